@@ -1,0 +1,40 @@
+export type WorkspaceErrorCode =
+  | "command_not_found"
+  | "spawn_failed"
+  | "line_too_long"
+  | "process_survived"
+  | "sandbox_unavailable"
+  | "git_unavailable"
+  | "git_failed"
+  | "not_a_repository"
+  | "unsupported_repository"
+  | "invalid_argument"
+  | "unknown_commit"
+  | "lease_released"
+  | "workspace_closed"
+  | "branch_in_use"
+  | "apply_conflict"
+  | "apply_failed";
+
+/** Every expected failure of this package. `code` is stable; the message names the cause and the fix. */
+export class WorkspaceError extends Error {
+  override readonly name = "WorkspaceError";
+  readonly code: WorkspaceErrorCode;
+  /** The files at fault, for `apply_conflict`. */
+  readonly paths: readonly string[];
+
+  constructor(code: WorkspaceErrorCode, message: string, options: { cause?: unknown; paths?: readonly string[] } = {}) {
+    super(message, "cause" in options ? { cause: options.cause } : undefined);
+    this.code = code;
+    this.paths = options.paths ?? [];
+  }
+}
+
+/** The `code` of a system error, such as `ENOENT`. */
+export function errnoOf(error: unknown): string | undefined {
+  return (error as NodeJS.ErrnoException | undefined)?.code;
+}
+
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}

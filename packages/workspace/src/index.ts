@@ -1,0 +1,21 @@
+export { WorkspaceError, type WorkspaceErrorCode } from "./errors.js";
+export { runProcess } from "./process/run-process.js";
+export { endTaggedProcesses, tagEnvironment } from "./process/tags.js";
+export { probeSandbox, runConfined } from "./sandbox/run-confined.js";
+export { credentialPaths, withoutSecrets } from "./sandbox/secrets.js";
+export type {
+  Change,
+  CommitLabel,
+  ConfinedProcessOptions,
+  Confinement,
+  FileChange,
+  Lease,
+  MergeResult,
+  ProcessOptions,
+  ProcessResult,
+  Range,
+  SandboxProbe,
+  Snapshot,
+  Workspace,
+  WorkspaceOptions,
+} from "./types.js";

@@ -1,0 +1,144 @@
+import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
+import { randomUUID } from "node:crypto";
+import { once } from "node:events";
+import { existsSync } from "node:fs";
+import { errnoOf, messageOf, WorkspaceError } from "../errors.js";
+import type { ProcessOptions, ProcessResult } from "../types.js";
+import { LineSplitter, Tail } from "./output.js";
+import { endProcesses, inheritedMarkers, markerOf, tagEnvironment } from "./tags.js";
+import { startWatchdog, type Watchdog } from "./watchdog.js";
+
+const DEFAULT_KEEP_BYTES = 64 * 1024;
+const DRAIN_MS = 250;
+
+/** What a sandbox launcher needs beyond an ordinary command. */
+export interface Launch {
+  /** Becomes the child's descriptor 3. */
+  statusFd?: number;
+  /** The child only supervises the real command, and must outlive it. */
+  supervisor?: boolean;
+  /** A folder to remove if this process is killed. */
+  scratch?: string;
+}
+
+/**
+ * Runs a program, without a shell, in a process group of its own. A non-zero exit is a result, not an error. However
+ * the promise settles, the program and its descendants are gone by then. If `onLine` throws, it rejects with that.
+ */
+export function runProcess(options: ProcessOptions): Promise<ProcessResult> {
+  return launchProcess(options, {});
+}
+
+export async function launchProcess(options: ProcessOptions, launch: Launch): Promise<ProcessResult> {
+  const { keepBytes = DEFAULT_KEEP_BYTES } = options;
+  if (!(keepBytes >= 0)) throw new WorkspaceError("invalid_argument", `keepBytes is ${keepBytes}. Give 0 or more.`);
+  if (options.signal?.aborted) return { exitCode: null, stdout: "", stderr: "", output: "", truncated: false };
+
+  const marker = markerOf(randomUUID());
+  const watchdog = startWatchdog({ marker, scratch: launch.scratch });
+  let stop = (): void => {};
+  const stopped = new Promise<void>((resolve) => {
+    stop = resolve;
+  });
+  options.signal?.addEventListener("abort", stop);
+  try {
+    const child = await start(options, { marker, watchdog, statusFd: launch.statusFd });
+    const exited = new Promise<number | null>((resolve) => child.once("exit", resolve));
+    const closed = new Promise<unknown>((resolve) => child.once("close", resolve));
+    const finish = collect(child, { keepBytes, onLine: options.onLine, onFailure: stop });
+    // A program may exit without reading its input.
+    child.stdin.on("error", () => {});
+    child.stdin.end(options.stdin);
+
+    await Promise.race([exited, stopped]);
+    await endProcesses({ marker, group: child.pid, launcher: launch.supervisor ? child.pid : undefined });
+    const exitCode = await exited;
+    await drain(closed);
+    for (const stream of [child.stdin, child.stdout, child.stderr]) stream.destroy();
+    return { exitCode, ...finish() };
+  } finally {
+    options.signal?.removeEventListener("abort", stop);
+    watchdog.dismiss();
+  }
+}
+
+async function start(
+  { command, args = [], cwd, env = process.env, tag }: ProcessOptions,
+  { marker, watchdog, statusFd }: { marker: string; watchdog: Watchdog; statusFd?: number },
+): Promise<ChildProcessWithoutNullStreams> {
+  try {
+    const child = spawn(command, args, {
+      cwd,
+      env: { ...env, ...inheritedMarkers(), ...(tag === undefined ? {} : tagEnvironment(tag)), [marker]: "1" },
+      detached: true,
+      stdio: ["pipe", "pipe", "pipe", ...(statusFd === undefined ? [] : [statusFd])],
+    });
+    if (child.pid !== undefined) watchdog.watch(child.pid);
+    await once(child, "spawn");
+    return child as ChildProcessWithoutNullStreams;
+  } catch (cause) {
+    if (!existsSync(cwd)) throw missingFolder(command, cwd);
+    if (errnoOf(cause) === "ENOENT") throw commandNotFound(command);
+    const reason = SPAWN_PROBLEMS[errnoOf(cause) ?? ""] ?? messageOf(cause);
+    throw new WorkspaceError("spawn_failed", `Cannot start "${command}": ${reason}`, { cause });
+  }
+}
+
+const SPAWN_PROBLEMS: Record<string, string> = {
+  EACCES: "it is not executable. Check the path, or run chmod +x on it.",
+  E2BIG: "its arguments are too long. Pass large text on standard input.",
+};
+
+export function commandNotFound(command: string): WorkspaceError {
+  return new WorkspaceError("command_not_found", `"${command}" was not found. Install it, or add its folder to PATH.`);
+}
+
+export function missingFolder(command: string, folder: string): WorkspaceError {
+  return new WorkspaceError("spawn_failed", `Cannot start "${command}": the folder ${folder} does not exist.`);
+}
+
+/** Reads both streams. The returned function gives what was kept, or throws what `onLine` threw. */
+function collect(
+  child: ChildProcessWithoutNullStreams,
+  { keepBytes, onLine, onFailure }: { keepBytes: number; onLine?: (line: string) => void; onFailure(): void },
+): () => Omit<ProcessResult, "exitCode"> {
+  const [stdout, stderr, output] = [new Tail(keepBytes), new Tail(keepBytes), new Tail(keepBytes)];
+  const lines = onLine && new LineSplitter(onLine);
+  let failure: { error: unknown } | undefined;
+  const fail = (error: unknown): void => {
+    failure ??= { error };
+    onFailure();
+  };
+  child.stdout.on("error", fail);
+  child.stderr.on("error", fail);
+  child.stdout.setEncoding("utf8").on("data", (text: string) => {
+    stdout.push(text);
+    output.push(text);
+    try {
+      if (!failure) lines?.push(text);
+    } catch (error) {
+      fail(error);
+    }
+  });
+  child.stderr.setEncoding("utf8").on("data", (text: string) => {
+    stderr.push(text);
+    output.push(text);
+  });
+  return () => {
+    if (failure) throw failure.error;
+    lines?.end();
+    return { stdout: stdout.text(), stderr: stderr.text(), output: output.text(), truncated: stdout.truncated };
+  };
+}
+
+/** Waits for the pipes to close, but not for a process that escaped and holds them open. */
+function drain(closed: Promise<unknown>): Promise<void> {
+  return new Promise((resolve) => {
+    // `setImmediate` lets the pipes be read once more, even if a busy event loop made the timer late.
+    const timer = setTimeout(() => setImmediate(resolve), DRAIN_MS);
+    void closed.then(() => {
+      clearTimeout(timer);
+      resolve();
+    });
+  });
+}

@@ -1,0 +1,132 @@
+import { accessSync, constants, existsSync, realpathSync, statSync } from "node:fs";
+import { mkdtemp, open, readFile, realpath, writeFile } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join, resolve } from "node:path";
+import { messageOf, WorkspaceError } from "../errors.js";
+import { removeTree } from "../files.js";
+import { commandNotFound, launchProcess, missingFolder, runProcess } from "../process/run-process.js";
+import type { ConfinedProcessOptions, Confinement, ProcessOptions, ProcessResult, SandboxProbe } from "../types.js";
+import { BUBBLEWRAP_MISSING, bubblewrapArguments, explainBubblewrapFailure } from "./bubblewrap.js";
+import { commandEnvironment, withPrivateTemp } from "./environment.js";
+import { resolvePolicy } from "./policy.js";
+import { seatbeltProfile } from "./seatbelt.js";
+import type { Environment } from "./secrets.js";
+
+const SANDBOX_EXEC = "/usr/bin/sandbox-exec";
+const DEFAULT_PATH = "/usr/local/bin:/usr/bin:/bin";
+const MAX_SETUP_ATTEMPTS = 5;
+/** How bubblewrap reports a command that SIGKILL or SIGTERM ended. */
+const SIGNAL_EXITS: readonly (number | null)[] = [137, 143];
+
+interface Job {
+  options: ProcessOptions & { env: Environment };
+  confinement: Confinement;
+  scratch: string;
+}
+
+/**
+ * `runProcess` inside bubblewrap on Linux, or Seatbelt on macOS. If the sandbox cannot be set up it rejects with
+ * `sandbox_unavailable`, and the command has not run.
+ *
+ * Secrets are removed from the environment, except with `credentials: true`, or when `confinement` is false and the
+ * caller gives `env`.
+ */
+export async function runConfined({ confinement, ...options }: ConfinedProcessOptions): Promise<ProcessResult> {
+  const real = (folder: string): string => {
+    if (!existsSync(folder)) throw missingFolder(options.command, folder);
+    return realpathSync.native(folder);
+  };
+  const cwd = real(options.cwd);
+  const env = commandEnvironment({ confinement, env: options.env }, process.env);
+  if (confinement === false) return runProcess({ ...options, env });
+
+  const writable = confinement.writable.map((folder) => real(resolve(cwd, folder)));
+  if (!findProgram(options.command, { cwd, path: env.PATH })) throw commandNotFound(options.command);
+  const scratch = await realpath(await mkdtemp(join(tmpdir(), "espalier-")));
+  try {
+    const temp = join(scratch, "tmp");
+    const job = {
+      options: { ...options, cwd, env: await withPrivateTemp(env, temp) },
+      confinement: { ...confinement, writable: [...writable, temp] },
+      scratch,
+    };
+    if (process.platform === "linux") return await runInBubblewrap(job);
+    if (process.platform === "darwin") return await runInSeatbelt(job);
+    throw unavailable(`There is no sandbox for ${process.platform}. Use Linux, WSL 2 or macOS.`);
+  } finally {
+    await removeTree(scratch);
+  }
+}
+
+/** Runs `true` under the default confinement. It never rejects. */
+export async function probeSandbox(): Promise<SandboxProbe> {
+  try {
+    const confinement = { writable: [], network: false };
+    const result = await runConfined({ command: "/bin/sh", args: ["-c", "true"], cwd: "/", confinement });
+    if (result.exitCode !== 0) return { ok: false, problem: `A confined test command failed: ${result.output.trim()}` };
+    return { ok: true, backend: process.platform === "darwin" ? "seatbelt" : "bubblewrap" };
+  } catch (error) {
+    return { ok: false, problem: messageOf(error) };
+  }
+}
+
+async function runInBubblewrap({ options, confinement, scratch }: Job): Promise<ProcessResult> {
+  const bwrap = findProgram("bwrap", { cwd: "/", path: process.env.PATH });
+  if (!bwrap) throw unavailable(BUBBLEWRAP_MISSING);
+  const emptyFile = join(scratch, "empty");
+  const statusFile = join(scratch, "status");
+  await writeFile(emptyFile, "");
+
+  for (let attempt = 1; ; attempt++) {
+    const policy = resolvePolicy({ confinement, cwd: options.cwd, env: options.env });
+    const args = [
+      ...bubblewrapArguments(policy, { emptyFile }),
+      ...["--json-status-fd", "3", "--", options.command, ...(options.args ?? [])],
+    ];
+    const status = await open(statusFile, "w");
+    const launch = { statusFd: status.fd, supervisor: true, scratch };
+    const result = await launchProcess({ ...options, command: bwrap, args }, launch).finally(() => status.close());
+    if (options.signal?.aborted) return SIGNAL_EXITS.includes(result.exitCode) ? { ...result, exitCode: null } : result;
+    // bubblewrap reports an exit code only for a command that it started.
+    if (result.exitCode !== 1 || (await readFile(statusFile, "utf8")).includes('"exit-code"')) return result;
+    if (result.stderr.includes("bwrap: execvp")) throw commandNotFound(options.command);
+
+    // A socket that closes between the listing and the mount makes the mount fail.
+    const raced = policy.hiddenFiles.some((path) => result.stderr.includes(path) || !existsSync(path));
+    if (raced && attempt < MAX_SETUP_ATTEMPTS) continue;
+    const rule = await readFile("/proc/sys/kernel/apparmor_restrict_unprivileged_userns", "utf8").catch(() => "");
+    throw unavailable(explainBubblewrapFailure(result.stderr, { appArmorRestricts: rule.trim() === "1" }));
+  }
+}
+
+async function runInSeatbelt({ options, confinement, scratch }: Job): Promise<ProcessResult> {
+  if (!existsSync(SANDBOX_EXEC)) throw unavailable(`${SANDBOX_EXEC} is missing. Use a Linux virtual machine.`);
+  const profile = seatbeltProfile(resolvePolicy({ confinement, cwd: options.cwd, env: options.env }));
+  const args = ["-p", profile, "--", options.command, ...(options.args ?? [])];
+  const result = await launchProcess({ ...options, command: SANDBOX_EXEC, args }, { scratch });
+  if (result.exitCode !== 0 && result.output.startsWith("sandbox-exec: ")) {
+    throw unavailable(`Seatbelt could not start a sandbox (${result.output.trim()}). Run outside any other sandbox.`);
+  }
+  return result;
+}
+
+function unavailable(problem: string): WorkspaceError {
+  return new WorkspaceError("sandbox_unavailable", problem);
+}
+
+function findProgram(
+  command: string,
+  { cwd, path = DEFAULT_PATH }: { cwd: string; path?: string },
+): string | undefined {
+  const folders = command.includes("/") ? ["."] : path.split(":");
+  return folders
+    .map((folder) => resolve(cwd, folder, command))
+    .find((file) => {
+      try {
+        accessSync(file, constants.X_OK);
+        return statSync(file).isFile();
+      } catch {
+        return false;
+      }
+    });
+}

@@ -1,0 +1,62 @@
+import type { Policy } from "./policy.js";
+
+const BASE = [
+  "(version 1)",
+  "(deny default)",
+  "(allow process-exec process-fork)",
+  "(allow signal process-info* (target same-sandbox))",
+  "(allow file-read* sysctl-read user-preference-read ipc-posix-sem ipc-posix-shm pseudo-tty system-socket)",
+  '(allow iokit-open (iokit-registry-entry-class "RootDomainUserClient"))',
+  '(allow file-write-data file-ioctl (regex #"^/dev/(null|zero|ptmx|dtracehelper|stdout|stderr|fd/[0-9]+)$"))',
+  '(allow file-write-data file-ioctl (require-all (regex #"^/dev/ttys[0-9]+$") (extension "com.apple.sandbox.pty")))',
+];
+
+/** Account lookup, logging, notifications and file watching. */
+const BASIC_SERVICES = [
+  "com.apple.system.opendirectoryd.libinfo",
+  "com.apple.system.opendirectoryd.membership",
+  "com.apple.system.logger",
+  "com.apple.system.notification_center",
+  "com.apple.logd",
+  "com.apple.bsd.dirhelper",
+  "com.apple.FSEvents",
+];
+
+/** Name resolution and certificate checks. */
+const NETWORK_SERVICES = [
+  "com.apple.SystemConfiguration.configd",
+  "com.apple.SystemConfiguration.DNSConfiguration",
+  "com.apple.dnssd.service",
+  "com.apple.networkd",
+  "com.apple.ocspd",
+  "com.apple.trustd.agent",
+];
+
+const KEYCHAIN_SERVICES = ["com.apple.SecurityServer", "com.apple.securityd.xpc"];
+
+const quote = (text: string): string => `"${text.replace(/["\\]/g, "\\$&")}"`;
+
+/** The profile for `sandbox-exec -p`. Of two rules that match, Seatbelt follows the later. */
+export function seatbeltProfile(policy: Policy): string {
+  const services = [
+    ...BASIC_SERVICES,
+    ...(policy.network ? NETWORK_SERVICES : []),
+    ...(policy.hostServices ? KEYCHAIN_SERVICES : []),
+  ];
+  const files = [
+    ...[...policy.hiddenFolders, ...policy.hiddenFiles].map((path) => ({ path, rule: "deny file-read* file-write*" })),
+    ...policy.revealed.map((path) => ({ path, rule: "allow file-read*" })),
+    ...policy.writable.map((path) => ({ path, rule: "allow file-read* file-write*" })),
+  ].sort((a, b) => a.path.length - b.path.length);
+  const address = quote(policy.network ? "*:*" : "localhost:*");
+  return [
+    ...BASE,
+    `(allow mach-lookup ${services.map((name) => `(global-name ${quote(name)})`).join(" ")})`,
+    ...files.map(({ path, rule }) => `(${rule} (subpath ${quote(path)}))`),
+    `(allow network-bind network-inbound (local ip ${address}))`,
+    `(allow network-outbound (remote ip ${address}))`,
+    ...policy.writable.map((path) => `(allow network* (subpath ${quote(path)}))`),
+    ...(policy.network ? ['(allow network-outbound (literal "/private/var/run/mDNSResponder"))'] : []),
+    ...(policy.hostServices ? ["(allow network-outbound (remote unix-socket))"] : []),
+  ].join("\n");
+}

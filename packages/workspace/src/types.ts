@@ -1,0 +1,139 @@
+export interface WorkspaceOptions {
+  /** A folder in the user's checkout. Every path that a workspace takes or gives is relative to it, with `/`. */
+  cwd: string;
+  /** Holds the private repository and the worktrees. Several checkouts and several processes may share it. */
+  stateDir: string;
+  /** Ignored files or folders to copy into each worktree, such as `.env`. They are never committed. */
+  include?: readonly string[];
+}
+
+export interface Snapshot {
+  /** The checkout as it stood, uncommitted and untracked files included. It is HEAD itself when all was committed. */
+  commit: string;
+  /** The user's HEAD, or null in a repository with no commit. */
+  userHead: string | null;
+}
+
+/** One measured file. A rename is a deletion and an addition. */
+export interface FileChange {
+  /** Starts with `../` for a file above `cwd`. */
+  path: string;
+  status: "added" | "modified" | "deleted";
+  /** Lines. Both are 0 for a binary file. */
+  added: number;
+  removed: number;
+  binary: boolean;
+  /** The id of the new content; zeros for a deletion. */
+  blob: string;
+}
+
+/** Work saved as one commit on `base`. `ref` keeps it alive in the private repository. */
+export interface Change {
+  base: string;
+  commit: string;
+  ref: string;
+  files: FileChange[];
+}
+
+/** Names a new commit. The commit gets a ref of its own below `refs/espalier/<runId>/`. */
+export interface CommitLabel {
+  runId: string;
+  message: string;
+}
+
+export interface Lease {
+  /** The top of the worktree. */
+  root: string;
+  /** The folder of the worktree that corresponds to `cwd`. */
+  dir: string;
+  /** Saves how the files now differ from the leased commit, whatever git commands ran there. Null if they do not. */
+  capture(label: CommitLabel): Promise<Change | null>;
+  /** Returns the worktree to the pool. With `discard` it is never leased again: something may still write there. */
+  release(options?: { discard?: boolean }): Promise<void>;
+}
+
+export interface Range {
+  from: string;
+  to: string;
+}
+
+export type MergeResult = { commit: string } | { conflicts: string[] };
+
+export interface Workspace {
+  /** The top of the user's checkout. */
+  readonly root: string;
+  /** The private repository. */
+  readonly gitDir: string;
+  /** Records the checkout in the private repository. It writes nothing in the checkout or its `.git`. */
+  snapshot(options: { runId: string }): Promise<Snapshot>;
+  /** A worktree that holds exactly `commit`, the dependency folders and the included files. */
+  lease(commit: string): Promise<Lease>;
+  measure(range: Range): Promise<FileChange[]>;
+  /** A unified diff, relative to the top of the checkout. `binary` makes it complete enough for `git apply`. */
+  patch(range: Range, options?: { binary?: boolean }): Promise<Buffer>;
+  /** Three-way merge from the common ancestor; a fast-forward where possible. It uses no worktree. */
+  merge(options: { ours: string; theirs: string } & CommitLabel): Promise<MergeResult>;
+  /** The text of a file in a commit, or null if there is no such file. */
+  readFile(commit: string, path: string): Promise<string | null>;
+  /** Those of `paths` that are a file or a folder in the commit. */
+  existing(commit: string, paths: readonly string[]): Promise<string[]>;
+  /** A child of `commit` in which each file has the given text, or is as in another commit (absent if absent there). */
+  rewrite(
+    options: { commit: string; files: Record<string, { text: string } | { asIn: string }> } & CommitLabel,
+  ): Promise<string>;
+  /** Points `espalier/<runId>` in the user's repository at the commit, and returns that name. Safe to repeat. */
+  publish(options: { runId: string; commit: string }): Promise<string>;
+  /**
+   * Merges the range into the files of the checkout as they are now. The index, HEAD and stash stay as they are.
+   * On a conflict it throws `apply_conflict`, naming the files, and changes nothing. Returns the files it changed.
+   */
+  apply(range: Range): Promise<FileChange[]>;
+  /** Gives up this process's claim on its worktrees. */
+  close(): Promise<void>;
+}
+
+export interface ProcessOptions {
+  command: string;
+  args?: readonly string[];
+  cwd: string;
+  /** The whole environment. Default: this process's. */
+  env?: Record<string, string | undefined>;
+  /** Written to standard input, which is then closed. */
+  stdin?: string;
+  /** Ends the process and all its descendants: SIGTERM, then SIGKILL after 2 seconds. The promise then resolves. */
+  signal?: AbortSignal;
+  /** Lets `endTaggedProcesses` find the process and its descendants from another process. */
+  tag?: string;
+  /** Called with each line of standard output as it arrives. */
+  onLine?(line: string): void;
+  /** How much of the end of each stream the result keeps. Default: 64 KiB. */
+  keepBytes?: number;
+}
+
+/** When it exists, neither the process nor any descendant is still running. */
+export interface ProcessResult {
+  /** Null when a signal ended the process. */
+  exitCode: number | null;
+  stdout: string;
+  stderr: string;
+  /** Both streams, in the order of arrival. */
+  output: string;
+  /** True when the start of standard output was dropped to fit `keepBytes`. */
+  truncated: boolean;
+}
+
+/** What a sandboxed process may do. It can always write to a private temporary folder. */
+export interface Confinement {
+  /** The only other folders that it can write to. */
+  writable: readonly string[];
+  network: boolean;
+  /** Lets it see credential folders and secrets in the environment, as an agent with its own login must. */
+  credentials?: boolean;
+}
+
+export interface ConfinedProcessOptions extends ProcessOptions {
+  /** With `false` the process runs unconfined. */
+  confinement: Confinement | false;
+}
+
+export type SandboxProbe = { ok: true; backend: "bubblewrap" | "seatbelt" } | { ok: false; problem: string };
