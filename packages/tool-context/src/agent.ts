@@ -1,0 +1,76 @@
+import type { ZodType } from "zod";
+
+/** What one call consumed. */
+export interface Usage {
+  /** Input tokens that the provider did not read from its cache. */
+  inputTokens: number;
+  /** Input tokens read from the provider's cache. They are not part of `inputTokens`. */
+  cachedInputTokens?: number;
+  outputTokens: number;
+  /** Absent when the price is unknown. Never a guess. */
+  usd?: number;
+}
+
+/** A function that the runtime offers to an agent, beside the agent's own file and shell tools. */
+export interface Tool {
+  description: string;
+  input: ZodType;
+  execute(args: unknown): Promise<unknown>;
+}
+
+/** How commands are confined. `false` runs them with all of the user's rights. */
+export type SandboxSetting = false | { network: boolean };
+
+export interface TaskIdentity {
+  runId: string;
+  id: string;
+  iteration: number;
+  /** From 1. It keeps counting across resumes. */
+  attempt: number;
+  meta: Record<string, unknown>;
+}
+
+/** One call. The runtime sets every field; the optional ones have defaults for callers of their own. */
+export interface AgentRequest {
+  prompt: string;
+  /** The shape of the reply. The runtime validates the reply itself, whatever the agent does with this. */
+  schema: ZodType;
+  tools: Record<string, Tool>;
+  task: TaskIdentity;
+  /** The folder to work in. The first call leases this task's worktree; later calls give the same folder. */
+  workspace(): Promise<string>;
+  /** The top of that worktree, which is above `workspace()` when the run began in a subfolder. Default: the same. */
+  workspaceRoot?(): Promise<string>;
+  /** Fires on a timeout or when the run stops. End every child process, then reject. */
+  signal: AbortSignal;
+  /** Whether the task is meant to change files. When false, offer no editing tool. Default: true. */
+  edits?: boolean;
+  /** Default: confined, with no network. */
+  sandbox?: SandboxSetting;
+  /** Pass it to `runProcess` as `tag`, so that a resume can end what a killed owner left running. */
+  processTag?: string;
+  /** One short line about what the agent is doing, such as a tool call. */
+  onProgress?(text: string): void;
+  /** The running total of this call, not an increment. It keeps the spend of a call that never returns on record. */
+  onUsage?(total: Usage): void;
+}
+
+export interface AgentReply {
+  /** The structured reply, where the provider gave one. It outranks `text`. */
+  output?: unknown;
+  /** The model's last message, whole. The runtime looks for the JSON in it. */
+  text?: string;
+  /** Set when the provider says that the reply hit its token limit, or that the model refused. */
+  stopped?: "cut_off" | "refused";
+  usage?: Usage;
+}
+
+export interface Agent {
+  /** The adapter and the model. Two roles with one id are not independent. */
+  id: string;
+  generate(request: AgentRequest): Promise<AgentReply>;
+  /** True when calls lease a worktree. A run that cannot give one is then refused before it spends. */
+  usesWorkspace?: boolean;
+  /** Rejects, with the cause and the fix, when no call could work here. It runs before a run spends and is free. */
+  preflight?(options: { sandbox: SandboxSetting }): Promise<void>;
+}

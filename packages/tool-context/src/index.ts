@@ -1,0 +1,2 @@
+export type { Agent, AgentReply, AgentRequest, SandboxSetting, TaskIdentity, Tool, Usage } from "./agent.js";
+export { AgentError, type AgentErrorKind, type AgentErrorOptions } from "./agent-error.js";

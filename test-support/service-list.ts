@@ -1,0 +1,29 @@
+import { spawnSync } from "node:child_process";
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import { fileURLToPath } from "node:url";
+
+/** Where `npm run setup:agent-clis` puts `claude` and `codex`. Tests use no other copy. */
+export const agentCliBin = fileURLToPath(new URL("agent-clis/node_modules/.bin", import.meta.url));
+
+const succeeds = (command, ...args) => spawnSync(command, args, { stdio: "ignore" }).status === 0;
+const onMac = process.platform === "darwin";
+
+export const services = {
+  sandbox: {
+    suites: "the sandbox suites",
+    install: "sudo apt-get install bubblewrap",
+    present: () => onMac || succeeds("bwrap", "--unshare-all", "--ro-bind", "/", "/", "true"),
+  },
+  claude: {
+    suites: "the Claude Code suites",
+    install: "npm run setup:agent-clis && sudo apt-get install bubblewrap socat",
+    present: () =>
+      existsSync(join(agentCliBin, "claude")) && services.sandbox.present() && (onMac || succeeds("socat", "-V")),
+  },
+  codex: {
+    suites: "the Codex suites",
+    install: "npm run setup:agent-clis && sudo apt-get install bubblewrap",
+    present: () => existsSync(join(agentCliBin, "codex")) && services.sandbox.present(),
+  },
+};
