@@ -1,0 +1,64 @@
+import type { Blocked, Complete, Role, Work } from "./protocol.js";
+
+export type FailureCode =
+  | "crash"
+  | "timeout"
+  | "invalid_return"
+  | "invalid_subworkflow"
+  | "policy_violation"
+  | "merge_conflict"
+  | "fuel_exhausted"
+  | "budget_exhausted"
+  | "cancelled";
+
+/** One file of a diff that the runtime measured. */
+export interface MeasuredFile {
+  path: string;
+  status: "added" | "modified" | "deleted";
+  added: number;
+  removed: number;
+  binary: boolean;
+  /** The id of the new content. */
+  blob: string;
+}
+
+export interface MeasuredChange {
+  base: string;
+  commit: string;
+  /** Where the change is saved. A nested author's, being the sum of its nodes' changes, has none of its own. */
+  ref?: string;
+  files: MeasuredFile[];
+  /** Whether it is part of its author's head. */
+  merged: boolean;
+}
+
+/** How an assignment ended. Beside `status`, `code`, `agent` and `change`, the fields are the agent's own words. */
+export interface Settlement
+  extends Partial<Omit<Complete, "tag" | "summary">>,
+    Partial<Omit<Blocked, "tag" | "summary">> {
+  status: "complete" | "unproven" | "blocked" | "skipped" | "runtime_failed";
+  /** Set with `runtime_failed`. */
+  code?: FailureCode;
+  summary: string;
+  /** The id of the agent that answered. */
+  agent?: string;
+  change?: MeasuredChange;
+}
+
+export interface NodeOutcome extends Settlement {
+  node: string;
+  /** Of the program that declared it. */
+  generation: number;
+  role: Role;
+  work: Work;
+}
+
+/** One of the caller's checks, as the runtime ran it. */
+export interface CheckResult {
+  command: string;
+  passed: boolean;
+  /** Null when it was ended, as on a timeout. */
+  exitCode: number | null;
+  /** The end of what it printed. */
+  output: string;
+}

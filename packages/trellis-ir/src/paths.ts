@@ -1,0 +1,17 @@
+/**
+ * The normal form of a workspace-relative prefix: `./src//a/` becomes `src/a`, and `.` is the whole workspace.
+ * Null for a path that is absolute, climbs with `..`, or is a glob. A final `/**` names the folder itself.
+ */
+export function normalizePath(path: string): string | null {
+  const plain = path.replace(/\/\*\*$/, "");
+  if (plain.trim() === "" || /^(\/|~|[A-Za-z]:)|[\\*\0]/.test(plain)) return null;
+  const parts = plain.split("/").filter((part) => part !== "" && part !== ".");
+  return parts.includes("..") ? null : parts.join("/") || ".";
+}
+
+/** By whole segments, so `src/a` does not admit `src/ab`. Both sides are in normal form. */
+export function isUnder(path: string, prefixes: readonly string[]): boolean {
+  return prefixes.some((prefix) =>
+    prefix === "." ? !path.startsWith("../") : path === prefix || path.startsWith(`${prefix}/`),
+  );
+}

@@ -1,0 +1,122 @@
+import { canDelegate } from "../fuel.js";
+import { areIndependent, canNestAuthors, type ProgramRules } from "../program/rules.js";
+import { type AuthorRole, roles, workKinds } from "../protocol.js";
+import {
+  answerFormat,
+  type Briefing,
+  contextSections,
+  dataRule,
+  goalSection,
+  rejectionSection,
+  reviewFormat,
+  workMeaning,
+} from "./briefing.js";
+import { type Entry, renderPacket } from "./packet.js";
+import { paragraphs } from "./text.js";
+
+export interface AuthorBriefing extends Briefing {
+  rules: ProgramRules;
+  /** The author's notes, every node's outcome and the checks. */
+  packet?: readonly Entry[];
+  /** Whether the runtime runs the caller's checks on this author's result. */
+  checked?: boolean;
+  /** The JSON Schema of the root's `result`. */
+  resultSchema?: string;
+}
+
+export const exampleReply = {
+  outcome: {
+    tag: "subworkflow",
+    rationale: "One fix, then the review that was asked for.",
+    root: {
+      tag: "sequence",
+      steps: [
+        {
+          tag: "agent",
+          id: "fix",
+          role: "luna",
+          work: "execute",
+          goal: "Make parseDate in src/date.js accept leap days.",
+          acceptance: [{ id: "leap", requirement: "2024-02-29 parses" }],
+        },
+        {
+          tag: "agent",
+          id: "review",
+          role: "terra",
+          work: "review",
+          goal: "Review the leap-day fix.",
+          acceptance: [{ id: "sound", requirement: "No other date changes meaning" }],
+          inputs: ["fix"],
+        },
+      ],
+    },
+  },
+};
+
+const nodeFormat = `A NODE is one of:
+{"tag":"sequence","steps":[NODE,...]} A step that does not complete skips the rest. A review that finds faults does complete.
+{"tag":"parallel","branches":[NODE,...]} Branches start from the same files and merge afterwards, so keep their edits apart.
+{"tag":"agent","id":"short-unique-name","role":ROLE,"work":WORK,"goal":"...","acceptance":[{"id":"...","requirement":"..."}]}
+An agent node may add "inputs": ids of nodes that finish before it (in this or an earlier program, never a parallel sibling), and "paths": relative files or folders, no globs; a change outside them is refused.
+An agent sees only the files, its goal, its criteria and the reports and patches of its inputs, so make each goal stand alone.`;
+
+function criticalRule(rules: ProgramRules): string {
+  const policy = rules.criticalExecutionPolicy;
+  if (!policy) return "sol and fable never execute.";
+  const reviewers = (author: AuthorRole): string =>
+    roles.filter((role) => areIndependent(rules, role, author)).join("|") || "nobody";
+  return `sol and fable execute only as critical work, one turn that cannot delegate: add "critical":{"category":"${policy.allowedCategories.join("|")}","invariant":"...","estimatedLines":1..${policy.maxChangedLines}} and paths under ${policy.allowedPathPrefixes.join(", ")}. The next step of its sequence must be a review with it in inputs (of sol by ${reviewers("sol")}; of fable by ${reviewers("fable")}), or the change is undone.`;
+}
+
+function castSection(rules: ProgramRules): string {
+  const strong = canNestAuthors(rules)
+    ? "sol, fable: costly authors like you, who delegate in turn; use one only for a large part that needs a plan of its own."
+    : "sol, fable: not available as authors at your depth.";
+  return `WORK: ${workKinds.map((work) => `${work} (${workMeaning[work]})`).join(", ")}. Only a completed execute node's edits are merged.
+ROLE: luna: cheap; research, poc, review, preview, execute. terra: stronger; those, plan and synthesize. ${strong} ${criticalRule(rules)}`;
+}
+
+function limitsSection({ limits, remaining, generation, maxConcurrency, paths }: ProgramRules): string {
+  return `Limits: ${limits.maxNodes} nodes, ${limits.maxNesting} levels, ${limits.maxFanout} branches a parallel; ${maxConcurrency} agents run at once. After this turn you have ${limits.maxAuthorGenerations - generation - 1} round(s) and ${remaining} author turn(s) left. You need one turn to conclude, and each sol or fable node takes at least one.${paths ? ` Nodes may change only ${paths.join(", ")}.` : ""}`;
+}
+
+function delegationSections(rules: ProgramRules): string {
+  return paragraphs(
+    nodeFormat,
+    castSection(rules),
+    "Every node costs money: use the fewest that do the job. A small change needs one execute node and nothing else. Add a review, by another role, only when it is asked for or the change is risky. After the program you get every node's outcome and reply again.",
+    limitsSection(rules),
+    `Example:\n${JSON.stringify(exampleReply)}`,
+  );
+}
+
+function formatSection({ assignment, rules, resultSchema }: AuthorBriefing): string {
+  const delegates = canDelegate(rules);
+  return [
+    delegates
+      ? 'Reply with one JSON object, {"outcome":O,"notes":"..."}, with no other keys at any level. notes is optional and is all that you will remember next turn. O is one of:\n{"tag":"subworkflow","rationale":"...","root":NODE}'
+      : 'You cannot delegate any more: answer now from what is known. Reply with one JSON object, {"outcome":O}, where O is one of:',
+    `${answerFormat}${assignment.work === "review" ? ` ${reviewFormat}` : ""}`,
+    resultSchema && `complete must also have "result", matching this JSON Schema: ${resultSchema}`,
+  ]
+    .filter(Boolean)
+    .join("\n");
+}
+
+/** Each turn's prompt stands alone: an author keeps no conversation, only its notes. */
+export function authorPrompt(briefing: AuthorBriefing): string {
+  const { assignment, rules, packet = [], checked } = briefing;
+  const checks = checked
+    ? " The runtime runs the checks below after each program, so no node is needed for that. The goal is met only if they pass, and a pass that needs changes to existing tests counts only after another agent's review of them."
+    : "";
+  return paragraphs(
+    `You are an author in charge of one goal in a repository (work: ${assignment.work}). You may read the files, but edits of yours are never merged: changes are made by agents to whom you delegate. Nobody can answer questions. ${dataRule}${checks}`,
+    formatSection(briefing),
+    canDelegate(rules) && delegationSections(rules),
+    `Your goal and criteria:\n${goalSection(assignment)}`,
+    contextSections(briefing),
+    packet.length > 0 &&
+      `${rules.generation === 0 ? "Before any work" : "So far (a node that lists an unmerged change in its inputs gets the patch)"}:\n${renderPacket(packet)}`,
+    rejectionSection(briefing),
+  );
+}

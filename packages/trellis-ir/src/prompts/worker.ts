@@ -1,0 +1,53 @@
+import type { CriticalExecutionPolicy } from "../limits.js";
+import type { Work } from "../protocol.js";
+import {
+  answerFormat,
+  type Briefing,
+  contextSections,
+  dataRule,
+  goalSection,
+  rejectionSection,
+  reviewFormat,
+  workMeaning,
+} from "./briefing.js";
+import { paragraphs } from "./text.js";
+
+export interface WorkerBriefing extends Briefing {
+  /** The caller's check commands. */
+  checks?: readonly string[];
+  criticalExecutionPolicy?: CriticalExecutionPolicy;
+}
+
+/** Whether this work is done by changing files, even if only an `execute` node's changes are merged. */
+export function workEdits(work: Work): boolean {
+  return work === "execute" || work === "poc" || work === "preview";
+}
+
+function duties({ assignment, checks = [], criticalExecutionPolicy, rejected }: WorkerBriefing): string {
+  if (rejected) return "The work is done. Only correct your reply; no file change is kept now.";
+  const { work, paths, critical } = assignment;
+  const executes = work === "execute";
+  return [
+    executes && "Your edits are measured and merged for you; do not commit. Never weaken a test to pass it.",
+    !executes && (workEdits(work) ? "Your edits are saved but not merged." : "Change no file."),
+    executes && paths && `Change only ${paths.join(", ")}.`,
+    critical &&
+      `Change at most ${criticalExecutionPolicy?.maxChangedLines} lines. This must hold: ${critical.invariant}`,
+    (executes || work === "review") && checks.length > 0 && `The final result must pass: ${checks.join("; ")}`,
+  ]
+    .filter(Boolean)
+    .join(" ");
+}
+
+export function workerPrompt(briefing: WorkerBriefing): string {
+  const { assignment } = briefing;
+  const { work } = assignment;
+  return paragraphs(
+    `You are a worker in a private copy of a repository. Your work is ${work}: ${workMeaning[work]}. Do it yourself; nobody can answer questions. ${dataRule}`,
+    duties(briefing),
+    goalSection(assignment),
+    contextSections(briefing),
+    `End with one JSON object, {"outcome":O}, where O is one of:\n${answerFormat}${work === "review" ? ` ${reviewFormat}` : ""} Only this reply is passed on. Report failures truthfully.`,
+    rejectionSection(briefing),
+  );
+}

@@ -1,0 +1,56 @@
+import { type ZodType, z } from "zod";
+import { type Diagnostic, quote } from "../diagnostic.js";
+
+type Issue = z.core.$ZodIssue;
+type Path = readonly PropertyKey[];
+
+export type Shaped<Value> =
+  /** `json` is what the schema accepted, and `value` what the schema made of it. */
+  { ok: true; json: unknown; value: Value } | { ok: false; diagnostics: Diagnostic[] };
+
+export function isRecord(value: unknown): value is Record<string, unknown> {
+  return typeof value === "object" && value !== null && !Array.isArray(value);
+}
+
+function valueAt(root: unknown, path: Path): unknown {
+  return path.reduce<unknown>((value, key) => (value as Record<PropertyKey, unknown> | undefined)?.[key], root);
+}
+
+/** The null properties that an issue complains of. */
+function nullsBehind(issue: Issue, root: unknown, base: Path = []): Path[] {
+  const path = [...base, ...issue.path];
+  const isNull = (at: Path): boolean => typeof at.at(-1) === "string" && valueAt(root, at) === null;
+  if (isNull(path)) return [path];
+  if (issue.code === "unrecognized_keys") return issue.keys.map((key) => [...path, key]).filter(isNull);
+  if (issue.code !== "invalid_union") return [];
+  const branches = issue.errors.map((branch) => branch.map((inner) => nullsBehind(inner, root, path)));
+  return branches.find((branch) => branch.every((paths) => paths.length > 0))?.flat() ?? [];
+}
+
+function describe(issue: Issue, root: unknown): Diagnostic[] {
+  if (issue.code === "unrecognized_keys") {
+    return issue.keys.map((key) => ({
+      code: "unknown_key",
+      path: z.core.toDotPath([...issue.path, key]),
+      message: `${quote(key)} is not a field here.`,
+      fix: "Remove it.",
+    }));
+  }
+  const missing = valueAt(root, issue.path) === undefined;
+  const fix = missing ? "Add this field." : "Give it the form that the format shows.";
+  return [{ code: "invalid_shape", path: z.core.toDotPath(issue.path), message: `${issue.message}.`, fix }];
+}
+
+/** Parses JSON from a model. A null that the schema does not allow counts as an absent field. */
+export function checkShape<Schema extends ZodType>(schema: Schema, input: unknown): Shaped<z.output<Schema>> {
+  let json = input;
+  let parsed = schema.safeParse(json);
+  const nulls = parsed.error?.issues.flatMap((issue) => nullsBehind(issue, json)) ?? [];
+  if (nulls.length > 0) {
+    json = JSON.parse(JSON.stringify(input));
+    for (const path of nulls) Reflect.deleteProperty(Object(valueAt(json, path.slice(0, -1))), String(path.at(-1)));
+    parsed = schema.safeParse(json);
+  }
+  if (parsed.success) return { ok: true, json, value: parsed.data };
+  return { ok: false, diagnostics: parsed.error.issues.flatMap((issue) => describe(issue, json)) };
+}

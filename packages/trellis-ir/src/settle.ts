@@ -1,0 +1,93 @@
+import { type Diagnostic, quote } from "./diagnostic.js";
+import type { CriticalExecutionPolicy } from "./limits.js";
+import type { FailureCode, MeasuredChange, MeasuredFile, Settlement } from "./outcome.js";
+import { isUnder } from "./paths.js";
+import { problem } from "./program/rules.js";
+import type { Assignment, Blocked, Complete } from "./protocol.js";
+
+const hasText = (texts: readonly string[] | undefined): boolean => texts?.some((text) => text.trim() !== "") ?? false;
+
+/** What keeps a well-formed answer from settling its assignment. */
+export function* checkAnswer(answer: Complete, assignment: Assignment): Iterable<Diagnostic> {
+  const assigned = new Set(assignment.acceptance.map((criterion) => criterion.id));
+  const judged = new Set<string>();
+  for (const [index, { id, status, evidence }] of answer.acceptance.entries()) {
+    const path = `outcome.acceptance[${index}]`;
+    if (!assigned.has(id)) {
+      yield problem("criterion_unknown", `${path}.id`, `${quote(id)} is not one of your criteria.`, "Remove it.");
+    } else if (judged.has(id)) {
+      yield problem("criterion_repeated", `${path}.id`, `${quote(id)} is judged twice.`, "Judge it once.");
+    } else if (status !== "unknown" && !hasText(evidence)) {
+      const fix = "Say what you ran or saw, or use the status unknown.";
+      yield problem("evidence_missing", `${path}.evidence`, `${quote(id)} is ${status} without evidence.`, fix);
+    }
+    judged.add(id);
+  }
+  for (const id of assigned) {
+    if (!judged.has(id))
+      yield problem("criterion_missing", "outcome.acceptance", `${quote(id)} is not judged.`, "Add it.");
+  }
+  if (assignment.work !== "review") return;
+  if (!answer.verdict) {
+    yield problem("verdict_missing", "outcome.verdict", "A review needs a verdict.", "Give pass, fail or mixed.");
+  } else if (answer.verdict !== "pass" && !hasText(answer.findings)) {
+    yield problem("findings_missing", "outcome.findings", "The review did not pass.", "List what is wrong.");
+  }
+}
+
+/** `missing` holds those of the answer's artifacts that the caller looked for and did not find. */
+export function checkArtifacts(missing: readonly string[]): Diagnostic[] {
+  const fix = "List only workspace-relative paths of files that exist and that git does not ignore.";
+  return missing.map((path) => problem("artifact_missing", "outcome.artifacts", `${quote(path)} does not exist.`, fix));
+}
+
+/** Names a few files and counts the rest. */
+export function listPaths(paths: readonly string[]): string {
+  return paths.slice(0, 10).join(", ") + (paths.length > 10 ? ` and ${paths.length - 10} more` : "");
+}
+
+/** How a measured diff exceeds what its node was granted, or undefined if it does not. */
+export function findBreach(
+  files: readonly MeasuredFile[],
+  { paths, critical }: Pick<Assignment, "paths" | "critical">,
+  policy?: CriticalExecutionPolicy,
+): string | undefined {
+  const outside = paths ? files.map((file) => file.path).filter((path) => !isUnder(path, paths)) : [];
+  const breaches = outside.length > 0 ? [`It changed ${listPaths(outside)}, outside ${paths?.join(", ")}.`] : [];
+  if (critical && policy) {
+    const lines = files.reduce((sum, file) => sum + file.added + file.removed, 0);
+    const binaries = files.filter((file) => file.binary).map((file) => file.path);
+    if (lines > policy.maxChangedLines)
+      breaches.push(`It changed ${lines} lines; the limit is ${policy.maxChangedLines}.`);
+    if (binaries.length > 0) breaches.push(`It changed ${listPaths(binaries)}, whose lines cannot be counted.`);
+  }
+  return breaches.join(" ") || undefined;
+}
+
+export function runtimeFailure(code: FailureCode, summary: string): Settlement {
+  return { status: "runtime_failed", code, summary };
+}
+
+export interface SettleOptions {
+  assignment: Assignment;
+  /** One that `readReply` accepted. */
+  answer: Complete | Blocked;
+  /** What the agent itself changed. */
+  change?: Omit<MeasuredChange, "merged">;
+  criticalExecutionPolicy?: CriticalExecutionPolicy;
+}
+
+/** Decides an accepted answer's outcome. Only a `complete` `execute` node within its grant has its change merged. */
+export function settle({ assignment, answer, change, criticalExecutionPolicy }: SettleOptions): Settlement {
+  const { tag: _tag, ...words } = answer;
+  const executes = assignment.work === "execute";
+  const saved = change && { change: { ...change, merged: false } };
+  if (answer.tag === "blocked") return { status: "blocked", ...words, ...saved };
+  if (executes && answer.acceptance.some((criterion) => criterion.status === "failed")) {
+    return { status: "unproven", ...words, ...saved };
+  }
+  if (!executes || !change) return { status: "complete", ...words, ...saved };
+  const breach = findBreach(change.files, assignment, criticalExecutionPolicy);
+  if (breach) return { ...words, ...runtimeFailure("policy_violation", `${breach} Nothing was merged.`), ...saved };
+  return { status: "complete", ...words, change: { ...change, merged: true } };
+}
