@@ -1,0 +1,129 @@
+import { existsSync } from "node:fs";
+import { readFile, writeFile } from "node:fs/promises";
+import { join } from "node:path";
+import type { Agent, AgentReply, AgentRequest, SandboxSetting } from "@espalier/tool-context";
+import { cachesIn, existingCredentials, homeOf, inheritEnvironment, secretNames } from "../cli/environment.js";
+import { type Cli, query, refuseTools, type Scratch, streamEvents, withScratch } from "../cli/run.js";
+import { failure, verdicts } from "../failures.js";
+import { isRecord, parseJson } from "../json.js";
+import { checkOptions, type Environment, environment, text } from "../options.js";
+import { requireProgram } from "../programs.js";
+import { leaseWorktree, requireSandbox, sandboxOf } from "../request.js";
+import { promptWithSchema, toWire } from "../schema/wire.js";
+import { ClaudeEvents } from "./events.js";
+import {
+  claudeArguments,
+  claudeDialect,
+  claudeSettings,
+  DEFAULT_VARIABLES,
+  FIRST_LINE,
+  FIXED_VARIABLES,
+  FOREIGN_VARIABLES,
+  isolationArguments,
+  type Login,
+  loginSettings,
+} from "./invocation.js";
+
+export interface ClaudeCodeOptions {
+  /** An alias such as `opus` or `sonnet`, or a model's full name. */
+  model: string;
+  /** Default: `claude`, on PATH. */
+  command?: string;
+  /** Added to this process's environment. Undefined unsets a variable. */
+  env?: Environment;
+}
+
+const INSTALL_FIX = "Install Claude Code: npm install -g @anthropic-ai/claude-code";
+const LOGIN_FIX = 'Run "claude auth login", or set ANTHROPIC_API_KEY.';
+const MAX_PROMPT_BYTES = 10 * 2 ** 20;
+
+interface Claude extends Cli {
+  helpers: Login["helpers"];
+}
+
+/** Claude Code, as a child process for each call. */
+export function claudeCode(options: ClaudeCodeOptions): Agent {
+  checkOptions("claudeCode", { model: text, command: text.optional(), env: environment.optional() }, options);
+  const id = `claude-code:${options.model}`;
+  return {
+    id,
+    usesWorkspace: true,
+    async preflight({ sandbox }) {
+      const claude = await locate(options, sandbox);
+      await requireLogin(id, claude);
+      await requireSandbox(sandbox);
+    },
+    async generate(request) {
+      refuseTools(id, request);
+      request.signal.throwIfAborted();
+      const claude = await locate(options, sandboxOf(request));
+      return withScratch((scratch) => call(request, { id, model: options.model, claude, scratch }));
+    },
+  };
+}
+
+async function locate(options: ClaudeCodeOptions, sandbox: SandboxSetting): Promise<Claude> {
+  const base = inheritEnvironment({ drop: FOREIGN_VARIABLES, overrides: options.env });
+  const command = requireProgram(options.command ?? "claude", { env: base, fix: INSTALL_FIX });
+  if (sandbox !== false && process.platform === "linux") {
+    const fix = "Claude Code's sandbox needs it: sudo apt-get install bubblewrap socat";
+    for (const program of ["bwrap", "socat"]) requireProgram(program, { env: base, fix });
+  }
+  const settingsFile = join(base.CLAUDE_CONFIG_DIR || join(homeOf(base), ".claude"), "settings.json");
+  const login = loginSettings(parseJson(await readFile(settingsFile, "utf8").catch(() => "")));
+  return { command, helpers: login.helpers, env: { ...DEFAULT_VARIABLES, ...login.env, ...base, ...FIXED_VARIABLES } };
+}
+
+async function requireLogin(agent: string, { helpers, ...cli }: Claude): Promise<void> {
+  const { stdout, output } = await query(cli, [...isolationArguments(JSON.stringify(helpers)), "auth", "status"]);
+  const status = parseJson(stdout);
+  if (!isRecord(status))
+    throw failure(verdicts.setup, { agent, detail: `it does not start. ${INSTALL_FIX}\n${output}` });
+  if (!status.loggedIn) throw failure(verdicts.auth, { agent, detail: "it is not logged in.", loginFix: LOGIN_FIX });
+}
+
+/** Writes the call's settings, and gives the file with the environment that goes with it. */
+async function configure(
+  { env, helpers }: Claude,
+  { sandbox, scratch }: { sandbox: SandboxSetting; scratch: Scratch },
+): Promise<{ settingsFile: string; env: Environment }> {
+  const secrets = secretNames(env).filter((name) => /^[A-Za-z_]\w*$/.test(name));
+  const settings = claudeSettings({
+    sandbox,
+    temp: scratch.temp,
+    hidden: existingCredentials(env),
+    readOnly: [join(homeOf(env), ".npm/_logs"), "/tmp/claude"].filter((path) => existsSync(path)),
+    secretNames: secrets,
+  });
+  const settingsFile = join(scratch.config, "settings.json");
+  await writeFile(settingsFile, JSON.stringify({ ...helpers, ...settings }));
+  if (sandbox !== false) {
+    return { settingsFile, env: { ...env, ...cachesIn(scratch.temp), CLAUDE_CODE_TMPDIR: scratch.temp } };
+  }
+  // Without the sandbox, only a script that runs before each command can take the keys away.
+  const prelude = join(scratch.config, "prelude.sh");
+  await writeFile(prelude, secrets.map((name) => `unset ${name}\n`).join(""));
+  return { settingsFile, env: { ...env, CLAUDE_ENV_FILE: prelude } };
+}
+
+async function call(
+  request: AgentRequest,
+  { id, model, claude, scratch }: { id: string; model: string; claude: Claude; scratch: Scratch },
+): Promise<AgentReply> {
+  const wire = toWire(request.schema, claudeDialect);
+  const stdin = FIRST_LINE + (wire ? request.prompt : promptWithSchema(request.prompt, request.schema));
+  if (Buffer.byteLength(stdin) > MAX_PROMPT_BYTES) {
+    throw failure(verdicts.promptTooLong, { agent: id, detail: "the prompt is over its limit of 10 MB." });
+  }
+  const worktree = await leaseWorktree(request);
+  const { settingsFile, env } = await configure(claude, { sandbox: sandboxOf(request), scratch });
+  const args = claudeArguments({ model, edits: request.edits ?? true, worktree, settingsFile, schema: wire?.schema });
+
+  const events = new ClaudeEvents();
+  const exit = await streamEvents(request, events, { command: claude.command, args, env, cwd: worktree.dir, stdin });
+  const [ending, usage] = [events.ending(exit, Date.now()), events.usage()];
+  if ("verdict" in ending) {
+    throw failure(ending.verdict, { agent: id, detail: ending.detail, loginFix: LOGIN_FIX, usage });
+  }
+  return { ...ending, output: wire?.unwrap(ending.output), usage };
+}

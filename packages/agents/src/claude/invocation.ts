@@ -1,0 +1,108 @@
+import type { SandboxSetting } from "@espalier/tool-context";
+import { isRecord } from "../json.js";
+import type { Environment } from "../options.js";
+import type { Worktree } from "../request.js";
+import { type Dialect, plainTool } from "../schema/dialects.js";
+import type { JsonSchema } from "../schema/json-schema.js";
+
+/** Keeps a prompt that begins with a slash from running as a command. */
+export const FIRST_LINE = "Your task:\n";
+
+/** The schema travels as one argument, and Linux allows an argument 128 KiB. */
+export const claudeDialect: Dialect = (schema) => {
+  const converted = plainTool(schema);
+  return converted && Buffer.byteLength(JSON.stringify(converted)) < 120_000 ? converted : undefined;
+};
+
+/** The switches of an enclosing Claude Code session or of the user's own set-up, but not those of the login. */
+export const FOREIGN_VARIABLES =
+  /^CLAUDE(?!_CONFIG_DIR$|_SECURESTORAGE_|_CODE_(OAUTH_|USE_|SKIP_\w+_AUTH$|CLIENT_|CERT_|DISABLE_|MAX_OUTPUT_TOKENS$))/;
+
+/** Six retries ride out about half a minute of failures. The `env` option can change them. */
+export const DEFAULT_VARIABLES = { CLAUDE_CODE_MAX_RETRIES: "6" };
+
+export const FIXED_VARIABLES = {
+  CLAUDE_CODE_DISABLE_ATTACHMENTS: "1",
+  CLAUDE_CODE_DISABLE_AUTO_MEMORY: "1",
+  CLAUDE_CODE_DISABLE_BACKGROUND_TASKS: "1",
+  CLAUDE_CODE_DISABLE_CLAUDE_MDS: "1",
+  DISABLE_AUTOUPDATER: "1",
+};
+
+const LOGIN_HELPERS = ["apiKeyHelper", "awsAuthRefresh", "awsCredentialExport", "gcpAuthRefresh"];
+const LOGIN_VARIABLES =
+  /^(ANTHROPIC_|AWS_|GOOGLE_|CLOUD_ML_|VERTEX_|CLAUDE_CODE_(OAUTH_|USE_|SKIP_\w+_AUTH$)|(HTTPS?|NO)_PROXY$|NODE_EXTRA_CA_CERTS$|DISABLE_(TELEMETRY|ERROR_REPORTING)$|CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC$)/;
+
+export interface Login {
+  helpers: Record<string, string>;
+  env: Environment;
+}
+
+/** The part of the user's `settings.json` that says how to reach the provider, and whether to send telemetry. */
+export function loginSettings(settings: unknown): Login {
+  const pick = (source: unknown, wanted: (name: string) => boolean): Record<string, string> =>
+    Object.fromEntries(
+      Object.entries(isRecord(source) ? source : {}).flatMap(([name, value]) =>
+        wanted(name) && typeof value === "string" ? [[name, value]] : [],
+      ),
+    );
+  return {
+    helpers: pick(settings, (name) => LOGIN_HELPERS.includes(name)),
+    env: pick(isRecord(settings) && settings.env, (name) => LOGIN_VARIABLES.test(name)),
+  };
+}
+
+export interface ClaudeAccess {
+  sandbox: SandboxSetting;
+  temp: string;
+  /** Files and folders that commands may not read. */
+  hidden: string[];
+  /** Folders that Claude Code would leave writable by default. */
+  readOnly: string[];
+  secretNames: string[];
+}
+
+/**
+ * Claude Code silently ignores settings that it finds invalid. The shell is therefore allowed here, beside the
+ * sandbox, and not by a flag: if the sandbox is dropped, so is the permission.
+ */
+export function claudeSettings({ sandbox, temp, hidden, readOnly, secretNames }: ClaudeAccess): object {
+  const permissions = { allow: ["Bash"] };
+  if (sandbox === false) return { permissions, sandbox: { enabled: false } };
+  return {
+    permissions,
+    sandbox: {
+      enabled: true,
+      failIfUnavailable: true,
+      allowUnsandboxedCommands: false,
+      filesystem: { allowWrite: [temp], denyWrite: readOnly, denyRead: hidden },
+      network: { allowedDomains: sandbox.network ? ["*"] : [], strictAllowlist: true },
+      credentials: { envVars: secretNames.map((name) => ({ name, mode: "deny" })) },
+    },
+  };
+}
+
+/** Loads no settings but those of the file. */
+export const isolationArguments = (settingsFile: string): string[] => [
+  ...["--setting-sources", ""],
+  ...["--settings", settingsFile],
+];
+
+export function claudeArguments(call: {
+  model: string;
+  edits: boolean;
+  worktree: Worktree;
+  settingsFile: string;
+  schema: JsonSchema | undefined;
+}): string[] {
+  const { model, edits, worktree, settingsFile, schema } = call;
+  return [
+    ...["--print", "--output-format", "stream-json", "--verbose", "--include-partial-messages"],
+    ...[`--model=${model}`, "--no-session-persistence", "--strict-mcp-config", "--disable-slash-commands"],
+    ...isolationArguments(settingsFile),
+    ...["--tools", edits ? "Read,Grep,Glob,Bash,Edit,Write" : "Read,Grep,Glob,Bash"],
+    ...["--permission-mode", "acceptEdits"],
+    ...(worktree.root === worktree.dir ? [] : ["--add-dir", worktree.root]),
+    ...(schema ? ["--json-schema", JSON.stringify(schema)] : []),
+  ];
+}

@@ -1,0 +1,43 @@
+import { existsSync, realpathSync } from "node:fs";
+import { homedir } from "node:os";
+import { join } from "node:path";
+import { credentialPaths, withoutSecrets } from "@espalier/workspace";
+import type { Environment } from "../options.js";
+
+/** Inside a git hook these point at the user's repository. */
+const GIT_LOCATIONS = /^GIT_(DIR|WORK_TREE|INDEX_FILE|COMMON_DIR|OBJECT_DIRECTORY|PREFIX)$/;
+
+/** This process's environment without the names that match `drop`, then `overrides`, where undefined unsets. */
+export function inheritEnvironment({ drop, overrides }: { drop: RegExp; overrides?: Environment }): Environment {
+  const inherited = Object.entries(process.env).filter(([name]) => !drop.test(name) && !GIT_LOCATIONS.test(name));
+  const merged = Object.entries({ ...Object.fromEntries(inherited), ...overrides });
+  return Object.fromEntries(merged.filter(([, value]) => value !== undefined));
+}
+
+export const homeOf = (env: Environment): string => env.HOME || homedir();
+
+/** The variables that the CLI may see but its commands may not. */
+export function secretNames(env: Environment): string[] {
+  const harmless = withoutSecrets(env);
+  return Object.keys(env).filter((name) => !(name in harmless));
+}
+
+export const isWithin = (folder: string, path: string): boolean => path === folder || path.startsWith(`${folder}/`);
+
+/** The real paths of the credential files and folders that exist, none inside another. */
+export function existingCredentials(env: Environment): string[] {
+  const listed = [...credentialPaths(homeOf(env), env), ...credentialPaths(homedir(), process.env)];
+  const paths = [...new Set(listed.filter((path) => existsSync(path)).map((path) => realpathSync(path)))];
+  return paths.filter((path) => !paths.some((other) => other !== path && isWithin(other, path)));
+}
+
+/** Sends the writes of common tools to `temp`, since a confined command cannot write in the home folder. */
+export const cachesIn = (temp: string): Record<string, string> => ({
+  TMPDIR: temp,
+  npm_config_cache: join(temp, "npm"),
+  npm_config_update_notifier: "false",
+  PIP_CACHE_DIR: join(temp, "pip"),
+  UV_CACHE_DIR: join(temp, "uv"),
+  GOCACHE: join(temp, "go-build"),
+  CCACHE_DIR: join(temp, "ccache"),
+});

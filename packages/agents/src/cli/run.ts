@@ -1,0 +1,109 @@
+import { mkdir, mkdtemp, realpath, rm } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import type { AgentRequest, Usage } from "@espalier/tool-context";
+import { type ProcessOptions, type ProcessResult, runProcess } from "@espalier/workspace";
+import { failure, fromProcessError, type Verdict, verdicts } from "../failures.js";
+import { parseJson } from "../json.js";
+import type { Environment } from "../options.js";
+import { reportProgress } from "../request.js";
+
+/** A program, found on disk, with the whole environment for it. */
+export interface Cli {
+  command: string;
+  env: Environment;
+}
+
+/** Private folders that last for one call. Commands can write to `temp` only. */
+export interface Scratch {
+  config: string;
+  temp: string;
+}
+
+export async function withScratch<T>(use: (scratch: Scratch) => Promise<T>): Promise<T> {
+  // The names are short because sockets go below `temp`, and a socket's path has about 100 bytes.
+  const folder = await realpath(await mkdtemp(join(tmpdir(), "espalier-")));
+  try {
+    const scratch = { config: join(folder, "c"), temp: join(folder, "t") };
+    await Promise.all(Object.values(scratch).map((path) => mkdir(path, { mode: 0o700 })));
+    return await use(scratch);
+  } finally {
+    // A command may have left a folder that cannot be emptied, which is no reason to lose the reply.
+    await rm(folder, { recursive: true, force: true }).catch(() => {});
+  }
+}
+
+export function refuseTools(agent: string, request: AgentRequest): void {
+  const names = Object.keys(request.tools);
+  if (names.length === 0) return;
+  const detail = `it cannot offer the task's tools (${names.join(", ")}). Use an HTTP agent, or remove the tools.`;
+  throw failure({ kind: "fatal", code: "tools_unsupported" }, { agent, detail });
+}
+
+const QUERY_TIMEOUT_MS = 30_000;
+
+/** Runs a subcommand that calls no model, in an empty folder. */
+export function query(cli: Cli, args: string[]): Promise<ProcessResult> {
+  return withScratch(({ temp }) =>
+    runProcess({ ...cli, args, cwd: temp, keepBytes: 32 * 2 ** 20, signal: AbortSignal.timeout(QUERY_TIMEOUT_MS) }),
+  ).catch((error: unknown) => Promise.reject(fromProcessError(error)));
+}
+
+/** Folds a CLI's events into the state of one call. */
+export interface EventReader {
+  /** Takes one parsed line, and gives the progress lines that it warrants. */
+  read(event: unknown): string[];
+  /** The running total. */
+  usage(): Usage | undefined;
+  /** True once waiting longer cannot help. The CLI is then ended. */
+  isHopeless?(): boolean;
+}
+
+/** Runs a CLI to its end, feeding `reader` as lines arrive. After an abort it rejects with the signal's reason. */
+export async function streamEvents(
+  request: AgentRequest,
+  reader: EventReader,
+  options: Pick<ProcessOptions, "command" | "args" | "cwd" | "env" | "stdin">,
+): Promise<ProcessResult> {
+  const stop = new AbortController();
+  const abort = (): void => stop.abort();
+  let reported: string | undefined;
+  const reportUsage = (): void => {
+    const usage = reader.usage();
+    if (!usage || JSON.stringify(usage) === reported) return;
+    reported = JSON.stringify(usage);
+    request.onUsage?.(usage);
+  };
+  const onLine = (line: string): void => {
+    for (const progress of reader.read(parseJson(line))) reportProgress(request, progress);
+    reportUsage();
+    if (reader.isHopeless?.()) abort();
+  };
+  request.signal.throwIfAborted();
+  request.signal.addEventListener("abort", abort);
+  try {
+    const result = await runProcess({ ...options, onLine, signal: stop.signal, tag: request.processTag });
+    reportUsage();
+    request.signal.throwIfAborted();
+    return result;
+  } catch (error) {
+    throw fromProcessError(error, reader.usage());
+  } finally {
+    request.signal.removeEventListener("abort", abort);
+  }
+}
+
+export type Exit = Pick<ProcessResult, "exitCode" | "stderr">;
+
+/** How a call ended, before its schema is unwrapped. */
+export type Ending =
+  { output?: unknown; text?: string; stopped?: "cut_off" | "refused" } | { verdict: Verdict; detail: string };
+
+/** A CLI that gave no terminal event. One that failed before it began has refused its options or its machine. */
+export function unfinished({ exitCode, stderr }: Exit, { started }: { started: boolean }): Ending {
+  const how = exitCode === null ? "it was killed" : `it exited with code ${exitCode}`;
+  const isRefusal = !started && exitCode !== null && exitCode !== 0 && exitCode < 128;
+  return isRefusal
+    ? { verdict: verdicts.setup, detail: `${how} at start-up. If it is out of date, update it.\n${stderr}` }
+    : { verdict: verdicts.crash, detail: `${how} without a result.\n${stderr}` };
+}

@@ -1,0 +1,155 @@
+import { existsSync, realpathSync } from "node:fs";
+import { writeFile } from "node:fs/promises";
+import { join } from "node:path";
+import type { Agent, AgentReply, AgentRequest } from "@espalier/tool-context";
+import { existingCredentials, inheritEnvironment, secretNames } from "../cli/environment.js";
+import { type Cli, query, refuseTools, type Scratch, streamEvents, withScratch } from "../cli/run.js";
+import { failure, verdicts } from "../failures.js";
+import { parseJson } from "../json.js";
+import { checkOptions, type Environment, environment, httpUrl, text } from "../options.js";
+import { requireProgram } from "../programs.js";
+import { leaseWorktree, requireSandbox, sandboxOf, type Worktree } from "../request.js";
+import { openaiStrict } from "../schema/dialects.js";
+import { promptWithSchema, toWire } from "../schema/wire.js";
+import { type CatalogueModel, readCatalogue, withoutEditing } from "./catalogue.js";
+import { type Config, callConfig, customProvider, FOREIGN_VARIABLES, providerConfig } from "./config.js";
+import { CodexEvents } from "./events.js";
+import { followSessionLog, readUserConfig, userHomeOf, withLogin, writeConfig } from "./home.js";
+
+export interface CodexOptions {
+  /** A name that `codex debug models` lists, or a model of the provider. */
+  model: string;
+  /** Default: `codex`, on PATH. */
+  command?: string;
+  /** Added to this process's environment. Undefined unsets a variable. */
+  env?: Environment;
+  /** A server for the Responses API, with its `/v1`. It receives the key or login. Default: the user's provider. */
+  baseURL?: string;
+}
+
+const INSTALL_FIX = "Install Codex: npm install -g @openai/codex";
+const LOGIN_FIX =
+  'Run "codex login", or set CODEX_API_KEY. A login in the system keyring cannot be used: ' +
+  'set cli_auth_credentials_store = "file" in Codex\'s config.toml and log in again.';
+const MAX_PROMPT_CHARACTERS = 2 ** 20;
+
+interface Codex extends Cli {
+  userHome: string;
+  provider: Config;
+}
+
+/** Codex, as a child process for each call, in a private home that shares only the user's login. */
+export function codex(options: CodexOptions): Agent {
+  const shape = { model: text, command: text.optional(), env: environment.optional(), baseURL: httpUrl.optional() };
+  checkOptions("codex", shape, options);
+  const id = `codex:${options.model}`;
+  let catalogue: CatalogueModel[] | undefined;
+  return {
+    id,
+    usesWorkspace: true,
+    async preflight({ sandbox }) {
+      await requireLogin(id, await locateCodex(options));
+      await requireSandbox(sandbox);
+    },
+    async generate(request) {
+      refuseTools(id, request);
+      request.signal.throwIfAborted();
+      const cli = await locateCodex(options);
+      if (request.edits === false) catalogue ??= withoutEditing(await readCatalogue(cli));
+      const models = request.edits === false ? catalogue : undefined;
+      return withScratch((scratch) =>
+        withLogin({ home: scratch.config, userHome: cli.userHome }, () =>
+          call(request, { id, model: options.model, cli, scratch, models }),
+        ),
+      );
+    },
+  };
+}
+
+export async function locateCodex(options: Omit<CodexOptions, "model">): Promise<Codex> {
+  const env = inheritEnvironment({ drop: FOREIGN_VARIABLES, overrides: options.env });
+  const command = requireProgram(options.command ?? "codex", { env, fix: INSTALL_FIX });
+  const userHome = userHomeOf(env);
+  // Codex ignores OPENAI_API_KEY. It stands in only for a missing login, so that a subscriber is never billed by key.
+  if (env.OPENAI_API_KEY && !existsSync(join(userHome, "auth.json"))) env.CODEX_API_KEY ||= env.OPENAI_API_KEY;
+  return { command, env, userHome, provider: providerConfig(await readUserConfig(userHome), options.baseURL) };
+}
+
+async function requireLogin(agent: string, { command, env, userHome, provider }: Codex): Promise<void> {
+  const version = await query({ command, env }, ["--version"]);
+  if (version.exitCode !== 0) {
+    throw failure(verdicts.setup, { agent, detail: `it does not start. ${INSTALL_FIX}\n${version.output}` });
+  }
+  const custom = customProvider(provider);
+  if (typeof custom?.env_key === "string" && !env[custom.env_key]) {
+    throw failure(verdicts.auth, { agent, detail: `its provider needs a key. Set ${custom.env_key}.` });
+  }
+  if ((custom && !custom.requires_openai_auth) || env.CODEX_API_KEY || env.CODEX_ACCESS_TOKEN) return;
+  const status = await withScratch(({ config: home }) =>
+    withLogin({ home, userHome }, () => query({ command, env: { ...env, CODEX_HOME: home } }, ["login", "status"])),
+  );
+  if (status.exitCode === 0) return;
+  throw failure(verdicts.auth, { agent, detail: "it is not logged in.", loginFix: LOGIN_FIX });
+}
+
+interface Call {
+  id: string;
+  model: string;
+  cli: Codex;
+  scratch: Scratch;
+  /** Replaces Codex's own catalogue. */
+  models: CatalogueModel[] | undefined;
+}
+
+async function configure(request: AgentRequest, { cli, scratch, models }: Call, worktree: Worktree): Promise<void> {
+  const providerKey = customProvider(cli.provider)?.env_key;
+  // Codex's installer keeps the program in its home, and the sandbox starts each command through that program.
+  const packages = join(cli.userHome, "packages");
+  const config = callConfig({
+    prompt: request.prompt,
+    sandbox: sandboxOf(request),
+    worktree,
+    temp: scratch.temp,
+    hidden: [...existingCredentials(cli.env), join(scratch.config, "config.toml")],
+    revealed: existsSync(packages) ? [realpathSync(packages)] : [],
+    secretNames: [...secretNames(cli.env), ...(typeof providerKey === "string" ? [providerKey] : [])],
+    platform: process.platform,
+  });
+  const catalogueFile = join(scratch.config, "models.json");
+  if (models) await writeFile(catalogueFile, JSON.stringify({ models }));
+  await writeConfig(scratch.config, {
+    ...config,
+    ...cli.provider,
+    ...(models && { model_catalog_json: catalogueFile }),
+  });
+}
+
+async function call(request: AgentRequest, options: Call): Promise<AgentReply> {
+  const { id, model, cli, scratch } = options;
+  const wire = toWire(request.schema, openaiStrict);
+  const stdin = wire ? request.prompt : promptWithSchema(request.prompt, request.schema);
+  if (stdin.length > MAX_PROMPT_CHARACTERS && [...stdin].length > MAX_PROMPT_CHARACTERS) {
+    throw failure(verdicts.promptTooLong, {
+      agent: id,
+      detail: "the prompt is over its limit of 1,048,576 characters.",
+    });
+  }
+  const worktree = await leaseWorktree(request);
+  await configure(request, options, worktree);
+  const schemaFile = join(scratch.config, "schema.json");
+  if (wire) await writeFile(schemaFile, JSON.stringify(wire.schema));
+  const args = [
+    ...["exec", "--json", "--strict-config", "--skip-git-repo-check", "--ignore-rules", `--model=${model}`],
+    ...(wire ? ["--output-schema", schemaFile] : []),
+    "-",
+  ];
+
+  const events = new CodexEvents(followSessionLog(scratch.config));
+  const env = { ...cli.env, CODEX_HOME: scratch.config };
+  const exit = await streamEvents(request, events, { command: cli.command, args, env, cwd: worktree.dir, stdin });
+  const [ending, usage] = [events.ending(exit, new Date()), events.usage()];
+  if ("verdict" in ending) {
+    throw failure(ending.verdict, { agent: id, detail: ending.detail, loginFix: LOGIN_FIX, usage });
+  }
+  return { ...ending, output: ending.stopped ? undefined : wire?.unwrap(parseJson(ending.text ?? "")), usage };
+}

@@ -1,0 +1,115 @@
+import { resolve } from "node:path";
+import type { SandboxSetting } from "@espalier/tool-context";
+import { cachesIn } from "../cli/environment.js";
+import { isRecord } from "../json.js";
+import type { Worktree } from "../request.js";
+
+export type Config = Record<string, unknown>;
+
+/** The switches of an enclosing Codex session or of the user's own set-up, but not those of the login. */
+export const FOREIGN_VARIABLES = /^CODEX_(?!HOME$|API_KEY$|ACCESS_TOKEN$|CA_CERTIFICATE$|REFRESH_TOKEN_URL_OVERRIDE$)/;
+
+const LOGIN_KEYS = ["chatgpt_base_url", "openai_base_url", "forced_login_method", "forced_chatgpt_workspace_id"];
+
+/** How to reach the provider: as the user's `config.toml` says, unless `baseURL` names a server. */
+export function providerConfig(user: Config, baseURL: string | undefined): Config {
+  const login = Object.fromEntries(Object.entries(user).filter(([key]) => LOGIN_KEYS.includes(key)));
+  if (baseURL !== undefined) {
+    // A provider of our own, since the built-in one spends seconds looking for a WebSocket.
+    const espalier = {
+      name: "espalier",
+      base_url: baseURL,
+      wire_api: "responses",
+      requires_openai_auth: true,
+      request_max_retries: 1,
+      stream_max_retries: 4,
+    };
+    return { ...login, model_provider: "espalier", model_providers: { espalier } };
+  }
+  const name = user.model_provider;
+  if (typeof name !== "string" || name === "openai") return login;
+  const provider = isRecord(user.model_providers) ? user.model_providers[name] : undefined;
+  return { ...login, model_provider: name, ...(isRecord(provider) && { model_providers: { [name]: provider } }) };
+}
+
+/** The table of the chosen provider. Undefined for OpenAI's own; empty for another that Codex has built in. */
+export function customProvider({ model_provider: name, model_providers: providers }: Config): Config | undefined {
+  if (typeof name !== "string") return undefined;
+  return isRecord(providers) && isRecord(providers[name]) ? providers[name] : {};
+}
+
+export interface CodexCall {
+  prompt: string;
+  sandbox: SandboxSetting;
+  worktree: Worktree;
+  temp: string;
+  /** Files and folders that commands may not read. */
+  hidden: string[];
+  /** Folders inside those that must stay readable. */
+  revealed: string[];
+  secretNames: string[];
+  platform: NodeJS.Platform;
+}
+
+/** Codex inlines any skill that the prompt names as `$name` or `[$name](path)`, even with skills turned off. */
+function mentionedSkills({ prompt, worktree }: CodexCall): Config[] {
+  const names = new Set([...prompt.matchAll(/\$([\w:-]+)/g)].map(([, name]) => name));
+  const links = prompt.matchAll(/\[\$[\w:-]+\]\s*\(\s*(?:skill:\/\/)?([^)\0]+)\)/g);
+  const paths = new Set([...links].map(([, path = ""]) => resolve(worktree.dir, path.trim())));
+  return [...[...names].map((name) => ({ name })), ...[...paths].map((path) => ({ path }))];
+}
+
+/**
+ * On Linux, Codex turns the network off with a system call filter that also breaks the pipes between Node processes,
+ * and with them `node --test` and `execSync`. Its proxy, with no domain allowed, cuts the network and leaves them be.
+ */
+const usesProxy = ({ sandbox, platform }: CodexCall): boolean => platform === "linux" && sandbox && !sandbox.network;
+
+function permissions(call: CodexCall): Config {
+  const { sandbox, worktree, temp, hidden, revealed } = call;
+  if (sandbox === false) return { sandbox_mode: "danger-full-access" };
+  const filesystem = Object.fromEntries([
+    [":root", "read"],
+    ...hidden.map((path) => [path, "deny"]),
+    ...revealed.map((path) => [path, "read"]),
+    [worktree.root, "write"],
+    [temp, "write"],
+  ]);
+  const network = { enabled: sandbox.network || usesProxy(call) };
+  return { default_permissions: "espalier", permissions: { espalier: { filesystem, network } } };
+}
+
+const FEATURES_OFF = [
+  ...["apps", "plugins", "hooks", "goals", "memories", "image_generation", "daemon_auto_start", "shell_snapshot"],
+  "unbounded_connection_retries",
+];
+
+/** The `config.toml` of one call, apart from the provider. It is for `--strict-config`: no key is silently ignored. */
+export function callConfig(call: CodexCall): Config {
+  return {
+    approval_policy: "never",
+    check_for_update_on_startup: false,
+    cli_auth_credentials_store: "file",
+    web_search: "disabled",
+    project_doc_max_bytes: 0,
+    // A login shell would read the user's profile, which may export keys.
+    allow_login_shell: false,
+    analytics: { enabled: false },
+    feedback: { enabled: false },
+    agents: { enabled: false },
+    tools: { experimental_request_user_input: { enabled: false } },
+    skills: {
+      include_instructions: false,
+      bundled: { enabled: false },
+      config: mentionedSkills(call).map((skill) => ({ ...skill, enabled: false })),
+    },
+    projects: { [call.worktree.root]: { trust_level: "untrusted" } },
+    features: { ...Object.fromEntries(FEATURES_OFF.map((name) => [name, false])), network_proxy: usesProxy(call) },
+    shell_environment_policy: {
+      inherit: "all",
+      exclude: call.secretNames,
+      set: call.sandbox === false ? {} : cachesIn(call.temp),
+    },
+    ...permissions(call),
+  };
+}

@@ -1,0 +1,93 @@
+import type { Usage } from "@espalier/tool-context";
+import { z } from "zod";
+import { type Ending, type EventReader, type Exit, unfinished } from "../cli/run.js";
+import { verdicts } from "../failures.js";
+import { lenient } from "../json.js";
+import { classifyCodexFailure, stopReason } from "./failures.js";
+
+const string = lenient(z.string());
+const tokens = lenient(
+  z.object({ input_tokens: z.number(), cached_input_tokens: lenient(z.number()), output_tokens: z.number() }),
+);
+
+const eventSchema = z.object({
+  type: z.string(),
+  message: string,
+  usage: tokens,
+  error: lenient(z.object({ message: z.string() })),
+  item: lenient(
+    z.object({ type: string, text: string, command: string, changes: lenient(z.array(z.object({ path: string }))) }),
+  ),
+});
+
+const logEntrySchema = z.object({
+  payload: z.object({
+    turn_token_usage: tokens,
+    info: lenient(z.object({ total_token_usage: tokens })),
+    error: lenient(z.object({ codex_error_info: z.unknown().optional() })),
+  }),
+});
+
+/**
+ * Reads the output of `codex exec --json`. That stream has usage only after a success, and no error codes, so both
+ * are also taken from the session log: `newLogEntries` gives those written since it was last called.
+ */
+export class CodexEvents implements EventReader {
+  private started = false;
+  private completed = false;
+  private text = "";
+  private failure: string | undefined;
+  private cause: unknown;
+  private total: Usage | undefined;
+
+  constructor(private readonly newLogEntries: () => unknown[]) {}
+
+  read(line: unknown): string[] {
+    const { type, item, error, message, usage } = eventSchema.safeParse(line).data ?? {};
+    if (type === "thread.started") this.started = true;
+    if (type === "turn.completed") this.completed = true;
+    if (type === "turn.failed") this.failure = error?.message ?? "the turn failed.";
+    if (type === "item.completed" && item?.type === "agent_message") this.text = item.text ?? "";
+    this.count(usage);
+    if (type === "error" && message?.startsWith("Reconnecting")) return [message];
+    if (type !== "item.started") return [];
+    // What the model said before a tool call is commentary, not its answer.
+    if (item?.command || item?.changes) this.text = "";
+    if (item?.command) return [`shell ${item.command.replace(/^\S+ -l?c /, "")}`];
+    return item?.changes?.map(({ path }) => `edit ${path}`) ?? [];
+  }
+
+  /** Every figure is a total for the call. The two sources may be out of step, so the larger one stands. */
+  private count(counts: z.infer<typeof tokens>): void {
+    if (!counts || counts.output_tokens < (this.total?.outputTokens ?? 0)) return;
+    const cachedInputTokens = counts.cached_input_tokens ?? 0;
+    const inputTokens = counts.input_tokens - cachedInputTokens;
+    this.total = { inputTokens, cachedInputTokens, outputTokens: counts.output_tokens };
+  }
+
+  private readLog(): void {
+    for (const entry of this.newLogEntries()) {
+      const payload = logEntrySchema.safeParse(entry).data?.payload;
+      this.count(payload?.turn_token_usage ?? payload?.info?.total_token_usage);
+      this.cause = payload?.error?.codex_error_info ?? this.cause;
+    }
+  }
+
+  usage(): Usage | undefined {
+    this.readLog();
+    return this.total;
+  }
+
+  ending(exit: Exit, now: Date): Ending {
+    this.readLog();
+    const { text } = this;
+    if (this.failure !== undefined) {
+      const failure = { message: this.failure, cause: this.cause };
+      const stopped = stopReason(failure);
+      if (stopped) return { text: text || failure.message, stopped };
+      return { verdict: classifyCodexFailure(failure, now), detail: failure.message };
+    }
+    if (!this.completed) return unfinished(exit, { started: this.started });
+    return text.trim() ? { text } : { verdict: verdicts.emptyReply, detail: "it finished without an answer." };
+  }
+}

@@ -1,0 +1,73 @@
+import { closeSync, existsSync, fstatSync, openSync, readdirSync, readSync } from "node:fs";
+import { chmod, copyFile, lstat, readFile, realpath, rename, symlink, writeFile } from "node:fs/promises";
+import { basename, dirname, join, resolve } from "node:path";
+import { homeOf } from "../cli/environment.js";
+import { setupError } from "../failures.js";
+import { parseJson } from "../json.js";
+import type { Environment } from "../options.js";
+import type { Config } from "./config.js";
+
+export const userHomeOf = (env: Environment): string => resolve(env.CODEX_HOME || join(homeOf(env), ".codex"));
+
+export async function readUserConfig(userHome: string): Promise<Config> {
+  const file = join(userHome, "config.toml");
+  if (!existsSync(file)) return {};
+  const { parse } = await import("smol-toml");
+  try {
+    return parse(await readFile(file, "utf8"), { integersAsBigInt: "asNeeded" });
+  } catch (error) {
+    // The rest of the parser's message quotes the file, which may hold a key.
+    throw setupError(`${file} cannot be read: ${(error as Error).message.split("\n")[0]}. Correct it.`);
+  }
+}
+
+export async function writeConfig(home: string, config: Config): Promise<void> {
+  const { stringify } = await import("smol-toml");
+  await writeFile(join(home, "config.toml"), stringify(config));
+}
+
+/**
+ * Runs `use` with the user's login in the private `home`. A refresh token works once, so the login is linked rather
+ * than copied, and so is the lock under which Codex refreshes it.
+ */
+export async function withLogin<T>(
+  { home, userHome }: { home: string; userHome: string },
+  use: () => Promise<T>,
+): Promise<T> {
+  if (!existsSync(join(userHome, "auth.json"))) return use();
+  const [login, link] = [await realpath(join(userHome, "auth.json")), join(home, "auth.json")];
+  await symlink(login, link);
+  await symlink(join(userHome, "auth.lock"), join(home, "auth.lock"));
+  try {
+    return await use();
+  } finally {
+    // A Codex that saves by renaming has replaced the link with the only valid tokens.
+    if ((await lstat(link).catch(() => undefined))?.isFile()) {
+      const staged = `${login}.${basename(dirname(home))}`;
+      await chmod(link, 0o600);
+      await copyFile(link, staged);
+      await rename(staged, login);
+    }
+  }
+}
+
+/** Gives a function that returns the entries which the session log in `home` has gained since its last call. */
+export function followSessionLog(home: string): () => unknown[] {
+  const folder = join(home, "sessions");
+  let offset = 0;
+  return () => {
+    const names = existsSync(folder) ? readdirSync(folder, { recursive: true, encoding: "utf8" }) : [];
+    const name = names.find((path) => path.endsWith(".jsonl"));
+    if (!name) return [];
+    const file = openSync(join(folder, name), "r");
+    try {
+      const added = Buffer.alloc(Math.max(0, fstatSync(file).size - offset));
+      readSync(file, added, { position: offset });
+      const whole = added.subarray(0, added.lastIndexOf("\n") + 1);
+      offset += whole.length;
+      return whole.toString().split("\n").filter(Boolean).map(parseJson);
+    } finally {
+      closeSync(file);
+    }
+  };
+}

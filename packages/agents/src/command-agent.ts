@@ -1,0 +1,106 @@
+import { createHash } from "node:crypto";
+import { existsSync } from "node:fs";
+import { basename, join } from "node:path";
+import type { Agent, AgentReply } from "@espalier/tool-context";
+import { type ProcessResult, runConfined } from "@espalier/workspace";
+import { z } from "zod";
+import { homeOf } from "./cli/environment.js";
+import { refuseTools } from "./cli/run.js";
+import { failure, fromProcessError, setupError, type Verdict, verdicts } from "./failures.js";
+import { checkOptions, type Environment, environment, text } from "./options.js";
+import { requireProgram } from "./programs.js";
+import { leaseWorktree, reportProgress, requireSandbox, sandboxOf } from "./request.js";
+import { promptWithSchema } from "./schema/wire.js";
+
+export interface CommandAgentOptions {
+  /** A program on PATH, or a path from this process's folder. No shell reads it. */
+  command: string;
+  args?: readonly string[];
+  /** Default: the program's name, with a hash of the arguments. */
+  id?: string;
+  /** Added to this process's environment. Undefined unsets a variable. */
+  env?: Environment;
+  /** What it may write to besides the worktree, such as its login folder. Absolute, or starting with `~/`. */
+  writable?: readonly string[];
+}
+
+const shape = {
+  command: text,
+  args: z.array(z.string()).optional(),
+  id: text.optional(),
+  env: environment.optional(),
+  writable: z.array(z.string().regex(/^~?\//, "must be absolute or start with ~/")).optional(),
+};
+
+const MAX_REPLY_BYTES = 16 * 2 ** 20;
+
+/** EX_TEMPFAIL, EX_NOPERM and EX_CONFIG of sysexits.h, the shell's codes for a missing program, and a signal. */
+const EXITS = new Map<number | null, Verdict>([
+  [75, { kind: "transient", code: "command_failed" }],
+  [77, verdicts.auth],
+  [78, verdicts.setup],
+  [126, verdicts.setup],
+  [127, verdicts.setup],
+  [137, verdicts.crash],
+  [143, verdicts.crash],
+  [null, verdicts.crash],
+]);
+
+function toReply(agent: string, { exitCode, stdout, stderr, truncated }: ProcessResult): AgentReply {
+  if (exitCode !== 0) {
+    const detail = `${stderr || stdout}\n(${exitCode === null ? "killed" : `exit code ${exitCode}`})`;
+    throw failure(EXITS.get(exitCode) ?? { kind: "fatal", code: "command_failed" }, { agent, detail });
+  }
+  if (truncated) throw failure({ kind: "fatal", code: "reply_too_long" }, { agent, detail: "it printed over 16 MB." });
+  if (!stdout.trim()) throw failure(verdicts.emptyReply, { agent, detail: `it printed no answer.\n${stderr}` });
+  return { text: stdout };
+}
+
+function defaultId({ command, args = [] }: CommandAgentOptions): string {
+  const hash = createHash("sha256").update(JSON.stringify(args)).digest("hex").slice(0, 8);
+  return `command:${basename(command)}${args.length > 0 ? `:${hash}` : ""}`;
+}
+
+function locate(options: CommandAgentOptions): { command: string; env: Environment; writable: string[] } {
+  const env = { ...process.env, ...options.env };
+  const command = requireProgram(options.command, { env, fix: "Install it, or correct the agent's command." });
+  const writable = (options.writable ?? []).map((path) => (path[0] === "~" ? join(homeOf(env), path.slice(1)) : path));
+  const missing = writable.find((path) => !existsSync(path));
+  if (missing) throw setupError(`${missing} does not exist. Create it, or take it out of the agent's "writable".`);
+  return { command, env, writable };
+}
+
+/** Any program: the prompt and its schema go to standard input, and standard output is the reply. */
+export function commandAgent(options: CommandAgentOptions): Agent {
+  checkOptions("commandAgent", shape, options);
+  const id = options.id ?? defaultId(options);
+  return {
+    id,
+    usesWorkspace: true,
+    async preflight({ sandbox }) {
+      locate(options);
+      await requireSandbox(sandbox);
+    },
+    async generate(request) {
+      refuseTools(id, request);
+      request.signal.throwIfAborted();
+      const { command, env, writable } = locate(options);
+      const stdin = promptWithSchema(request.prompt, request.schema);
+      const { root, dir } = await leaseWorktree(request);
+      reportProgress(request, `running ${basename(command)}`);
+      const result = await runConfined({
+        command,
+        args: options.args,
+        env,
+        stdin,
+        cwd: dir,
+        signal: request.signal,
+        tag: request.processTag,
+        keepBytes: MAX_REPLY_BYTES,
+        confinement: sandboxOf(request) && { writable: [root, ...writable], network: true, credentials: true },
+      }).catch((error: unknown) => Promise.reject(fromProcessError(error)));
+      request.signal.throwIfAborted();
+      return toReply(id, result);
+    },
+  };
+}

@@ -1,0 +1,79 @@
+import type { Agent } from "@espalier/tool-context";
+import type { LanguageModel } from "ai";
+import { z } from "zod";
+import { isRecord } from "../json.js";
+import { checkOptions, text } from "../options.js";
+import { requireProgram } from "../programs.js";
+import { requireSandbox } from "../request.js";
+import type { Price } from "./usage.js";
+
+/** What every HTTP agent takes. */
+export interface LoopSettings {
+  /** Default: the provider and the model. */
+  id?: string;
+  /** How many model requests may call tools. After them the model is asked for its answer. Default: 100. */
+  maxSteps?: number;
+  /** For each request. Default: the provider's. */
+  maxOutputTokens?: number;
+  /** Without it, usage has no `usd`. */
+  price?: Price;
+}
+
+export interface HttpAgentOptions extends LoopSettings {
+  /** Any AI SDK model that can call tools. */
+  model: LanguageModel;
+}
+
+const rate = z.number().min(0);
+
+export const loopShape = {
+  id: text.optional(),
+  maxSteps: z.int().min(1).optional(),
+  maxOutputTokens: z.int().min(1).optional(),
+  price: z
+    .strictObject({ input: rate, output: rate, cachedInput: rate.optional(), cacheWrite: rate.optional() })
+    .optional(),
+};
+
+export interface ModelSource {
+  id: string;
+  loginFix: string;
+  /** Throws, with the fix, when a key is needed and there is none. */
+  key(): string | undefined;
+  load(apiKey: string | undefined): Promise<LanguageModel>;
+}
+
+export function loopAgent(source: ModelSource, settings: LoopSettings): Agent {
+  const { id = source.id, maxSteps = 100, maxOutputTokens, price } = settings;
+  return {
+    id,
+    usesWorkspace: true,
+    async preflight({ sandbox }) {
+      source.key();
+      requireProgram("git", { env: process.env, fix: "Install git, which the search tool runs." });
+      await requireSandbox(sandbox);
+    },
+    async generate(request) {
+      const apiKey = source.key();
+      const [{ ToolLoop }, model] = await Promise.all([import("./loop.js"), source.load(apiKey)]);
+      const { loginFix } = source;
+      return new ToolLoop(request, { id, model, maxSteps, maxOutputTokens, price, apiKey, loginFix }).run();
+    },
+  };
+}
+
+const isModel = (value: unknown): boolean =>
+  text.safeParse(value).success || (isRecord(value) && typeof value.doStream === "function");
+
+/** A tool loop around any AI SDK model, with file tools and a sandboxed shell. */
+export function httpAgent(options: HttpAgentOptions): Agent {
+  checkOptions("httpAgent", { model: z.custom(isModel, "must be an AI SDK language model"), ...loopShape }, options);
+  const { model } = options;
+  const source = {
+    id: typeof model === "string" ? model : `${model.provider.split(".")[0]}:${model.modelId}`,
+    loginFix: "Check the key of the model's provider.",
+    key: () => undefined,
+    load: async () => model,
+  };
+  return loopAgent(source, options);
+}

@@ -1,0 +1,54 @@
+import type { AgentReply, AgentRequest } from "@espalier/tool-context";
+import type { LanguageModel, ModelMessage, ToolResultPart } from "ai";
+import { flatTool, openaiStrict, plainTool } from "../schema/dialects.js";
+import { toWire, type WireSchema } from "../schema/wire.js";
+import type { ModelStep, ToolCall } from "./model-step.js";
+import { REPLY_TOOL, type ToolResult } from "./tools.js";
+
+export type ReplyFormat = WireSchema & { strict: boolean };
+
+/** The reply's schema, as a tool that this provider accepts. Undefined when it has to go in the prompt. */
+export function replyFormat(model: LanguageModel, schema: AgentRequest["schema"]): ReplyFormat | undefined {
+  const provider = typeof model === "string" ? model : model.provider;
+  const isOpenai = /^(openai|azure)/.test(provider);
+  const strict = isOpenai ? toWire(schema, openaiStrict) : undefined;
+  if (strict) return { ...strict, strict: true };
+  // Anthropic's strict mode cannot express recursion, so it gets a plain tool.
+  const plain = toWire(schema, isOpenai || provider.includes("anthropic") ? plainTool : flatTool);
+  return plain && { ...plain, strict: false };
+}
+
+/** The reply that a step gives, or undefined when the model only called other tools. */
+export function replyOf(step: ModelStep, format: ReplyFormat | undefined): AgentReply | undefined {
+  const raw = [step.text, step.rawInput].filter(Boolean).join("\n");
+  if (step.finishReason === "length") return { text: raw, stopped: "cut_off" };
+  if (step.finishReason === "content-filter") return { text: raw, stopped: "refused" };
+  if (step.calls.length === 0) return { text: step.text };
+  const call = format && step.calls.findLast(({ name }) => name === REPLY_TOOL);
+  if (!call) return undefined;
+  if (call.isValid) return { output: format.unwrap(call.input), text: step.text };
+  return { text: typeof call.input === "string" ? call.input : raw };
+}
+
+export const resultPart = ({ id, name }: ToolCall, { text, isError }: ToolResult): ToolResultPart => ({
+  type: "tool-result",
+  toolCallId: id,
+  toolName: name,
+  output: { type: isError ? "error-text" : "text", value: text },
+});
+
+const DROPPED = { type: "text", value: "[dropped to make room]" } as const;
+
+/** The conversation without the older half of the tool results that it still has. Undefined when it has none. */
+export function withoutOldResults(messages: ModelMessage[]): ModelMessage[] | undefined {
+  const results = messages
+    .flatMap((message) => (message.role === "tool" ? message.content : []))
+    .filter((part) => part.type === "tool-result" && part.output !== DROPPED);
+  if (results.length === 0) return undefined;
+  const old = new Set(results.slice(0, Math.ceil(results.length / 2)));
+  return messages.map((message) =>
+    message.role === "tool"
+      ? { ...message, content: message.content.map((part) => (old.has(part) ? { ...part, output: DROPPED } : part)) }
+      : message,
+  );
+}

@@ -1,0 +1,100 @@
+import {
+  type FinishReason,
+  jsonSchema,
+  type LanguageModel,
+  type LanguageModelUsage,
+  type ModelMessage,
+  streamText,
+  type ToolSet,
+} from "ai";
+import type { ToolDeclaration } from "./tools.js";
+
+export interface ToolCall {
+  id: string;
+  name: string;
+  input: unknown;
+  /** False when the input was not JSON, or no such tool was offered. */
+  isValid: boolean;
+}
+
+/** The model's answer to one request. */
+export interface ModelStep {
+  text: string;
+  /** The input of the last tool call as it was written, which is all there is of one that was cut off. */
+  rawInput: string;
+  calls: ToolCall[];
+  finishReason: FinishReason;
+  /** The answer as it goes back into the conversation, reasoning included. */
+  messages: ModelMessage[];
+}
+
+export interface StepRequest {
+  model: LanguageModel;
+  messages: ModelMessage[];
+  tools: Record<string, ToolDeclaration>;
+  /** Forbids tool calls. */
+  textOnly: boolean;
+  maxOutputTokens: number | undefined;
+  signal: AbortSignal;
+  /** Called once if the provider reported usage, also for a request that then fails. */
+  onUsage(usage: LanguageModelUsage): void;
+}
+
+const CACHED = { anthropic: { cacheControl: { type: "ephemeral" } } };
+
+/** Marks the prompt and the newest message, so that each request reads all of the previous one from the cache. */
+const withCachePoints = (messages: ModelMessage[]): ModelMessage[] =>
+  messages.map((message, index) =>
+    index === 0 || index === messages.length - 1 ? { ...message, providerOptions: CACHED } : message,
+  );
+
+function toToolSet({ tools, model }: StepRequest): ToolSet {
+  // The Responses API takes a tool to be strict unless told otherwise.
+  const mustSay = typeof model !== "string" && model.provider.endsWith(".responses");
+  return Object.fromEntries(
+    Object.entries(tools).map(([name, { description, schema, strict = false }]) => [
+      name,
+      { description, inputSchema: jsonSchema(schema as object), ...((strict || mustSay) && { strict }) },
+    ]),
+  );
+}
+
+/** Sends one request, with no retry. It streams, since a long answer would outlast Node's wait for headers. */
+export async function requestStep(request: StepRequest): Promise<ModelStep> {
+  // Left unset, the SDK announces its warnings on standard output, which belongs to the result of a run.
+  globalThis.AI_SDK_LOG_WARNINGS ??= false;
+  const result = streamText({
+    model: request.model,
+    messages: withCachePoints(request.messages),
+    tools: toToolSet(request),
+    toolChoice: request.textOnly ? "none" : "auto",
+    maxOutputTokens: request.maxOutputTokens,
+    providerOptions: { openai: { store: false } },
+    abortSignal: request.signal,
+    maxRetries: 0,
+    // Errors are read from the stream. Without a handler the SDK also prints them.
+    onError: () => {},
+  });
+  const step: ModelStep = { text: "", rawInput: "", calls: [], finishReason: "other", messages: [] };
+  const errors: unknown[] = [];
+  let hasEnding = false;
+  for await (const part of result.fullStream) {
+    if (part.type === "error") errors.push(part.error);
+    if (part.type === "text-delta") step.text += part.text;
+    if (part.type === "tool-input-start") step.rawInput = "";
+    if (part.type === "tool-input-delta") step.rawInput += part.delta;
+    if (part.type === "tool-call" && !part.providerExecuted) {
+      step.calls.push({ id: part.toolCallId, name: part.toolName, input: part.input, isValid: !part.invalid });
+    }
+    if (part.type === "finish-step") {
+      step.finishReason = part.finishReason;
+      hasEnding = part.rawFinishReason !== undefined || !["other", "error"].includes(part.finishReason);
+      request.onUsage(part.usage);
+    }
+  }
+  request.signal.throwIfAborted();
+  if (errors.length > 0) throw errors[0];
+  if (!hasEnding) throw Object.assign(new Error("the answer ended before it was complete"), { code: "ECONNRESET" });
+  const { messages } = await result.response;
+  return { ...step, messages: messages.filter(({ role }) => role === "assistant") };
+}

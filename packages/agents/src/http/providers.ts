@@ -1,0 +1,81 @@
+import type { Agent } from "@espalier/tool-context";
+import type { LanguageModel } from "ai";
+import { z } from "zod";
+import { failure, verdicts } from "../failures.js";
+import { checkOptions, httpUrl, text } from "../options.js";
+import { type LoopSettings, loopAgent, loopShape } from "./agent.js";
+
+export interface AnthropicOptions extends LoopSettings {
+  model: string;
+  /** Default: ANTHROPIC_API_KEY, but only without `baseURL`. */
+  apiKey?: string;
+  /** With or without its `/v1`. Default: ANTHROPIC_BASE_URL, or else Anthropic. */
+  baseURL?: string;
+}
+
+export interface OpenAICompatibleOptions extends LoopSettings {
+  model: string;
+  /** Default: OPENAI_API_KEY, but only without `baseURL`. A server of your own may need none. */
+  apiKey?: string;
+  /** With its `/v1`. Default: OPENAI_BASE_URL, or else OpenAI. */
+  baseURL?: string;
+  /** Default: `responses` for OpenAI, whose newer models cannot reason and call tools otherwise, and `chat` elsewhere. */
+  api?: "chat" | "responses";
+}
+
+export const ANTHROPIC_URL = "https://api.anthropic.com/v1";
+export const OPENAI_URL = "https://api.openai.com/v1";
+
+const shape = { model: text, apiKey: text.optional(), baseURL: httpUrl.optional(), ...loopShape };
+
+/** A key from the environment goes only to the server that the environment names, or to its provider. */
+const keyFor = (options: AnthropicOptions, variable: string): string | undefined =>
+  options.apiKey ?? ((options.baseURL === undefined && process.env[variable]) || undefined);
+
+const keyFix = (options: AnthropicOptions, variable: string): string =>
+  options.baseURL === undefined ? `Set ${variable}, or give a valid apiKey.` : "Give a valid apiKey beside baseURL.";
+
+/** A model behind Anthropic's Messages API, with prompt caching. */
+export function anthropic(options: AnthropicOptions): Agent {
+  checkOptions("anthropic", shape, options);
+  const id = `anthropic:${options.model}`;
+  const loginFix = keyFix(options, "ANTHROPIC_API_KEY");
+  const key = (): string => {
+    const apiKey = keyFor(options, "ANTHROPIC_API_KEY");
+    if (!apiKey) throw failure(verdicts.auth, { agent: id, detail: "there is no API key.", loginFix });
+    return apiKey;
+  };
+  const load = async (apiKey: string | undefined): Promise<LanguageModel> => {
+    const { createAnthropic } = await import("@ai-sdk/anthropic");
+    const url = options.baseURL ?? (process.env.ANTHROPIC_BASE_URL || ANTHROPIC_URL);
+    return createAnthropic({ apiKey, baseURL: url.replace(/(\/v1)?\/*$/, "/v1") })(options.model);
+  };
+  return loopAgent({ id, loginFix, key, load }, options);
+}
+
+/** A model of OpenAI's, or of any server that speaks one of its APIs. */
+export function openaiCompatible(options: OpenAICompatibleOptions): Agent {
+  checkOptions("openaiCompatible", { ...shape, api: z.enum(["chat", "responses"]).optional() }, options);
+  const id = `openai-compatible:${options.model}`;
+  const loginFix = keyFix(options, "OPENAI_API_KEY");
+  const url = (): string => options.baseURL ?? (process.env.OPENAI_BASE_URL || OPENAI_URL);
+  const isOpenai = (): boolean => /^https:\/\/([\w-]+\.)?api\.openai\.com\//.test(url());
+  const key = (): string | undefined => {
+    const apiKey = keyFor(options, "OPENAI_API_KEY");
+    if (!apiKey && isOpenai()) throw failure(verdicts.auth, { agent: id, detail: "there is no API key.", loginFix });
+    return apiKey;
+  };
+  const load = async (apiKey: string | undefined): Promise<LanguageModel> => {
+    if (options.api === "responses" || isOpenai()) {
+      const { createOpenAI } = await import("@ai-sdk/openai");
+      // An absent key would make the provider read OPENAI_API_KEY.
+      const provider = createOpenAI({ apiKey: apiKey ?? "none", baseURL: url() });
+      return provider[options.api ?? "responses"](options.model);
+    }
+    const { createOpenAICompatible } = await import("@ai-sdk/openai-compatible");
+    return createOpenAICompatible({ name: "openaiCompatible", apiKey, baseURL: url(), includeUsage: true })(
+      options.model,
+    );
+  };
+  return loopAgent({ id, loginFix, key, load }, options);
+}

@@ -1,0 +1,7 @@
+export { type ClaudeCodeOptions, claudeCode } from "./claude/agent.js";
+export { type CodexOptions, codex } from "./codex/agent.js";
+export { type CommandAgentOptions, commandAgent } from "./command-agent.js";
+export { type DetectedAgents, detectAgents, waysToGetAgents } from "./detect.js";
+export { type HttpAgentOptions, httpAgent } from "./http/agent.js";
+export { type AnthropicOptions, anthropic, type OpenAICompatibleOptions, openaiCompatible } from "./http/providers.js";
+export type { Price } from "./http/usage.js";
