@@ -10,9 +10,11 @@ export type WorkspaceErrorCode =
   | "unsupported_repository"
   | "invalid_argument"
   | "unknown_commit"
+  | "lease_failed"
   | "lease_released"
   | "workspace_closed"
   | "branch_in_use"
+  | "history_missing"
   | "apply_conflict"
   | "apply_failed";
 
@@ -37,4 +39,10 @@ export function errnoOf(error: unknown): string | undefined {
 
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
+}
+
+/** Names the first few of a list, for a message. */
+export function someOf(names: readonly string[]): string {
+  const shown = names.slice(0, 20).join(", ");
+  return names.length > 20 ? `${shown} and ${names.length - 20} more` : shown;
 }

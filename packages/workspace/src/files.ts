@@ -1,5 +1,7 @@
+import { randomUUID } from "node:crypto";
 import { chmodSync, lstatSync, readdirSync, type Stats } from "node:fs";
-import { rm } from "node:fs/promises";
+import { open, readFile, rename, rm } from "node:fs/promises";
+import { dirname } from "node:path";
 import { errnoOf } from "./errors.js";
 
 type Path = string | Buffer;
@@ -29,4 +31,29 @@ function unlockFolders(path: Buffer): void {
   if (!lstatIfPresent(path)?.isDirectory()) return;
   chmodSync(path, 0o700);
   for (const name of readdirSync(path, "buffer")) unlockFolders(Buffer.concat([path, Buffer.from("/"), name]));
+}
+
+/** The bytes of a file, one character each, or "" if it cannot be read. */
+export function readOptional(path: string): Promise<string> {
+  return readFile(path, "latin1").catch(() => "");
+}
+
+/** Replaces a file in one step, and returns once it is on disk. */
+export async function writeDurably(path: string, text: string): Promise<void> {
+  // Git passes over names that end in `.lock`.
+  const temporary = `${path}.${randomUUID()}.lock`;
+  const file = await open(temporary, "wx");
+  try {
+    await file.writeFile(text);
+    await file.sync();
+  } finally {
+    await file.close();
+  }
+  await rename(temporary, path);
+  await flush(dirname(path));
+}
+
+export async function flush(path: string): Promise<void> {
+  const handle = await open(path, "r");
+  await handle.sync().finally(() => handle.close());
 }

@@ -1,4 +1,6 @@
+export { findCheckout } from "./checkout/checkout.js";
 export { WorkspaceError, type WorkspaceErrorCode } from "./errors.js";
+export { type GitProbe, probeGit } from "./git/command.js";
 export { runProcess } from "./process/run-process.js";
 export { endTaggedProcesses, tagEnvironment } from "./process/tags.js";
 export { probeSandbox, runConfined } from "./sandbox/run-confined.js";
@@ -19,3 +21,5 @@ export type {
   Workspace,
   WorkspaceOptions,
 } from "./types.js";
+export { openWorkspace } from "./workspace.js";
+export { worktreeEnvironment } from "./worktree/environment.js";

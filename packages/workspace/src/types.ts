@@ -48,6 +48,8 @@ export interface Lease {
   dir: string;
   /** Saves how the files now differ from the leased commit, whatever git commands ran there. Null if they do not. */
   capture(label: CommitLabel): Promise<Change | null>;
+  /** The submodules and nested repositories in which files were written. `capture` saves nothing from those. */
+  unsaved(): Promise<string[]>;
   /** Returns the worktree to the pool. With `discard` it is never leased again: something may still write there. */
   release(options?: { discard?: boolean }): Promise<void>;
 }

@@ -6,6 +6,7 @@ import { messageOf, WorkspaceError } from "../errors.js";
 import { removeTree } from "../files.js";
 import { commandNotFound, launchProcess, missingFolder, runProcess } from "../process/run-process.js";
 import type { ConfinedProcessOptions, Confinement, ProcessOptions, ProcessResult, SandboxProbe } from "../types.js";
+import { worktreeEnvironment } from "../worktree/environment.js";
 import { BUBBLEWRAP_MISSING, bubblewrapArguments, explainBubblewrapFailure } from "./bubblewrap.js";
 import { commandEnvironment, withPrivateTemp } from "./environment.js";
 import { resolvePolicy } from "./policy.js";
@@ -37,7 +38,7 @@ export async function runConfined({ confinement, ...options }: ConfinedProcessOp
     return realpathSync.native(folder);
   };
   const cwd = real(options.cwd);
-  const env = commandEnvironment({ confinement, env: options.env }, process.env);
+  const env = worktreeEnvironment(cwd, commandEnvironment({ confinement, env: options.env }, process.env));
   if (confinement === false) return runProcess({ ...options, env });
 
   const writable = confinement.writable.map((folder) => real(resolve(cwd, folder)));

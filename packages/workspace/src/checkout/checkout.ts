@@ -1,0 +1,144 @@
+import { mkdir, realpath } from "node:fs/promises";
+import { homedir } from "node:os";
+import { join, relative, resolve } from "node:path";
+import { WorkspaceError } from "../errors.js";
+import { readOptional } from "../files.js";
+import { Git, probeGit } from "../git/command.js";
+import type { FileRules } from "../git/folder.js";
+import { type Entry, type Listing, listingOf } from "../git/listing.js";
+import { type BytePath, fromCaller, isWithin, toBytes, toText } from "../paths.js";
+import type { WorkspaceOptions } from "../types.js";
+
+/** The user's checkout. Every path is free of symbolic links. */
+export interface Checkout {
+  root: string;
+  /** The git folder that linked worktrees share. */
+  commonDir: string;
+  objectFormat: string;
+  /** Runs with the user's settings. */
+  git: Git;
+  /** The caller's folder; "" at the top. */
+  prefix: BytePath;
+  include: readonly BytePath[];
+  stateDir: string;
+  /** The state folder, when it lies inside the checkout. */
+  statePath: BytePath | null;
+}
+
+/** The top of the git checkout that holds `cwd`, or null if git finds none that it will use. */
+export function findCheckout(cwd: string): Promise<string | null> {
+  return new Git(resolve(cwd)).text(["rev-parse", "--show-toplevel"]).catch(() => null);
+}
+
+export async function openCheckout(options: WorkspaceOptions): Promise<Checkout> {
+  const probe = await probeGit();
+  if (!probe.ok) throw new WorkspaceError("git_unavailable", probe.problem);
+  const root = await topOf(resolve(options.cwd));
+  const cwd = await realpath(options.cwd);
+  const git = new Git(root);
+  const prefix = toBytes(relative(root, cwd));
+  const [commonDir, objectFormat] = await Promise.all([
+    git.text(["rev-parse", "--path-format=absolute", "--git-common-dir"]),
+    git.text(["rev-parse", "--show-object-format"]),
+    refuseIgnoredFolder(git, prefix),
+  ]);
+  const include = (options.include ?? []).map((path) => {
+    const inside = fromCaller(prefix, path);
+    if (inside !== null) return inside;
+    throw new WorkspaceError("invalid_argument", `Cannot include "${path}". Give a relative path inside ${root}.`);
+  });
+
+  await mkdir(options.stateDir, { recursive: true });
+  const stateDir = await realpath(options.stateDir);
+  const statePath = isWithin(root, stateDir) ? toBytes(relative(root, stateDir)) : null;
+  if (statePath !== null && isWithin(statePath, prefix)) {
+    throw new WorkspaceError(
+      "invalid_argument",
+      `The state folder ${stateDir} is the project. Give it its own folder.`,
+    );
+  }
+  return { root, commonDir, objectFormat, git, prefix, include, stateDir, statePath };
+}
+
+async function topOf(cwd: string): Promise<string> {
+  const { code, bytes, stderr } = await new Git(cwd).run(["rev-parse", "--show-toplevel"], { accept: [128] });
+  if (code === 0) return realpath(bytes.toString().replace(/\n$/, ""));
+  if (/not a git repository|must be run in a work tree|cannot change to/.test(stderr)) {
+    throw new WorkspaceError(
+      "not_a_repository",
+      `${cwd} is not inside a git checkout. Change to your project's folder, or run "git init" there.`,
+    );
+  }
+  throw new WorkspaceError("unsupported_repository", `git will not use ${cwd}: ${stderr.trim()}`);
+}
+
+async function refuseIgnoredFolder(git: Git, prefix: BytePath): Promise<void> {
+  if (prefix === "") return;
+  const ignored = await git.fields(["check-ignore", "-z", "--stdin"], { input: `./${prefix}\0`, accept: [1] });
+  if (ignored.length === 0) return;
+  throw new WorkspaceError(
+    "unsupported_repository",
+    `git ignores the folder ${toText(prefix)}, so no work in it could be saved. ` +
+      'Remove the ignore rule, or run "git init" in that folder.',
+  );
+}
+
+export interface Settings {
+  rules: FileRules;
+  /** The names of the content filters that have a program. */
+  filters: ReadonlySet<string>;
+}
+
+const CARRIED_KEYS = ["autocrlf", "eol", "filemode", "symlinks", "ignorecase", "precomposeunicode"];
+
+export async function readSettings({ git, root, commonDir }: Checkout): Promise<Settings> {
+  const config = new Map<string, string>();
+  for (const field of await git.fields(["config", "-z", "--list"])) {
+    const [key = "", ...value] = toText(field).split("\n");
+    config.set(key, value.length > 0 ? value.join("\n") : "true");
+  }
+  const userFile = async (key: string, name: string): Promise<string> => {
+    const fallback = join(process.env.XDG_CONFIG_HOME || join(homedir(), ".config"), "git", name);
+    return readOptional(resolve(root, config.has(key) ? await git.text(["config", "--path", key]) : fallback));
+  };
+  const [globalExcludes, localExcludes, globalAttributes, localAttributes] = await Promise.all([
+    userFile("core.excludesfile", "ignore"),
+    readOptional(join(commonDir, "info/exclude")),
+    userFile("core.attributesfile", "attributes"),
+    readOptional(join(commonDir, "info/attributes")),
+  ]);
+  const core: Record<string, string> = {};
+  for (const key of CARRIED_KEYS) {
+    const value = config.get(`core.${key}`);
+    if (value !== undefined) core[key] = value;
+  }
+  const filters = [...config].flatMap(
+    ([key, program]) => (program && /^filter\.(.+)\.(clean|smudge|process)$/.exec(key)?.[1]) || [],
+  );
+  return {
+    rules: { core, excludes: `${globalExcludes}\n${localExcludes}\n`, globalAttributes, localAttributes },
+    filters: new Set(filters),
+  };
+}
+
+export interface UserIndex extends Listing {
+  /** Files in a conflict that is not yet resolved. */
+  unmerged: ReadonlySet<BytePath>;
+  /** Files that a sparse checkout leaves out. */
+  sparse: ReadonlySet<BytePath>;
+}
+
+export async function readIndex({ git }: Checkout): Promise<UserIndex> {
+  const files = new Map<BytePath, Entry>();
+  const unmerged = new Set<BytePath>();
+  const sparse = new Set<BytePath>();
+  for (const field of await git.fields(["ls-files", "-z", "--stage", "-t"])) {
+    const tab = field.indexOf("\t");
+    const path = field.slice(tab + 1);
+    const [tag, mode = "", id = "", stage] = field.slice(0, tab).split(" ");
+    if (stage !== "0") unmerged.add(path);
+    if (tag === "S") sparse.add(path);
+    files.set(path, { mode, id });
+  }
+  return { ...listingOf(files), unmerged, sparse };
+}

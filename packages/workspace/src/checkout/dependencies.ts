@@ -1,0 +1,60 @@
+import { type Listing, tracks } from "../git/listing.js";
+import { ancestorsOf, type BytePath, isUnderAny, isWithin, nameOf } from "../paths.js";
+
+/** Installed packages, whether or not git ignores them. So is any folder with a `pyvenv.cfg`. */
+const ALWAYS = new Set(["node_modules", "bower_components", "jspm_packages", "__pypackages__"]);
+/** Installed packages where git ignores them, and otherwise the project's own files. */
+const WHEN_IGNORED = /^(\.?venv|vendor|deps|Pods|\.yarn|\.pnp\.(c?js|loader\.mjs|data\.json)|.*\.egg-info)$/;
+
+export interface Project {
+  tracked: Listing;
+  isVirtualEnv(folder: BytePath): boolean;
+}
+
+export function isDependencyFolder(path: BytePath, { tracked, isVirtualEnv }: Project): boolean {
+  return !tracks(tracked, path) && (ALWAYS.has(nameOf(path)) || isVirtualEnv(path));
+}
+
+export function isIgnoredDependency(path: BytePath, project: Project): boolean {
+  const names = path.split("/");
+  return names.some((name) => ALWAYS.has(name) || WHEN_IGNORED.test(name)) || project.isVirtualEnv(path);
+}
+
+export interface Untracked {
+  /** A nested repository ends in `/`. */
+  visible: readonly BytePath[];
+  /** A folder stands for all that it holds. */
+  ignored: readonly BytePath[];
+}
+
+export interface Sorted {
+  /** New files of the project. */
+  files: BytePath[];
+  /** Dependency folders and included paths. They are copied into worktrees and never committed. */
+  carried: BytePath[];
+  /** Nested repositories, which are treated likewise. */
+  repositories: BytePath[];
+}
+
+/** Decides what becomes of each path that git does not track. No result lies inside another. */
+export function sortUntracked(untracked: Untracked, project: Project & { include: readonly BytePath[] }): Sorted {
+  const { tracked, include } = project;
+  const carried = new Set(include.filter((path) => !tracks(tracked, path)));
+  for (const path of untracked.ignored) {
+    if (tracks(tracked, path)) continue;
+    if (isIgnoredDependency(path, project) || include.some((folder) => isWithin(folder, path))) carried.add(path);
+  }
+  for (const entry of [...untracked.visible, ...untracked.ignored]) {
+    const path = entry.replace(/\/$/, "");
+    const folder = [...ancestorsOf(path), path].find((at) => carried.has(at) || isDependencyFolder(at, project));
+    if (folder !== undefined) carried.add(folder);
+  }
+  const rest = untracked.visible.filter((entry) => !isUnderAny(carried, entry));
+  const repositories = rest.filter((entry) => entry.endsWith("/")).map((entry) => entry.slice(0, -1));
+  const outer = new Set([...carried, ...repositories, ...tracked.submodules]);
+  return {
+    files: rest.filter((entry) => !entry.endsWith("/")),
+    carried: [...carried].filter((path) => !ancestorsOf(path).some((folder) => outer.has(folder))),
+    repositories,
+  };
+}

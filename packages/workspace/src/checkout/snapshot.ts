@@ -1,0 +1,74 @@
+import { someOf, WorkspaceError } from "../errors.js";
+import { lstatIfPresent } from "../files.js";
+import { asFields } from "../git/command.js";
+import { MODE, parseDiff } from "../git/listing.js";
+import { type BytePath, isWithin, onDisk, toText } from "../paths.js";
+import { refsOf, type Store } from "../store/store.js";
+import { importHistory, importObjects } from "../store/transfer.js";
+import type { Snapshot } from "../types.js";
+import { type Checkout, readIndex, type Settings } from "./checkout.js";
+import { sortUntracked } from "./dependencies.js";
+import { listUntracked, projectAt } from "./untracked.js";
+
+/** Git only lists files in the user's repository. All hashing and writing happens in the store. */
+export async function takeSnapshot(
+  store: Store,
+  { checkout, settings, runId }: { checkout: Checkout; settings: Settings; runId: string },
+): Promise<Snapshot> {
+  const refs = refsOf(runId);
+  const { root, git, include, statePath } = checkout;
+  const [head, index, untracked] = await Promise.all([
+    git.text(["rev-parse", "--verify", "--quiet", "HEAD^{commit}"], { accept: [1] }),
+    readIndex(checkout),
+    listUntracked(checkout),
+  ]);
+  const { files: added } = sortUntracked(untracked, { ...projectAt(root, index), include });
+  await refuseFilters(checkout, settings, [...index.files.keys(), ...added]);
+  const userHead = head || null;
+  if (userHead) await importHistory(store, checkout, userHead);
+
+  const entries = new Map(index.files);
+  const read = [...added];
+  const dirty = parseDiff(await git.fields(["diff-files", "-z", "--raw", "--no-renames", "--ignore-submodules=all"]));
+  for (const { path, after } of dirty) {
+    if (statePath !== null && isWithin(statePath, path)) continue;
+    const stats = after || index.unmerged.has(path) ? lstatIfPresent(onDisk(root, path)) : undefined;
+    if (stats?.isFile() || stats?.isSymbolicLink()) read.push(path);
+    else if (entries.get(path)?.mode !== MODE.submodule) entries.delete(path);
+  }
+  const blobs = [...entries.values()].filter((entry) => entry.mode !== MODE.submodule).map((entry) => entry.id);
+  await importObjects(store, checkout, blobs);
+  const tree = await store.withScratch((gitDir) =>
+    store.buildTree({ entries, read }, store.view({ gitDir, workTree: root, rules: settings.rules })),
+  );
+
+  const commit =
+    userHead && tree === (await store.treeOf(userHead))
+      ? userHead
+      : await store.commit({ tree, parents: userHead ? [userHead] : [], message: "Snapshot of uncommitted work" });
+  await store.keep(refs, commit);
+  return { commit, userHead };
+}
+
+/** A filter is a program that would run outside the sandbox, on files and attributes that an agent wrote. */
+async function refuseFilters({ git }: Checkout, { filters }: Settings, paths: readonly BytePath[]): Promise<void> {
+  if (filters.size === 0) return;
+  const fields = await git.fields(["check-attr", "-z", "--stdin", "filter"], { input: asFields(paths) });
+  const filtered: { path: string; filter: string }[] = [];
+  for (let at = 0; at < fields.length; at += 3) {
+    const filter = toText(fields[at + 2] ?? "");
+    if (filters.has(filter)) filtered.push({ path: toText(fields[at] ?? ""), filter });
+  }
+  if (filtered.length === 0) return;
+  const names = [...new Set(filtered.map(({ filter }) => filter))];
+  throw new WorkspaceError(
+    "unsupported_repository",
+    `Git filters are not supported, and "${names.join('", "')}" applies to ${someOf(filtered.map(({ path }) => path))}. ` +
+      "Work in a clone that has no filter set up and so holds these files as they are stored, " +
+      `such as one made with: git clone ${names.map(withoutFilter).join(" ")} <repository>`,
+  );
+}
+
+function withoutFilter(name: string): string {
+  return ["clean=", "smudge=", "process=", "required=false"].map((rule) => `-c filter.${name}.${rule}`).join(" ");
+}

@@ -1,0 +1,50 @@
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import { Git } from "../git/command.js";
+import { type Listing, listingOf, MODE } from "../git/listing.js";
+import { type BytePath, isWithin, literalPattern, onDisk, toText } from "../paths.js";
+import type { Checkout } from "./checkout.js";
+import { isIgnoredDependency, type Project, type Untracked } from "./dependencies.js";
+
+/** Lists what git does not track in the checkout, apart from the state folder. */
+export async function listUntracked({ git, statePath }: Pick<Checkout, "git" | "statePath">): Promise<Untracked> {
+  const state = statePath === null ? [] : [`--exclude=/${literalPattern(toText(statePath))}`];
+  const args = ["ls-files", "-z", "--others", "--exclude-standard", ...state];
+  const [visible, ignored] = await Promise.all([git.fields(args), git.fields([...args, "--ignored", "--directory"])]);
+  return {
+    visible,
+    ignored: ignored
+      .map((path) => path.replace(/\/$/, ""))
+      .filter((path) => statePath === null || !isWithin(statePath, path)),
+  };
+}
+
+export function projectAt(root: string, tracked: Listing): Project {
+  return { tracked, isVirtualEnv: (folder) => existsSync(onDisk(root, `${folder}/pyvenv.cfg`)) };
+}
+
+export function isRepository(checkout: Checkout, path: BytePath): boolean {
+  return existsSync(onDisk(checkout.root, `${path}/.git`));
+}
+
+/** What a copy of a submodule or nested repository leaves out: its git folder and its ignored files, at any depth. */
+export async function privatePathsIn(checkout: Checkout, repository: BytePath): Promise<BytePath[]> {
+  const git = new Git(join(checkout.root, toText(repository)));
+  const [untracked, index] = await Promise.all([
+    listUntracked({ git, statePath: null }),
+    git.fields(["ls-files", "-z", "--stage"]),
+  ]);
+  const full = (path: BytePath): BytePath => `${repository}/${path}`;
+  const project = projectAt(join(checkout.root, toText(repository)), listingOf(new Map()));
+  const wanted = (path: BytePath): boolean =>
+    isIgnoredDependency(path, project) ||
+    checkout.include.some((included) => isWithin(included, full(path)) || isWithin(full(path), included));
+
+  const inner = [
+    ...index.filter((field) => field.startsWith(MODE.submodule)).map((field) => field.slice(field.indexOf("\t") + 1)),
+    ...untracked.visible.filter((path) => path.endsWith("/")).map((path) => path.slice(0, -1)),
+  ].map(full);
+  const paths = [".git", ...untracked.ignored.filter((path) => !wanted(path))].map(full);
+  for (const path of inner) if (isRepository(checkout, path)) paths.push(...(await privatePathsIn(checkout, path)));
+  return paths;
+}

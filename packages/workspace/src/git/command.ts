@@ -1,0 +1,135 @@
+import { spawn } from "node:child_process";
+import { errnoOf, messageOf, WorkspaceError } from "../errors.js";
+
+export interface GitOptions {
+  /** A string is taken as one byte for each character. */
+  input?: string | Buffer;
+  env?: Record<string, string>;
+  config?: Record<string, string>;
+  /** Exit codes other than 0 that are an answer and not a failure. */
+  accept?: readonly number[];
+}
+
+export interface GitOutput {
+  code: number;
+  bytes: Buffer;
+  stderr: string;
+}
+
+const MINIMUM_VERSION = { major: 2, minor: 38 };
+
+/** No hook or monitor runs, and whatever is written reaches the disk before git exits. */
+const FIXED_CONFIG = {
+  "core.hooksPath": "/dev/null",
+  "core.fsmonitor": "false",
+  "core.untrackedCache": "false",
+  "core.quotePath": "false",
+  "core.fsync": "objects,pack-metadata,reference",
+  "core.fsyncMethod": "batch",
+  "protocol.allow": "never",
+};
+
+const FIXED_ENV = {
+  LC_ALL: "C",
+  GIT_OPTIONAL_LOCKS: "0",
+  GIT_NO_LAZY_FETCH: "1",
+  GIT_NO_REPLACE_OBJECTS: "1",
+  GIT_AUTHOR_NAME: "Espalier",
+  GIT_AUTHOR_EMAIL: "espalier@localhost",
+  GIT_COMMITTER_NAME: "Espalier",
+  GIT_COMMITTER_EMAIL: "espalier@localhost",
+};
+
+/** These say where git's own programs and the user's settings are. Every other `GIT_` variable is dropped. */
+const KEPT_VARIABLES = /^GIT_(EXEC_PATH|CONFIG_(GLOBAL|SYSTEM|NOSYSTEM))$/;
+
+/** Shuts out the user's and the system's settings. */
+export const NO_USER_CONFIG = {
+  GIT_CONFIG_GLOBAL: "/dev/null",
+  GIT_CONFIG_NOSYSTEM: "1",
+  XDG_CONFIG_HOME: "/dev/null",
+};
+
+/** Runs git commands in one folder, with one environment. */
+export class Git {
+  readonly #cwd: string;
+  readonly #env: Record<string, string>;
+
+  constructor(cwd: string, env: Record<string, string> = {}) {
+    this.#cwd = cwd;
+    this.#env = env;
+  }
+
+  with(env: Record<string, string>): Git {
+    return new Git(this.#cwd, { ...this.#env, ...env });
+  }
+
+  /** The output without its last line end. */
+  async text(args: readonly string[], options?: GitOptions): Promise<string> {
+    return (await this.run(args, options)).bytes.toString().replace(/\n$/, "");
+  }
+
+  async lines(args: readonly string[], options?: GitOptions): Promise<string[]> {
+    return (await this.run(args, options)).bytes.toString("latin1").split("\n").slice(0, -1);
+  }
+
+  /** The NUL-terminated fields of the output, with one character for each byte. */
+  async fields(args: readonly string[], options?: GitOptions): Promise<string[]> {
+    return splitFields((await this.run(args, options)).bytes);
+  }
+
+  run(args: readonly string[], { input, env, config, accept = [] }: GitOptions = {}): Promise<GitOutput> {
+    const settings = Object.entries({ ...FIXED_CONFIG, ...config }).flatMap((pair) => ["-c", pair.join("=")]);
+    const inherited = Object.entries(process.env).filter(
+      ([name]) => !name.startsWith("GIT_") || KEPT_VARIABLES.test(name),
+    );
+    return new Promise((resolve, reject) => {
+      const child = spawn("git", ["-C", this.#cwd, ...settings, ...args], {
+        cwd: "/",
+        env: { ...Object.fromEntries(inherited), ...FIXED_ENV, ...this.#env, ...env },
+        // Ctrl-C in the terminal must not cut a write short.
+        detached: true,
+      });
+      child.on("error", (error) => reject(cannotStart(error)));
+      if (child.pid === undefined) return;
+      const stdout: Buffer[] = [];
+      const stderr: Buffer[] = [];
+      child.stdout.on("data", (chunk: Buffer) => stdout.push(chunk));
+      child.stderr.on("data", (chunk: Buffer) => stderr.push(chunk));
+      child.on("close", (code, signal) => {
+        const output = { code: code ?? -1, bytes: Buffer.concat(stdout), stderr: Buffer.concat(stderr).toString() };
+        if (code === 0 || accept.includes(output.code)) return resolve(output);
+        const reason = output.stderr.trim().slice(-2000) || `it ended with ${signal ?? code}`;
+        reject(new WorkspaceError("git_failed", `git ${args[0]} failed in ${this.#cwd}: ${reason}`));
+      });
+      child.stdin.on("error", () => {});
+      child.stdin.end(typeof input === "string" ? Buffer.from(input, "latin1") : input);
+    });
+  }
+}
+
+export const splitFields = (bytes: Buffer): string[] => bytes.toString("latin1").split("\0").slice(0, -1);
+export const asFields = (items: readonly string[]): string => items.map((item) => `${item}\0`).join("");
+export const asLines = (items: readonly string[]): string => items.map((item) => `${item}\n`).join("");
+
+export type GitProbe = { ok: true; version: string } | { ok: false; problem: string };
+
+const INSTALL = "Install git 2.38 or later: https://git-scm.com/downloads";
+
+/** Whether a git that is new enough is on PATH. It never rejects. */
+export async function probeGit(): Promise<GitProbe> {
+  try {
+    const text = await new Git("/", NO_USER_CONFIG).text(["version"]);
+    const [version = text, major = 0, minor = 0] = /(\d+)\.(\d+)(?:\.\d+)?/.exec(text) ?? [];
+    const ahead = Number(major) - MINIMUM_VERSION.major || Number(minor) - MINIMUM_VERSION.minor;
+    if (ahead >= 0) return { ok: true, version };
+    return { ok: false, problem: `git ${version} is too old to merge without a checkout. ${INSTALL}` };
+  } catch (error) {
+    return { ok: false, problem: messageOf(error) };
+  }
+}
+
+function cannotStart(cause: unknown): WorkspaceError {
+  const problem = errnoOf(cause) === "ENOENT" ? `git was not found. ${INSTALL}` : `git: ${messageOf(cause)}`;
+  return new WorkspaceError("git_unavailable", problem, { cause });
+}

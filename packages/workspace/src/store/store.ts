@@ -1,0 +1,168 @@
+import { createHash } from "node:crypto";
+import { existsSync } from "node:fs";
+import { mkdir, mkdtemp, readdir, rename, writeFile } from "node:fs/promises";
+import { dirname, join } from "node:path";
+import { WorkspaceError } from "../errors.js";
+import { flush, removeTree, writeDurably } from "../files.js";
+import { asLines, Git, NO_USER_CONFIG } from "../git/command.js";
+import { type FileRules, writeGitFolder } from "../git/folder.js";
+import { type Difference, type Listing, parseDiff, parseTree } from "../git/listing.js";
+import { buildTree, type TreeRecipe } from "../git/staging.js";
+import type { Range } from "../types.js";
+import { isGone, thisProcess } from "./ownership.js";
+
+const CACHED_LISTINGS = 4;
+
+/** The private repository of one checkout. It has its own copy of every object, and reads no setting of the user's. */
+export class Store {
+  /** Holds the repository, the worktrees and scratch space. */
+  readonly folder: string;
+  readonly gitDir: string;
+  readonly objects: string;
+  readonly objectFormat: string;
+  readonly idLength: number;
+  readonly git: Git;
+  readonly #commits = new Set<string>();
+  readonly #listings = new Map<string, Listing>();
+
+  private constructor(folder: string, objectFormat: string) {
+    this.folder = folder;
+    this.gitDir = join(folder, "repository.git");
+    this.objects = join(this.gitDir, "objects");
+    this.objectFormat = objectFormat;
+    this.idLength = objectFormat === "sha1" ? 40 : 64;
+    this.git = new Git(this.gitDir, { ...NO_USER_CONFIG, GIT_DIR: this.gitDir, GIT_ATTR_NOSYSTEM: "1" });
+  }
+
+  static async open(stateDir: string, checkout: { root: string; objectFormat: string }): Promise<Store> {
+    const key = createHash("sha256").update(`${checkout.objectFormat} ${checkout.root}`).digest("hex").slice(0, 12);
+    const store = new Store(join(stateDir, "checkouts", key), checkout.objectFormat);
+    const scratch = join(store.folder, "scratch");
+    await mkdir(scratch, { recursive: true, mode: 0o700 });
+    if (!existsSync(store.gitDir)) await store.#create();
+    for (const name of await readdir(scratch)) {
+      if (await isGone(name.split(".")[0] ?? "")) await removeTree(join(scratch, name)).catch(() => {});
+    }
+    return store;
+  }
+
+  async #create(): Promise<void> {
+    // Keeps all this out of `git status` when the state folder is inside a checkout.
+    await writeFile(join(this.folder, ".gitignore"), "*\n");
+    await this.withScratch(async (scratch) => {
+      const fresh = join(scratch, "git");
+      writeGitFolder(fresh, { objectFormat: this.objectFormat, config: { core: { bare: "true" } } });
+      await mkdir(join(fresh, "objects/pack"));
+      await Promise.all(["HEAD", "config", "."].map((name) => flush(join(fresh, name))));
+      await rename(fresh, this.gitDir).catch((error) => {
+        if (!existsSync(this.gitDir)) throw error;
+      });
+      await flush(this.folder);
+    });
+  }
+
+  async withScratch<T>(work: (folder: string) => Promise<T>): Promise<T> {
+    const folder = await mkdtemp(join(this.folder, "scratch", `${await thisProcess()}.`));
+    try {
+      return await work(folder);
+    } finally {
+      await removeTree(folder);
+    }
+  }
+
+  /** Git on the files in `workTree`, with this store's objects and a git folder, `gitDir`, that only we write. */
+  view({ gitDir, workTree, rules }: { gitDir: string; workTree: string; rules: FileRules }): Git {
+    writeGitFolder(gitDir, { objectFormat: this.objectFormat, config: {}, rules });
+    return new Git(workTree, {
+      ...NO_USER_CONFIG,
+      GIT_DIR: gitDir,
+      GIT_WORK_TREE: workTree,
+      GIT_OBJECT_DIRECTORY: this.objects,
+    });
+  }
+
+  /** Writes a tree. Give a `view` when the recipe reads files. */
+  buildTree(recipe: TreeRecipe, git: Git = this.git): Promise<string> {
+    return this.withScratch((scratch) =>
+      buildTree(git.with({ GIT_INDEX_FILE: join(scratch, "index") }), this.idLength, recipe),
+    );
+  }
+
+  /** The full id of a commit. Throws `unknown_commit`. */
+  async resolve(name: string): Promise<string> {
+    if (this.#commits.has(name)) return name;
+    const args = ["rev-parse", "--verify", "--quiet", "--end-of-options", `${name}^{commit}`];
+    const id = await this.git.text(args, { accept: [1, 128] });
+    if (id.length !== this.idLength) {
+      throw new WorkspaceError(
+        "unknown_commit",
+        `${this.gitDir} has no commit "${name}". Use the checkout and the state folder that the run started with.`,
+      );
+    }
+    this.#commits.add(id);
+    return id;
+  }
+
+  async resolveRange({ from, to }: Range): Promise<Range> {
+    return { from: await this.resolve(from), to: await this.resolve(to) };
+  }
+
+  async listing(commit: string): Promise<Listing> {
+    const listing = this.#listings.get(commit) ?? parseTree(await this.git.fields(["ls-tree", "-r", "-z", commit]));
+    this.#listings.delete(commit);
+    this.#listings.set(commit, listing);
+    for (const stale of [...this.#listings.keys()].slice(0, -CACHED_LISTINGS)) this.#listings.delete(stale);
+    return listing;
+  }
+
+  treeOf(commit: string): Promise<string> {
+    return this.git.text(["rev-parse", `${commit}^{tree}`]);
+  }
+
+  /** Compares two commits or trees. No attribute applies, so a commit cannot pass its text off as binary. */
+  async diff({ from, to }: Range, { countLines = false } = {}): Promise<Difference[]> {
+    const counts = countLines ? ["--numstat"] : [];
+    return parseDiff(await this.git.fields(["diff-tree", "-r", "-z", "--no-renames", "--raw", ...counts, from, to]));
+  }
+
+  /** `date` is in seconds since the epoch. Default: now. */
+  async commit(options: { tree: string; parents: readonly string[]; message: string; date?: number }): Promise<string> {
+    const date = `@${options.date ?? Math.floor(Date.now() / 1000)} +0000`;
+    const id = await this.git.text(["commit-tree", options.tree, ...options.parents.flatMap((id) => ["-p", id])], {
+      input: Buffer.from(`${options.message.replaceAll("\0", "").trimEnd()}\n`),
+      env: { GIT_AUTHOR_DATE: date, GIT_COMMITTER_DATE: date },
+    });
+    this.#commits.add(id);
+    return id;
+  }
+
+  /** Points the ref `<folder>/<commit>` at the commit, durably. No lock is involved, so a crash leaves none behind. */
+  async keep(folder: string, commit: string): Promise<string> {
+    const ref = `${folder}/${commit}`;
+    const path = join(this.gitDir, ref);
+    if (await mkdir(dirname(path), { recursive: true })) {
+      for (let above = dirname(folder); above !== "."; above = dirname(above)) await flush(join(this.gitDir, above));
+    }
+    await writeDurably(path, `${commit}\n`);
+    return ref;
+  }
+}
+
+/** The folder of a run's refs. Throws unless the id can also be part of a branch name. */
+export function refsOf(runId: string): string {
+  if (!/^[\p{L}\p{N}_][\p{L}\p{N}_.+=@-]{0,127}$/u.test(runId) || /\.\.|\.$|\.lock$/.test(runId)) {
+    throw new WorkspaceError(
+      "invalid_argument",
+      `The run id "${runId}" cannot name a git branch. Use up to 128 letters, digits, "-" and "_".`,
+    );
+  }
+  return `refs/espalier/${runId}`;
+}
+
+/** Those of `ids` that `git` has no object for. */
+export async function missingObjects(git: Git, ids: readonly string[]): Promise<string[]> {
+  if (ids.length === 0) return [];
+  const args = ["cat-file", "--buffer", "--batch-check=%(objectname)"];
+  const lines = await git.lines(args, { input: asLines([...new Set(ids)]) });
+  return lines.filter((line) => line.endsWith(" missing")).map((line) => line.slice(0, -" missing".length));
+}

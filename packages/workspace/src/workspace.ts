@@ -1,0 +1,123 @@
+import { apply } from "./checkout/apply.js";
+import { type Checkout, openCheckout, readSettings, type Settings } from "./checkout/checkout.js";
+import { publish } from "./checkout/publish.js";
+import { takeSnapshot } from "./checkout/snapshot.js";
+import { WorkspaceError } from "./errors.js";
+import { MODE, tracks } from "./git/listing.js";
+import { type BytePath, fromCaller, toCaller } from "./paths.js";
+import { merge, type Replacement, rewrite, type Sides, toFileChange } from "./store/commits.js";
+import { Store } from "./store/store.js";
+import type {
+  CommitLabel,
+  FileChange,
+  Lease,
+  MergeResult,
+  Range,
+  Snapshot,
+  Workspace,
+  WorkspaceOptions,
+} from "./types.js";
+import { Pool } from "./worktree/pool.js";
+
+/** Opens the checkout that holds `cwd`, and creates its private repository if need be. Throws `not_a_repository`. */
+export async function openWorkspace(options: WorkspaceOptions): Promise<Workspace> {
+  const checkout = await openCheckout(options);
+  return new GitWorkspace(checkout, await Store.open(checkout.stateDir, checkout));
+}
+
+/** Checks the caller's commits and paths, and converts paths on their way in and out. */
+class GitWorkspace implements Workspace {
+  readonly root: string;
+  readonly gitDir: string;
+  readonly #checkout: Checkout;
+  readonly #store: Store;
+  readonly #pool: Pool;
+  /** As of the last snapshot, so that all worktrees of a run treat files alike. */
+  #settings: Settings | undefined;
+  #closed = false;
+
+  constructor(checkout: Checkout, store: Store) {
+    this.root = checkout.root;
+    this.gitDir = store.gitDir;
+    this.#checkout = checkout;
+    this.#store = store;
+    this.#pool = new Pool(store);
+  }
+
+  async snapshot({ runId }: { runId: string }): Promise<Snapshot> {
+    this.#settings = await readSettings(this.#checkout);
+    return takeSnapshot(this.#store, { checkout: this.#checkout, settings: this.#settings, runId });
+  }
+
+  async lease(name: string): Promise<Lease> {
+    const [store, checkout] = [this.#store, this.#checkout];
+    this.#settings ??= await readSettings(checkout);
+    const { rules } = this.#settings;
+    const commit = await store.resolve(name);
+    const lease = this.#closed ? undefined : await this.#pool.lease({ store, checkout, rules, commit });
+    if (lease && !this.#closed) return lease;
+    await lease?.release();
+    throw new WorkspaceError("workspace_closed", "This workspace is closed. Open another to lease a worktree.");
+  }
+
+  async measure(range: Range): Promise<FileChange[]> {
+    const differences = await this.#store.diff(await this.#store.resolveRange(range), { countLines: true });
+    return differences.map((difference) => toFileChange(difference, this.#checkout.prefix));
+  }
+
+  async patch(range: Range, { binary = false } = {}): Promise<Buffer> {
+    const { from, to } = await this.#store.resolveRange(range);
+    const args = ["diff-tree", "-r", "-p", "--no-renames", ...(binary ? ["--binary"] : []), from, to];
+    return (await this.#store.git.run(args)).bytes;
+  }
+
+  async merge(options: Sides & CommitLabel): Promise<MergeResult> {
+    const [ours, theirs] = [await this.#store.resolve(options.ours), await this.#store.resolve(options.theirs)];
+    const result = await merge(this.#store, { ...options, ours, theirs });
+    if ("commit" in result) return result;
+    return { conflicts: result.conflicts.map((path) => toCaller(this.#checkout.prefix, path)) };
+  }
+
+  async readFile(commit: string, path: string): Promise<string | null> {
+    const { files } = await this.#store.listing(await this.#store.resolve(commit));
+    const entry = files.get(fromCaller(this.#checkout.prefix, path) ?? "");
+    if (!entry || entry.mode === MODE.submodule) return null;
+    return (await this.#store.git.run(["cat-file", "blob", entry.id])).bytes.toString();
+  }
+
+  async existing(commit: string, paths: readonly string[]): Promise<string[]> {
+    const listing = await this.#store.listing(await this.#store.resolve(commit));
+    return paths.filter((path) => {
+      const inside = fromCaller(this.#checkout.prefix, path);
+      return inside !== null && tracks(listing, inside);
+    });
+  }
+
+  async rewrite(options: { commit: string; files: Record<string, Replacement> } & CommitLabel): Promise<string> {
+    const files = new Map<BytePath, Replacement>();
+    for (const [path, replacement] of Object.entries(options.files)) {
+      const inside = fromCaller(this.#checkout.prefix, path);
+      if (!inside) {
+        throw new WorkspaceError("invalid_argument", `Cannot rewrite "${path}". Name a file inside ${this.root}.`);
+      }
+      files.set(inside, replacement);
+    }
+    return rewrite(this.#store, { ...options, commit: await this.#store.resolve(options.commit), files });
+  }
+
+  async publish({ runId, commit }: { runId: string; commit: string }): Promise<string> {
+    return publish(this.#store, { checkout: this.#checkout, runId, commit: await this.#store.resolve(commit) });
+  }
+
+  async apply(range: Range): Promise<FileChange[]> {
+    const [store, checkout] = [this.#store, this.#checkout];
+    const { rules } = await readSettings(checkout);
+    const changes = await apply(store, { checkout, rules, range: await store.resolveRange(range) });
+    return changes.map((change) => toFileChange(change, checkout.prefix));
+  }
+
+  async close(): Promise<void> {
+    this.#closed = true;
+    await this.#pool.close();
+  }
+}

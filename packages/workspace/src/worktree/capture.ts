@@ -1,0 +1,107 @@
+import { readlinkSync } from "node:fs";
+import { isDependencyFolder } from "../checkout/dependencies.js";
+import { projectAt } from "../checkout/untracked.js";
+import { WorkspaceError } from "../errors.js";
+import { lstatIfPresent } from "../files.js";
+import { asFields, type Git } from "../git/command.js";
+import { type Listing, parseDiff, tracks } from "../git/listing.js";
+import { removals } from "../git/staging.js";
+import { type BytePath, isUnderAny, isWithin, nameOf, onDisk, toBytes } from "../paths.js";
+import type { Store } from "../store/store.js";
+import { changedSince } from "./changes.js";
+import { isPlaceholderPath } from "./placeholders.js";
+import type { Slot, SlotRecord } from "./slot.js";
+import { walk } from "./walk.js";
+
+/** Commits the worktree's files on the leased commit, or returns null if they equal it. It changes no file. */
+export async function commitWorktree(
+  store: Store,
+  { slot, record, message }: { slot: Slot; record: SlotRecord; message: string },
+): Promise<string | null> {
+  if (!lstatIfPresent(slot.root)?.isDirectory()) {
+    throw new WorkspaceError("lease_failed", `The worktree ${slot.root} was removed while in use. Run the task again.`);
+  }
+  const tree = await store.withScratch(async (gitDir) => {
+    const git = store.view({ gitDir, workTree: slot.root, rules: record.rules });
+    const tracked = await store.listing(record.commit);
+    const added = await findNewFiles(git, { root: slot.root, record, tracked });
+    const { modified, deleted } = await findEdits(git, { slot, record, tracked, added });
+    if (added.length + modified.length + deleted.length === 0) return null;
+    return store.buildTree({ base: record.commit, entries: removals(deleted), read: [...modified, ...added] }, git);
+  });
+  if (tree === null || tree === (await store.treeOf(record.commit))) return null;
+  return store.commit({ tree, parents: [record.commit], message });
+}
+
+async function findEdits(
+  git: Git,
+  { slot, record, tracked, added }: { slot: Slot; record: SlotRecord; tracked: Listing; added: BytePath[] },
+): Promise<{ modified: BytePath[]; deleted: BytePath[] }> {
+  const args = ["diff-files", "-z", "--raw", "--no-renames", "--ignore-submodules=all"];
+  const dirty = parseDiff(await git.fields(args, { env: { GIT_INDEX_FILE: `${slot.gitDir}/index` } }));
+  const relocated = new Map(record.links);
+  const modified: BytePath[] = [];
+  const deleted: BytePath[] = [];
+  for (const { path, after } of dirty) {
+    if (tracked.submodules.includes(path)) continue;
+    const file = onDisk(slot.root, path);
+    const stats = after ? lstatIfPresent(file) : undefined;
+    if (stats?.isSymbolicLink() && relocated.get(path) === readlinkSync(file, "latin1")) continue;
+    (stats?.isFile() || stats?.isSymbolicLink() ? modified : deleted).push(path);
+  }
+  if (record.rules.core.ignorecase !== "true") return { modified, deleted };
+
+  // Where case is ignored, a file that was renamed only in case still answers to its old name.
+  const names = new Set(added.map((path) => path.toLowerCase()));
+  const renamed = new Set([...tracked.files.keys()].filter((path) => names.has(path.toLowerCase())));
+  return { modified: modified.filter((path) => !renamed.has(path)), deleted: [...deleted, ...renamed] };
+}
+
+/** Goes down one level of new folders at a time, so that it never enters an ignored one. */
+async function findNewFiles(
+  git: Git,
+  { root, record, tracked }: { root: string; record: SlotRecord; tracked: Listing },
+): Promise<BytePath[]> {
+  const project = projectAt(root, tracked);
+  const neverSaved = new Set([
+    ...record.mirrors.map(({ path }) => path),
+    ...record.include.filter((path) => !tracks(tracked, path)),
+    ...tracked.submodules,
+  ]);
+  const files: BytePath[] = [];
+  for (let start = [""]; start.length > 0; ) {
+    const found = new Map<BytePath, boolean>();
+    await walk(root, start, (path, kind) => {
+      if (kind === "folder" ? tracked.folders.has(path) : tracked.files.has(path)) return true;
+      if (kind === "other" || nameOf(path).toLowerCase() === ".git" || isUnderAny(neverSaved, path)) return false;
+      if (!isDependencyFolder(path, project)) found.set(path, kind === "folder");
+      return false;
+    });
+    for (const path of await ignoredAmong(git, [...found.keys()])) found.delete(path);
+    start = [];
+    for (const [path, isFolder] of found) (isFolder ? start : files).push(path);
+  }
+  return files.filter(
+    (path) => !isPlaceholderPath(path, record.prefix) || lstatIfPresent(onDisk(root, path))?.size !== 0,
+  );
+}
+
+async function ignoredAmong(git: Git, paths: readonly BytePath[]): Promise<BytePath[]> {
+  if (paths.length === 0) return [];
+  // The `./` keeps a leading colon from being read as pathspec magic.
+  const input = asFields(paths.map((path) => `./${path}`));
+  const ignored = await git.fields(["check-ignore", "--no-index", "-z", "--stdin"], { input, accept: [1] });
+  return ignored.map((path) => path.slice(2));
+}
+
+/** The submodules and nested repositories in which anything was written since the lease began. */
+export async function editedRepositories(slot: Slot, record: SlotRecord, tracked: Listing): Promise<BytePath[]> {
+  const nested = record.mirrors.filter(({ kind }) => kind === "repository").map(({ path }) => path);
+  const paths = [...new Set([...nested, ...tracked.submodules])];
+  const absolute = (path: BytePath): BytePath => `${toBytes(slot.root)}/${path}`;
+  const present = paths.filter((path) => lstatIfPresent(onDisk(slot.root, path)));
+  const changed = await changedSince(slot.copyStamp, { roots: present.map(absolute) });
+  return paths.filter(
+    (path) => !present.includes(path) || (changed?.some((file) => isWithin(absolute(path), file)) ?? true),
+  );
+}

@@ -1,0 +1,173 @@
+import { existsSync, mkdirSync, readlinkSync, renameSync, rmSync, statSync, symlinkSync } from "node:fs";
+import { copyFile, readFile, utimes, writeFile } from "node:fs/promises";
+import { join } from "node:path";
+import { isDeepStrictEqual } from "node:util";
+import type { Checkout } from "../checkout/checkout.js";
+import { listUntracked } from "../checkout/untracked.js";
+import { lstatIfPresent, readOptional, removeTree } from "../files.js";
+import { asFields, type Git } from "../git/command.js";
+import { type FileRules, quoted, writeGitFolder } from "../git/folder.js";
+import { type Listing, MODE } from "../git/listing.js";
+import { ancestorsOf, type BytePath, literalPattern, onDisk, raw, toBytes, toText } from "../paths.js";
+import { startOf } from "../process/table.js";
+import type { Store } from "../store/store.js";
+import { changedSince, markTime } from "./changes.js";
+import { canonical, type FolderPairs, type Mirror, MirrorCopy, settleAll } from "./mirror.js";
+import { planMirrors } from "./mirror-plan.js";
+import { relocateLink } from "./relocate.js";
+import { readRecord, type Slot, type SlotRecord } from "./slot.js";
+import { walk } from "./walk.js";
+
+export interface Order {
+  store: Store;
+  checkout: Checkout;
+  rules: FileRules;
+  commit: string;
+}
+
+/** Makes the slot hold exactly the commit and the mirrors, whatever its last user left there. */
+export async function prepare(slot: Slot, { store, checkout, rules, commit }: Order): Promise<SlotRecord> {
+  const boot = await startOf(1);
+  const previous = await takeOver(slot, boot);
+  const nextStamp = `${slot.sourceStamp}.next`;
+  await markTime(nextStamp);
+  const changes = findChanges(slot, checkout, previous?.mirrors ?? []);
+  const [tracked, untracked] = await Promise.all([store.listing(commit), listUntracked(checkout)]);
+  const mirrors = await planMirrors(checkout, tracked, untracked);
+  const kept = mirrors.filter((mirror) => previous?.mirrors.some((old) => isDeepStrictEqual(old, mirror)));
+
+  await removeStrays(slot.root, tracked, kept);
+  const attributes = attributesOf(tracked);
+  // Without an index git writes every file again, which new rules for line endings call for.
+  if (previous?.attributes !== attributes || !isDeepStrictEqual(previous.rules, rules)) await removeTree(slot.gitDir);
+  const git = store.view({ gitDir: slot.gitDir, workTree: slot.root, rules });
+  await git.run(["read-tree", "--reset", "-u", "--no-recurse-submodules", commit]);
+  await updateMirrors(slot, checkout, { mirrors, kept, changed: await changes });
+  makeFolders(slot.root, checkout.prefix);
+
+  const { root, include, prefix } = checkout;
+  const links = relocateLinks(slot, checkout, tracked);
+  const record = { checkout: root, commit, rules, attributes, include, prefix, mirrors, links, boot };
+  await writeAgentRepository(slot, record, { store, git });
+  renameSync(nextStamp, slot.sourceStamp);
+  await markTime(slot.copyStamp);
+  await writeFile(slot.record, JSON.stringify(record));
+  return record;
+}
+
+/** Returns the slot's record if its contents can be built on, and otherwise empties it. */
+async function takeOver(slot: Slot, boot: string | null): Promise<SlotRecord | undefined> {
+  const record = readRecord(slot);
+  rmSync(slot.record, { force: true });
+  if (record && record.boot === boot && lstatIfPresent(slot.root)?.isDirectory()) return record;
+  await settleAll([slot.root, slot.gitDir, slot.pairs].map(removeTree));
+  mkdirSync(slot.root);
+  return undefined;
+}
+
+async function findChanges(slot: Slot, checkout: Checkout, mirrors: readonly Mirror[]): Promise<BytePath[] | null> {
+  const present = (paths: BytePath[]): BytePath[] => paths.filter((path) => existsSync(raw(path)));
+  const prune = checkout.statePath === null ? undefined : checkout.stateDir;
+  const [sources, copies] = await Promise.all([
+    changedSince(slot.sourceStamp, { roots: present(mirrors.map(({ source }) => source)), prune }),
+    changedSince(slot.copyStamp, { roots: present(mirrors.map(({ path }) => `${toBytes(slot.root)}/${path}`)) }),
+  ]).catch(() => [null, null]);
+  return sources && copies ? sources.concat(copies) : null;
+}
+
+async function removeStrays(root: string, tracked: Listing, kept: readonly Mirror[]): Promise<void> {
+  const tops = new Set(kept.map(({ path }) => path));
+  const above = new Set(kept.flatMap(({ path }) => ancestorsOf(path)));
+  const strays: BytePath[] = [];
+  await walk(root, [""], (path, kind) => {
+    if (kind === "file" && tracked.files.has(path) && tracked.files.get(path)?.mode !== MODE.submodule) return false;
+    if (tops.has(path) && (kind === "folder" || !tracked.files.has(path))) return false;
+    const belongs = tracked.folders.has(path) || above.has(path) || tracked.submodules.includes(path);
+    if (kind === "folder" && belongs) return true;
+    strays.push(path);
+    return false;
+  });
+  await settleAll(strays.map((path) => removeTree(onDisk(root, path))));
+}
+
+function attributesOf({ files }: Listing): string {
+  let text = "";
+  for (const [path, { id }] of files) if (path.endsWith(".gitattributes")) text += `${id} ${path}\0`;
+  return text;
+}
+
+async function updateMirrors(
+  slot: Slot,
+  checkout: Checkout,
+  { mirrors, kept, changed }: { mirrors: Mirror[]; kept: Mirror[]; changed: BytePath[] | null },
+): Promise<void> {
+  const saved = kept.length > 0 ? await readFile(slot.pairs, "utf8") : "{}";
+  const pairs: FolderPairs = JSON.parse(saved);
+  const worktree = { from: toBytes(checkout.root), to: toBytes(slot.root) };
+  await settleAll(
+    mirrors.map(async (mirror) => {
+      makeFolders(slot.root, ancestorsOf(mirror.path).at(-1) ?? "");
+      await new MirrorCopy(mirror, { worktree, pairs }).update(kept.includes(mirror) ? changed : null);
+    }),
+  );
+  const updated = JSON.stringify(pairs);
+  if (updated !== saved) await writeFile(slot.pairs, updated);
+}
+
+/** Like `mkdir -p`, but it fails rather than follow a link. */
+function makeFolders(root: string, path: BytePath): void {
+  for (const folder of [...ancestorsOf(path), path]) {
+    const stats = lstatIfPresent(onDisk(root, folder));
+    if (!stats) mkdirSync(onDisk(root, folder));
+    else if (!stats.isDirectory()) throw new Error(`${toText(folder)} is not a folder in this commit`);
+  }
+}
+
+/** Tracked links that name the checkout, or climb out of it, would lead to the wrong place from a worktree. */
+function relocateLinks(slot: Slot, checkout: Checkout, tracked: Listing): [BytePath, BytePath][] {
+  const worktree = { from: toBytes(checkout.root), to: toBytes(slot.root) };
+  return tracked.symlinks.flatMap((path): [BytePath, BytePath][] => {
+    const link = { from: `${worktree.from}/${path}`, to: `${worktree.to}/${path}` };
+    if (!lstatIfPresent(raw(link.to))?.isSymbolicLink()) return [];
+    const target = readlinkSync(raw(link.to), "latin1");
+    const relocated = relocateLink({ link, target, moves: [worktree], canonical });
+    if (relocated === target) return [];
+    rmSync(raw(link.to));
+    symlinkSync(raw(relocated), raw(link.to));
+    return [[path, relocated]];
+  });
+}
+
+/** A throwaway repository inside the worktree, for the agent's own git commands. We never read it. */
+async function writeAgentRepository(slot: Slot, record: SlotRecord, { store, git }: { store: Store; git: Git }) {
+  const folder = join(slot.root, ".git");
+  const mirrored = record.mirrors.map(({ path }) => `/${literalPattern(path)}\n`).join("");
+  const shallow = await readOptional(join(store.gitDir, "shallow"));
+  const objects = /[\n"\\]/.test(store.objects) ? quoted(store.objects) : store.objects;
+  writeGitFolder(folder, {
+    objectFormat: store.objectFormat,
+    rules: { ...record.rules, excludes: record.rules.excludes + mirrored },
+    config: {
+      core: { bare: "false", hooksPath: ".git/hooks", fsmonitor: "false" },
+      user: { name: "Espalier", email: "espalier@localhost" },
+      commit: { gpgSign: "false" },
+      tag: { gpgSign: "false" },
+    },
+    files: {
+      HEAD: `${record.commit}\n`,
+      "objects/info/alternates": `${toBytes(objects)}\n`,
+      ...(shallow && { shallow }),
+    },
+  });
+
+  const [ours, theirs] = [join(slot.gitDir, "index"), join(folder, "index")];
+  await copyFile(ours, theirs);
+  // Git compares the contents of files that are as new as the index, so the copy must not look newer.
+  const written = Math.floor(statSync(ours).mtimeMs / 1000);
+  await utimes(theirs, written, written);
+  if (record.links.length === 0) return;
+  await git.run(["update-index", "--assume-unchanged", "-z", "--stdin"], {
+    input: asFields(record.links.map(([path]) => path)),
+    env: { GIT_INDEX_FILE: theirs },
+  });
+}
