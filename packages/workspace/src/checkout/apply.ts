@@ -11,6 +11,7 @@ import { ancestorsOf, type BytePath, onDisk, toCaller } from "../paths.js";
 import { mergeTrees } from "../store/commits.js";
 import { withLock } from "../store/ownership.js";
 import type { Store } from "../store/store.js";
+import { withoutUnchanged } from "../store/unchanged.js";
 import type { Range } from "../types.js";
 import { type Checkout, readIndex } from "./checkout.js";
 import { replaceFiles } from "./replace-files.js";
@@ -40,9 +41,14 @@ export function apply(
       const staged = await stage(job, merged, changes);
 
       // Nothing is awaited from here on, so the checkout is as checked when it is written.
-      const edited = [...seen].filter(([path, stats]) => versionOf(stats) !== versionOf(fileAt(checkout.root, path)));
-      refuse(checkout, [...new Map(edited).keys()], "changed while the merge was being made. Apply again.");
-      refuse(checkout, obstacles(checkout.root, changes, seen), IN_THE_WAY);
+      const edited = [...seen.keys()].filter(
+        (path) => versionOf(seen.get(path)) !== versionOf(fileAt(checkout.root, path)),
+      );
+      refuse(checkout, edited, "changed while the merge was being made. Apply again.");
+      // Where the run adds a file that exists, git sees no conflict if the existing one is empty.
+      const added = new Set(touched.filter(({ before }) => !before).map(({ path }) => path));
+      const taken = changes.filter(({ path, before }) => before && added.has(path)).map(({ path }) => path);
+      refuse(checkout, [...taken, ...obstacles(checkout.root, changes, seen)], IN_THE_WAY);
       replaceFiles({ root: checkout.root, staged, changes, keepFolder: checkout.prefix });
       return changes;
     }),
@@ -87,7 +93,9 @@ async function readCurrent(
   const paths = touched.map(({ path }) => path).filter((path) => !leftOut(path));
   const view = store.view({ gitDir: join(scratch, "read"), workTree: checkout.root, rules });
   const entries = removals(paths.filter((path) => !seen.get(path)));
-  return store.buildTree({ base, entries, read: paths.filter((path) => seen.get(path)) }, view);
+  const present = paths.filter((path) => seen.get(path));
+  const read = await withoutUnchanged(store, { view, root: checkout.root, commit: base, paths: present });
+  return store.buildTree({ base, entries, read }, view);
 }
 
 async function mergeOnto({ store, checkout }: Job, current: string, { from, to }: Range): Promise<string> {

@@ -128,7 +128,7 @@ export interface UserIndex extends Listing {
   sparse: ReadonlySet<BytePath>;
 }
 
-export async function readIndex({ git }: Checkout): Promise<UserIndex> {
+export async function readIndex({ git }: Pick<Checkout, "git">): Promise<UserIndex> {
   const files = new Map<BytePath, Entry>();
   const unmerged = new Set<BytePath>();
   const sparse = new Set<BytePath>();

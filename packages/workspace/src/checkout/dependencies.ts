@@ -1,10 +1,11 @@
 import { type Listing, tracks } from "../git/listing.js";
-import { ancestorsOf, type BytePath, isUnderAny, isWithin, nameOf } from "../paths.js";
+import { ancestorsOf, type BytePath, isUnderAny, isWithin, nameOf, parentOf } from "../paths.js";
 
 /** Installed packages, whether or not git ignores them. So is any folder with a `pyvenv.cfg`. */
 const ALWAYS = new Set(["node_modules", "bower_components", "jspm_packages", "__pypackages__"]);
 /** Installed packages where git ignores them, and otherwise the project's own files. */
 const WHEN_IGNORED = /^(\.?venv|vendor|deps|Pods|\.yarn|\.pnp\.(c?js|loader\.mjs|data\.json)|.*\.egg-info)$/;
+const INSTALLED_BESIDE_TRACKED = /(^|\/)(\.yarn\/[^/]+|vendor\/(bundle|cache|ruby))$/;
 
 export interface Project {
   tracked: Listing;
@@ -16,8 +17,11 @@ export function isDependencyFolder(path: BytePath, { tracked, isVirtualEnv }: Pr
 }
 
 export function isIgnoredDependency(path: BytePath, project: Project): boolean {
-  const names = path.split("/");
-  return names.some((name) => ALWAYS.has(name) || WHEN_IGNORED.test(name)) || project.isVirtualEnv(path);
+  if (path.split("/").some((name) => ALWAYS.has(name)) || INSTALLED_BESIDE_TRACKED.test(path)) return true;
+  const parent = parentOf(path);
+  // A rule such as `vendor/*` ignores the contents and not the folder.
+  const folders = tracks(project.tracked, parent) ? [path] : [path, parent];
+  return folders.some((folder) => WHEN_IGNORED.test(nameOf(folder)) || project.isVirtualEnv(folder));
 }
 
 export interface Untracked {

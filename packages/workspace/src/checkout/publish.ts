@@ -21,9 +21,8 @@ export function publish(
     new WorkspaceError("branch_in_use", `The branch ${branch} was not updated: ${problem}`);
 
   return withLock(join(store.folder, "publish-lock"), async () => {
-    const tipOf = (name: string): Promise<string> =>
-      checkout.git.text(["for-each-ref", "--format=%(objectname) %(refname)", name]);
-    const branches = (await tipOf("refs/heads/espalier")).split("\n").map((line) => line.split(" "));
+    const list = await checkout.git.text(["for-each-ref", "--format=%(objectname) %(refname)", "refs/heads/espalier"]);
+    const branches = list.split("\n").map((line) => line.split(" "));
     const tip = branches.find(([, name]) => name === ref)?.[0] ?? "";
     if (tip === commit) return branch;
     if (branches.some(([, name]) => name === "refs/heads/espalier")) {

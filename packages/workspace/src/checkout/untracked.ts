@@ -1,9 +1,9 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { Git } from "../git/command.js";
-import { type Listing, listingOf, MODE } from "../git/listing.js";
-import { type BytePath, isWithin, literalPattern, onDisk, toText } from "../paths.js";
-import type { Checkout } from "./checkout.js";
+import type { Listing } from "../git/listing.js";
+import { ancestorsOf, type BytePath, isWithin, literalPattern, onDisk, toText } from "../paths.js";
+import { type Checkout, readIndex } from "./checkout.js";
 import { isIgnoredDependency, type Project, type Untracked } from "./dependencies.js";
 
 /** Lists what git does not track in the checkout, apart from the state folder. */
@@ -11,11 +11,12 @@ export async function listUntracked({ git, statePath }: Pick<Checkout, "git" | "
   const state = statePath === null ? [] : [`--exclude=/${literalPattern(toText(statePath))}`];
   const args = ["ls-files", "-z", "--others", "--exclude-standard", ...state];
   const [visible, ignored] = await Promise.all([git.fields(args), git.fields([...args, "--ignored", "--directory"])]);
+  const paths = ignored.map((path) => path.replace(/\/$/, ""));
+  // Git also lists a folder that is not ignored itself but holds only what is.
+  const holders = new Set(paths.flatMap(ancestorsOf));
   return {
     visible,
-    ignored: ignored
-      .map((path) => path.replace(/\/$/, ""))
-      .filter((path) => statePath === null || !isWithin(statePath, path)),
+    ignored: paths.filter((path) => !holders.has(path) && (statePath === null || !isWithin(statePath, path))),
   };
 }
 
@@ -29,19 +30,17 @@ export function isRepository(checkout: Checkout, path: BytePath): boolean {
 
 /** What a copy of a submodule or nested repository leaves out: its git folder and its ignored files, at any depth. */
 export async function privatePathsIn(checkout: Checkout, repository: BytePath): Promise<BytePath[]> {
-  const git = new Git(join(checkout.root, toText(repository)));
-  const [untracked, index] = await Promise.all([
-    listUntracked({ git, statePath: null }),
-    git.fields(["ls-files", "-z", "--stage"]),
-  ]);
+  const root = join(checkout.root, toText(repository));
+  const git = new Git(root);
+  const [untracked, index] = await Promise.all([listUntracked({ git, statePath: null }), readIndex({ git })]);
   const full = (path: BytePath): BytePath => `${repository}/${path}`;
-  const project = projectAt(join(checkout.root, toText(repository)), listingOf(new Map()));
+  const project = projectAt(root, index);
   const wanted = (path: BytePath): boolean =>
     isIgnoredDependency(path, project) ||
     checkout.include.some((included) => isWithin(included, full(path)) || isWithin(full(path), included));
 
   const inner = [
-    ...index.filter((field) => field.startsWith(MODE.submodule)).map((field) => field.slice(field.indexOf("\t") + 1)),
+    ...index.submodules,
     ...untracked.visible.filter((path) => path.endsWith("/")).map((path) => path.slice(0, -1)),
   ].map(full);
   const paths = [".git", ...untracked.ignored.filter((path) => !wanted(path))].map(full);

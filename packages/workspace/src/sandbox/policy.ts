@@ -3,6 +3,7 @@ import { homedir, userInfo } from "node:os";
 import { isAbsolute } from "node:path";
 import { isWithin } from "../paths.js";
 import type { Confinement } from "../types.js";
+import { worktreeAround } from "../worktree/slot.js";
 import { credentialPaths, type Environment } from "./secrets.js";
 
 /** A confinement in terms of this machine's files. Every path is absolute, and exists. */
@@ -39,9 +40,11 @@ export function resolvePolicy(options: { confinement: Confinement; cwd: string; 
 
   const programs = (env.PATH ?? "").split(":").filter((path) => isAbsolute(path));
   const needed = [...NEEDED_IN_RUNTIME_FOLDER, ...programs, ...realPaths(["/etc/resolv.conf"])];
+  const worktree = worktreeAround(cwd);
+  const workplace = worktree ? [worktree.root, worktree.record.objects] : [cwd];
   const revealed = [
     ...needed.filter((path) => runtime.some((folder) => isWithin(folder, path)) && statOf(path)),
-    ...(folders.some((folder) => isWithin(folder, cwd)) ? [cwd] : []),
+    ...workplace.filter((path) => folders.some((folder) => folder !== path && isWithin(folder, path))),
   ];
   const covered = (path: string): boolean =>
     folders.some((folder) => folder !== path && isWithin(folder, path)) &&

@@ -8,6 +8,7 @@ import { type Listing, parseDiff, tracks } from "../git/listing.js";
 import { removals } from "../git/staging.js";
 import { type BytePath, isUnderAny, isWithin, nameOf, onDisk, toBytes } from "../paths.js";
 import type { Store } from "../store/store.js";
+import { withoutUnchanged } from "../store/unchanged.js";
 import { changedSince } from "./changes.js";
 import { isPlaceholderPath } from "./placeholders.js";
 import type { Slot, SlotRecord } from "./slot.js";
@@ -26,8 +27,14 @@ export async function commitWorktree(
     const tracked = await store.listing(record.commit);
     const added = await findNewFiles(git, { root: slot.root, record, tracked });
     const { modified, deleted } = await findEdits(git, { slot, record, tracked, added });
-    if (added.length + modified.length + deleted.length === 0) return null;
-    return store.buildTree({ base: record.commit, entries: removals(deleted), read: [...modified, ...added] }, git);
+    const edited = await withoutUnchanged(store, {
+      view: git,
+      root: slot.root,
+      commit: record.commit,
+      paths: modified,
+    });
+    if (added.length + edited.length + deleted.length === 0) return null;
+    return store.buildTree({ base: record.commit, entries: removals(deleted), read: [...edited, ...added] }, git);
   });
   if (tree === null || tree === (await store.treeOf(record.commit))) return null;
   return store.commit({ tree, parents: [record.commit], message });

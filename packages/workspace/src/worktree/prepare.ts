@@ -1,4 +1,4 @@
-import { existsSync, mkdirSync, readlinkSync, renameSync, rmSync, statSync, symlinkSync } from "node:fs";
+import { mkdirSync, readlinkSync, renameSync, rmSync, statSync, symlinkSync } from "node:fs";
 import { copyFile, readFile, utimes, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { isDeepStrictEqual } from "node:util";
@@ -31,7 +31,7 @@ export async function prepare(slot: Slot, { store, checkout, rules, commit }: Or
   const previous = await takeOver(slot, boot);
   const nextStamp = `${slot.sourceStamp}.next`;
   await markTime(nextStamp);
-  const changes = findChanges(slot, checkout, previous?.mirrors ?? []);
+  const changes = findChanges(slot, checkout, previous?.mirrors ?? []).catch(() => null);
   const [tracked, untracked] = await Promise.all([store.listing(commit), listUntracked(checkout)]);
   const mirrors = await planMirrors(checkout, tracked, untracked);
   const kept = mirrors.filter((mirror) => previous?.mirrors.some((old) => isDeepStrictEqual(old, mirror)));
@@ -47,7 +47,18 @@ export async function prepare(slot: Slot, { store, checkout, rules, commit }: Or
 
   const { root, include, prefix } = checkout;
   const links = relocateLinks(slot, checkout, tracked);
-  const record = { checkout: root, commit, rules, attributes, include, prefix, mirrors, links, boot };
+  const record = {
+    checkout: root,
+    objects: store.objects,
+    commit,
+    rules,
+    attributes,
+    include,
+    prefix,
+    mirrors,
+    links,
+    boot,
+  };
   await writeAgentRepository(slot, record, { store, git });
   renameSync(nextStamp, slot.sourceStamp);
   await markTime(slot.copyStamp);
@@ -65,13 +76,14 @@ async function takeOver(slot: Slot, boot: string | null): Promise<SlotRecord | u
   return undefined;
 }
 
+/** What changed in the mirrors, on either side, since the last lease. */
 async function findChanges(slot: Slot, checkout: Checkout, mirrors: readonly Mirror[]): Promise<BytePath[] | null> {
-  const present = (paths: BytePath[]): BytePath[] => paths.filter((path) => existsSync(raw(path)));
+  const present = (paths: BytePath[]): BytePath[] => paths.filter((path) => lstatIfPresent(raw(path)));
   const prune = checkout.statePath === null ? undefined : checkout.stateDir;
   const [sources, copies] = await Promise.all([
     changedSince(slot.sourceStamp, { roots: present(mirrors.map(({ source }) => source)), prune }),
     changedSince(slot.copyStamp, { roots: present(mirrors.map(({ path }) => `${toBytes(slot.root)}/${path}`)) }),
-  ]).catch(() => [null, null]);
+  ]);
   return sources && copies ? sources.concat(copies) : null;
 }
 
@@ -139,7 +151,11 @@ function relocateLinks(slot: Slot, checkout: Checkout, tracked: Listing): [ByteP
 }
 
 /** A throwaway repository inside the worktree, for the agent's own git commands. We never read it. */
-async function writeAgentRepository(slot: Slot, record: SlotRecord, { store, git }: { store: Store; git: Git }) {
+async function writeAgentRepository(
+  slot: Slot,
+  record: SlotRecord,
+  { store, git }: { store: Store; git: Git },
+): Promise<void> {
   const folder = join(slot.root, ".git");
   const mirrored = record.mirrors.map(({ path }) => `/${literalPattern(path)}\n`).join("");
   const shallow = await readOptional(join(store.gitDir, "shallow"));

@@ -1,33 +1,44 @@
 import { readFileSync } from "node:fs";
-import { join } from "node:path";
+import { basename, dirname, join, resolve } from "node:path";
 import type { FileRules } from "../git/folder.js";
 import type { BytePath } from "../paths.js";
 import type { Mirror } from "./mirror.js";
 
-export const TREE = "tree";
+const TREE = "tree";
 
-/** One place in the pool. An agent gets `root` alone; the rest is out of its reach. */
-export function slotAt(folder: string) {
+/** The paths of one place in the pool. An agent gets `root` alone; the rest is out of its reach. */
+export interface Slot {
+  folder: string;
+  root: string;
+  /** The git folder through which we read and reset the worktree. */
+  gitDir: string;
+  /** Holds the `SlotRecord`, and exists only while the worktree is fully prepared. */
+  record: string;
+  /** Holds the `FolderPairs` of the mirrors. */
+  pairs: string;
+  /** Its time is when the checkout was last looked at. */
+  sourceStamp: string;
+  /** Its time is when the worktree was handed out. */
+  copyStamp: string;
+}
+
+export function slotAt(folder: string): Slot {
   return {
     folder,
     root: join(folder, TREE),
-    /** The git folder through which we read and reset the worktree. */
     gitDir: join(folder, "git"),
-    /** Exists only while the worktree is fully prepared. */
     record: join(folder, "espalier-worktree.json"),
     pairs: join(folder, "folders.json"),
-    /** When the checkout was last looked at. */
     sourceStamp: join(folder, "source-stamp"),
-    /** When the worktree was handed out. */
     copyStamp: join(folder, "copy-stamp"),
   };
 }
 
-export type Slot = ReturnType<typeof slotAt>;
-
 /** What a worktree was prepared with. */
 export interface SlotRecord {
   checkout: string;
+  /** The store's object folder, which git in the worktree reads. */
+  objects: string;
   commit: string;
   rules: FileRules;
   /** The `.gitattributes` files of the commit, and their ids. */
@@ -47,4 +58,13 @@ export function readRecord(slot: Slot): SlotRecord | undefined {
   } catch {
     return undefined;
   }
+}
+
+/** The prepared worktree that `path` lies in, if any. */
+export function worktreeAround(path: string): { root: string; record: SlotRecord } | undefined {
+  for (let root = resolve(path); root !== dirname(root); root = dirname(root)) {
+    const record = basename(root) === TREE && readRecord(slotAt(dirname(root)));
+    if (record) return { root, record };
+  }
+  return undefined;
 }
