@@ -5,7 +5,7 @@ export { type CriticalExecutionPolicy, criticalExecutionPolicySchema, type Limit
 export type { CheckResult, FailureCode, MeasuredChange, MeasuredFile, NodeOutcome, Settlement } from "./outcome.js";
 export type { ProgramRules } from "./program/rules.js";
 export { type AuthorBriefing, authorPrompt } from "./prompts/author.js";
-export { type Briefing, type Input, rejectionSection } from "./prompts/briefing.js";
+export { type Briefing, correctionSection, type Input } from "./prompts/briefing.js";
 export { checkEntry, type Entry, outcomeEntry } from "./prompts/packet.js";
 export { type WorkerBriefing, workEdits, workerPrompt } from "./prompts/worker.js";
 export {

@@ -69,8 +69,11 @@ export function contextSections({ inputs = [], testChanges = [] }: Briefing): st
   );
 }
 
+/** Shows a model its rejected reply and the problems with it. */
+export function correctionSection(raw: string, problems: string): string {
+  return `Your last reply was rejected:\n${fence("agent_data", clip(raw, 24_000))}\nMend each of these problems and send the whole reply again:\n${fence("agent_data", clip(problems, 12_000))}`;
+}
+
 export function rejectionSection({ rejected }: Briefing): string | undefined {
-  if (!rejected) return undefined;
-  const problems = clip(rejected.diagnostics.map((found) => `- ${formatDiagnostic(found)}`).join("\n"), 12_000);
-  return `Your last reply was rejected:\n${fence("agent_data", clip(rejected.raw, 24_000))}\nMend every problem and send the whole reply again. There is no further try.\n${fence("agent_data", problems)}`;
+  return rejected && correctionSection(rejected.raw, rejected.diagnostics.map(formatDiagnostic).join("\n"));
 }

@@ -1,0 +1,82 @@
+import * as Effect from "effect/Effect";
+import * as Result from "effect/Result";
+import type { TaskDescriptor } from "../journal/events.js";
+import type { RunContext } from "./context.js";
+import { forkLane, type Lane, moveHead } from "./lane.js";
+import type { Step, Stop } from "./stop.js";
+import { runStep } from "./task.js";
+
+export interface Fork<Branch, Value> {
+  branches: readonly Branch[];
+  run(branch: Branch, lane: Lane, index: number): Step<Value>;
+  /** How many branches may be under way at once. Absent: all. */
+  maxConcurrency?: number;
+  /** Names the merge, which is a task only when more than one branch changed files. */
+  join: Omit<TaskDescriptor, "kind">;
+}
+
+export interface Joined<Value> {
+  value: Value;
+  /** Set when the branch stayed out: the files that it could not merge. */
+  conflicts?: string[];
+}
+
+interface Merge {
+  head: string;
+  /** By branch index. */
+  conflicts: Record<number, string[]>;
+}
+
+async function mergeInOrder(run: RunContext, first: string, rest: { index: number; head: string }[]): Promise<Merge> {
+  const workspace = await run.files.workspace();
+  const merge: Merge = { head: first, conflicts: {} };
+  for (const { index, head } of rest) {
+    const label = { runId: run.runId, message: "Merge parallel work" };
+    const merged = await workspace.merge({ ours: merge.head, theirs: head, ...label });
+    if ("commit" in merged) merge.head = merged.commit;
+    else merge.conflicts[index] = merged.conflicts;
+  }
+  return merge;
+}
+
+/** A fault of the workflow itself dooms the run, so its siblings start nothing more. */
+function haltIfRefused(run: RunContext, stop: Stop): void {
+  if (stop.error.refused) run.halted ??= stop;
+}
+
+/**
+ * Forks every branch from the lane's head and merges them in program order, so the order in which they finish changes
+ * nothing. A branch that fails does not stop the others, whose work is paid for.
+ */
+export function forkJoin<Branch, Value>(run: RunContext, lane: Lane, fork: Fork<Branch, Value>): Step<Joined<Value>[]> {
+  return Effect.gen(function* () {
+    const results = yield* Effect.forEach(
+      fork.branches,
+      (branch, index) => {
+        const own = forkLane(lane);
+        return fork.run(branch, own, index).pipe(
+          Effect.map((value) => ({ value, own, index })),
+          Effect.tapError((stop) => Effect.sync(() => haltIfRefused(run, stop))),
+          Effect.result,
+        );
+      },
+      { concurrency: fork.maxConcurrency ?? "unbounded" },
+    );
+    const failed = results.find(Result.isFailure);
+    if (failed) return yield* Effect.fail(run.halted ?? failed.failure);
+
+    const ended = results.filter(Result.isSuccess).map((result) => result.success);
+    for (const { own } of ended) for (const [id, output] of own.outputs) lane.outputs.set(id, output);
+    const moved = ended.flatMap(({ own: { head }, index }) => (head && head !== lane.head ? [{ index, head }] : []));
+    const [first, ...rest] = moved;
+    if (!first) return ended.map(({ value }) => ({ value }));
+
+    const spec = { descriptor: fork.join, head: lane.head, inputs: { branches: moved } };
+    const merge: Merge =
+      rest.length === 0
+        ? { head: first.head, conflicts: {} }
+        : yield* runStep(run, spec, () => mergeInOrder(run, first.head, rest));
+    yield* moveHead(run, lane, merge.head);
+    return ended.map(({ value, index }) => ({ value, conflicts: merge.conflicts[index] }));
+  });
+}

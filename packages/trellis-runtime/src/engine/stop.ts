@@ -1,0 +1,30 @@
+import { WorkspaceError } from "@espalier/workspace";
+import * as Effect from "effect/Effect";
+import { EspalierError, messageOf } from "../errors.js";
+import type { RunError } from "../journal/events.js";
+
+/** Why a walk cannot go on. */
+export interface Stop {
+  status: "failed" | "paused";
+  error: RunError;
+  /** The output of the step that failed, such as a Trellis's final outcome. */
+  output?: unknown;
+}
+
+export type Step<Value> = Effect.Effect<Value, Stop>;
+
+/** Whether the caller's set-up is at fault, so that no retry and no other task would fare better. */
+export function isRefusal(error: unknown): error is EspalierError | WorkspaceError {
+  return error instanceof EspalierError || error instanceof WorkspaceError;
+}
+
+export function stopFor(error: unknown): Stop {
+  const failure = { code: isRefusal(error) ? error.code : "invalid_workflow", message: messageOf(error) };
+  const requiredConcurrency = error instanceof EspalierError ? error.requiredConcurrency : undefined;
+  return { status: "failed", error: { ...failure, refused: true, requiredConcurrency } };
+}
+
+/** Runs the workflow's own code, or a check of it. */
+export function evaluate<Value>(code: () => Value): Step<Value> {
+  return Effect.try({ try: code, catch: stopFor });
+}

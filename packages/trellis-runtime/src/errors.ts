@@ -1,0 +1,34 @@
+export type EspalierErrorCode =
+  | "invalid_workflow"
+  | "invalid_input"
+  | "invalid_options"
+  | "concurrency_mismatch"
+  | "output_not_ready"
+  | "agent_unavailable"
+  | "sandbox_unavailable"
+  | "workspace_unavailable"
+  | "check_not_found"
+  | "run_exists"
+  | "run_not_found"
+  | "run_owned"
+  | "run_changed"
+  | "ownership_lost"
+  | "journal_unusable";
+
+/** Something that the caller must mend. The message names the cause and the fix. */
+export class EspalierError extends Error {
+  override readonly name = "EspalierError";
+  readonly code: EspalierErrorCode;
+  /** With `concurrency_mismatch`: the cap that the run must be given. */
+  readonly requiredConcurrency: number | undefined;
+
+  constructor(code: EspalierErrorCode, message: string, extra: { cause?: unknown; requiredConcurrency?: number } = {}) {
+    super(message, { cause: extra.cause });
+    this.code = code;
+    this.requiredConcurrency = extra.requiredConcurrency;
+  }
+}
+
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}

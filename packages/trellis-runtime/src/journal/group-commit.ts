@@ -1,0 +1,49 @@
+import type { RunEvent, StoredEvent } from "./events.js";
+
+export interface GroupCommit {
+  append(event: RunEvent): Promise<StoredEvent>;
+  /** Commits what is waiting, now. */
+  flush(): void;
+}
+
+interface Waiting {
+  stored: StoredEvent;
+  row: Row;
+  resolve(stored: StoredEvent): void;
+  reject(error: unknown): void;
+}
+
+export interface Row {
+  event: RunEvent;
+  seq: number;
+  at: number;
+}
+
+/** Gathers the appends of one turn of the event loop into one call of `commit`, and so into one sync of the disk. */
+export function groupCommit(run: { runId: string; lastSeq: number }, commit: (rows: Row[]) => void): GroupCommit {
+  let seq = run.lastSeq;
+  let waiting: Waiting[] = [];
+  let failure: { error: unknown } | undefined;
+
+  function flush(): void {
+    const batch = waiting;
+    waiting = [];
+    if (batch.length === 0) return;
+    try {
+      if (failure) throw failure.error;
+      commit(batch.map(({ row }) => row));
+      for (const { stored, resolve } of batch) resolve(stored);
+    } catch (error) {
+      failure = { error };
+      for (const { reject } of batch) reject(error);
+    }
+  }
+
+  const append = (event: RunEvent): Promise<StoredEvent> =>
+    new Promise((resolve, reject) => {
+      const row = { event, seq: ++seq, at: Date.now() };
+      const stored = { ...event, runId: run.runId, seq: row.seq, at: row.at };
+      if (waiting.push({ row, stored, resolve, reject }) === 1) setImmediate(flush);
+    });
+  return { append, flush };
+}

@@ -1,0 +1,39 @@
+import type { Database } from "better-sqlite3";
+import { EspalierError } from "../errors.js";
+
+/** Entry N takes format N to format N + 1. Once released, an entry never changes. */
+export const migrations: readonly string[] = [
+  `CREATE TABLE runs (
+     number INTEGER PRIMARY KEY AUTOINCREMENT,
+     id TEXT NOT NULL UNIQUE,
+     status TEXT NOT NULL,
+     epoch INTEGER NOT NULL,
+     cancel_requested INTEGER NOT NULL DEFAULT 0,
+     spend TEXT
+   ) STRICT;
+   CREATE TABLE events (
+     run INTEGER NOT NULL REFERENCES runs (number),
+     seq INTEGER NOT NULL,
+     epoch INTEGER NOT NULL,
+     at INTEGER NOT NULL,
+     body TEXT NOT NULL,
+     PRIMARY KEY (run, seq)
+   ) STRICT;`,
+];
+
+/** Brings a database to the newest format, all or nothing. Safe when many processes do it at once. */
+export function migrate(db: Database, steps: readonly string[] = migrations): void {
+  const version = (): number => {
+    const found = db.pragma("user_version", { simple: true }) as number;
+    if (found <= steps.length) return found;
+    throw new EspalierError(
+      "journal_unusable",
+      `${db.name} has format ${found}, and this Espalier reads up to ${steps.length}. Upgrade Espalier.`,
+    );
+  };
+  if (version() === steps.length) return;
+  db.transaction(() => {
+    for (const step of steps.slice(version())) db.exec(step);
+    db.pragma(`user_version = ${steps.length}`);
+  }).immediate();
+}

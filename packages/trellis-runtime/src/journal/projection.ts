@@ -1,0 +1,151 @@
+import type { Usage } from "@espalier/tool-context";
+import type { Change, Snapshot } from "@espalier/workspace";
+import {
+  type Failure,
+  keyOf,
+  type RunEnded,
+  type RunStarted,
+  type RunStatus,
+  type Spend,
+  type StoredEvent,
+  type TaskDescriptor,
+  type TaskKey,
+} from "./events.js";
+import type { Journal } from "./journal.js";
+import { addSpend, noSpend } from "./spend.js";
+
+export interface AttemptView {
+  attempt: number;
+  startedAt: number;
+  endedAt?: number;
+  agent?: string;
+  prompt?: string;
+  usage?: Usage;
+  error?: Failure;
+  change?: Change;
+}
+
+export interface TaskView extends TaskKey {
+  descriptor: TaskDescriptor;
+  /** `waiting` is between retries. `discarded` is a result that a resume set aside because the workflow changed. */
+  status: "running" | "waiting" | "interrupted" | "cancelled" | "succeeded" | "failed" | "discarded";
+  /** Null until there is one. */
+  output: unknown;
+  error?: Failure;
+  /** The latest thing that its agent did. */
+  progress?: string;
+  attempts: AttemptView[];
+}
+
+export interface RunView
+  extends Omit<RunStarted, "type">,
+    Partial<Pick<RunEnded, "output" | "error" | "branch" | "branchError">> {
+  runId: string;
+  status: RunStatus;
+  startedAt: number;
+  /** The time of the latest event. */
+  updatedAt: number;
+  /** The time during which it had an owner, up to the latest event. */
+  activeMs: number;
+  spend: Spend;
+  snapshot?: Snapshot;
+  /** The commit with all that is merged so far. Absent while nothing is. */
+  head?: string;
+}
+
+export interface RunReport {
+  run: RunView;
+  /** In the order in which they started. */
+  tasks: TaskView[];
+}
+
+export function spendOf(tasks: readonly TaskView[]): Spend {
+  return tasks.flatMap((task) => task.attempts).reduce((total, { usage }) => addSpend(total, usage), noSpend);
+}
+
+/** Folds a run's events, one at a time, into what the command line and reports show. */
+export class Projection {
+  private run: RunView | undefined;
+  private readonly tasks = new Map<string, TaskView>();
+
+  constructor(events: readonly StoredEvent[] = []) {
+    for (const event of events) this.apply(event);
+  }
+
+  apply(event: StoredEvent): void {
+    if (event.type === "run.started") {
+      const { type: _type, seq: _seq, at, ...started } = event;
+      this.run = { ...started, status: "running", startedAt: at, updatedAt: at, activeMs: 0, spend: noSpend };
+    }
+    const run = this.started();
+    if (event.type !== "run.resumed" && run.status === "running") run.activeMs += event.at - run.updatedAt;
+    run.updatedAt = event.at;
+    if ("id" in event) this.applyToTask(event);
+    else if (event.type === "workspace.created") run.snapshot = event.snapshot;
+    else if (event.type === "workspace.advanced") run.head = event.head;
+    else if (event.type === "run.ended") {
+      const { status, output, error, branch, branchError } = event;
+      Object.assign(run, { output, error, branch, branchError });
+      this.stop(status);
+    } else if (event.type === "run.resumed") {
+      this.stop("interrupted");
+      Object.assign(run, { status: "running", output: undefined, error: undefined });
+      if (event.discarded.length > 0) run.head = undefined;
+      for (const key of event.discarded) Object.assign(this.task(key) ?? {}, { status: "discarded" });
+    }
+  }
+
+  /** Ends the run and whatever in it was still going. */
+  stop(status: RunStatus): void {
+    this.started().status = status;
+    for (const task of this.tasks.values()) {
+      const open = task.status === "running" || task.status === "waiting" || task.status === "interrupted";
+      if (open) task.status = status === "cancelled" ? "cancelled" : "interrupted";
+    }
+  }
+
+  task(key: TaskKey): TaskView | undefined {
+    return this.tasks.get(keyOf(key));
+  }
+
+  report(): RunReport {
+    const tasks = [...this.tasks.values()];
+    return { run: { ...this.started(), spend: spendOf(tasks) }, tasks };
+  }
+
+  private started(): RunView {
+    if (!this.run) throw new Error("The first event of a run must be run.started.");
+    return this.run;
+  }
+
+  private applyToTask(event: Extract<StoredEvent, TaskKey>): void {
+    const { id, iteration, at } = event;
+    if (event.type === "task.started") {
+      const { attempt, agent, prompt, kind, meta } = event;
+      const attempts = [...(this.task(event)?.attempts ?? []), { attempt, startedAt: at, agent, prompt }];
+      const descriptor = { id, iteration, kind, meta };
+      this.tasks.set(keyOf(event), { id, iteration, descriptor, status: "running", output: null, attempts });
+      return;
+    }
+    const task = this.task(event);
+    const attempt = task?.attempts.at(-1);
+    if (!task || !attempt) return;
+    if (event.type === "task.progress") task.progress = event.text;
+    else if (event.type === "task.usage") attempt.usage = event.usage;
+    else {
+      const { usage = attempt.usage, error, change } = event;
+      Object.assign(attempt, { endedAt: at, usage, error, change });
+      Object.assign(task, { error, progress: undefined });
+      if (event.type === "task.stopped") task.status = event.retryInMs === undefined ? "interrupted" : "waiting";
+      else Object.assign(task, { status: event.status, output: event.output ?? null });
+    }
+  }
+}
+
+/** A run and its tasks as they stand now. */
+export async function readRun(journal: Journal, runId: string): Promise<RunReport> {
+  const summary = await journal.get(runId);
+  const projection = new Projection(await journal.read(runId));
+  if (summary?.status === "interrupted") projection.stop("interrupted");
+  return projection.report();
+}

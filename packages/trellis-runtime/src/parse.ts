@@ -1,0 +1,34 @@
+import { type ZodType, z } from "zod";
+import { EspalierError, type EspalierErrorCode } from "./errors.js";
+
+/** Parses what a caller gave. The error lists every problem, each with its place. */
+export function parseOrRefuse<Schema extends ZodType>(
+  schema: Schema,
+  value: unknown,
+  { what, code }: { what: string; code: EspalierErrorCode },
+): z.output<Schema> {
+  const parsed = schema.safeParse(value);
+  if (parsed.success) return parsed.data;
+  const problems = parsed.error.issues.map((issue) => {
+    const place = issue.path.length > 0 ? `${z.core.toDotPath(issue.path)}: ` : "";
+    const known =
+      issue.code === "unrecognized_keys" && issue.path.length === 0 && schema instanceof z.ZodObject
+        ? `. Known keys: ${Object.keys(schema.shape).join(", ")}`
+        : "";
+    return `\n  ${place}${issue.message}${known}`;
+  });
+  throw new EspalierError(code, `${what} is not valid:${problems.join("")}`);
+}
+
+/** The value as the journal will give it back, so that a first walk and a resume read the same. */
+export function toJson(value: unknown): unknown {
+  const text = JSON.stringify(value, (key, part: unknown) => {
+    const lossy = part instanceof Map || part instanceof Set || (typeof part === "number" && !Number.isFinite(part));
+    if (!lossy) return part;
+    const name = typeof part === "number" ? part : `a ${part.constructor.name}`;
+    throw new TypeError(
+      `JSON cannot hold ${name}${key ? ` (at "${key}")` : ""}. Use plain objects, arrays and finite numbers.`,
+    );
+  });
+  return text === undefined ? null : JSON.parse(text);
+}

@@ -1,0 +1,1 @@
+export { openSqliteJournal } from "./journal/sqlite-journal.js";

@@ -1,0 +1,230 @@
+import {
+  allocateFuel,
+  authorPrompt,
+  type Briefing,
+  canDelegate,
+  type Entry,
+  formatDiagnostic,
+  type Node,
+  outcomeEntry,
+  type ProgramRules,
+  type Reading,
+  type Reply,
+  roles,
+  runtimeFailure,
+  type Settlement,
+  settle,
+  type Turn,
+} from "@espalier/trellis-ir";
+import * as Effect from "effect/Effect";
+import type { Lane } from "../engine/lane.js";
+import type { Step } from "../engine/stop.js";
+import { runStep, type TaskSpec } from "../engine/task.js";
+import type { TaskResult } from "../journal/events.js";
+import { describeSchema } from "../workflow/props.js";
+import { describeTask, type Job, type SettledNode, type TrellisRun } from "./job.js";
+import { runProgram } from "./program.js";
+import { recordSettlement } from "./settlement.js";
+import { failedTurn, readTurn, takeTurn } from "./turn.js";
+
+/** The caller's checks, which only the root answers to. */
+export interface Examiner {
+  /** Examines the head after a program. */
+  examine(generation: number): Step<void>;
+  /** Whether a `complete` would stand now. */
+  satisfied(): boolean;
+  entries(): Entry[];
+}
+
+export interface AuthorResult {
+  settlement: Settlement;
+  /** The turns of this author and all its descendants. */
+  spent: number;
+  /** That of its last turn. */
+  generation: number;
+}
+
+type Rejection = Extract<Reading, { ok: false }>;
+type Decision = { reply: Reply; call: TaskResult } | { failure: Settlement };
+
+/** Why an author's last reply ends its work. */
+function giveUp(rejection: Rejection, { couldRepair }: { couldRepair: boolean }): Settlement {
+  const problems = rejection.diagnostics.map(formatDiagnostic).join(" ");
+  const starved = rejection.diagnostics.every(({ code }) => code === "cannot_delegate" || code === "insufficient_fuel");
+  if (starved)
+    return runtimeFailure("fuel_exhausted", "It wanted to delegate more than its turns and generations allow.");
+  if (!couldRepair) return runtimeFailure("fuel_exhausted", `No turn was left to repair its reply. ${problems}`);
+  const code = rejection.delegated ? "invalid_subworkflow" : "invalid_return";
+  return runtimeFailure(code, `Its reply was still not usable after a repair. ${problems}`);
+}
+
+/** The caller's settings that every result of the Trellis rests on. A resume compares them at the first turn. */
+function pinned({ settings }: TrellisRun): Pick<TaskSpec, "inputs" | "agentNames"> {
+  const { id: _id, agents, outputs, ...rest } = settings;
+  return { inputs: { ...rest, outputs: describeSchema(outputs.result) }, agentNames: agents };
+}
+
+class Author {
+  private spent = 0;
+  private generation = 0;
+  private notes: string | undefined;
+  /** The runtime's answer to a `complete` that did not stand. */
+  private objection: Entry | undefined;
+  private readonly outcomes: SettledNode[] = [];
+
+  constructor(
+    private readonly trellis: TrellisRun,
+    private readonly lane: Lane,
+    private readonly job: Job,
+    private readonly examiner?: Examiner,
+  ) {}
+
+  run(): Step<AuthorResult> {
+    return Effect.gen({ self: this }, function* () {
+      for (; ; this.generation++) {
+        const decision = yield* this.decide();
+        if ("failure" in decision) return this.result(decision.failure);
+        const { outcome: answer, notes } = decision.reply;
+        this.notes = notes ?? this.notes;
+        this.objection = undefined;
+        if (answer.tag === "subworkflow") yield* this.delegate(answer.root);
+        else if (answer.tag === "complete" && this.examiner?.satisfied() === false && canDelegate(this.rules())) {
+          this.objection = {
+            head: "You replied complete, but the checks do not hold. Your summary was",
+            details: [answer.summary],
+          };
+        } else {
+          // An author's own edits are never merged, and a root that was asked to execute is judged as any root is.
+          const assignment = { ...this.job.assignment, work: "synthesize" as const };
+          const { agent, change } = decision.call;
+          return this.result({ ...settle({ assignment, answer, change }), agent });
+        }
+      }
+    });
+  }
+
+  private result(settlement: Settlement): AuthorResult {
+    return { settlement, spent: this.spent, generation: this.generation };
+  }
+
+  private rules(): ProgramRules {
+    const { limits, maxConcurrency, criticalExecutionPolicy, agents } = this.trellis.settings;
+    const agentIds = Object.fromEntries(roles.map((role) => [role, agents[role].map((agent) => agent.id)]));
+    return {
+      limits,
+      maxConcurrency,
+      criticalExecutionPolicy,
+      agentIds: agentIds as Record<keyof typeof agents, string[]>,
+      depth: this.job.depth,
+      paths: this.job.assignment.paths,
+      generation: this.generation,
+      remaining: this.job.fuel - this.spent,
+      earlierIds: this.outcomes.map((outcome) => outcome.node),
+    };
+  }
+
+  /** One generation's turn and, if its reply is rejected, its one repair. */
+  private decide(rejected?: Briefing["rejected"]): Step<Decision> {
+    return Effect.gen({ self: this }, function* () {
+      this.spent++;
+      const { call, reading } = yield* this.ask(rejected);
+      if (!reading) return { failure: failedTurn(call) as Settlement };
+      if (reading.ok) return { reply: reading.reply, call };
+      if (!rejected && this.spent < this.job.fuel) return yield* this.decide(reading);
+      return { failure: { ...giveUp(reading, { couldRepair: rejected !== undefined }), agent: call.agent } };
+    });
+  }
+
+  private ask(rejected: Briefing["rejected"]): Step<{ call: TaskResult; reading?: Reading }> {
+    return Effect.gen({ self: this }, function* () {
+      const { trellis, job, generation, examiner } = this;
+      const { head } = this.lane;
+      const isRoot = job.parent === undefined;
+      const rules = this.rules();
+      const result = isRoot ? trellis.settings.outputs.result : undefined;
+      const turn: Turn = { assignment: job.assignment, rules, result };
+      const fuel = { allocated: job.fuel, remaining: rules.remaining };
+      const phase = rejected ? "repair" : generation === 0 ? "initial" : "continuation";
+      const resultSchema = result && JSON.stringify(describeSchema(result));
+      const call = yield* takeTurn(trellis, job, {
+        ...(isRoot && phase === "initial" && pinned(trellis)),
+        place: { phase, step: rejected ? "repair" : "author", generation, fuel },
+        head,
+        turn,
+        edits: false,
+        prompt: (briefing) =>
+          authorPrompt({
+            ...briefing,
+            rules,
+            rejected,
+            resultSchema,
+            packet: this.packet(),
+            checked: examiner !== undefined,
+          }),
+      });
+      if (call.error) return { call };
+
+      const step = rejected ? "repair-validation" : "validation";
+      const descriptor = describeTask(trellis, job, { phase: "validation", step, generation, fuel });
+      const changes = [call, ...this.outcomes, ...job.inputs].map((known) => known.change);
+      const evidence = {
+        head,
+        alsoKnown: changes.flatMap((change) => change?.files.map((file) => file.path) ?? []),
+        dirs: [call.worktree?.dir],
+      };
+      return {
+        call,
+        reading: yield* runStep(trellis.run, { descriptor, head }, () => readTurn(trellis, call, turn, evidence)),
+      };
+    });
+  }
+
+  private packet(): Entry[] {
+    return [
+      ...(this.notes ? [{ head: "Your notes", details: [this.notes] }] : []),
+      ...this.outcomes.map(outcomeEntry),
+      ...(this.examiner?.entries() ?? []),
+      ...(this.objection ? [this.objection] : []),
+    ];
+  }
+
+  private delegate(root: Node): Step<void> {
+    return Effect.gen({ self: this }, function* () {
+      const { trellis, generation } = this;
+      const { outcomes, spent } = yield* runProgram(this.lane, root, {
+        trellis,
+        author: this.job,
+        generation,
+        earlier: this.outcomes,
+        allocations: allocateFuel(root, this.rules()),
+        runAuthor: (lane, job) => runNestedAuthor(trellis, lane, job),
+      });
+      this.outcomes.push(...outcomes);
+      this.spent += spent;
+      if (this.examiner) yield* this.examiner.examine(generation);
+    });
+  }
+}
+
+export function runAuthor(trellis: TrellisRun, lane: Lane, job: Job, examiner?: Examiner): Step<AuthorResult> {
+  return new Author(trellis, lane, job, examiner).run();
+}
+
+/** However a nested author ends, what its `execute` nodes completed stays merged, and its parent is told the sum. */
+function runNestedAuthor(trellis: TrellisRun, lane: Lane, job: Job): Step<{ outcome: SettledNode; spent: number }> {
+  return Effect.gen(function* () {
+    const { head } = lane;
+    const { settlement, spent } = yield* runAuthor(trellis, lane, job);
+    const outcome = yield* recordSettlement(trellis, job, {
+      head,
+      decide: async () => {
+        if (lane.head === null || lane.head === head) return settlement;
+        const { files } = trellis.run;
+        const [base, commit] = [await files.commit(head), lane.head];
+        const measured = await (await files.workspace()).measure({ from: base, to: commit });
+        return { ...settlement, change: { base, commit, files: measured, merged: true } };
+      },
+    });
+    return { outcome, spent };
+  });
+}

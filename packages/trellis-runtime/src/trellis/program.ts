@@ -1,0 +1,174 @@
+import {
+  type AgentNode,
+  agentNodes,
+  isNestedAuthor,
+  listPaths,
+  type Node,
+  nodeKey,
+  runtimeFailure,
+  type Settlement,
+} from "@espalier/trellis-ir";
+import * as Effect from "effect/Effect";
+import { forkJoin } from "../engine/fork-join.js";
+import { forkLane, type Lane, moveHead } from "../engine/lane.js";
+import type { Step } from "../engine/stop.js";
+import { describeTask, type Job, type SettledNode, type TrellisRun } from "./job.js";
+import { recordSettlement } from "./settlement.js";
+import { runWorker } from "./worker.js";
+
+export interface ProgramOptions {
+  trellis: TrellisRun;
+  author: Job;
+  generation: number;
+  /** The outcomes of the author's earlier programs, oldest first. */
+  earlier: readonly SettledNode[];
+  /** By node id. */
+  allocations: ReadonlyMap<string, number>;
+  runAuthor(lane: Lane, job: Job): Step<{ outcome: SettledNode; spent: number }>;
+}
+
+export interface ProgramResult {
+  /** One for every agent node, in program order. */
+  outcomes: SettledNode[];
+  /** The fuel that its nodes used. */
+  spent: number;
+}
+
+/** The run of one accepted program. Each step gives whether all of its nodes ended `complete`. */
+class Program {
+  readonly outcomes = new Map<string, SettledNode>();
+  spent = 0;
+
+  constructor(private readonly options: ProgramOptions) {}
+
+  /** `at` tells the node from the program's other containers. */
+  run(lane: Lane, node: Node, at: string): Step<boolean> {
+    if (node.tag === "agent") return this.runAgent(lane, node);
+    return node.tag === "sequence" ? this.runSequence(lane, node.steps, at) : this.runParallel(lane, node, at);
+  }
+
+  private jobFor({ tag: _tag, inputs = [], ...assignment }: AgentNode): Job {
+    const { author, generation, earlier, allocations } = this.options;
+    const outcomeOf = (id: string): SettledNode[] => {
+      const found = this.outcomes.get(id) ?? earlier.findLast((outcome) => outcome.node === id);
+      return found ? [found] : [];
+    };
+    return {
+      key: nodeKey({ author: author.key, generation, node: assignment.id }),
+      parent: author.key,
+      depth: author.depth + 1,
+      generation,
+      assignment: { ...assignment, paths: assignment.paths ?? author.assignment.paths },
+      inputs: [...new Set(inputs)].flatMap(outcomeOf),
+      fuel: allocations.get(assignment.id) ?? 0,
+    };
+  }
+
+  private runAgent(lane: Lane, node: AgentNode): Step<boolean> {
+    return Effect.suspend(() => {
+      const job = this.jobFor(node);
+      const running = isNestedAuthor(node)
+        ? this.options.runAuthor(lane, job)
+        : Effect.map(runWorker(this.options.trellis, lane, job), (outcome) => ({ outcome, spent: job.fuel }));
+      return Effect.map(running, ({ outcome, spent }) => {
+        this.outcomes.set(node.id, outcome);
+        this.spent += spent;
+        return outcome.status === "complete";
+      });
+    });
+  }
+
+  /** Gives a node the outcome that the runtime has decided for it. */
+  private overrule(node: AgentNode, step: string | undefined, settlement: Settlement): Step<unknown> {
+    const recording = recordSettlement(this.options.trellis, this.jobFor(node), {
+      step,
+      head: null,
+      decide: () => settlement,
+    });
+    return Effect.map(recording, (outcome) => this.outcomes.set(node.id, outcome));
+  }
+
+  /** Takes back the merged changes of these nodes. Each stays saved. */
+  private withdraw(nodes: AgentNode[], step: string, failure: Settlement): Step<unknown> {
+    return Effect.forEach(nodes, (node) => {
+      const outcome = this.outcomes.get(node.id);
+      if (!outcome?.change?.merged) return Effect.void;
+      const summary = `${failure.summary} It had reported: ${outcome.summary}`;
+      return this.overrule(node, step, {
+        ...outcome,
+        ...failure,
+        summary,
+        change: { ...outcome.change, merged: false },
+      });
+    });
+  }
+
+  private skip(steps: readonly Node[], summary: string): Step<unknown> {
+    return Effect.forEach(steps.flatMap(agentNodes), (node) =>
+      this.overrule(node, undefined, { status: "skipped", summary }),
+    );
+  }
+
+  private runSequence(lane: Lane, steps: readonly Node[], at: string): Step<boolean> {
+    return Effect.gen({ self: this }, function* () {
+      for (let index = 0; index < steps.length; index++) {
+        const step = steps[index] as Node;
+        const critical = step.tag === "agent" && step.critical;
+        const completed = critical
+          ? yield* this.runCritical(lane, step, steps[++index] as AgentNode)
+          : yield* this.run(lane, step, `${at}.${index}`);
+        if (completed) continue;
+        yield* this.skip(steps.slice(index + 1), "An earlier step of its sequence did not complete.");
+        return false;
+      }
+      return true;
+    });
+  }
+
+  /** The change and its review run to one side, so the head never holds a critical change that has not passed. */
+  private runCritical(lane: Lane, work: AgentNode, review: AgentNode): Step<boolean> {
+    return Effect.gen({ self: this }, function* () {
+      const aside = forkLane(lane);
+      if (!(yield* this.runAgent(aside, work))) {
+        yield* this.skip([review], "The critical work that it was to review did not complete.");
+        return false;
+      }
+      const reviewed = yield* this.runAgent(aside, review);
+      const [made, judged] = [this.outcomes.get(work.id), this.outcomes.get(review.id)];
+      if (reviewed && judged?.verdict === "pass" && judged.agent !== made?.agent) {
+        yield* moveHead(this.options.trellis.run, lane, aside.head);
+        return true;
+      }
+      const reason = `The independent review ${review.id} did not pass, so the change was taken out.`;
+      yield* this.withdraw([work, review], "withdrawn", runtimeFailure("policy_violation", reason));
+      return false;
+    });
+  }
+
+  private runParallel(lane: Lane, node: Extract<Node, { tag: "parallel" }>, at: string): Step<boolean> {
+    return Effect.gen({ self: this }, function* () {
+      const { trellis, author, generation } = this.options;
+      const { branches, maxConcurrency } = node;
+      const joined = yield* forkJoin(trellis.run, lane, {
+        branches,
+        maxConcurrency,
+        join: describeTask(trellis, author, { phase: "settlement", step: `merge${at}`, generation, merge: true }),
+        run: (branch, own, index) => this.run(own, branch, `${at}.${index}`),
+      });
+      for (const [index, { conflicts }] of joined.entries()) {
+        if (!conflicts) continue;
+        const reason = `Its branch conflicts with an earlier one in ${listPaths(conflicts)}, and was not merged.`;
+        yield* this.withdraw(agentNodes(branches[index] as Node), "conflict", runtimeFailure("merge_conflict", reason));
+      }
+      return joined.every(({ value, conflicts }) => value && !conflicts);
+    });
+  }
+}
+
+export function runProgram(lane: Lane, root: Node, options: ProgramOptions): Step<ProgramResult> {
+  const program = new Program(options);
+  return Effect.map(program.run(lane, root, ""), () => ({
+    outcomes: agentNodes(root).map((node) => program.outcomes.get(node.id) as SettledNode),
+    spent: program.spent,
+  }));
+}

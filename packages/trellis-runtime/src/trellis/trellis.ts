@@ -1,0 +1,70 @@
+import { rootNodeId } from "@espalier/trellis-ir";
+import * as Effect from "effect/Effect";
+import type { RunContext } from "../engine/context.js";
+import type { Lane } from "../engine/lane.js";
+import { evaluate, type Step } from "../engine/stop.js";
+import { outputOf, runTask } from "../engine/task.js";
+import type { TaskDescriptor } from "../journal/events.js";
+import { toJson } from "../parse.js";
+import { type AuthorResult, runAuthor } from "./author.js";
+import { Checks } from "./checks.js";
+import { describeTask, type Job, type TrellisRun } from "./job.js";
+import { type TrellisProps, trellisSettings } from "./settings.js";
+import { judge, type Proof, type TrellisOutcome } from "./verdict.js";
+
+async function finalOutcome(
+  { run, settings, start, settled }: TrellisRun,
+  { head }: Lane,
+  { settlement, spent, proof }: AuthorResult & { proof: Proof },
+): Promise<TrellisOutcome> {
+  const { status: _status, change: _change, agent: _agent, ...words } = settlement;
+  const range = head !== null && head !== start && { from: await run.files.commit(start), to: head };
+  const nodes = [...settled].sort(([one], [other]) => (one < other ? -1 : 1)).map(([, node]) => node);
+  const unmerged = [{ ...settlement, node: rootNodeId }, ...nodes].flatMap(({ node, status, code, change }) =>
+    change && !change.merged
+      ? { node, status, code, commit: change.commit, files: change.files.map((file) => file.path) }
+      : [],
+  );
+  return {
+    ...judge(settlement, proof),
+    ...words,
+    restsOn: settings.checks.length > 0 ? "checks" : "agents_word",
+    ...proof,
+    files: range ? await (await run.files.workspace()).measure(range) : [],
+    unmerged,
+    fuel: { allocated: settings.limits.maxTotalAuthorTurns, spent },
+  };
+}
+
+/** The whole loop. Any outcome but `complete` fails the step, with the outcome as its output. */
+export function runTrellis(run: RunContext, lane: Lane, props: TrellisProps, place: string): Step<TrellisOutcome> {
+  return Effect.gen(function* () {
+    const settings = yield* evaluate(() => trellisSettings(props, place, run.started));
+    const { id, prompt: goal, role, work, acceptance, limits, outputs } = settings;
+    const trellis: TrellisRun = { run, settings, iteration: lane.iteration, start: lane.head, settled: new Map() };
+    const assignment = { id: rootNodeId, role, work, goal, acceptance };
+    const root: Job = { key: id, depth: 0, generation: 0, assignment, inputs: [], fuel: limits.maxTotalAuthorTurns };
+
+    const checks = new Checks(trellis, lane, root);
+    const checked = settings.checks.length > 0;
+    if (checked) yield* checks.takeBaseline();
+    const authored = yield* runAuthor(trellis, lane, root, checked ? checks : undefined);
+
+    const fuel = { allocated: root.fuel, remaining: root.fuel - authored.spent };
+    const final = describeTask(trellis, { ...root, generation: authored.generation }, { phase: "final", fuel });
+    const descriptor: TaskDescriptor = { ...final, kind: "runtime" };
+    const result = yield* runTask(run, {
+      descriptor,
+      head: lane.head,
+      work: async () => {
+        const outcome = await finalOutcome(trellis, lane, { ...authored, proof: checks.proof() });
+        const setback = { kind: "fatal" as const, code: outcome.status, message: outcome.reasons.join(" ") };
+        return { output: toJson(outcome), ...(outcome.status !== "complete" && { setback }) };
+      },
+    });
+    const outcome = (yield* outputOf({ descriptor }, result)) as TrellisOutcome;
+    lane.outputs.set(id, outcome);
+    const { result: schema } = outputs;
+    return schema ? { ...outcome, result: yield* evaluate(() => schema.parse(outcome.result)) } : outcome;
+  });
+}
