@@ -92,6 +92,7 @@ export async function startModelServer(script: Script): Promise<ModelServer> {
     requests,
     problems,
     async close() {
+      if (!server.listening) return;
       server.close();
       server.closeAllConnections();
       await once(server, "close");

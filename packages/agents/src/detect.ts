@@ -51,7 +51,7 @@ export function codexModels(catalogue: CatalogueModel[]): Roles<string> | undefi
   return { sol, fable: pick(/-astra$/, sol), terra, luna: pick(/-(luna|mini)$/, terra) };
 }
 
-async function loggedInClis({ env, baseURL }: { env: Environment; baseURL?: string }): Promise<DetectedAgents[]> {
+async function loggedInClis(env: Environment): Promise<DetectedAgents[]> {
   const findClaude = async (): Promise<DetectedAgents> => {
     const agents = forRoles(CLAUDE_ALIASES, (model) => claudeCode({ model, env }));
     await agents.sol.preflight?.({ sandbox: false });
@@ -60,7 +60,7 @@ async function loggedInClis({ env, baseURL }: { env: Environment; baseURL?: stri
   const findCodex = async (): Promise<DetectedAgents | undefined> => {
     const models = codexModels(await readCatalogue(await locateCodex({ env })));
     if (!models) return undefined;
-    const agents = forRoles(models, (model) => codex({ model, env, baseURL }));
+    const agents = forRoles(models, (model) => codex({ model, env }));
     await agents.sol.preflight?.({ sandbox: false });
     return { agents, source: "Codex" };
   };
@@ -103,6 +103,6 @@ export async function detectAgents(options: { env?: Environment } = {}): Promise
   // Only the differences are passed on, so the adapters still drop what they would drop from this process's.
   const names = Object.keys({ ...process.env, ...env }).filter((name) => env[name] !== process.env[name]);
   const overrides = Object.fromEntries(names.map((name) => [name, env[name]]));
-  const clis = await loggedInClis({ env: overrides, baseURL: env.OPENAI_BASE_URL || undefined });
+  const clis = await loggedInClis(overrides);
   return combine(await confinable(clis)) ?? combine(keys(env)) ?? combine(clis) ?? null;
 }

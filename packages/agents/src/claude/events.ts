@@ -33,7 +33,6 @@ const eventSchema = z.object({
   type: z.string(),
   subtype: string,
   error: string,
-  content: string,
   message: lenient(messageSchema),
   event: lenient(z.object({ type: string, message: lenient(messageSchema), usage: lenient(tokensSchema) })),
   rate_limit_info: lenient(z.object({ status: string, resetsAt: number })),
@@ -117,7 +116,6 @@ export class ClaudeEvents implements EventReader {
 
   private readNotice(event: Event): string[] {
     if (event.subtype === "init") this.started = true;
-    if (event.subtype === "model_fallback" && event.content) return [event.content];
     if (event.subtype !== "api_retry") return [];
     this.retries.push(event);
     return [`retrying after ${event.error_status ?? "a connection error"}`];

@@ -26,6 +26,8 @@ export const FIXED_VARIABLES = {
   CLAUDE_CODE_DISABLE_AUTO_MEMORY: "1",
   CLAUDE_CODE_DISABLE_BACKGROUND_TASKS: "1",
   CLAUDE_CODE_DISABLE_CLAUDE_MDS: "1",
+  // The agent's id names its model, and the independence of a review rests on that.
+  CLAUDE_CODE_NO_MODEL_FALLBACK: "1",
   DISABLE_AUTOUPDATER: "1",
 };
 

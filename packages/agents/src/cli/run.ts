@@ -3,7 +3,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import type { AgentRequest, Usage } from "@espalier/tool-context";
 import { type ProcessOptions, type ProcessResult, runProcess } from "@espalier/workspace";
-import { failure, fromProcessError, type Verdict, verdicts } from "../failures.js";
+import { failure, fromProcessError, setupError, type Verdict, verdicts } from "../failures.js";
 import { parseJson } from "../json.js";
 import type { Environment } from "../options.js";
 import { reportProgress } from "../request.js";
@@ -43,10 +43,15 @@ export function refuseTools(agent: string, request: AgentRequest): void {
 const QUERY_TIMEOUT_MS = 30_000;
 
 /** Runs a subcommand that calls no model, in an empty folder. */
-export function query(cli: Cli, args: string[]): Promise<ProcessResult> {
-  return withScratch(({ temp }) =>
-    runProcess({ ...cli, args, cwd: temp, keepBytes: 32 * 2 ** 20, signal: AbortSignal.timeout(QUERY_TIMEOUT_MS) }),
+export async function query(cli: Cli, args: string[], request?: AgentRequest): Promise<ProcessResult> {
+  const timeout = AbortSignal.timeout(QUERY_TIMEOUT_MS);
+  const signal = request ? AbortSignal.any([timeout, request.signal]) : timeout;
+  const result = await withScratch(({ temp }) =>
+    runProcess({ ...cli, args, cwd: temp, keepBytes: 32 * 2 ** 20, signal, tag: request?.processTag }),
   ).catch((error: unknown) => Promise.reject(fromProcessError(error)));
+  request?.signal.throwIfAborted();
+  if (timeout.aborted) throw setupError(`"${cli.command}" did not answer in 30 seconds. Check that it starts.`);
+  return result;
 }
 
 /** Folds a CLI's events into the state of one call. */

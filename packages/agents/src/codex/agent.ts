@@ -55,7 +55,7 @@ export function codex(options: CodexOptions): Agent {
       refuseTools(id, request);
       request.signal.throwIfAborted();
       const cli = await locateCodex(options);
-      if (request.edits === false) catalogue ??= withoutEditing(await readCatalogue(cli));
+      if (request.edits === false) catalogue ??= withoutEditing(await readCatalogue(cli, request));
       const models = request.edits === false ? catalogue : undefined;
       return withScratch((scratch) =>
         withLogin({ home: scratch.config, userHome: cli.userHome }, () =>
@@ -72,7 +72,10 @@ export async function locateCodex(options: Omit<CodexOptions, "model">): Promise
   const userHome = userHomeOf(env);
   // Codex ignores OPENAI_API_KEY. It stands in only for a missing login, so that a subscriber is never billed by key.
   if (env.OPENAI_API_KEY && !existsSync(join(userHome, "auth.json"))) env.CODEX_API_KEY ||= env.OPENAI_API_KEY;
-  return { command, env, userHome, provider: providerConfig(await readUserConfig(userHome), options.baseURL) };
+  const user = await readUserConfig(userHome);
+  // OPENAI_BASE_URL goes with a key. A subscription's tokens are never sent there.
+  const urlOfKey = (env.CODEX_API_KEY && !user.model_provider && env.OPENAI_BASE_URL) || undefined;
+  return { command, env, userHome, provider: providerConfig(user, options.baseURL ?? urlOfKey) };
 }
 
 async function requireLogin(agent: string, { command, env, userHome, provider }: Codex): Promise<void> {

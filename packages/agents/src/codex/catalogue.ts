@@ -1,3 +1,4 @@
+import type { AgentRequest } from "@espalier/tool-context";
 import { z } from "zod";
 import { type Cli, query, withScratch } from "../cli/run.js";
 import { setupError } from "../failures.js";
@@ -7,9 +8,9 @@ const modelSchema = z.looseObject({ slug: z.string(), visibility: lenient(z.stri
 export type CatalogueModel = z.infer<typeof modelSchema>;
 
 /** The models that ship with this copy of Codex. */
-export async function readCatalogue({ command, env }: Cli): Promise<CatalogueModel[]> {
+export async function readCatalogue({ command, env }: Cli, request?: AgentRequest): Promise<CatalogueModel[]> {
   const { stdout, stderr } = await withScratch(({ config }) =>
-    query({ command, env: { ...env, CODEX_HOME: config } }, ["debug", "models", "--bundled"]),
+    query({ command, env: { ...env, CODEX_HOME: config } }, ["debug", "models", "--bundled"], request),
   );
   const models = z.object({ models: z.array(modelSchema).min(1) }).safeParse(parseJson(stdout)).data?.models;
   if (!models) throw setupError(`Codex did not list its models. Update it: npm install -g @openai/codex\n${stderr}`);

@@ -12,6 +12,7 @@ const CAUSES = new Map<unknown, Verdict>([
   ["unauthorized", verdicts.auth],
   ["context_window_exceeded", verdicts.promptTooLong],
   ["bad_request", verdicts.badRequest],
+  ["rate_limit_exceeded", verdicts.rateLimit],
   ["server_overloaded", verdicts.serverError],
   ["internal_server_error", verdicts.serverError],
 ]);
@@ -21,6 +22,7 @@ const OPENINGS: [RegExp, Verdict][] = [
   [/^(You.ve hit your usage limit|Quota exceeded)/, verdicts.quota],
   [/^(Your access token could not be refreshed|To use Codex with your ChatGPT plan)/, verdicts.auth],
   [/^Missing environment variable/, verdicts.auth],
+  [/^rate limit exceeded/i, verdicts.rateLimit],
   [/^Codex ran out of room/, verdicts.promptTooLong],
   [/^(We.re currently experiencing high demand|Selected model is at capacity)/, verdicts.serverError],
   [/^(stream disconnected before completion|Connection failed|request timed out)/i, verdicts.network],
@@ -42,7 +44,8 @@ function verdictOf({ message, cause }: CodexFailure): Verdict {
   const known = OPENINGS.find(([opening]) => opening.test(message))?.[1];
   const status = /^(?:unexpected status|exceeded retry limit, last status:) (\d{3})/.exec(message)?.[1];
   const byMessage = status ? verdictForStatus(Number(status)) : known;
-  return CAUSES.get(cause) ?? byMessage ?? { kind: "fatal", code: "turn_failed" };
+  const isConnection = isRecord(cause) && Object.keys(cause).some((name) => /connection|disconnected/.test(name));
+  return CAUSES.get(cause) ?? byMessage ?? (isConnection ? verdicts.network : { kind: "fatal", code: "turn_failed" });
 }
 
 export function classifyCodexFailure(failure: CodexFailure, now: Date): Verdict {

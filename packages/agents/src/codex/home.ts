@@ -28,7 +28,7 @@ export async function writeConfig(home: string, config: Config): Promise<void> {
 
 /**
  * Runs `use` with the user's login in the private `home`. A refresh token works once, so the login is linked rather
- * than copied, and so is the lock under which Codex refreshes it.
+ * than copied: a refresh reaches the user's file and every parallel call at once.
  */
 export async function withLogin<T>(
   { home, userHome }: { home: string; userHome: string },

@@ -39,6 +39,8 @@ function verdictOf(error: Record<string, unknown>, body: Record<string, unknown>
   if (status >= 400 && status < 600) return verdictForStatus(status);
   if (/LoadAPIKey|Authentication/.test(String(error.name))) return verdicts.auth;
   if (/NoSuchModel|UnsupportedModelVersion|LoadSetting/.test(String(error.name))) return verdicts.setup;
+  // Tool calls are forbidden only once the steps have run out.
+  if (/ToolChoiceViolation/.test(String(error.name))) return { kind: "fatal", code: "max_steps" };
   if (isBrokenConnection(error) || BROKEN_ANSWERS.test(String(error.name))) return verdicts.network;
   if (error instanceof Error) return { kind: "fatal", code: "model_error" };
   return body.type === "invalid_request_error" ? verdicts.badRequest : verdicts.serverError;

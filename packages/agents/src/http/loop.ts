@@ -20,7 +20,7 @@ export interface LoopOptions {
   loginFix: string;
 }
 
-/** Requests beyond `maxSteps`, in which the model can only answer. */
+/** Requests beyond `maxSteps`, in which no tool runs. The first still declares the tools, to keep the cache. */
 const CLOSING_STEPS = 2;
 const NO_STEPS_LEFT = "No steps are left. Give your final answer now, from what you have done so far.";
 const NO_ANSWER = "You gave no answer. Give your final answer now.";
@@ -48,7 +48,7 @@ export class ToolLoop {
     for (let taken = 0; taken < maxSteps + CLOSING_STEPS; taken++) {
       const isClosing = taken >= maxSteps;
       if (taken === maxSteps) this.messages.push({ role: "user", content: NO_STEPS_LEFT });
-      const step = await this.ask(isClosing);
+      const step = await this.ask({ mustAnswer: taken > maxSteps });
       const reply = replyOf(step, this.format);
       if (reply && !reply.stopped && step.calls.length === 0 && !step.text.trim()) {
         if (wasSilent) throw this.fail(verdicts.emptyReply, "it finished without an answer.");
@@ -80,14 +80,14 @@ export class ToolLoop {
     return results;
   }
 
-  private tools(isClosing: boolean): Record<string, ToolDeclaration> {
+  private tools(mustAnswer: boolean): Record<string, ToolDeclaration> {
     if (!this.format) return this.toolbox.declarations;
     const reply = { ...this.format, description: "Give your final answer. This ends the task." };
-    return { ...(isClosing ? {} : this.toolbox.declarations), [REPLY_TOOL]: reply };
+    return { ...(mustAnswer ? {} : this.toolbox.declarations), [REPLY_TOOL]: reply };
   }
 
   /** One step, repeated through transient failures and, with less history, through a full context window. */
-  private async ask(isClosing: boolean): Promise<ModelStep> {
+  private async ask({ mustAnswer }: { mustAnswer: boolean }): Promise<ModelStep> {
     const { request, options } = this;
     for (let retries = 0; ; ) {
       request.signal.throwIfAborted();
@@ -95,8 +95,8 @@ export class ToolLoop {
         return await requestStep({
           model: options.model,
           messages: this.messages,
-          tools: this.tools(isClosing),
-          textOnly: isClosing && !this.format,
+          tools: this.tools(mustAnswer),
+          textOnly: mustAnswer && !this.format,
           maxOutputTokens: options.maxOutputTokens,
           signal: request.signal,
           onUsage: (step) => {

@@ -1,0 +1,105 @@
+import { join } from "node:path";
+import { describe, expect, it } from "vitest";
+import { z } from "zod";
+import { failureOf, read, scene, tempFolder, write } from "./harness.js";
+
+/** An adapter whose program reads its input, runs `code`, and prints the events: what the real CLIs rarely do. */
+async function fake(client, events, code = "") {
+  const made = await scene();
+  const folder = tempFolder();
+  write(folder, {
+    events: events.map((event) => (typeof event === "string" ? event : JSON.stringify(event))).join("\n"),
+    cli: `#!/usr/bin/env node
+      const fs = require("fs");
+      fs.readFileSync(0);
+      process.stdout.write(fs.readFileSync(__dirname + "/events"));
+      ${code}`,
+  });
+  const agent = made.agent(client, { command: join(folder, "cli") });
+  return { ...made, call: (overrides) => agent.generate(made.request({ sandbox: false, ...overrides })) };
+}
+
+const init = { type: "system", subtype: "init" };
+const result = { type: "result", subtype: "success", is_error: false, structured_output: { answer: "yes" } };
+const started = { type: "thread.started" };
+const said = { type: "item.completed", item: { type: "agent_message", text: '{"answer":"yes"}' } };
+const completed = { type: "turn.completed" };
+const noise = ["not json", "null", ...Array(600).fill({ type: "unknown", text: "x".repeat(1000) })];
+
+describe("success needs a terminal event, no error flag and an answer", () => {
+  it.each([
+    ["claude", "an error flag", [init, { ...result, is_error: true, api_error_status: 429 }], "rate_limit"],
+    [
+      "claude",
+      "no answer",
+      [init, { ...result, structured_output: undefined, result: "", num_turns: 0 }],
+      "empty_reply",
+    ],
+    ["claude", "an interruption", [init, { ...result, subtype: "error_during_execution" }], "crash"],
+    ["claude", "no terminal event", [init], "crash"],
+    ["codex", "no answer", [started, completed], "empty_reply"],
+    [
+      "codex",
+      "only commentary",
+      [started, said, { type: "item.started", item: { command: "ls" } }, completed],
+      "empty_reply",
+    ],
+    ["codex", "no terminal event", [started, said], "crash"],
+    ["codex", "a failed turn", [started, said, { type: "turn.failed", error: { message: "Odd" } }], "turn_failed"],
+  ])("%s exits 0 with %s", async (client, _, events, code) => {
+    expect((await failureOf((await fake(client, events)).call())).code).toBe(code);
+  });
+
+  it.each([
+    ["claude", [init, ...noise, result]],
+    ["codex", [started, { type: "error", message: "Reconnecting... 1/5" }, ...noise, said, completed]],
+  ])("%s gives its answer after 600 KB of other lines", async (client, events) => {
+    expect((await (await fake(client, events)).call()).output).toEqual({ answer: "yes" });
+  });
+});
+
+it("does not take an overage field for an exhausted quota", async () => {
+  const limit = { type: "rate_limit_event", rate_limit_info: { status: "allowed", overageStatus: "rejected" } };
+  expect((await (await fake("claude", [init, limit, result])).call()).output).toEqual({ answer: "yes" });
+  const limited = await fake("claude", [init, limit, { ...result, is_error: true, api_error_status: 429 }]);
+  expect(await failureOf(limited.call())).toMatchObject({ kind: "transient", retryAfterMs: 60_000 });
+});
+
+it("records a stream of running totals once, with cached input apart", async () => {
+  const stream = (event) => ({ type: "stream_event", event });
+  const usage = { input_tokens: 5, cache_creation_input_tokens: 2, cache_read_input_tokens: 9, output_tokens: 1 };
+  const deltas = [100, 250, 400].map((output_tokens) => stream({ type: "message_delta", usage: { output_tokens } }));
+  const { call } = await fake("claude", [init, stream({ type: "message_start", message: { usage } }), ...deltas]);
+  expect((await failureOf(call())).usage).toEqual({ inputTokens: 7, cachedInputTokens: 9, outputTokens: 400 });
+});
+
+it("saves a login that Codex wrote by renaming", async () => {
+  const code = `process.chdir(process.env.CODEX_HOME); fs.writeFileSync("new", "second"); fs.renameSync("new", "auth.json");`;
+  const { call, home } = await fake("codex", [started], code);
+  write(home, { ".codex/auth.json": "first" });
+  await failureOf(call());
+  expect(read(home, ".codex/auth.json")).toBe("second");
+});
+
+describe.each(["claude", "codex"])("%s", (client) => {
+  it("reports a refusal to start as a fault of the set-up", async () => {
+    const { call } = await fake(client, [], 'console.error("unknown option"); process.exitCode = 1;');
+    expect(await failureOf(call())).toMatchObject({
+      code: "setup",
+      message: expect.stringContaining("unknown option"),
+    });
+  });
+
+  it("names the fix for a missing program", async () => {
+    const agent = (await scene()).agent(client, { command: "no-such-program" });
+    const expected = { code: "setup", message: expect.stringContaining("npm install -g") };
+    expect(await failureOf(agent.preflight({ sandbox: false }))).toMatchObject(expected);
+  });
+
+  it("refuses tools that it cannot offer, and a prompt that it cannot take", async () => {
+    const { call } = await fake(client, []);
+    const tools = { recall: { description: "", input: z.object({}), execute: async () => "" } };
+    expect(await failureOf(call({ tools }))).toMatchObject({ kind: "fatal", code: "tools_unsupported" });
+    expect((await failureOf(call({ prompt: "x".repeat(11 * 2 ** 20) }))).code).toBe("prompt_too_long");
+  });
+});

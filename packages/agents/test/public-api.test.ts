@@ -1,0 +1,60 @@
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { expect, it, vi } from "vitest";
+import { z } from "zod";
+import * as api from "../src/index.js";
+import { scene } from "./harness.js";
+
+const loaded = vi.hoisted(() => []);
+vi.mock("ai", (original) => {
+  loaded.push("ai");
+  return original();
+});
+
+it("loads the AI SDK only for a call", async () => {
+  const { agent, request } = await scene();
+  const made = agent("anthropic");
+  await made.preflight({ sandbox: false });
+  expect(loaded).toEqual([]);
+  await made.generate(request());
+  expect(loaded).toEqual(["ai"]);
+});
+
+it.each([
+  ["claudeCode", undefined, "claudeCode(): options"],
+  ["claudeCode", { model: "m", baseURL: "x" }, "unknown option baseURL (the options are model, command, env)"],
+  ["codex", { model: " " }, "model: must not be empty"],
+  ["codex", { model: "m", baseURL: "localhost:80" }, "baseURL: must be an http or https URL"],
+  ["codex", { model: "m", env: { A: 1 } }, "env: must map names to strings"],
+  ["httpAgent", { model: {} }, "model: must be an AI SDK language model"],
+  ["anthropic", { model: "m", maxSteps: 0 }, "maxSteps"],
+  ["openaiCompatible", { model: "m", price: { input: 1 } }, "price.output"],
+  ["commandAgent", { command: "sh", writable: ["cache"] }, "writable.0: must be absolute"],
+])("%s rejects %j", (factory, options, message) => {
+  expect(() => ({ ...api })[factory](options)).toThrow(message);
+});
+
+it("tells commands apart by their arguments, without showing them", () => {
+  const [a, b] = ["a", "b"].map((model) => api.commandAgent({ command: "/bin/tool", args: ["--model", model] }).id);
+  expect([a === b, a]).toEqual([false, expect.stringMatching(/^command:tool:\w{8}$/)]);
+});
+
+/** Runs the one code example of a page, with its imports in scope, and gives one of its variables. */
+function runExample(page, variable) {
+  const [, code] = /```ts\n([\s\S]*?)```/.exec(readFileSync(join(import.meta.dirname, page), "utf8"));
+  const body = code
+    .replace(/^import (\{.*\}) from (".*");$/gm, "const $1 = modules[$2];")
+    .replace("export default", "const config =");
+  const AsyncFunction = (async () => {}).constructor;
+  return new AsyncFunction("modules", `${body}\nreturn ${variable};`)({ "@espalier/agents": api, zod: { z } });
+}
+
+it("runs the example of the README", async () => {
+  await scene(() => ({ reply: { license: "MIT" } }));
+  expect((await runExample("../README.md", "reply")).output).toEqual({ license: "MIT" });
+});
+
+it("runs the example of the docs", async () => {
+  const { agents } = await runExample("../../../docs/agents.md", "config");
+  expect(new Set(Object.values(agents).map(({ id }) => id)).size).toBe(4);
+});
