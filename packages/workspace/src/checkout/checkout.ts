@@ -44,8 +44,11 @@ export async function openCheckout(options: WorkspaceOptions): Promise<Checkout>
   ]);
   const include = (options.include ?? []).map((path) => {
     const inside = fromCaller(prefix, path);
-    if (inside !== null) return inside;
-    throw new WorkspaceError("invalid_argument", `Cannot include "${path}". Give a relative path inside ${root}.`);
+    if (inside !== null && !isWithin(inside, prefix)) return inside;
+    throw new WorkspaceError(
+      "invalid_argument",
+      `Cannot include "${path}". Give the relative path of an ignored file or folder inside ${root}.`,
+    );
   });
 
   await mkdir(options.stateDir, { recursive: true });

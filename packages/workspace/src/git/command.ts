@@ -1,5 +1,6 @@
 import { spawn } from "node:child_process";
 import { errnoOf, messageOf, WorkspaceError } from "../errors.js";
+import { isMarker } from "../process/tags.js";
 
 export interface GitOptions {
   /** A string is taken as one byte for each character. */
@@ -80,8 +81,9 @@ export class Git {
 
   run(args: readonly string[], { input, env, config, accept = [] }: GitOptions = {}): Promise<GitOutput> {
     const settings = Object.entries({ ...FIXED_CONFIG, ...config }).flatMap((pair) => ["-c", pair.join("=")]);
+    // Git carries no tag, so that ending a run's processes does not interrupt the saving of their work.
     const inherited = Object.entries(process.env).filter(
-      ([name]) => !name.startsWith("GIT_") || KEPT_VARIABLES.test(name),
+      ([name]) => !isMarker(name) && (!name.startsWith("GIT_") || KEPT_VARIABLES.test(name)),
     );
     return new Promise((resolve, reject) => {
       const child = spawn("git", ["-C", this.#cwd, ...settings, ...args], {

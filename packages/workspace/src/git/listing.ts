@@ -68,3 +68,12 @@ export function parseDiff(fields: readonly string[]): Difference[] {
   }
   return [...differences.values()];
 }
+
+export function listingAfter(listing: Listing, differences: readonly Difference[]): Listing {
+  const files = new Map(listing.files);
+  for (const { path, after } of differences) {
+    if (after) files.set(path, after);
+    else files.delete(path);
+  }
+  return listingOf(files);
+}

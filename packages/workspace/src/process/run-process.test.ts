@@ -11,10 +11,11 @@ import { selectTargets } from "./tags.js";
 const sh = (script, options = {}) => runProcess({ command: "sh", args: ["-c", script], cwd: "/", ...options });
 const node = (script, options = {}) =>
   runProcess({ command: process.execPath, args: ["-e", script], cwd: "/", ...options });
-const detach = (options = "") => `
+const detach = (options = "") => `{
   const child = require("child_process").spawn("/bin/sleep", ["300"], { detached: true, stdio: "inherit", ${options} });
   child.unref();
-  console.log(child.pid);`;
+  console.log(child.pid);
+}`;
 
 describe("runProcess", () => {
   it("reports the exit code and both streams", async () => {
@@ -95,7 +96,7 @@ describe("runProcess", () => {
   });
 
   it("ends the program when its caller is killed", async () => {
-    const script = `${detach()} console.log(process.pid); setInterval(() => {}, 1000);`;
+    const script = `${detach()} ${detach("detached: false, env: {}")} setInterval(() => {}, 1000);`;
     const caller = otherProcess(
       `await api.runProcess({ command: process.execPath, args: ["-e", ${JSON.stringify(script)}], cwd: "/", onLine: console.log });`,
     );

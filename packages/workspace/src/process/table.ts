@@ -16,14 +16,18 @@ export function listProcesses(marker: string): Promise<ProcessEntry[]> {
   return process.platform === "linux" ? listFromProc(marker) : listFromPs(marker);
 }
 
-/** When a process started, which tells it from a later one with the same id. Null if it is not running. */
+/**
+ * When a process started, which tells it from a later one with the same id. It is "ended" for a zombie, and null when
+ * there is no such process or it cannot be looked at.
+ */
 export async function startOf(pid: number): Promise<string | null> {
   if (process.platform === "linux") {
-    const stat = readStat(pid);
-    return stat && `${readProc("sys/kernel/random/boot_id")?.trim()}/${stat.started}`;
+    const [stat, boot] = [readStat(pid), readProc("sys/kernel/random/boot_id")];
+    return stat && boot && (stat.running ? `${boot.trim()}/${stat.started}` : "ended");
   }
   const line = await ps(["-o", "stat=,lstart=", "-p", String(pid)]).catch(() => "");
-  return /^\s*[^Z\s]\S*\s+(.+)/.exec(line)?.[1]?.trim() ?? null;
+  const [, state, started] = /^\s*(\S+)\s+(.*\S)/.exec(line) ?? [];
+  return state?.startsWith("Z") ? "ended" : (started ?? null);
 }
 
 /** Reads `ps -o pid=,ppid=,pgid=,stat=,command=` with the environment appended to each command. */
@@ -64,22 +68,31 @@ async function listFromProc(marker: string): Promise<ProcessEntry[]> {
       const environment = readProc(`${pid}/environ`);
       const stat = readStat(pid);
       const marked = `\0${environment}`.includes(`\0${marker}=`);
-      if (stat) entries.set(pid, { pid, parent: stat.parent, group: stat.group, marked });
-      if (!stat || environment !== "" || stat.emptyEnvironment) settled.add(pid);
+      if (stat?.running) entries.set(pid, { pid, parent: stat.parent, group: stat.group, marked });
+      if (!stat?.running || environment !== "" || stat.emptyEnvironment) settled.add(pid);
     }
     if (pids.some((pid) => !settled.has(pid))) await sleep(5);
   }
   return [...entries.values()];
 }
 
-function readStat(pid: number): { parent: number; group: number; started: string; emptyEnvironment: boolean } | null {
+interface Stat {
+  /** False for a zombie and for a kernel thread. */
+  running: boolean;
+  parent: number;
+  group: number;
+  started: string;
+  emptyEnvironment: boolean;
+}
+
+function readStat(pid: number): Stat | null {
   const text = readProc(`${pid}/stat`);
   if (!text) return null;
   const fields = text.slice(text.lastIndexOf(")") + 2).split(" ");
   // Numbered as in proc(5).
   const field = (number: number): string => fields[number - 3] ?? "";
-  if (field(3) === "Z" || field(3) === "X" || Number(field(9)) & KERNEL_THREAD) return null;
   return {
+    running: field(3) !== "Z" && field(3) !== "X" && !(Number(field(9)) & KERNEL_THREAD),
     parent: Number(field(4)),
     group: Number(field(5)),
     started: field(22),

@@ -17,9 +17,11 @@ export function tagEnvironment(tag: string): Record<string, string> {
   return { [markerOf(tag)]: "1" };
 }
 
+export const isMarker = (name: string): boolean => name.startsWith(MARKER_PREFIX);
+
 /** The markers that this process carries. */
 export function inheritedMarkers(): NodeJS.ProcessEnv {
-  return Object.fromEntries(Object.entries(process.env).filter(([name]) => name.startsWith(MARKER_PREFIX)));
+  return Object.fromEntries(Object.entries(process.env).filter(([name]) => isMarker(name)));
 }
 
 /**

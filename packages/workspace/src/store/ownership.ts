@@ -16,6 +16,8 @@ export const FREE = "free";
 /** Nobody holds it, and it was left in the middle of use. */
 export const ABANDONED = "abandoned";
 
+const UNKNOWN = "unknown";
+
 const digest = (text: string): string => createHash("sha256").update(text).digest("hex").slice(0, 10);
 
 let identity: Promise<string> | undefined;
@@ -26,7 +28,8 @@ export function thisProcess(): Promise<string> {
     const namespace = await readlink("/proc/self/ns/pid").catch(() => "");
     // The host name of a Mac changes with its network.
     const place = process.platform === "darwin" ? "" : `${hostname()} ${namespace}`;
-    return `${digest(place)}-${process.pid}-${digest((await startOf(process.pid)) ?? "")}`;
+    const start = await startOf(process.pid);
+    return `${digest(place)}-${process.pid}-${start === null ? UNKNOWN : digest(start)}`;
   })();
   return identity;
 }
@@ -43,7 +46,8 @@ export async function isGone(holder: string): Promise<boolean> {
     if (errnoOf(error) === "ESRCH") return true;
     if (errnoOf(error) === "EPERM") return false;
   }
-  return digest((await startOf(Number(pid))) ?? "") !== start;
+  const current = await startOf(Number(pid));
+  return current !== null && start !== UNKNOWN && digest(current) !== start;
 }
 
 export async function holderOf(folder: string): Promise<string | undefined> {

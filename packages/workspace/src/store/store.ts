@@ -6,7 +6,7 @@ import { WorkspaceError } from "../errors.js";
 import { flush, removeTree, writeDurably } from "../files.js";
 import { asLines, Git, NO_USER_CONFIG } from "../git/command.js";
 import { type FileRules, writeGitFolder } from "../git/folder.js";
-import { type Difference, type Listing, parseDiff, parseTree } from "../git/listing.js";
+import { type Difference, type Listing, listingAfter, parseDiff, parseTree } from "../git/listing.js";
 import { buildTree, type TreeRecipe } from "../git/staging.js";
 import type { Range } from "../types.js";
 import { isGone, thisProcess } from "./ownership.js";
@@ -108,11 +108,18 @@ export class Store {
   }
 
   async listing(commit: string): Promise<Listing> {
-    const listing = this.#listings.get(commit) ?? parseTree(await this.git.fields(["ls-tree", "-r", "-z", commit]));
+    const listing = this.#listings.get(commit) ?? (await this.#list(commit));
     this.#listings.delete(commit);
     this.#listings.set(commit, listing);
     for (const stale of [...this.#listings.keys()].slice(0, -CACHED_LISTINGS)) this.#listings.delete(stale);
     return listing;
+  }
+
+  /** The commits of a run differ little, so a listing is usually made from the last one. */
+  async #list(commit: string): Promise<Listing> {
+    const last = [...this.#listings].at(-1);
+    if (!last) return parseTree(await this.git.fields(["ls-tree", "-r", "-z", commit]));
+    return listingAfter(last[1], await this.diff({ from: last[0], to: commit }));
   }
 
   treeOf(commit: string): Promise<string> {

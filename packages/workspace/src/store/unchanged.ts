@@ -1,5 +1,6 @@
-import { lstatSync, readFileSync } from "node:fs";
+import { readFileSync } from "node:fs";
 import { join } from "node:path";
+import { lstatIfPresent } from "../files.js";
 import { asFields, type Git } from "../git/command.js";
 import { MODE } from "../git/listing.js";
 import { type BytePath, onDisk } from "../paths.js";
@@ -17,7 +18,8 @@ export async function withoutUnchanged(
 ): Promise<BytePath[]> {
   const { files } = await store.listing(commit);
   const suspects = paths.filter((path) => {
-    const stats = lstatSync(onDisk(root, path));
+    const stats = lstatIfPresent(onDisk(root, path));
+    if (!stats) return false;
     const sameMode = files.get(path)?.mode === (stats.mode & 0o100 ? MODE.executable : MODE.file);
     return stats.isFile() && sameMode && stats.size < MAX_TEXT_BYTES && readFileSync(onDisk(root, path)).includes("\r");
   });

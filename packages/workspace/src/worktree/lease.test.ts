@@ -185,6 +185,20 @@ describe("a reused worktree", () => {
     expect(contents((await workspace.lease(base)).root)).toEqual(clean);
   });
 
+  it("recovers from folders that a task locked", async () => {
+    const root = repository({ ".gitignore": "cache\n", "src/a": "a" });
+    write(root, { "node_modules/x/i.js": "x" });
+    const { change } = await start(root);
+    let clean = {};
+    const { files } = await change((dir) => {
+      clean = contents(dir);
+      write(dir, { "src/new": "n", "cache/deep/c": "c" });
+      for (const path of ["cache/deep", "cache", "node_modules/x"]) chmodSync(join(dir, path), 0);
+    });
+    expect(summary(files)).toEqual(["added src/new"]);
+    await change((dir) => expect(contents(dir)).toEqual(clean));
+  });
+
   it("follows the checkout's dependencies, ignored or not", async () => {
     const root = repository({ "pkg/a": "a" });
     write(root, { "node_modules/x/i.js": "1", "node_modules/y/i.js": "y", "pkg/node_modules/n/i.js": "n" });
@@ -326,7 +340,7 @@ describeWith("sandbox")("confined in a worktree", () => {
       "packages/lib/package.json": JSON.stringify({ name: "lib", version: "1.0.0" }),
       "packages/lib/index.js": 'module.exports = "old"',
     });
-    execFileSync("npm", ["install", "--offline", "--no-audit", "--no-fund"], { cwd: root });
+    execFileSync("npm", ["install", "--offline", "--no-audit", "--no-fund", "--no-update-notifier"], { cwd: root });
     await (await start(root)).change(async (dir, lease) => {
       write(dir, { "packages/lib/index.js": 'module.exports = "new"' });
       expect((await run(lease, "npm test --silent")).output).toBe("new\n");

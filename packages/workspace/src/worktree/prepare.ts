@@ -92,8 +92,9 @@ async function removeStrays(root: string, tracked: Listing, kept: readonly Mirro
   const above = new Set(kept.flatMap(({ path }) => ancestorsOf(path)));
   const strays: BytePath[] = [];
   await walk(root, [""], (path, kind) => {
-    if (kind === "file" && tracked.files.has(path) && tracked.files.get(path)?.mode !== MODE.submodule) return false;
-    if (tops.has(path) && (kind === "folder" || !tracked.files.has(path))) return false;
+    const entry = tracked.files.get(path);
+    if (kind === "file" && entry && entry.mode !== MODE.submodule) return false;
+    if (tops.has(path) && (kind === "folder" || !entry)) return false;
     const belongs = tracked.folders.has(path) || above.has(path) || tracked.submodules.includes(path);
     if (kind === "folder" && belongs) return true;
     strays.push(path);
@@ -103,9 +104,8 @@ async function removeStrays(root: string, tracked: Listing, kept: readonly Mirro
 }
 
 function attributesOf({ files }: Listing): string {
-  let text = "";
-  for (const [path, { id }] of files) if (path.endsWith(".gitattributes")) text += `${id} ${path}\0`;
-  return text;
+  const paths = [...files.keys()].filter((path) => path.endsWith(".gitattributes"));
+  return asFields(paths.sort().map((path) => `${files.get(path)?.id} ${path}`));
 }
 
 async function updateMirrors(
