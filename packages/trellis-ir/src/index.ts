@@ -34,4 +34,4 @@ export { type Extracted, type ExtractOptions, extractJson, type RawReply } from 
 export { type Reading, readReply, schemaFor, type Turn } from "./reply/read.js";
 export { type ReplyForm, replySchema } from "./reply/schemas.js";
 export { checkShape, type Shaped } from "./reply/shape.js";
-export { checkArtifacts, listPaths, runtimeFailure, type SettleOptions, settle } from "./settle.js";
+export { checkArtifacts, findBreach, listPaths, runtimeFailure, type SettleOptions, settle } from "./settle.js";

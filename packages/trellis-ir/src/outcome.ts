@@ -28,6 +28,8 @@ export interface MeasuredChange {
   /** Where the change is saved. A nested author's, being the sum of its nodes' changes, has none of its own. */
   ref?: string;
   files: MeasuredFile[];
+  /** The submodules and nested repositories that it edits. Such a change cannot be merged. */
+  nestedRepositories?: string[];
   /** Whether it is part of its author's head. */
   merged: boolean;
 }

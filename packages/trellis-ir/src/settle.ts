@@ -1,6 +1,6 @@
 import { type Diagnostic, quote } from "./diagnostic.js";
 import type { CriticalExecutionPolicy } from "./limits.js";
-import type { FailureCode, MeasuredChange, MeasuredFile, Settlement } from "./outcome.js";
+import type { FailureCode, MeasuredChange, Settlement } from "./outcome.js";
 import { isUnder } from "./paths.js";
 import { problem } from "./program/rules.js";
 import type { Assignment, Blocked, Complete } from "./protocol.js";
@@ -48,12 +48,17 @@ export function listPaths(paths: readonly string[]): string {
 
 /** How a measured diff exceeds what its node was granted, or undefined if it does not. */
 export function findBreach(
-  files: readonly MeasuredFile[],
-  { paths, critical }: Pick<Assignment, "paths" | "critical">,
+  { files, nestedRepositories }: Pick<MeasuredChange, "files" | "nestedRepositories">,
+  { paths, critical }: Pick<Assignment, "paths" | "critical"> = {},
   policy?: CriticalExecutionPolicy,
 ): string | undefined {
   const outside = paths ? files.map((file) => file.path).filter((path) => !isUnder(path, paths)) : [];
   const breaches = outside.length > 0 ? [`It changed ${listPaths(outside)}, outside ${paths?.join(", ")}.`] : [];
+  if (nestedRepositories) {
+    breaches.push(
+      `It edited ${listPaths(nestedRepositories)}: a submodule or nested repository needs a run of its own.`,
+    );
+  }
   if (critical && policy) {
     const lines = files.reduce((sum, file) => sum + file.added + file.removed, 0);
     const binaries = files.filter((file) => file.binary).map((file) => file.path);
@@ -87,7 +92,7 @@ export function settle({ assignment, answer, change, criticalExecutionPolicy }: 
     return { status: "unproven", ...words, ...saved };
   }
   if (!executes || !change) return { status: "complete", ...words, ...saved };
-  const breach = findBreach(change.files, assignment, criticalExecutionPolicy);
+  const breach = findBreach(change, assignment, criticalExecutionPolicy);
   if (breach) return { ...words, ...runtimeFailure("policy_violation", `${breach} Nothing was merged.`), ...saved };
   return { status: "complete", ...words, change: { ...change, merged: true } };
 }

@@ -33,6 +33,11 @@ export interface Change {
   commit: string;
   ref: string;
   files: FileChange[];
+  /**
+   * The submodules and nested repositories that were edited. The commit keeps the files written there, in place of
+   * the repository itself, so it is a record of the work and must not be merged.
+   */
+  nestedRepositories?: string[];
 }
 
 /** Names a new commit. The commit gets a ref of its own below `refs/espalier/<runId>/`. */
@@ -48,8 +53,6 @@ export interface Lease {
   dir: string;
   /** Saves how the files now differ from the leased commit, whatever git commands ran there. Null if they do not. */
   capture(label: CommitLabel): Promise<Change | null>;
-  /** The submodules and nested repositories in which files were written. `capture` saves nothing from those. */
-  unsaved(): Promise<string[]>;
   /** Returns the worktree to the pool. With `discard` it is never leased again: something may still write there. */
   release(options?: { discard?: boolean }): Promise<void>;
 }
@@ -72,7 +75,7 @@ export interface Workspace {
   lease(commit: string): Promise<Lease>;
   measure(range: Range): Promise<FileChange[]>;
   /** A unified diff, relative to the top of the checkout. `binary` makes it complete enough for `git apply`. */
-  patch(range: Range, options?: { binary?: boolean }): Promise<Buffer>;
+  patch(range: Range, options?: { binary?: boolean; paths?: readonly string[] }): Promise<Buffer>;
   /** Three-way merge from the common ancestor; a fast-forward where possible. It uses no worktree. */
   merge(options: { ours: string; theirs: string } & CommitLabel): Promise<MergeResult>;
   /** The text of a file in a commit, or null if there is no such file. */

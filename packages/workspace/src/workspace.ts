@@ -4,7 +4,7 @@ import { publish } from "./checkout/publish.js";
 import { takeSnapshot } from "./checkout/snapshot.js";
 import { WorkspaceError } from "./errors.js";
 import { MODE, tracks } from "./git/listing.js";
-import { type BytePath, fromCaller, toCaller } from "./paths.js";
+import { type BytePath, fromCaller, toCaller, toText } from "./paths.js";
 import { merge, type Replacement, rewrite, type Sides, toFileChange } from "./store/commits.js";
 import { Store } from "./store/store.js";
 import type {
@@ -65,10 +65,14 @@ class GitWorkspace implements Workspace {
     return differences.map((difference) => toFileChange(difference, this.#checkout.prefix));
   }
 
-  async patch(range: Range, { binary = false } = {}): Promise<Buffer> {
+  async patch(
+    range: Range,
+    { binary, paths = [] }: { binary?: boolean; paths?: readonly string[] } = {},
+  ): Promise<Buffer> {
     const { from, to } = await this.#store.resolveRange(range);
     const args = ["diff-tree", "-r", "-p", "--no-renames", ...(binary ? ["--binary"] : []), from, to];
-    return (await this.#store.git.run(args)).bytes;
+    const only = paths.map((path) => `:(literal)${toText(fromCaller(this.#checkout.prefix, path) ?? path)}`);
+    return (await this.#store.git.run([...args, "--", ...only])).bytes;
   }
 
   async merge(options: Sides & CommitLabel): Promise<MergeResult> {

@@ -2,7 +2,7 @@ import { mkdir, mkdtemp, realpath, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import type { AgentRequest, Usage } from "@espalier/tool-context";
-import { type ProcessOptions, type ProcessResult, runProcess } from "@espalier/workspace";
+import { type ProcessOptions, type ProcessResult, runProcess, worktreeEnvironment } from "@espalier/workspace";
 import { failure, fromProcessError, setupError, type Verdict, verdicts } from "../failures.js";
 import { parseJson } from "../json.js";
 import type { Environment } from "../options.js";
@@ -87,7 +87,8 @@ export async function streamEvents(
   request.signal.throwIfAborted();
   request.signal.addEventListener("abort", abort);
   try {
-    const result = await runProcess({ ...options, onLine, signal: stop.signal, tag: request.processTag });
+    const env = worktreeEnvironment(options.cwd, options.env ?? process.env);
+    const result = await runProcess({ ...options, env, onLine, signal: stop.signal, tag: request.processTag });
     reportUsage();
     request.signal.throwIfAborted();
     return result;

@@ -55,7 +55,7 @@ export const exampleReply = {
 
 const nodeFormat = `A NODE is one of:
 {"tag":"sequence","steps":[NODE,...]} A step that does not complete skips the rest. A review that finds faults does complete.
-{"tag":"parallel","branches":[NODE,...]} Branches start from the same files and merge afterwards, so keep their edits apart.
+{"tag":"parallel","branches":[NODE,...]} Branches start from the same files and merge afterwards, so keep their edits apart. It may add "maxConcurrency".
 {"tag":"agent","id":"short-unique-name","role":ROLE,"work":WORK,"goal":"...","acceptance":[{"id":"...","requirement":"..."}]}
 An agent node may add "inputs": ids of nodes that finish before it (in this or an earlier program, never a parallel sibling), and "paths": relative files or folders, no globs; a change outside them is refused.
 An agent sees only the files, its goal, its criteria and the reports and patches of its inputs, so make each goal stand alone.`;

@@ -1,5 +1,6 @@
 import { createHash } from "node:crypto";
 import { type Agent, AgentError } from "@espalier/tool-context";
+import type { Change } from "@espalier/workspace";
 import * as Cause from "effect/Cause";
 import * as Effect from "effect/Effect";
 import * as Exit from "effect/Exit";
@@ -40,6 +41,8 @@ export interface TaskSpec {
   work(attempt: Attempt, call: { agent?: Agent; prompt?: string }): Promise<Work>;
   /** The message of the commit that saves its changes. Without one they are thrown away. */
   saveAs?: string;
+  /** Why the task fails for its change, if it does. */
+  refuseChange?(change: Change): string | undefined;
   timeoutMs?: number;
   retries?: number;
   /** True when the workflow goes on after a failure. Later steps have then seen it, so a resume does not try again. */
@@ -178,6 +181,8 @@ function attemptOnce(run: RunContext, spec: TaskSpec, tries: Tries): Step<TaskRe
         yield* Effect.promise(() => run.record({ type: "task.stopped", id, iteration, ...traces, error }));
         return yield* Effect.interrupt;
       }
+      const breach = !work.setback && traces.change && spec.refuseChange?.(traces.change);
+      if (breach) work = { setback: { kind: "fatal", code: "policy_violation", message: breach } };
       if (attempt.fault) work = { setback: classify(attempt.fault) };
       return yield* Effect.promise(() => conclude(run, spec, { tries, work, traces }));
     }),

@@ -2,6 +2,7 @@ import {
   allocateFuel,
   authorPrompt,
   type Briefing,
+  type Complete,
   canDelegate,
   type Entry,
   formatDiagnostic,
@@ -38,6 +39,8 @@ export interface Examiner {
 
 export interface AuthorResult {
   settlement: Settlement;
+  /** The root's `complete` rests on edits of its own, which are not in the result. */
+  editedAlone: boolean;
   /** The turns of this author and all its descendants. */
   spent: number;
   /** That of its last turn. */
@@ -70,6 +73,7 @@ class Author {
   private notes: string | undefined;
   /** The runtime's answer to a `complete` that did not stand. */
   private objection: Entry | undefined;
+  private ownChange: TaskResult["change"];
   private readonly outcomes: SettledNode[] = [];
 
   constructor(
@@ -86,25 +90,38 @@ class Author {
         if ("failure" in decision) return this.result(decision.failure);
         const { outcome: answer, notes } = decision.reply;
         this.notes = notes ?? this.notes;
-        this.objection = undefined;
+        const { agent, change } = decision.call;
+        this.ownChange = change ?? this.ownChange;
+        const editedAlone = answer.tag === "complete" && this.editedAlone(change !== undefined);
+        this.objection = answer.tag === "complete" ? this.objectTo(answer, editedAlone) : undefined;
         if (answer.tag === "subworkflow") yield* this.delegate(answer.root);
-        else if (answer.tag === "complete" && this.examiner?.satisfied() === false && canDelegate(this.rules())) {
-          this.objection = {
-            head: "You replied complete, but the checks do not hold. Your summary was",
-            details: [answer.summary],
-          };
-        } else {
+        else if (!this.objection || !canDelegate(this.rules())) {
           // An author's own edits are never merged, and a root that was asked to execute is judged as any root is.
           const assignment = { ...this.job.assignment, work: "synthesize" as const };
-          const { agent, change } = decision.call;
-          return this.result({ ...settle({ assignment, answer, change }), agent });
+          return this.result({ ...settle({ assignment, answer, change: this.ownChange }), agent }, editedAlone);
         }
       }
     });
   }
 
-  private result(settlement: Settlement): AuthorResult {
-    return { settlement, spent: this.spent, generation: this.generation };
+  /**
+   * Whether the root did the job itself, which changes nothing. New files from an earlier turn are taken for scratch.
+   * A nested author's edits are for its parent to weigh.
+   */
+  private editedAlone(editedThisTurn: boolean): boolean {
+    const edited = editedThisTurn || (this.ownChange?.files.some((file) => file.status !== "added") ?? false);
+    return edited && this.job.parent === undefined && this.lane.head === this.trellis.start;
+  }
+
+  private objectTo({ summary }: Complete, editedAlone: boolean): Entry | undefined {
+    const fault = editedAlone
+      ? "edits of your own are never merged, so nothing has changed"
+      : this.examiner?.satisfied() === false && "the checks do not hold";
+    return fault ? { head: `You replied complete, but ${fault}. Your summary was`, details: [summary] } : undefined;
+  }
+
+  private result(settlement: Settlement, editedAlone = false): AuthorResult {
+    return { settlement, editedAlone, spent: this.spent, generation: this.generation };
   }
 
   private rules(): ProgramRules {

@@ -15,7 +15,7 @@ import { judge, type Proof, type TrellisOutcome } from "./verdict.js";
 async function finalOutcome(
   { run, settings, start, settled }: TrellisRun,
   { head }: Lane,
-  { settlement, spent, proof }: AuthorResult & { proof: Proof },
+  { settlement, spent, proof, editedAlone }: AuthorResult & { proof: Proof },
 ): Promise<TrellisOutcome> {
   const { status: _status, change: _change, agent: _agent, ...words } = settlement;
   const range = head !== null && head !== start && { from: await run.files.commit(start), to: head };
@@ -25,12 +25,13 @@ async function finalOutcome(
       ? { node, status, code, commit: change.commit, files: change.files.map((file) => file.path) }
       : [],
   );
+  const files = range ? await (await run.files.workspace()).measure(range) : [];
   return {
-    ...judge(settlement, proof),
+    ...judge(settlement, proof, editedAlone),
     ...words,
     restsOn: settings.checks.length > 0 ? "checks" : "agents_word",
     ...proof,
-    files: range ? await (await run.files.workspace()).measure(range) : [],
+    files,
     unmerged,
     fuel: { allocated: settings.limits.maxTotalAuthorTurns, spent },
   };

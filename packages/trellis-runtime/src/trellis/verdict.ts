@@ -70,7 +70,11 @@ export function objections({ checks, testChanges, withOriginalTests = [] }: Proo
   return [...failed, reason];
 }
 
-export function judge(root: Settlement, proof: Proof): Pick<TrellisOutcome, "status" | "reasons"> {
+export function judge(
+  root: Settlement,
+  proof: Proof,
+  editedAlone: boolean,
+): Pick<TrellisOutcome, "status" | "reasons"> {
   if (root.status === "blocked")
     return { status: "blocked", reasons: [`The root author is blocked. It needs: ${root.needs}`] };
   if (root.status !== "complete") {
@@ -82,5 +86,6 @@ export function judge(root: Settlement, proof: Proof): Pick<TrellisOutcome, "sta
     ...unmet.map(({ id, status }) => `The criterion ${JSON.stringify(id)} is ${status}.`),
     ...objections(proof),
   ];
+  if (editedAlone) reasons.push("The root author edited files itself, and only delegated edits are merged.");
   return { status: reasons.length === 0 ? "complete" : "unproven", reasons };
 }

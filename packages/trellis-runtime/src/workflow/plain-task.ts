@@ -1,5 +1,12 @@
 import type { Agent, AgentReply } from "@espalier/tool-context";
-import { checkShape, correctionSection, type Diagnostic, extractJson, formatDiagnostic } from "@espalier/trellis-ir";
+import {
+  checkShape,
+  correctionSection,
+  type Diagnostic,
+  extractJson,
+  findBreach,
+  formatDiagnostic,
+} from "@espalier/trellis-ir";
 import * as Effect from "effect/Effect";
 import { type ZodType, z } from "zod";
 import { callAgent } from "../engine/agent-call.js";
@@ -31,7 +38,7 @@ const taskSchema = z
       .refine((meta) => !("trellis" in meta), "only the runtime writes meta.trellis")
       .default({}),
   })
-  .refine((props) => (props.agent ? !props.run : props.run && props.children === undefined), {
+  .refine((props) => (props.agent ? !props.run && props.children : props.run && props.children === undefined), {
     error: "give it either an agent and a prompt, or a run function",
   });
 
@@ -118,7 +125,16 @@ export function runPlainTask(run: RunContext, lane: Lane, props: TaskProps, plac
     const job = yield* evaluate(() =>
       task.agent ? agentJob(run, { ...task, descriptor }, scope) : functionJob(task, scope),
     );
-    const result = yield* runTask(run, { ...job, descriptor, head: lane.head, saveAs: id, retries, timeoutMs });
+    const refuseChange = task.edits ? findBreach : undefined;
+    const result = yield* runTask(run, {
+      ...job,
+      descriptor,
+      head: lane.head,
+      saveAs: id,
+      refuseChange,
+      retries,
+      timeoutMs,
+    });
     const json = yield* outputOf({ descriptor }, result);
     if (task.edits && result.change) yield* moveHead(run, lane, result.change.commit);
     lane.outputs.set(id, json);

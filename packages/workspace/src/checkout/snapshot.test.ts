@@ -305,12 +305,18 @@ describe("snapshot", () => {
       const captured = await change(async (dir, lease) => {
         expect([read(dir, "sub/lib.js"), read(dir, "tools/nested/lib.js")]).toEqual(["edited", "lib"]);
         expect(["sub/.env", "sub/.git", "tools/nested/.git"].filter((path) => existsSync(join(dir, path)))).toEqual([]);
-        expect([git(dir, "status", "--short"), await lease.unsaved()]).toEqual(["", []]);
+        expect([git(dir, "status", "--short"), await lease.capture({ runId: "r", message: "m" })]).toEqual(["", null]);
         write(dir, { "sub/lib.js": "by the agent", "sub/.env": "left" });
-        expect(await lease.unsaved()).toEqual(["sub"]);
       });
-      expect(captured).toBeNull();
+      expect(captured.nestedRepositories).toEqual(["sub"]);
+      expect(captured.files.map(({ path, status }) => `${status} ${path}`)).toEqual([
+        "deleted sub",
+        "added sub/lib.js",
+      ]);
     }
+    expect(await change((dir) => write(dir, { "sub/.env": "ignored", "sub/lib.js": "edited" }))).toBeNull();
+    const deletion = await change((dir) => rmSync(join(dir, "tools/nested/lib.js")));
+    expect(deletion.nestedRepositories).toEqual(["tools/nested"]);
     expect(fingerprint(root)).toEqual(before);
   });
 });

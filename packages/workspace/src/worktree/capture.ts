@@ -6,23 +6,26 @@ import { lstatIfPresent } from "../files.js";
 import { asFields, type Git } from "../git/command.js";
 import { type Listing, parseDiff, tracks } from "../git/listing.js";
 import { removals } from "../git/staging.js";
-import { type BytePath, isUnderAny, isWithin, nameOf, onDisk, toBytes } from "../paths.js";
+import { type BytePath, isUnderAny, nameOf, onDisk } from "../paths.js";
 import type { Store } from "../store/store.js";
 import { withoutUnchanged } from "../store/unchanged.js";
-import { changedSince } from "./changes.js";
+import { findNestedEdits } from "./nested-edits.js";
 import { isPlaceholderPath } from "./placeholders.js";
 import type { Slot, SlotRecord } from "./slot.js";
 import { walk } from "./walk.js";
 
-/** Commits the worktree's files on the leased commit, or returns null if they equal it. It changes no file. */
+/**
+ * Commits the worktree's files on the leased commit, or returns null if they equal it. It changes no file.
+ * In the commit, each of the edited `repositories` is a plain folder that holds only the files written there.
+ */
 export async function commitWorktree(
   store: Store,
   { slot, record, message }: { slot: Slot; record: SlotRecord; message: string },
-): Promise<string | null> {
+): Promise<{ commit: string; repositories: BytePath[] } | null> {
   if (!lstatIfPresent(slot.root)?.isDirectory()) {
     throw new WorkspaceError("lease_failed", `The worktree ${slot.root} was removed while in use. Run the task again.`);
   }
-  const tree = await store.withScratch(async (gitDir) => {
+  return store.withScratch(async (gitDir) => {
     const git = store.view({ gitDir, workTree: slot.root, rules: record.rules });
     const tracked = await store.listing(record.commit);
     const added = await findNewFiles(git, { root: slot.root, record, tracked });
@@ -33,11 +36,15 @@ export async function commitWorktree(
       commit: record.commit,
       paths: modified,
     });
-    if (added.length + edited.length + deleted.length === 0) return null;
-    return store.buildTree({ base: record.commit, entries: removals(deleted), read: [...edited, ...added] }, git);
+    const { repositories, written } = await findNestedEdits({ slot, record, tracked }, (paths) =>
+      ignoredAmong(git, paths),
+    );
+    if (added.length + edited.length + deleted.length + repositories.length === 0) return null;
+    const entries = removals([...deleted, ...repositories]);
+    const tree = await store.buildTree({ base: record.commit, entries, read: [...edited, ...added, ...written] }, git);
+    if (repositories.length === 0 && tree === (await store.treeOf(record.commit))) return null;
+    return { commit: await store.commit({ tree, parents: [record.commit], message }), repositories };
   });
-  if (tree === null || tree === (await store.treeOf(record.commit))) return null;
-  return store.commit({ tree, parents: [record.commit], message });
 }
 
 async function findEdits(
@@ -99,16 +106,4 @@ async function ignoredAmong(git: Git, paths: readonly BytePath[]): Promise<ByteP
   const input = asFields(paths.map((path) => `./${path}`));
   const ignored = await git.fields(["check-ignore", "--no-index", "-z", "--stdin"], { input, accept: [1] });
   return ignored.map((path) => path.slice(2));
-}
-
-/** The submodules and nested repositories in which anything was written since the lease began. */
-export async function editedRepositories(slot: Slot, record: SlotRecord, tracked: Listing): Promise<BytePath[]> {
-  const nested = record.mirrors.filter(({ kind }) => kind === "repository").map(({ path }) => path);
-  const paths = [...new Set([...nested, ...tracked.submodules])];
-  const absolute = (path: BytePath): BytePath => `${toBytes(slot.root)}/${path}`;
-  const present = paths.filter((path) => lstatIfPresent(onDisk(slot.root, path)));
-  const changed = await changedSince(slot.copyStamp, { roots: present.map(absolute) });
-  return paths.filter(
-    (path) => !present.includes(path) || (changed?.some((file) => isWithin(absolute(path), file)) ?? true),
-  );
 }

@@ -7,7 +7,7 @@ import { toFileChange } from "../store/commits.js";
 import { ABANDONED, createHeld, FREE, handOver, holderOf, isGone, thisProcess } from "../store/ownership.js";
 import { refsOf, type Store } from "../store/store.js";
 import type { Lease } from "../types.js";
-import { commitWorktree, editedRepositories } from "./capture.js";
+import { commitWorktree } from "./capture.js";
 import { type Order, prepare } from "./prepare.js";
 import { readRecord, type Slot, type SlotRecord, slotAt } from "./slot.js";
 
@@ -67,8 +67,8 @@ export class Pool {
   async #salvage(slot: Slot): Promise<void> {
     const record = readRecord(slot);
     if (!record || !lstatIfPresent(slot.root)?.isDirectory()) return;
-    const commit = await commitWorktree(this.#store, { slot, record, message: "Work of an interrupted task" });
-    if (commit) await this.#store.keep("refs/salvaged", commit);
+    const saved = await commitWorktree(this.#store, { slot, record, message: "Work of an interrupted task" });
+    if (saved) await this.#store.keep("refs/salvaged", saved.commit);
   }
 
   /** What cannot be removed now is left for a later lease to reclaim. */
@@ -119,16 +119,14 @@ export class Pool {
       capture: ({ runId, message }) =>
         whileHeld(async () => {
           const refs = refsOf(runId);
-          const commit = await commitWorktree(store, { slot, record, message });
-          if (commit === null) return null;
+          const saved = await commitWorktree(store, { slot, record, message });
+          if (!saved) return null;
+          const { commit } = saved;
           const ref = await store.keep(refs, commit);
           const differences = await store.diff({ from: record.commit, to: commit }, { countLines: true });
-          return { base: record.commit, commit, ref, files: differences.map((d) => toFileChange(d, record.prefix)) };
-        }),
-      unsaved: () =>
-        whileHeld(async () => {
-          const paths = await editedRepositories(slot, record, await store.listing(record.commit));
-          return paths.map((path) => toCaller(record.prefix, path));
+          const files = differences.map((difference) => toFileChange(difference, record.prefix));
+          const nested = saved.repositories.map((path) => toCaller(record.prefix, path));
+          return { base: record.commit, commit, ref, files, ...(nested.length > 0 && { nestedRepositories: nested }) };
         }),
       release: ({ discard = false } = {}) => end(discard ? null : FREE),
     };
