@@ -1,0 +1,90 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { Projection, type RunSummary, readRun, stateDirFor, type TaskView } from "@espalier/trellis-runtime";
+import { CommandError } from "../command-error.js";
+import { eventLines } from "../display/event-lines.js";
+import { briefSpend, colorsFor, duration, table } from "../display/format.js";
+import { renderReport } from "../display/report.js";
+import { oneLine, pipeClosed, plain, print, printJson, printNote } from "../display/terminal.js";
+import { renderRows, treeRows } from "../display/tree.js";
+import { withJournal, withRun } from "../project/journals.js";
+
+const latestRuns = 20;
+const followPollMs = 200;
+
+function psRow({ runId, status, workflow, startedAt, spend, input }: RunSummary): string[] {
+  const { prompt } = Object(input) as { prompt?: unknown };
+  const figures = spend && status !== "running" ? briefSpend(spend) : "";
+  return [
+    runId,
+    status,
+    oneLine(workflow, 24),
+    `${duration(Date.now() - startedAt)} ago`,
+    figures,
+    typeof prompt === "string" ? oneLine(prompt, 50) : "",
+  ];
+}
+
+export async function ps({ all, json }: { all?: boolean; json?: boolean }): Promise<number> {
+  const limit = all ? undefined : latestRuns;
+  const runs = (await withJournal(stateDirFor(process.cwd()), (journal) => journal.list({ limit }))) ?? [];
+  if (json) printJson(runs);
+  else if (runs.length === 0) printNote('This project has no runs. "espalier workflow list" shows what can be run.');
+  else print(table([["RUN", "STATUS", "WORKFLOW", "STARTED", "SPEND", "PROMPT"], ...runs.map(psRow)]).join("\n"));
+  if (runs.length === limit) printNote(`These are the latest ${limit}. Add --all for the rest.`);
+  return 0;
+}
+
+function taskText({ id, status, attempts, output }: TaskView): string {
+  const tries = attempts.flatMap(({ attempt, agent, startedAt, prompt, error, change }) => [
+    `--- attempt ${attempt}, ${new Date(startedAt).toISOString()}${agent ? `, ${agent}` : ""}`,
+    prompt,
+    error && `--- ${error.code}: ${error.message}`,
+    error?.raw,
+    change && `--- its changes are saved as ${change.commit}`,
+  ]);
+  const result =
+    output === null ? [] : ["--- output", typeof output === "string" ? output : JSON.stringify(output, null, 2)];
+  return plain([`${id}: ${status}`, ...tries, ...result].filter(Boolean).join("\n"));
+}
+
+export async function inspect(runId: string, { task, json }: { task?: string; json?: boolean }): Promise<number> {
+  const { run, tasks: all } = await withRun(runId, ({ journal }) => readRun(journal, runId));
+  const tasks = all.filter(
+    ({ id, descriptor }) => task === undefined || id === task || descriptor.meta.trellis?.node === task,
+  );
+  if (tasks.length === 0 && task !== undefined) {
+    const names = new Set(all.map(({ id, descriptor }) => descriptor.meta.trellis?.node ?? id));
+    throw new CommandError(
+      `Run ${runId} has no task or node "${task}". It has: ${oneLine([...names].join(", "), 1000)}`,
+    );
+  }
+  const colors = colorsFor(process.stdout);
+  if (json) printJson({ run, tasks });
+  else if (task !== undefined) print(tasks.map(taskText).join("\n\n"));
+  else
+    print(
+      [...renderRows(treeRows(tasks), { now: Date.now(), colors }), "", renderReport({ run, tasks }, colors)].join(
+        "\n",
+      ),
+    );
+  return 0;
+}
+
+export function logs(runId: string, { follow, json }: { follow?: boolean; json?: boolean }): Promise<number> {
+  return withRun(runId, async ({ journal }) => {
+    const projection = new Projection();
+    for (let after = 0; !pipeClosed.aborted; await sleep(followPollMs)) {
+      // Asked first, so that the read below holds every event of a run that is over.
+      const status = (await journal.get(runId))?.status;
+      for (const event of await journal.read(runId, { after })) {
+        after = event.seq;
+        projection.apply(event);
+        if (json) printJson(event, { indent: 0 });
+        else for (const line of eventLines(event, projection)) print(line);
+      }
+      if (status === "interrupted") printNote(`The run has no owner. Go on with: espalier resume ${runId}`);
+      if (!follow || status !== "running") break;
+    }
+    return 0;
+  });
+}

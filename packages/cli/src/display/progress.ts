@@ -1,0 +1,62 @@
+import type { Projection, StoredEvent } from "@espalier/trellis-runtime";
+import { eventLines } from "./event-lines.js";
+import { briefSpend, colorsFor, duration } from "./format.js";
+import { oneLine } from "./terminal.js";
+import { fitRows, renderRows, treeRows } from "./tree.js";
+
+export interface Progress {
+  /** The projection has already been given the event. */
+  show(event: StoredEvent): void;
+  close(): void;
+}
+
+const frameMs = 120;
+
+async function liveTree(projection: Projection): Promise<Progress> {
+  const [{ createLogUpdate }, { default: truncate }] = await Promise.all([
+    import("log-update"),
+    import("cli-truncate"),
+  ]);
+  const { stderr } = process;
+  const redraw = createLogUpdate(stderr, { showCursor: true });
+  const colors = colorsFor(stderr);
+  let timer: NodeJS.Timeout | undefined;
+
+  function frame(height: number): string {
+    const { run, tasks } = projection.report();
+    const now = Date.now();
+    const rows = treeRows(tasks);
+    const shown = fitRows(rows, height);
+    const time = duration(run.activeMs + (run.status === "running" ? now - run.updatedAt : 0));
+    return [
+      `${colors.bold(`${oneLine(run.workflow)} ${run.runId}`)}  ${[time, briefSpend(run.spend)].filter(Boolean).join(", ")}`,
+      ...renderRows(shown, { now, colors }),
+      ...(shown.length < rows.length ? [colors.dim(`and ${rows.length - shown.length} more`)] : []),
+    ]
+      .map((line) => truncate(line, (stderr.columns || 80) - 1))
+      .join("\n");
+  }
+
+  return {
+    show() {
+      timer ??= setInterval(() => redraw(frame(Math.max(1, (stderr.rows || 24) - 4))), frameMs);
+    },
+    close() {
+      if (!timer) return;
+      clearInterval(timer);
+      redraw.clear();
+      stderr.write(`${frame(100)}\n\n`);
+    },
+  };
+}
+
+/** Shows a run on standard error: a live tree on a terminal, and plain lines anywhere else. */
+export async function openProgress(projection: Projection): Promise<Progress> {
+  if (process.stderr.isTTY && process.env.TERM !== "dumb") return liveTree(projection);
+  return {
+    show(event) {
+      for (const line of eventLines(event, projection)) process.stderr.write(`${line}\n`);
+    },
+    close() {},
+  };
+}

@@ -1,0 +1,49 @@
+import { stripVTControlCharacters } from "node:util";
+
+const pipe = new AbortController();
+
+/** Fires when the reader of standard output or standard error has gone. */
+export const pipeClosed: AbortSignal = pipe.signal;
+
+export function surviveClosedPipes(): void {
+  for (const stream of [process.stdout, process.stderr]) stream.on("error", () => pipe.abort());
+}
+
+export async function flushStreams(): Promise<void> {
+  await Promise.all([process.stdout, process.stderr].map((stream) => new Promise((done) => stream.write("", done))));
+}
+
+/** Text that cannot move the cursor, recolour or reorder what a terminal shows. Newlines and tabs stay. */
+export function plain(text: string): string {
+  return stripVTControlCharacters(text)
+    .replace(/\r\n?/g, "\n")
+    .replace(/(?![\n\t])[\p{Cc}\u202a-\u202e\u2066-\u2069]/gu, "\ufffd");
+}
+
+/** Plain text on one line, so that it cannot pass for a line of ours. */
+export function oneLine(text: string, maxLength = 200): string {
+  const line = plain(text.slice(0, maxLength * 8))
+    .replace(/\s+/g, " ")
+    .trim();
+  return line.length > maxLength ? `${line.slice(0, maxLength - 1).replace(/\p{Cs}$/u, "")}…` : line;
+}
+
+/** For text whose foreign parts have been through `plain`. */
+export function print(text: string): void {
+  process.stdout.write(`${text}\n`);
+}
+
+export function printNote(text: string): void {
+  process.stderr.write(`${plain(text)}\n`);
+}
+
+export function printError(text: string): void {
+  printNote(`error: ${text}`);
+}
+
+export function printJson(value: unknown, { indent = 2 } = {}): void {
+  // JSON leaves these control characters raw, and terminals obey them.
+  print(
+    JSON.stringify(value, null, indent).replace(/[\x7f-\x9f]/g, (char) => `\\u00${char.charCodeAt(0).toString(16)}`),
+  );
+}

@@ -1,0 +1,2 @@
+export { type Config, defineConfig } from "./project/config.js";
+export { type TrellisWorkflowOptions, trellisWorkflow } from "./project/trellis-workflow.js";

@@ -1,0 +1,116 @@
+// This file loads before every command, `--help` included. All else is imported on first use.
+
+import { createRequire } from "node:module";
+import { Command, CommanderError, InvalidArgumentError } from "commander";
+import { CommandError } from "./command-error.js";
+import { flushStreams, printError, surviveClosedPipes } from "./display/terminal.js";
+
+function wholeNumber(text: string): number {
+  if (!/^[1-9]\d{0,8}$/.test(text)) throw new InvalidArgumentError("Give a whole number, 1 or more.");
+  return Number(text);
+}
+
+const collect = (value: string, earlier: string[] = []): string[] => [...earlier, value];
+
+/** A command's function resolves to its exit code. */
+function lazily<Args extends unknown[]>(load: () => Promise<(...args: Args) => Promise<number>>) {
+  return async (...args: Args): Promise<void> => {
+    process.exitCode = await (await load())(...args);
+  };
+}
+
+function addWorkflowCommands(program: Command, argv: string[]): void {
+  const workflow = program.command("workflow").description("run and list workflows");
+  workflow
+    .command("run")
+    .description("run a workflow on this repository")
+    .argument("<workflow>", '"trellis", or a workflow file')
+    .option("--prompt <text>", "the request; the same as the input field prompt")
+    .option("--input <json>", "the workflow's input")
+    .option("--max-concurrency <n>", "how many tasks run at once; a Trellis requires it", wholeNumber)
+    .option("--check <command>", "a command that must pass on the result; repeat it for more", collect)
+    .option("--allow-test-changes", "count a pass that needs unreviewed changes to existing tests")
+    .option("--run-id <id>", "name the run")
+    .option("--json", "print { runId, status, output }")
+    .action(lazily(async () => (await import("./commands/run.js")).runCommand(argv)));
+  workflow
+    .command("list")
+    .description("list the built-in workflow and this project's own")
+    .option("--json", "print JSON")
+    .action(lazily(async () => (await import("./commands/list.js")).list));
+}
+
+function addRunCommands(program: Command): void {
+  const onRun = (name: string, description: string): Command =>
+    program.command(name).description(description).argument("<run>", "the run's id");
+  program
+    .command("ps")
+    .description("list this project's runs, newest first")
+    .option("--all", "list all, not only the latest 20")
+    .option("--json", "print JSON")
+    .action(lazily(async () => (await import("./commands/observe.js")).ps));
+  onRun("inspect", "show a run's tasks and its report")
+    .option("--task <id>", "show one task's prompts and output")
+    .option("--json", "print { run, tasks }")
+    .action(lazily(async () => (await import("./commands/observe.js")).inspect));
+  onRun("logs", "print a run's events")
+    .option("-f, --follow", "go on until the run ends")
+    .option("--json", "print each event whole, as a line of JSON")
+    .action(lazily(async () => (await import("./commands/observe.js")).logs));
+  onRun("resume", "go on with a run that has not succeeded")
+    .option("--accept-changes", "go on although the workflow or its agents have changed")
+    .option("--json", "print { runId, status, output }")
+    .action(lazily(async () => (await import("./commands/run.js")).resume));
+  onRun("cancel", "stop a run and its agents").action(lazily(async () => (await import("./commands/run.js")).cancel));
+  onRun("diff", "print what a run changed")
+    .option("--stat", "list the files only")
+    .option("--change <commit>", "print a saved change that was not merged")
+    .action(lazily(async () => (await import("./commands/changes.js")).diff));
+  onRun("apply", "bring a run's changes into your files")
+    .option("--force", "apply a run that did not succeed")
+    .action(lazily(async () => (await import("./commands/changes.js")).apply));
+}
+
+function createProgram(argv: string[]): Command {
+  const { version } = createRequire(import.meta.url)("../package.json") as { version: string };
+  const program = new Command("espalier")
+    .description("Runs a bounded graph of coding agents on your repository and proves the result with your checks.")
+    .version(version)
+    .showHelpAfterError('Add "--help" for usage.')
+    .exitOverride();
+  addWorkflowCommands(program, argv);
+  addRunCommands(program);
+  program
+    .command("init")
+    .description("write a starting espalier.config.ts")
+    .action(lazily(async () => (await import("./commands/init.js")).init));
+  program
+    .command("doctor")
+    .description("check that this machine and project can run Trellis, at no cost")
+    .option("--json", "print JSON")
+    .action(lazily(async () => (await import("./commands/doctor.js")).doctor));
+  return program;
+}
+
+const notTheCallersFault = new Set<unknown>(["run_owned", "ownership_lost", "journal_unusable", "apply_conflict"]);
+
+function exitCodeFor(error: unknown): number {
+  if (error instanceof CommanderError) return error.exitCode === 0 ? 0 : 2;
+  const { name, message, stack, code } = Object(error) as Error & { code?: string };
+  const expected = error instanceof CommandError || name === "EspalierError" || name === "WorkspaceError";
+  printError(expected ? message : (stack ?? String(error)));
+  if (error instanceof CommandError) return error.exitCode;
+  return expected && !notTheCallersFault.has(code) ? 2 : 1;
+}
+
+/** Runs the command and ends the process, even if an abandoned agent still holds it open. */
+export async function main(argv: string[]): Promise<never> {
+  surviveClosedPipes();
+  try {
+    await createProgram(argv.slice(2)).parseAsync(argv);
+  } catch (error) {
+    process.exitCode = exitCodeFor(error);
+  }
+  await flushStreams();
+  process.exit();
+}

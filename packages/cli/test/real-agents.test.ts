@@ -1,0 +1,83 @@
+import { expect, it, onTestFinished } from "vitest";
+import { cleanEnvironment, inOrder, startModelServer } from "../../../test-support/model-server/index.js";
+import { buggy, fix } from "../../../test-support/project.js";
+import { complete, delegate, node, sequence } from "../../../test-support/replies.mjs";
+import { describeWith } from "../../../test-support/services.js";
+import { mainJob, setUp } from "./harness.js";
+
+const program = sequence(node("fix", "luna", "execute"), node("review", "terra", "review", { inputs: ["fix"] }));
+const done = (work, criterion) => ({ reply: complete({ node: work, work, acceptance: [criterion] }) });
+
+/** The model knows only its prompt and its tools' results. The edit is made by the agent's own tool. */
+function model(turn) {
+  if (turn.prompt.includes("Your work is execute")) {
+    const edit = { path: "sum.js", oldText: buggy["sum.js"].trim(), newText: fix["sum.js"].trim() };
+    return inOrder({ read: "sum.js" }, { edit }, done("execute", "done"))(turn);
+  }
+  if (turn.prompt.includes("Your work is review")) {
+    if (turn.results.length === 0) return { shell: "npm test && echo $((6 * 7))" };
+    return JSON.stringify(turn.results).includes("42") ? done("review", "done") : { text: "The tests fail" };
+  }
+  return turn.prompt.includes("review: complete, verdict pass")
+    ? done("synthesize", "goal")
+    : { reply: delegate(program) };
+}
+
+async function runJob(configFor) {
+  const server = await startModelServer(model);
+  const clean = cleanEnvironment(server);
+  onTestFinished(async () => {
+    await server.close();
+    clean.remove();
+  });
+  const repo = setUp({ files: { "espalier.config.mjs": configFor(clean) }, env: clean.env });
+  const { code, stdout, stderr } = await repo.espalier(mainJob);
+  expect(server.problems).toEqual([]);
+  expect(code, stderr + stdout).toBe(0);
+  expect(repo.git("diff", "--name-only", "main", "espalier/one")).toBe("sum.js\n");
+  expect(repo.git("show", "espalier/one:sum.js")).toBe(fix["sum.js"]);
+  expect(repo.git("status", "--porcelain", "--ignored")).toBe("");
+  const { run, tasks } = await repo.json("inspect", "one");
+  expect(run.spend.outputTokens).toBeGreaterThan(0);
+  expect(tasks.filter((task) => task.descriptor.kind === "agent")).toHaveLength(4);
+  return { server, stderr, tasks };
+}
+
+const configured = (client) => (clean) => {
+  const { factory, options } = clean.adapter(client);
+  return `import { ${factory} } from "@espalier/agents";
+const agent = ${factory}(${JSON.stringify(options)});
+export default { agents: { sol: agent, fable: agent, terra: agent, luna: agent } };`;
+};
+
+for (const [client, service] of Object.entries({
+  claude: "claude",
+  codex: "codex",
+  anthropic: "sandbox",
+  openaiCompatible: "sandbox",
+})) {
+  describeWith(service)(`the main job through ${client}, sandboxed`, () => {
+    it("passes, within the prompt sizes", async () => {
+      const { server, tasks } = await runJob(configured(client));
+      const sent = (start) => {
+        const { prompt } = tasks.flatMap((task) => task.attempts).find((attempt) => attempt.prompt?.includes(start));
+        const { schema } = server.requests.find((request) => request.prompt.includes(start));
+        expect(schema).toBeTypeOf("object");
+        // The output of the baseline check is an input, not part of the protocol.
+        return Buffer.byteLength(prompt.replace(/<agent_data>.*<\/agent_data>/s, "") + JSON.stringify(schema));
+      };
+      expect(sent("You are an author")).toBeLessThanOrEqual(8000);
+      expect(sent("Your work is execute")).toBeLessThanOrEqual(3000);
+    });
+  });
+}
+
+describeWith("claude")("with no config", () => {
+  describeWith("codex")("and both CLIs installed", () => {
+    it("the main job is shared between them", async () => {
+      const { server, stderr } = await runJob(() => null);
+      expect(stderr).toContain("Agents: Claude Code and Codex");
+      expect(new Set(server.requests.map((request) => request.client))).toEqual(new Set(["claude", "codex"]));
+    });
+  });
+});

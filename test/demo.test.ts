@@ -1,0 +1,13 @@
+import { spawnSync } from "node:child_process";
+import { expect, it } from "vitest";
+import { cleanPath } from "../test-support/clean-path.js";
+import { scratch } from "../test-support/project.js";
+
+it("the demo runs with no key, says that it is scripted, and prints a next command that works", () => {
+  const env = { PATH: cleanPath(), HOME: scratch(), TMPDIR: scratch() };
+  const node = (...args) => spawnSync(process.execPath, args, { env, encoding: "utf8" });
+  const { status, stdout, stderr } = node("examples/demo/run.mjs");
+  expect(status, stderr).toBe(0);
+  expect(stdout).toMatch(/are scripted.*succeeded: complete.*passed +npm test +\(failed before the work\)/s);
+  expect(node("bin/espalier.js", "diff", stdout.match(/espalier diff (\S+)/)[1]).stdout).toContain("cents % people");
+});
