@@ -98,11 +98,11 @@ describe("the main job", () => {
   it("shows a live tree on a terminal, where a model's text stays text", async () => {
     const summary = "Hi \x1b]0;title\x07\x1b[41mred\x9b2J";
     const repo = setUp({ plan: { delayMs: 400, answers: { root: { summary } } }, env: { TERM: "xterm" } });
-    const line = [process.execPath, bin, ...mainJob];
+    const line = ["sh", "-c", `/bin/stty rows 30 cols 120; ${shellLine([process.execPath, bin, ...mainJob])}`];
     const args = process.platform === "darwin" ? ["-q", "/dev/null", ...line] : ["-qec", shellLine(line), "/dev/null"];
     const { stdout } = await repo.espalier(args, { command: ["script"] });
     const text = stripVTControlCharacters(stdout);
-    expect(text).toMatch(/[⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏] fix +luna execute.*\n +· review +terra review/);
+    expect(text).toMatch(/[⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏] fix +luna execute.*\s+· review +terra review/);
     expect(text).toMatch(/✓ fix +luna execute +[\d.]+s, 1\.2k tokens, \$0\.05 +complete/);
     for (const sequence of ["\x1b]", "\x1b[41m", "\x9b"]) expect(stdout).not.toContain(sequence);
   });

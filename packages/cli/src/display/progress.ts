@@ -1,3 +1,5 @@
+import { Console } from "node:console";
+import { Writable } from "node:stream";
 import type { Projection, StoredEvent } from "@espalier/trellis-runtime";
 import { eventLines } from "./event-lines.js";
 import { briefSpend, colorsFor, duration } from "./format.js";
@@ -20,6 +22,14 @@ async function liveTree(projection: Projection): Promise<Progress> {
   const { stderr } = process;
   const redraw = createLogUpdate(stderr, { showCursor: true });
   const colors = colorsFor(stderr);
+  // What a workflow or an agent logs goes above the tree, not through it.
+  const above = new Writable({
+    write(chunk: Buffer, _encoding, done) {
+      redraw.clear();
+      stderr.write(chunk, done);
+    },
+  });
+  globalThis.console = new Console(above);
   let timer: NodeJS.Timeout | undefined;
 
   function frame(height: number): string {
@@ -33,13 +43,13 @@ async function liveTree(projection: Projection): Promise<Progress> {
       ...renderRows(shown, { now, colors }),
       ...(shown.length < rows.length ? [colors.dim(`and ${rows.length - shown.length} more`)] : []),
     ]
-      .map((line) => truncate(line, (stderr.columns || 80) - 1))
+      .map((line) => truncate(line, stderr.columns - 1))
       .join("\n");
   }
 
   return {
     show() {
-      timer ??= setInterval(() => redraw(frame(Math.max(1, (stderr.rows || 24) - 4))), frameMs);
+      timer ??= setInterval(() => redraw(frame(Math.max(1, stderr.rows - 4))), frameMs);
     },
     close() {
       if (!timer) return;
@@ -52,7 +62,7 @@ async function liveTree(projection: Projection): Promise<Progress> {
 
 /** Shows a run on standard error: a live tree on a terminal, and plain lines anywhere else. */
 export async function openProgress(projection: Projection): Promise<Progress> {
-  if (process.stderr.isTTY && process.env.TERM !== "dumb") return liveTree(projection);
+  if (process.stderr.isTTY && process.stderr.rows > 4 && process.env.TERM !== "dumb") return liveTree(projection);
   return {
     show(event) {
       for (const line of eventLines(event, projection)) process.stderr.write(`${line}\n`);

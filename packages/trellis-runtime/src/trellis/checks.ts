@@ -1,3 +1,4 @@
+import { pathToFileURL } from "node:url";
 import { type CheckResult, checkEntry, type Entry, type MeasuredFile } from "@espalier/trellis-ir";
 import { runConfined } from "@espalier/workspace";
 import * as Effect from "effect/Effect";
@@ -17,7 +18,7 @@ async function runCheck(run: RunContext, attempt: Attempt, command: string): Pro
   const { dir, root } = await attempt.lease();
   attempt.progress(command);
   const deadline = AbortSignal.timeout(run.timeoutMs);
-  const { exitCode, output } = await runConfined({
+  const { exitCode, output: printed } = await runConfined({
     command: "/bin/sh",
     args: ["-c", command],
     cwd: dir,
@@ -26,6 +27,8 @@ async function runCheck(run: RunContext, attempt: Attempt, command: string): Pro
     tag: run.started.processTag,
     keepBytes: 16_000,
   });
+  // The worktree is about to go to another task, so its paths would mislead whoever reads this.
+  const output = printed.replaceAll(`${pathToFileURL(dir)}/`, "").replaceAll(`${dir}/`, "");
   if (!deadline.aborted) return { command, passed: exitCode === 0, exitCode, output };
   return { command, passed: false, exitCode: null, output: `${output}\nEnded after ${run.timeoutMs / 1000} seconds.` };
 }

@@ -1,0 +1,80 @@
+import { existsSync, readdirSync, readFileSync } from "node:fs";
+import { dirname, join, resolve } from "node:path";
+import { describe, expect, it } from "vitest";
+import { bin, setUp } from "../packages/cli/test/harness.js";
+import { fix } from "../test-support/project.js";
+
+const inFolder = (folder, name) => readdirSync(folder).map((entry) => join(folder, entry, name));
+const pages = [
+  "README.md",
+  "CONTRIBUTING.md",
+  ...inFolder("docs", ""),
+  ...inFolder("packages", "README.md"),
+  ...inFolder("examples", "README.md"),
+].filter((page) => existsSync(page));
+
+/** What the examples import as the reader's own agents. */
+const agents = `export { agents } from "${resolve("test-support/agreeable-agents.mjs")}";`;
+/** Runs a script under the loader that the command uses. */
+const runner = (file) => `import "./${file}";
+import { defineWorkflow } from "@espalier/trellis-runtime";
+export default defineWorkflow({ name: "runner" }, () => null);`;
+
+const slug = (heading) =>
+  heading
+    .toLowerCase()
+    .replace(/[^\w -]/g, "")
+    .replaceAll(" ", "-");
+
+describe.each(pages)("%s", (page) => {
+  const text = readFileSync(page, "utf8");
+  const examples = [...text.matchAll(/```tsx?\n\/\/ (\S+)\n(.*?)```/gs)].map(([, name, code]) => [name, code]);
+  const commands = [...text.matchAll(/^espalier workflow run trellis (?:.*\\\n)*.*/gm)].map(([command]) => command);
+  const repoWith = (files) =>
+    setUp({
+      files: {
+        ...fix,
+        "espalier.config.mjs": null,
+        "espalier.config.ts": `import { agents } from "./agents.ts"; export default { agents, sandbox: false };`,
+        "agents.ts": agents,
+        ...files,
+      },
+    });
+
+  it("has no broken link", () => {
+    const broken = [...text.matchAll(/\]\((?!https?:)([^)#]*)(?:#([^)]+))?\)/g)].filter(([, path, anchor]) => {
+      const target = path ? join(dirname(page), path) : page;
+      if (!existsSync(target)) return true;
+      return (
+        anchor &&
+        ![...readFileSync(target, "utf8").matchAll(/^#+ (.*)/gm)].some(([, heading]) => slug(heading) === anchor)
+      );
+    });
+    expect(broken.map(([link]) => link)).toEqual([]);
+  });
+
+  it.each(examples)("runs its example %s", async (name, code) => {
+    const isWorkflow = code.includes("export default defineWorkflow");
+    const repo = repoWith({ ...Object.fromEntries(examples), "runner.ts": runner(name) });
+    const {
+      code: exit,
+      stdout,
+      stderr,
+    } = await repo.espalier([
+      "workflow",
+      "run",
+      isWorkflow ? name : "runner.ts",
+      "--prompt",
+      "Fix the bug",
+      "--max-concurrency",
+      "4",
+    ]);
+    expect(exit, stderr + stdout).toBe(0);
+  });
+
+  it.each(commands)("runs %s", async (command) => {
+    const line = command.replace("espalier", `"${process.execPath}" "${bin}"`);
+    const { code, stderr } = await repoWith({}).espalier([line], { command: ["sh", "-c"] });
+    expect(code, stderr).toBe(0);
+  });
+});
