@@ -11,6 +11,34 @@ export interface Usage {
   usd?: number;
 }
 
+/** The most that one call may spend. An absent field is no limit. */
+export interface CallBudget {
+  /** Input, cached input and output together. */
+  tokens?: number;
+  /** Only an agent that is `priced` can keep to it. */
+  usd?: number;
+}
+
+/**
+ * - `writes`: commands and file tools change nothing outside the worktree and a private temporary folder.
+ * - `credentials`: they cannot read the user's credential files, the checkout or the state folder.
+ * - `network`: commands have no network.
+ * - `secrets`: commands cannot get at keys in the environment, or at the token of the task's tools.
+ * - `spawning`: the model has no tool that starts other agents.
+ * - `budget`: a call ends at its `budget`, within the overshoot that the agent documents.
+ */
+export type Guarantee = "writes" | "credentials" | "network" | "secrets" | "spawning" | "budget";
+
+/** A guarantee in neither list is one that the setting does not ask for, such as `network` when it is allowed. */
+export interface Enforcement {
+  /** What confines the agent, for people to read. */
+  by: string;
+  /** These hold whatever the model does. */
+  enforced: Guarantee[];
+  /** These rest on the model or the program behaving well. */
+  advisory: Guarantee[];
+}
+
 /** A function that the runtime offers to an agent, beside the agent's own file and shell tools. */
 export interface Tool {
   description: string;
@@ -47,6 +75,8 @@ export interface AgentRequest {
   edits?: boolean;
   /** Default: confined, with no network. */
   sandbox?: SandboxSetting;
+  /** When it runs out, throw a `fatal` `AgentError` with the code `budget_exhausted` and the usage so far. */
+  budget?: CallBudget;
   /** Pass it to `runProcess` as `tag`, so that a resume can end what a killed owner left running. */
   processTag?: string;
   /** One short line about what the agent is doing, such as a tool call. */
@@ -71,6 +101,12 @@ export interface Agent {
   generate(request: AgentRequest): Promise<AgentReply>;
   /** True when calls lease a worktree. A run that cannot give one is then refused before it spends. */
   usesWorkspace?: boolean;
+  /** True when its usage always has `usd`. Default: false. */
+  priced?: boolean;
+  /** False when it reports no usage at all. Default: true. */
+  metered?: boolean;
+  /** What holds for its calls under this setting. It does no I/O. */
+  enforcement?(options: { sandbox: SandboxSetting }): Enforcement;
   /** Rejects, with the cause and the fix, when no call could work here. It runs before a run spends and is free. */
   preflight?(options: { sandbox: SandboxSetting }): Promise<void>;
 }
