@@ -1,0 +1,148 @@
+import assert from "node:assert/strict";
+import { setTimeout as sleep } from "node:timers/promises";
+import { type Cases, idsOf, textsOf } from "./scene.js";
+
+const invalid = { name: "MemoryError", code: "invalid_memory" };
+
+export const writeCases: Cases = {
+  async "a record comes back whole and in normal form, through any handle"({ store, bank, open }) {
+    const text = '  Goal: fix the "release" script\n\nLessons:\n- Tag the release before publishing. 🚀\n';
+    const metadata = { run: "run-1", task: "a/b", "any key": "é" };
+    const record = { bank, id: "release", text, metadata };
+    await store.retain([{ ...record, tags: ["b", "a", "b"], timestamp: "2024-03-01T12:00:00.250+02:00" }]);
+    const expected = [{ ...record, tags: ["a", "b"], timestamp: "2024-03-01T10:00:00.250Z" }];
+    const other = await open();
+    assert.deepEqual(await other.list({ bank }), expected);
+    assert.deepEqual(await other.recall({ bank, query: "release script", tags: ["a", "b"], maxTokens: 512 }), expected);
+  },
+
+  async "list gives the oldest first"({ store, bank }) {
+    await store.retain([]);
+    await store.retain([
+      { bank, id: "a", text: "Learned today." },
+      { bank, id: "b", text: "Learned first.", timestamp: new Date("2020-01-01") },
+      { bank, id: "c", text: "Learned second.", timestamp: Date.UTC(2021, 0) },
+    ]);
+    assert.deepEqual(idsOf(await store.list({ bank })), ["b", "c", "a"]);
+  },
+
+  async "a repeated write changes nothing, not even the timestamp"({ store, bank, open, recallIds }) {
+    const record = { bank, id: "lint", text: "The linter runs first.", tags: ["a", "b"], metadata: { x: "1", y: "2" } };
+    await store.retain([record, record]);
+    const before = await store.list({ bank });
+    assert.equal(before.length, 1);
+    await sleep(20);
+    await (await open()).retain([{ ...record, tags: ["b", "a"], metadata: { y: "2", x: "1" } }]);
+    assert.deepEqual(await store.list({ bank }), before);
+    assert.deepEqual(await recallIds("when does the linter run", { tags: ["a", "b"] }), ["lint"]);
+    if (store.history) assert.deepEqual(await store.history({ bank, id: "lint" }), []);
+  },
+
+  async "writing an id again corrects the memory"({ store, bank }) {
+    const [old, corrected] = ["The package manager is npm.", "The package manager is pnpm."];
+    const recall = async () => textsOf(await store.recall({ bank, query: "package manager npm", maxTokens: 512 }));
+    await store.retain([{ bank, id: "fact", text: old }]);
+    await store.retain([{ bank, id: "fact", text: corrected }]);
+    assert.deepEqual(await recall(), [corrected]);
+    assert.deepEqual(textsOf(await store.list({ bank })), [corrected]);
+    if (store.history) assert.deepEqual(textsOf(await store.history({ bank, id: "fact" })), [old]);
+    await store.retain([{ bank, id: "fact", text: old }]);
+    assert.deepEqual(await recall(), [old], "a correction can be taken back");
+  },
+
+  async "a correction replaces tags and metadata"({ store, bank, recallIds }) {
+    const record = { bank, id: "fact", text: "The package manager is pnpm." };
+    await store.retain([{ ...record, tags: ["a"], metadata: { run: "1", task: "x" } }]);
+    await store.retain([{ ...record, tags: ["b"], metadata: { run: "2" } }]);
+    assert.deepEqual(await recallIds("package manager", { tags: ["a"] }), []);
+    const found = await store.recall({ bank, query: "package manager", tags: ["b"], maxTokens: 512 });
+    assert.deepEqual(
+      found.map(({ tags, metadata }) => ({ tags, metadata })),
+      [{ tags: ["b"], metadata: { run: "2" } }],
+    );
+  },
+
+  async "the last record for an id in one call wins"({ store, bank }) {
+    await store.retain(["Use npm.", "Use pnpm."].map((text) => ({ bank, id: "fact", text })));
+    assert.deepEqual(textsOf(await store.list({ bank })), ["Use pnpm."]);
+  },
+
+  async "forgetting removes a memory and its history, and it can be learned again"({ store, bank, recallIds }) {
+    const record = { bank, id: "port", text: "The staging server listens on port 8081." };
+    await store.retain([{ ...record, text: "The staging server listens on port 8080." }]);
+    await store.retain([record]);
+    assert.equal(await store.forget({ bank, id: "port" }), true);
+    assert.equal(await store.forget({ bank, id: "port" }), false);
+    assert.deepEqual(await recallIds("staging server port"), []);
+    assert.deepEqual(await store.list({ bank }), []);
+    if (store.history) assert.deepEqual(await store.history({ bank, id: "port" }), []);
+    await store.retain([record]);
+    assert.deepEqual(await recallIds("staging server port"), ["port"]);
+  },
+
+  async "primers come back verbatim in the order asked, and can be replaced and forgotten"({ store, bank }) {
+    const style = { bank, id: "style", text: "# Style\n\n  Indent with two spaces. 缩进\n", tags: [] };
+    const layout = { bank, id: "layout", text: "One package per folder.", tags: [] };
+    await store.putPrimer({ ...style, text: "Indent with tabs.", tags: ["old"] });
+    for (const primer of [style, layout]) await store.putPrimer(primer);
+    assert.deepEqual(await store.primers({ bank, ids: ["style", "missing", "layout"] }), [style, layout]);
+    assert.deepEqual(await store.primers({ bank, ids: ["layout", "style"] }), [layout, style]);
+    assert.deepEqual(await store.primers({ bank, ids: [] }), []);
+    assert.equal(await store.forgetPrimer({ bank, id: "style" }), true);
+    assert.equal(await store.forgetPrimer({ bank, id: "style" }), false);
+    assert.deepEqual(await store.listPrimers({ bank }), [layout]);
+  },
+
+  async "one bad record stops the whole call"({ store, bank }) {
+    const good = { bank, id: "good", text: "The linter runs first." };
+    const faults = [{ text: " \n" }, { id: "" }, { bank: "" }, { tags: [..."abcdefg"] }, { timestamp: "yesterday" }];
+    for (const fault of faults) await assert.rejects(store.retain([good, { ...good, id: "bad", ...fault }]), invalid);
+    await assert.rejects(store.putPrimer({ ...good, text: "" }), invalid);
+    assert.deepEqual(await store.list({ bank }), []);
+    assert.deepEqual(await store.listPrimers({ bank }), []);
+  },
+
+  async "concurrent writers leave one whole record for each id"({ store, bank, open }) {
+    const writers = ["ash", "birch", "cedar"];
+    const version = (writer: string, id: string) => ({
+      bank,
+      id,
+      text: `The deploy checklist ${id} was written by ${writer}.`,
+      tags: [writer],
+      metadata: { writer },
+    });
+    const repeated = { ...version("ash", "repeated"), timestamp: "2024-01-01" };
+    const handles = await Promise.all(writers.map(async (writer) => ({ writer, handle: await open() })));
+    await Promise.all(
+      handles.map(({ writer, handle }) =>
+        handle.retain([version(writer, "shared"), version(writer, writer), repeated]),
+      ),
+    );
+    const reads = [
+      await store.list({ bank }),
+      await store.recall({ bank, query: "deploy checklist", tags: writers, maxTokens: 4096 }),
+    ];
+    for (const found of reads) {
+      assert.deepEqual(idsOf(found).sort(), [...writers, "repeated", "shared"]);
+      for (const { timestamp: _, ...record } of found)
+        assert.deepEqual(record, version(record.tags[0] ?? "", record.id));
+    }
+    const [listed, recalled] = reads.map((found) => found.find(({ id }) => id === "shared"));
+    assert.deepEqual(recalled, listed, "list and recall agree on the winner");
+  },
+
+  async "an aborted call rejects, and the write is safe to repeat"({ store, bank, recallIds }) {
+    const record = { bank, id: "lint", text: "The linter runs first." };
+    const signal = AbortSignal.abort();
+    await assert.rejects(store.retain([record], { signal }));
+    await assert.rejects(store.recall({ bank, query: "linter", maxTokens: 512, signal }));
+    await assert.rejects(store.primers({ bank, ids: ["style"], signal }));
+
+    const controller = new AbortController();
+    const interrupted = store.retain([record], { signal: controller.signal });
+    controller.abort();
+    await Promise.allSettled([interrupted]);
+    await store.retain([record]);
+    assert.deepEqual(await recallIds("when does the linter run"), ["lint"]);
+  },
+};
