@@ -71,7 +71,12 @@ const anthropicMessages: Protocol = {
 
 /** Flattens namespaces, and lists the tools that Codex's code mode declares in the description of `exec`. */
 function responsesTools(tool: Json): OfferedTool[] {
-  if (tool.tools) return tool.tools.flatMap(responsesTools);
+  if (tool.tools) {
+    const namespace = tool.type === "namespace" ? tool.name : undefined;
+    return tool.tools
+      .flatMap(responsesTools)
+      .map((inner: OfferedTool) => ({ ...inner, namespace: inner.namespace ?? namespace }));
+  }
   const nested = tool.name === "exec" ? [...tool.description.matchAll(/^#+ `(\w+)`/gm)] : [];
   return [
     { name: tool.name ?? tool.type, schema: tool.parameters, strict: tool.strict },
@@ -83,10 +88,10 @@ function responsesItems({ text, calls = [] }: ModelMessage): Json[] {
   const content = [{ type: "output_text", text, annotations: [] }];
   const items = [
     ...(text ? [{ type: "message", role: "assistant", content }] : []),
-    ...calls.map(({ id, name, input }) =>
+    ...calls.map(({ id, name, namespace, input }) =>
       typeof input === "string"
         ? { type: "custom_tool_call", call_id: id, name, input }
-        : { type: "function_call", call_id: id, name, arguments: JSON.stringify(input) },
+        : { type: "function_call", call_id: id, name, namespace, arguments: JSON.stringify(input) },
     ),
   ];
   return items.map((item) => ({ ...item, id: `item_${randomUUID()}`, status: "completed" }));

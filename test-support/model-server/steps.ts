@@ -73,13 +73,29 @@ function replyMessage(reply: Json, conversation: Conversation): Omit<ModelMessag
   return target === conversation.format ? { text: JSON.stringify(output) } : { calls: [call(target.name, output)] };
 }
 
+/** Claude Code puts the MCP server's name before a tool's, and Codex makes a namespace of it. */
+function taskToolCall({ name, input }: { name: string; input: unknown }, { client, tools }: Conversation): ToolCall {
+  if (client === "claude") return call(`mcp__espalier__${name}`, input);
+  if (client !== "codex") return call(name, input);
+  const [namespace, inner] = ["mcp__espalier", name.replaceAll("-", "_")];
+  if (!tools.some((tool) => tool.namespace === namespace && tool.name === inner)) {
+    throw new Error(`The tool ${name} was not offered in ${namespace}`);
+  }
+  return { ...call(inner, input), namespace };
+}
+
+function callsOf(step: Step, conversation: Conversation): ToolCall[] {
+  if ("tool" in step) return [call(step.tool.name, step.tool.input)];
+  return "taskTool" in step ? [taskToolCall(step.taskTool, conversation)] : callsFor[conversation.client](step);
+}
+
 /** Turns a step into what this client understands. Throws if it needs a tool that was not offered. */
 export function messageFor(step: Step, conversation: Conversation): Omit<ModelMessage, "usage"> {
   if ("reply" in step) return replyMessage(step.reply, conversation);
   if ("text" in step) return { text: step.text };
   if ("cutOff" in step) return { text: step.cutOff, stop: "cut_off" };
   if ("refusal" in step) return { text: step.refusal, stop: "refused" };
-  const calls = "tool" in step ? [call(step.tool.name, step.tool.input)] : callsFor[conversation.client](step);
+  const calls = callsOf(step, conversation);
   if (calls.length === 0) throw new Error(`Unknown step ${JSON.stringify(step)}`);
   const offered = conversation.tools.map(({ name }) => name);
   const missing = calls.find(({ name }) => !offered.includes(name));

@@ -28,6 +28,8 @@ export type Step = { usage?: Partial<TokenCounts> } & (
   | { write: { path: string; text: string } }
   /** Any offered tool, by the name that the client gave it. */
   | { tool: { name: string; input: unknown } }
+  /** One of the task's tools, by the name that the task gave it, however the client offers it. */
+  | { taskTool: { name: string; input: unknown } }
   /** The structured answer, by whichever means the client asked for it. */
   | { reply: unknown }
   | { text: string }
@@ -42,6 +44,7 @@ export type Step = { usage?: Partial<TokenCounts> } & (
 
 export interface OfferedTool {
   name: string;
+  namespace?: string;
   schema?: Json;
   strict?: boolean;
 }
@@ -67,6 +70,7 @@ export type Script = (turn: Turn) => Step | Promise<Step>;
 export interface ToolCall {
   id: string;
   name: string;
+  namespace?: string;
   /** A string goes to a free-form tool. */
   input: unknown;
 }

@@ -1,16 +1,16 @@
 import { createHash } from "node:crypto";
 import { existsSync } from "node:fs";
 import { basename, join } from "node:path";
-import type { Agent, AgentReply } from "@espalier/tool-context";
+import type { Agent, AgentReply, AgentRequest } from "@espalier/tool-context";
 import { type ProcessResult, runConfined } from "@espalier/workspace";
 import { z } from "zod";
 import { homeOf } from "./cli/environment.js";
-import { refuseTools } from "./cli/run.js";
 import { failure, fromProcessError, setupError, type Verdict, verdicts } from "./failures.js";
 import { checkOptions, type Environment, environment, text } from "./options.js";
 import { requireProgram } from "./programs.js";
 import { leaseWorktree, reportProgress, requireSandbox, sandboxOf } from "./request.js";
 import { promptWithSchema } from "./schema/wire.js";
+import { type ServedTools, TOKEN_VARIABLE, withServedTools, withToolAccess } from "./tools/serve.js";
 
 export interface CommandAgentOptions {
   /** A program on PATH, or a path from this process's folder. No shell reads it. */
@@ -70,6 +70,38 @@ function locate(options: CommandAgentOptions): { command: string; env: Environme
   return { command, env, writable };
 }
 
+const URL_VARIABLE = "ESPALIER_MCP_URL";
+
+const toolsLine = ({ names }: ServedTools): string =>
+  `This task has tools (${names.join(", ")}) on an MCP server. Its streamable HTTP address is in the environment ` +
+  `variable ${URL_VARIABLE}, and its bearer token in ${TOKEN_VARIABLE}.`;
+
+/** Each variable is set or unset, so that a run inside another's task does not pass on that task's. */
+function callEnvironment(env: Environment, { tools }: { tools: ServedTools | undefined }): Environment {
+  return withToolAccess({ ...env, [URL_VARIABLE]: tools?.url, [TOKEN_VARIABLE]: undefined }, tools);
+}
+
+async function run(
+  request: AgentRequest,
+  { options, tools }: { options: CommandAgentOptions; tools: ServedTools | undefined },
+): Promise<ProcessResult> {
+  const { command, env, writable } = locate(options);
+  const stdin = promptWithSchema(tools ? `${request.prompt}\n\n${toolsLine(tools)}` : request.prompt, request.schema);
+  const { root, dir } = await leaseWorktree(request);
+  reportProgress(request, `running ${basename(command)}`);
+  return runConfined({
+    command,
+    args: options.args,
+    env: callEnvironment(env, { tools }),
+    stdin,
+    cwd: dir,
+    signal: request.signal,
+    tag: request.processTag,
+    keepBytes: MAX_REPLY_BYTES,
+    confinement: sandboxOf(request) && { writable: [root, ...writable], network: true, credentials: true },
+  }).catch((error: unknown) => Promise.reject(fromProcessError(error)));
+}
+
 /** Any program: the prompt and its schema go to standard input, and standard output is the reply. */
 export function commandAgent(options: CommandAgentOptions): Agent {
   checkOptions("commandAgent", shape, options);
@@ -82,23 +114,8 @@ export function commandAgent(options: CommandAgentOptions): Agent {
       await requireSandbox(sandbox);
     },
     async generate(request) {
-      refuseTools(id, request);
       request.signal.throwIfAborted();
-      const { command, env, writable } = locate(options);
-      const stdin = promptWithSchema(request.prompt, request.schema);
-      const { root, dir } = await leaseWorktree(request);
-      reportProgress(request, `running ${basename(command)}`);
-      const result = await runConfined({
-        command,
-        args: options.args,
-        env,
-        stdin,
-        cwd: dir,
-        signal: request.signal,
-        tag: request.processTag,
-        keepBytes: MAX_REPLY_BYTES,
-        confinement: sandboxOf(request) && { writable: [root, ...writable], network: true, credentials: true },
-      }).catch((error: unknown) => Promise.reject(fromProcessError(error)));
+      const result = await withServedTools(request, (tools) => run(request, { options, tools }));
       request.signal.throwIfAborted();
       return toReply(id, result);
     },

@@ -13,6 +13,7 @@ export const verdicts = {
   serverError: { kind: "transient", code: "server_error" },
   network: { kind: "transient", code: "network" },
   crash: { kind: "transient", code: "crash" },
+  toolsUnavailable: { kind: "transient", code: "tools_unavailable" },
   emptyReply: { kind: "transient", code: "empty_reply" },
 } as const satisfies Record<string, Verdict>;
 

@@ -61,14 +61,11 @@ describeWith("sandbox")("commandAgent", () => {
     expect(processes()).not.toContain(sleeper);
   });
 
-  it("refuses a missing program, a missing folder and tools", async () => {
-    const { request } = await scene();
+  it("refuses a missing program and a missing folder", async () => {
+    await scene();
     await expect(commandAgent({ command: "absent" }).preflight({ sandbox: false })).rejects.toThrow(
       '"absent" was not found',
     );
     await expect(shell("", { writable: ["~/absent"] }).preflight({ sandbox: false })).rejects.toThrow("does not exist");
-    await expect(shell("").generate(request({ tools: { recall: {} } }))).rejects.toMatchObject({
-      code: "tools_unsupported",
-    });
   });
 });

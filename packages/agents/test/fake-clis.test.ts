@@ -1,6 +1,5 @@
 import { join } from "node:path";
 import { describe, expect, it } from "vitest";
-import { z } from "zod";
 import { failureOf, read, scene, tempFolder, write } from "./harness.js";
 
 /** An adapter whose program reads its input, runs `code`, and prints the events: what the real CLIs rarely do. */
@@ -96,10 +95,8 @@ describe.each(["claude", "codex"])("%s", (client) => {
     expect(await failureOf(agent.preflight({ sandbox: false }))).toMatchObject(expected);
   });
 
-  it("refuses tools that it cannot offer, and a prompt that it cannot take", async () => {
+  it("refuses a prompt that it cannot take", async () => {
     const { call } = await fake(client, []);
-    const tools = { recall: { description: "", input: z.object({}), execute: async () => "" } };
-    expect(await failureOf(call({ tools }))).toMatchObject({ kind: "fatal", code: "tools_unsupported" });
     expect((await failureOf(call({ prompt: "x".repeat(11 * 2 ** 20) }))).code).toBe("prompt_too_long");
   });
 });

@@ -36,7 +36,7 @@ describe("the loop", () => {
     await expect(run([{ read: "a" }], { workspace: () => Promise.reject(new Error("no lease")) })).rejects.toThrow(
       "no lease",
     );
-    await expect(run([], { tools: { shell: tools.recall } })).rejects.toMatchObject({ code: "invalid_tool" });
+    await expect(run([], { tools: { "a b": tools.recall } })).rejects.toMatchObject({ code: "invalid_tool" });
   });
 
   it("asks for the answer when the steps run out", async () => {

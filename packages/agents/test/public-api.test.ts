@@ -11,6 +11,11 @@ vi.mock("ai", (original) => {
   return original();
 });
 
+vi.mock("@modelcontextprotocol/sdk/server/index.js", (original) => {
+  loaded.push("mcp");
+  return original();
+});
+
 it("loads the AI SDK only for a call", async () => {
   const { agent, request } = await scene();
   const made = agent("anthropic");
@@ -18,6 +23,15 @@ it("loads the AI SDK only for a call", async () => {
   expect(loaded).toEqual([]);
   await made.generate(request());
   expect(loaded).toEqual(["ai"]);
+});
+
+it("loads the MCP SDK only for a task with tools", async () => {
+  const { request } = await scene();
+  const call = (tools) => api.commandAgent({ command: "cat" }).generate(request({ tools, sandbox: false }));
+  await call({});
+  expect(loaded).not.toContain("mcp");
+  await call({ recall: { description: "Recalls.", input: z.object({}), execute: async () => "" } });
+  expect(loaded).toContain("mcp");
 });
 
 it.each([

@@ -3,13 +3,14 @@ import { readFile, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import type { Agent, AgentReply, AgentRequest, SandboxSetting } from "@espalier/tool-context";
 import { cachesIn, existingCredentials, homeOf, inheritEnvironment, secretNames } from "../cli/environment.js";
-import { type Cli, query, refuseTools, type Scratch, streamEvents, withScratch } from "../cli/run.js";
+import { type Cli, query, type Scratch, streamEvents, withScratch } from "../cli/run.js";
 import { failure, verdicts } from "../failures.js";
 import { isRecord, parseJson } from "../json.js";
 import { checkOptions, type Environment, environment, text } from "../options.js";
 import { requireProgram } from "../programs.js";
 import { leaseWorktree, requireSandbox, sandboxOf } from "../request.js";
 import { promptWithSchema, toWire } from "../schema/wire.js";
+import { type ServedTools, withServedTools, withToolAccess } from "../tools/serve.js";
 import { ClaudeEvents } from "./events.js";
 import {
   claudeArguments,
@@ -54,10 +55,14 @@ export function claudeCode(options: ClaudeCodeOptions): Agent {
       await requireSandbox(sandbox);
     },
     async generate(request) {
-      refuseTools(id, request);
       request.signal.throwIfAborted();
       const claude = await locate(options, sandboxOf(request));
-      return withScratch((scratch) => call(request, { id, model: options.model, claude, scratch }));
+      return withServedTools(request, (tools) => {
+        const env = withToolAccess(claude.env, tools);
+        return withScratch((scratch) =>
+          call(request, { id, model: options.model, claude: { ...claude, env }, scratch, tools }),
+        );
+      });
     },
   };
 }
@@ -106,10 +111,15 @@ async function configure(
   return { settingsFile, env: { ...env, CLAUDE_ENV_FILE: prelude } };
 }
 
-async function call(
-  request: AgentRequest,
-  { id, model, claude, scratch }: { id: string; model: string; claude: Claude; scratch: Scratch },
-): Promise<AgentReply> {
+interface Call {
+  id: string;
+  model: string;
+  claude: Claude;
+  scratch: Scratch;
+  tools: ServedTools | undefined;
+}
+
+async function call(request: AgentRequest, { id, model, claude, scratch, tools }: Call): Promise<AgentReply> {
   const wire = toWire(request.schema, claudeDialect);
   const stdin = FIRST_LINE + (wire ? request.prompt : promptWithSchema(request.prompt, request.schema));
   if (Buffer.byteLength(stdin) > MAX_PROMPT_BYTES) {
@@ -117,9 +127,16 @@ async function call(
   }
   const worktree = await leaseWorktree(request);
   const { settingsFile, env } = await configure(claude, { sandbox: sandboxOf(request), scratch });
-  const args = claudeArguments({ model, edits: request.edits ?? true, worktree, settingsFile, schema: wire?.schema });
+  const args = claudeArguments({
+    model,
+    edits: request.edits ?? true,
+    worktree,
+    settingsFile,
+    schema: wire?.schema,
+    tools,
+  });
 
-  const events = new ClaudeEvents();
+  const events = new ClaudeEvents({ tools: tools?.names ?? [] });
   const exit = await streamEvents(request, events, { command: claude.command, args, env, cwd: worktree.dir, stdin });
   const [ending, usage] = [events.ending(exit, Date.now()), events.usage()];
   if ("verdict" in ending) {

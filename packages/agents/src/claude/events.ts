@@ -3,6 +3,7 @@ import { z } from "zod";
 import { type Ending, type EventReader, type Exit, unfinished } from "../cli/run.js";
 import { type Verdict, verdictForStatus, verdicts } from "../failures.js";
 import { isRecord, lenient } from "../json.js";
+import { SERVER_NAME } from "../tools/serve.js";
 
 const string = lenient(z.string());
 const number = lenient(z.number());
@@ -33,6 +34,7 @@ const eventSchema = z.object({
   type: z.string(),
   subtype: string,
   error: string,
+  tools: lenient(z.array(z.string())),
   message: lenient(messageSchema),
   event: lenient(z.object({ type: string, message: lenient(messageSchema), usage: lenient(tokensSchema) })),
   rate_limit_info: lenient(z.object({ status: string, resetsAt: number })),
@@ -89,6 +91,8 @@ const MAX_AUTH_REJECTIONS = 3;
 /** Claude Code does not wait, and does not say for how long, when a rate limit asks for more than this. */
 const LONGEST_WAIT_MS = 60_000;
 
+const TOOL_PREFIX = `mcp__${SERVER_NAME}__`;
+
 /** Reads the output of `claude -p --output-format stream-json`. */
 export class ClaudeEvents implements EventReader {
   private started = false;
@@ -99,6 +103,10 @@ export class ClaudeEvents implements EventReader {
   private retries: Event[] = [];
   private limit: Event["rate_limit_info"];
   private result: Event | undefined;
+  private missingTools: string[] = [];
+
+  /** `tools` are the names of the task's tools. */
+  constructor(private readonly call: { tools: string[] }) {}
 
   read(line: unknown): string[] {
     const event = eventSchema.safeParse(line).data;
@@ -115,7 +123,10 @@ export class ClaudeEvents implements EventReader {
   }
 
   private readNotice(event: Event): string[] {
-    if (event.subtype === "init") this.started = true;
+    if (event.subtype === "init") {
+      this.started = true;
+      this.missingTools = this.call.tools.filter((name) => !event.tools?.includes(TOOL_PREFIX + name));
+    }
     if (event.subtype !== "api_retry") return [];
     this.retries.push(event);
     return [`retrying after ${event.error_status ?? "a connection error"}`];
@@ -133,6 +144,8 @@ export class ClaudeEvents implements EventReader {
       }
       if (name === "StructuredOutput") this.attemptedOutput = input;
       if (type !== "tool_use" || name === "StructuredOutput" || !isRecord(input)) return [];
+      // The tool server reports its own calls.
+      if (name?.startsWith(TOOL_PREFIX)) return [];
       return `${name} ${input.command ?? input.file_path ?? input.pattern ?? ""}`;
     });
   }
@@ -144,13 +157,21 @@ export class ClaudeEvents implements EventReader {
   }
 
   isHopeless(): boolean {
+    return this.isRejected() || this.missingTools.length > 0;
+  }
+
+  private isRejected(): boolean {
     return this.retries.filter(({ error }) => error === "authentication_failed").length >= MAX_AUTH_REJECTIONS;
   }
 
   /** `now` is in milliseconds since the epoch. */
   ending(exit: Exit, now: number): Ending {
     const { result } = this;
-    if (this.isHopeless()) return { verdict: verdicts.auth, detail: "the provider rejected the key or login." };
+    if (this.missingTools.length > 0) {
+      const detail = `it did not load the task's tools (${this.missingTools.join(", ")}). Check that no managed setting forbids MCP servers.`;
+      return { verdict: verdicts.toolsUnavailable, detail };
+    }
+    if (this.isRejected()) return { verdict: verdicts.auth, detail: "the provider rejected the key or login." };
     if (!result) return unfinished(exit, { started: this.started });
     const text = this.text.value;
     if (result.stop_reason === "refusal") return { text: text || result.result, stopped: "refused" };

@@ -4,6 +4,7 @@ import type { Environment } from "../options.js";
 import type { Worktree } from "../request.js";
 import { type Dialect, plainTool } from "../schema/dialects.js";
 import type { JsonSchema } from "../schema/json-schema.js";
+import { SERVER_NAME, type ServedTools, TOKEN_VARIABLE, TOOL_TIMEOUT_MS } from "../tools/serve.js";
 
 /** Keeps a prompt that begins with a slash from running as a command. */
 export const FIRST_LINE = "Your task:\n";
@@ -90,19 +91,31 @@ export const isolationArguments = (settingsFile: string): string[] => [
   ...["--settings", settingsFile],
 ];
 
+/** Claude Code fills in the token from its environment, so that it is in no file and no argument. */
+function toolArguments({ url }: ServedTools): string[] {
+  const headers = { Authorization: `Bearer \${${TOKEN_VARIABLE}}` };
+  const server = { type: "http", url, headers, alwaysLoad: true, timeout: TOOL_TIMEOUT_MS };
+  return [
+    ...["--mcp-config", JSON.stringify({ mcpServers: { [SERVER_NAME]: server } })],
+    ...["--allowedTools", `mcp__${SERVER_NAME}`],
+  ];
+}
+
 export function claudeArguments(call: {
   model: string;
   edits: boolean;
   worktree: Worktree;
   settingsFile: string;
   schema: JsonSchema | undefined;
+  tools: ServedTools | undefined;
 }): string[] {
-  const { model, edits, worktree, settingsFile, schema } = call;
+  const { model, edits, worktree, settingsFile, schema, tools } = call;
   return [
     ...["--print", "--output-format", "stream-json", "--verbose", "--include-partial-messages"],
     ...[`--model=${model}`, "--no-session-persistence", "--strict-mcp-config", "--disable-slash-commands"],
     ...isolationArguments(settingsFile),
     ...["--tools", edits ? "Read,Grep,Glob,Bash,Edit,Write" : "Read,Grep,Glob,Bash"],
+    ...(tools ? toolArguments(tools) : []),
     ...["--permission-mode", "acceptEdits"],
     ...(worktree.root === worktree.dir ? [] : ["--add-dir", worktree.root]),
     ...(schema ? ["--json-schema", JSON.stringify(schema)] : []),

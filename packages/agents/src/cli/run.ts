@@ -3,7 +3,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import type { AgentRequest, Usage } from "@espalier/tool-context";
 import { type ProcessOptions, type ProcessResult, runProcess, worktreeEnvironment } from "@espalier/workspace";
-import { failure, fromProcessError, setupError, type Verdict, verdicts } from "../failures.js";
+import { fromProcessError, setupError, type Verdict, verdicts } from "../failures.js";
 import { parseJson } from "../json.js";
 import type { Environment } from "../options.js";
 import { reportProgress } from "../request.js";
@@ -31,13 +31,6 @@ export async function withScratch<T>(use: (scratch: Scratch) => Promise<T>): Pro
     // A command may have left a folder that cannot be emptied, which is no reason to lose the reply.
     await rm(folder, { recursive: true, force: true }).catch(() => {});
   }
-}
-
-export function refuseTools(agent: string, request: AgentRequest): void {
-  const names = Object.keys(request.tools);
-  if (names.length === 0) return;
-  const detail = `it cannot offer the task's tools (${names.join(", ")}). Use an HTTP agent, or remove the tools.`;
-  throw failure({ kind: "fatal", code: "tools_unsupported" }, { agent, detail });
 }
 
 const QUERY_TIMEOUT_MS = 30_000;

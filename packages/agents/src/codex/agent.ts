@@ -3,7 +3,7 @@ import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import type { Agent, AgentReply, AgentRequest } from "@espalier/tool-context";
 import { existingCredentials, inheritEnvironment, secretNames } from "../cli/environment.js";
-import { type Cli, query, refuseTools, type Scratch, streamEvents, withScratch } from "../cli/run.js";
+import { type Cli, query, type Scratch, streamEvents, withScratch } from "../cli/run.js";
 import { failure, verdicts } from "../failures.js";
 import { parseJson } from "../json.js";
 import { checkOptions, type Environment, environment, httpUrl, text } from "../options.js";
@@ -11,6 +11,7 @@ import { requireProgram } from "../programs.js";
 import { leaseWorktree, requireSandbox, sandboxOf, type Worktree } from "../request.js";
 import { openaiStrict } from "../schema/dialects.js";
 import { promptWithSchema, toWire } from "../schema/wire.js";
+import { type ServedTools, withServedTools, withToolAccess } from "../tools/serve.js";
 import { type CatalogueModel, readCatalogue, withoutEditing } from "./catalogue.js";
 import { type Config, callConfig, customProvider, FOREIGN_VARIABLES, providerConfig } from "./config.js";
 import { CodexEvents } from "./events.js";
@@ -52,16 +53,18 @@ export function codex(options: CodexOptions): Agent {
       await requireSandbox(sandbox);
     },
     async generate(request) {
-      refuseTools(id, request);
       request.signal.throwIfAborted();
       const cli = await locateCodex(options);
       if (request.edits === false) catalogue ??= withoutEditing(await readCatalogue(cli, request));
       const models = request.edits === false ? catalogue : undefined;
-      return withScratch((scratch) =>
-        withLogin({ home: scratch.config, userHome: cli.userHome }, () =>
-          call(request, { id, model: options.model, cli, scratch, models }),
-        ),
-      );
+      return withServedTools(request, (tools) => {
+        const env = withToolAccess(cli.env, tools);
+        return withScratch((scratch) =>
+          withLogin({ home: scratch.config, userHome: cli.userHome }, () =>
+            call(request, { id, model: options.model, cli: { ...cli, env }, scratch, models, tools }),
+          ),
+        );
+      });
     },
   };
 }
@@ -102,9 +105,14 @@ interface Call {
   scratch: Scratch;
   /** Replaces Codex's own catalogue. */
   models: CatalogueModel[] | undefined;
+  tools: ServedTools | undefined;
 }
 
-async function configure(request: AgentRequest, { cli, scratch, models }: Call, worktree: Worktree): Promise<void> {
+async function configure(
+  request: AgentRequest,
+  { cli, scratch, models, tools }: Call,
+  worktree: Worktree,
+): Promise<void> {
   const providerKey = customProvider(cli.provider)?.env_key;
   // Codex's installer keeps the program in its home, and the sandbox starts each command through that program.
   const packages = join(cli.userHome, "packages");
@@ -116,6 +124,7 @@ async function configure(request: AgentRequest, { cli, scratch, models }: Call, 
     hidden: [...existingCredentials(cli.env), join(scratch.config, "config.toml")],
     revealed: existsSync(packages) ? [realpathSync(packages)] : [],
     secretNames: [...secretNames(cli.env), ...(typeof providerKey === "string" ? [providerKey] : [])],
+    toolsUrl: tools?.url,
     platform: process.platform,
   });
   const catalogueFile = join(scratch.config, "models.json");

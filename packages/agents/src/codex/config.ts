@@ -3,6 +3,7 @@ import type { SandboxSetting } from "@espalier/tool-context";
 import { cachesIn } from "../cli/environment.js";
 import { isRecord } from "../json.js";
 import type { Worktree } from "../request.js";
+import { SERVER_NAME, TOKEN_VARIABLE, TOOL_TIMEOUT_MS } from "../tools/serve.js";
 
 export type Config = Record<string, unknown>;
 
@@ -48,6 +49,8 @@ export interface CodexCall {
   /** Folders inside those that must stay readable. */
   revealed: string[];
   secretNames: string[];
+  /** The address of the task's tools, if it has any. */
+  toolsUrl: string | undefined;
   platform: NodeJS.Platform;
 }
 
@@ -78,6 +81,17 @@ function permissions(call: CodexCall): Config {
   const network = { enabled: sandbox.network || usesProxy(call) };
   return { default_permissions: "espalier", permissions: { espalier: { filesystem, network } } };
 }
+
+const toolServer = (url: string): Config => ({
+  url,
+  bearer_token_env_var: TOKEN_VARIABLE,
+  required: true,
+  startup_timeout_sec: 60,
+  tool_timeout_sec: TOOL_TIMEOUT_MS / 1000,
+  default_tools_approval_mode: "approve",
+  // A deferred tool is not shown to the model, and a script in code mode yields before a slow tool has answered.
+  omit_tools_from: ["deferred", "code_mode"],
+});
 
 const FEATURES_OFF = [
   ...["apps", "plugins", "hooks", "goals", "memories", "image_generation", "daemon_auto_start", "shell_snapshot"],
@@ -110,6 +124,7 @@ export function callConfig(call: CodexCall): Config {
       exclude: call.secretNames,
       set: call.sandbox === false ? {} : cachesIn(call.temp),
     },
+    ...(call.toolsUrl && { mcp_servers: { [SERVER_NAME]: toolServer(call.toolsUrl) } }),
     ...permissions(call),
   };
 }

@@ -52,7 +52,7 @@ export class CodexEvents implements EventReader {
     if (type === "error" && message?.startsWith("Reconnecting")) return [message];
     if (type !== "item.started") return [];
     // What the model said before a tool call is commentary, not its answer.
-    if (item?.command || item?.changes) this.text = "";
+    if (item?.command || item?.changes || item?.type === "mcp_tool_call") this.text = "";
     if (item?.command) return [`shell ${item.command.replace(/^\S+ -l?c /, "")}`];
     return item?.changes?.map(({ path }) => `edit ${path}`) ?? [];
   }
@@ -86,6 +86,9 @@ export class CodexEvents implements EventReader {
       const stopped = stopReason(failure);
       if (stopped) return { text: text || failure.message, stopped };
       return { verdict: classifyCodexFailure(failure, now), detail: failure.message };
+    }
+    if (!this.started && /required MCP servers failed/.test(exit.stderr)) {
+      return { verdict: verdicts.toolsUnavailable, detail: `it did not load the task's tools.\n${exit.stderr}` };
     }
     if (!this.completed) return unfinished(exit, { started: this.started });
     return text.trim() ? { text } : { verdict: verdicts.emptyReply, detail: "it finished without an answer." };

@@ -3,7 +3,8 @@ import type { AgentRequest } from "@espalier/tool-context";
 import { type ProcessOptions, type ProcessResult, runConfined, withoutSecrets } from "@espalier/workspace";
 import { findProgram } from "../programs.js";
 import { sandboxOf, type Worktree } from "../request.js";
-import { inside, MAX_RESULT, ToolProblem } from "./files.js";
+import { ToolProblem } from "../tools/task-tools.js";
+import { inside, MAX_RESULT } from "./files.js";
 
 export interface CommandContext {
   request: AgentRequest;

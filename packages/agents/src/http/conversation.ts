@@ -2,8 +2,9 @@ import type { AgentReply, AgentRequest } from "@espalier/tool-context";
 import type { LanguageModel, ModelMessage, ToolResultPart } from "ai";
 import { flatTool, openaiStrict, plainTool } from "../schema/dialects.js";
 import { toWire, type WireSchema } from "../schema/wire.js";
+import type { ToolResult } from "../tools/task-tools.js";
 import type { ModelStep, ToolCall } from "./model-step.js";
-import { REPLY_TOOL, type ToolResult } from "./tools.js";
+import { REPLY_TOOL } from "./tools.js";
 
 export type ReplyFormat = WireSchema & { strict: boolean };
 

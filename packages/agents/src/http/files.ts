@@ -2,9 +2,7 @@ import { lstat, mkdir, readdir, readFile, realpath, stat, writeFile } from "node
 import { basename, dirname, join, relative, resolve } from "node:path";
 import { isWithin } from "../cli/environment.js";
 import type { Worktree } from "../request.js";
-
-/** A mistake that the model can correct. Its message becomes the tool's result. */
-export class ToolProblem extends Error {}
+import { ToolProblem } from "../tools/task-tools.js";
 
 /** The most characters in one tool result. */
 export const MAX_RESULT = 24_000;

@@ -1,12 +1,19 @@
-import { AgentError, type AgentRequest, type Tool } from "@espalier/tool-context";
+import type { AgentRequest, Tool } from "@espalier/tool-context";
 import { type ZodType, z } from "zod";
 import { isRecord } from "../json.js";
 import { leaseWorktree, reportProgress, type Worktree } from "../request.js";
-import { plainTool } from "../schema/dialects.js";
 import type { JsonSchema } from "../schema/json-schema.js";
-import { promptWithSchema, toWire } from "../schema/wire.js";
+import {
+  checkToolNames,
+  declareTool,
+  parseInput,
+  runTaskTool,
+  ToolProblem,
+  type ToolResult,
+  toolResult,
+} from "../tools/task-tools.js";
 import { type CommandContext, DEFAULT_TIMEOUT_SECONDS, runShell, searchFiles } from "./commands.js";
-import { listFolder, MAX_RESULT, readLines, replaceText, ToolProblem, writeText } from "./files.js";
+import { listFolder, MAX_RESULT, readLines, replaceText, writeText } from "./files.js";
 
 export const REPLY_TOOL = "reply";
 
@@ -14,11 +21,6 @@ export interface ToolDeclaration {
   description: string;
   schema: JsonSchema;
   strict?: boolean;
-}
-
-export interface ToolResult {
-  text: string;
-  isError: boolean;
 }
 
 export interface Toolbox {
@@ -86,55 +88,40 @@ function capped(text: string): string {
   return `${text.slice(0, head)}\n[${text.length - head - tail} characters left out]\n${text.slice(-tail)}`;
 }
 
-/** A cut may split a surrogate pair, and providers refuse a request that holds half of one. */
-const wellFormed = (text: string): string => text.replace(/\p{Surrogate}/gu, "\uFFFD");
-
-async function parsed(schema: ZodType, input: unknown): Promise<unknown> {
-  const { data, error } = await schema.safeParseAsync(input);
-  if (error) throw new ToolProblem(z.prettifyError(error));
-  return data;
-}
-
-/** The tool gets its input as the model wrote it, once that is known to be valid, so no transform runs on it twice. */
-async function runTaskTool(tool: Tool, input: unknown): Promise<string> {
-  await parsed(tool.input, input);
-  try {
-    const result = await tool.execute(input);
-    return typeof result === "string" ? result : (JSON.stringify(result) ?? "Done.");
-  } catch (error) {
-    throw new ToolProblem(error instanceof Error ? error.message : String(error));
+/** The task's tools by the names that the model sees. One named like a tool of the agent's own gets a prefix. */
+function renamed(tools: Record<string, Tool>): Map<string, Tool> {
+  const offered = new Map<string, Tool>();
+  for (const [name, tool] of Object.entries(tools)) {
+    if (name !== REPLY_TOOL && !Object.hasOwn(OWN_TOOLS, name)) {
+      offered.set(name, tool);
+      continue;
+    }
+    let alias = `task_${name}`;
+    while (Object.hasOwn(tools, alias)) alias += "_";
+    const description = `The task calls this tool "${name}". ${tool.description}`;
+    offered.set(alias, { description, input: tool.input, execute: (args) => tool.execute(args) });
   }
+  return offered;
 }
 
-function declare({ description, input }: Pick<Tool, "description" | "input">): ToolDeclaration & {
-  unwrap(input: unknown): unknown;
-} {
-  const wire = toWire(input, plainTool);
-  if (wire) return { description, ...wire };
-  return {
-    description: promptWithSchema(`${description}\nIts input goes in "value".`, input),
-    schema: { type: "object", properties: { value: {} }, required: ["value"] },
-    unwrap: (value) => (isRecord(value) ? value.value : value),
-  };
-}
-
-function checkNames(tools: Record<string, Tool>): void {
-  const taken = [...Object.keys(OWN_TOOLS), REPLY_TOOL];
-  const name = Object.keys(tools).find((name) => taken.includes(name) || !/^[\w-]{1,64}$/.test(name));
-  if (name === undefined) return;
-  const message = `A tool cannot be named "${name}". Use up to 64 letters, digits, _ or -, and none of ${taken.join(", ")}.`;
-  throw new AgentError({ kind: "fatal", code: "invalid_tool", message });
+/** Rejects as soon as the signal fires, even if `work` ignores it. */
+function untilAborted<T>(signal: AbortSignal, work: Promise<T>): Promise<T> {
+  return new Promise((resolve, reject) => {
+    const abort = (): void => reject(signal.reason);
+    signal.addEventListener("abort", abort, { once: true });
+    if (signal.aborted) abort();
+    work.then(resolve, reject).finally(() => signal.removeEventListener("abort", abort));
+  });
 }
 
 const isFileError = (error: unknown): error is Error => error instanceof Error && "syscall" in error;
 
 /** The agent's own tools and the task's. The worktree is leased when one of the former first runs. */
 export function createToolbox(request: AgentRequest, { apiKey }: { apiKey: string | undefined }): Toolbox {
-  checkNames(request.tools);
+  checkToolNames(request.tools);
+  const taskTools = renamed(request.tools);
   const ownTools = new Map(Object.entries(OWN_TOOLS).filter(([, tool]) => !tool.edits || request.edits !== false));
-  const declared = new Map(
-    [...ownTools, ...Object.entries(request.tools)].map(([name, tool]) => [name, declare(tool)]),
-  );
+  const declared = new Map([...ownTools, ...taskTools].map(([name, tool]) => [name, declareTool(tool)]));
   let worktree: Worktree | undefined;
 
   async function execute(name: string, wireInput: unknown): Promise<string> {
@@ -144,8 +131,8 @@ export function createToolbox(request: AgentRequest, { apiKey }: { apiKey: strin
     const tool = ownTools.get(name);
     const subject = tool && isRecord(input) ? (input.command ?? input.pattern ?? input.path ?? "") : "";
     reportProgress(request, `${name} ${subject}`);
-    if (!tool) return runTaskTool(request.tools[name] as Tool, input);
-    const valid = await parsed(tool.input, input);
+    if (!tool) return untilAborted(request.signal, runTaskTool(taskTools.get(name) as Tool, input));
+    const valid = await parseInput(tool.input, input);
     worktree ??= await leaseWorktree(request);
     return tool.run({ request, worktree, apiKey }, valid as never).catch((error: unknown) => {
       throw isFileError(error) ? new ToolProblem(error.message) : error;
@@ -156,10 +143,10 @@ export function createToolbox(request: AgentRequest, { apiKey }: { apiKey: strin
     declarations: Object.fromEntries(declared),
     async run(name, input) {
       try {
-        return { text: wellFormed(capped(await execute(name, input))) || "[empty]", isError: false };
+        return toolResult(capped(await execute(name, input)), { isError: false });
       } catch (error) {
         if (!(error instanceof ToolProblem)) throw error;
-        return { text: wellFormed(capped(error.message)) || "It failed.", isError: true };
+        return toolResult(capped(error.message), { isError: true });
       }
     },
   };

@@ -1,0 +1,43 @@
+import type { AgentRequest } from "@espalier/tool-context";
+import type { Environment } from "../options.js";
+import { checkToolNames } from "./task-tools.js";
+
+export const SERVER_NAME = "espalier";
+/** The name marks it as a secret, so it is taken out of the environment of a model's commands. */
+export const TOKEN_VARIABLE = "ESPALIER_MCP_TOKEN";
+/** The longest delay that a JavaScript timer takes, about 24 days. The task's own timeout is what ends a tool. */
+export const TOOL_TIMEOUT_MS = 2_147_000_000;
+
+/** Where a child process finds the task's tools. */
+export interface ServedTools {
+  url: string;
+  token: string;
+  names: string[];
+}
+
+/** Serves the task's tools while `use` runs. For a task with none it starts nothing, and does not load the SDK. */
+export async function withServedTools<T>(
+  request: AgentRequest,
+  use: (tools: ServedTools | undefined) => Promise<T>,
+): Promise<T> {
+  const names = Object.keys(request.tools);
+  if (names.length === 0) return use(undefined);
+  checkToolNames(request.tools);
+  const { startToolServer } = await import("./mcp-server.js");
+  const { url, token, close } = await startToolServer(request);
+  try {
+    return await use({ url, token, names });
+  } finally {
+    await close();
+  }
+}
+
+/** `env` with the token. Loopback is exempted from any proxy, which could not reach the server and would see the token. */
+export function withToolAccess(env: Environment, tools: ServedTools | undefined): Environment {
+  if (!tools) return env;
+  const hasProxy = Object.keys(env).some((name) => /^(https?|all)_proxy$/i.test(name) && env[name]);
+  const exempt = (list: string | undefined): string =>
+    list === "*" ? list : [list, "127.0.0.1"].filter(Boolean).join(",");
+  const direct = { NO_PROXY: exempt(env.NO_PROXY ?? env.no_proxy), no_proxy: exempt(env.no_proxy ?? env.NO_PROXY) };
+  return { ...env, ...(hasProxy && direct), [TOKEN_VARIABLE]: tools.token };
+}
