@@ -1,0 +1,2 @@
+export type { HindsightOptions } from "./options.js";
+export { hindsightFromEnv, openHindsightMemoryStore } from "./store.js";

@@ -1,0 +1,97 @@
+import { isVisible, type StoredMemory, type Tokenizer } from "@espalier/memory-core";
+import { memoryOfFact, stampIn } from "./documents.js";
+import { hashOf } from "./names.js";
+import type { Fact } from "./replies.js";
+import { wordsOf } from "./words.js";
+
+export interface Reader {
+  bank: string;
+  tags: readonly string[];
+  exclude?: Readonly<Record<string, string>>;
+}
+
+/** A memory that was found. Unless it is `whole`, its text is only a part, and `tokens` is the size of all of it. */
+export interface Candidate {
+  memory: StoredMemory;
+  tokens: number;
+  whole: boolean;
+}
+
+const minRerankerScore = 0.01;
+const [minSharedWords, minSharedShare] = [4, 1 / 3];
+
+/** The tag rule in the server's terms: a memory's tags are exactly one of the subsets of the reader's. */
+export function tagGroupsOf(tags: readonly string[]): object[] {
+  const subsets = tags.reduce<string[][]>((sets, tag) => sets.flatMap((set) => [set, [...set, tag]]), [[]]);
+  return [{ or: subsets.map((subset) => ({ tags: subset, match: "exact" })) }];
+}
+
+export function admits({ tags, exclude = {} }: Reader, memory: StoredMemory): boolean {
+  const excluded = Object.entries(exclude);
+  const isExcluded = excluded.length > 0 && excluded.every(([key, value]) => memory.metadata[key] === value);
+  return isVisible(memory.tags, tags) && !isExcluded;
+}
+
+/**
+ * The server ranks whatever any of its searches found, however weak, and its final score says only where. So a query
+ * has an answer only if some fact is convincing: a model vouches for it, or it has a fair part of the query's words.
+ * Then the facts that merely have a keyword or a similar meaning come along.
+ *
+ * The reranker vouches if there is one. If not, the similarity search does, whose floor is set on the server to suit
+ * its embedding model.
+ */
+export function relevant(facts: readonly Fact[], query: string): Fact[] {
+  const asked = wordsOf(query);
+  const needed = Math.max(1, Math.min(minSharedWords, Math.ceil(asked.size * minSharedShare)));
+  const isConvincing = ({ scores, text }: Fact) => {
+    if (scores?.reranker != null ? scores.reranker >= minRerankerScore : scores?.semantic != null) return true;
+    return [...wordsOf(text)].filter((word) => asked.has(word)).length >= needed;
+  };
+  if (!facts.some(isConvincing)) return [];
+  return facts.filter((fact) => fact.scores?.keyword != null || fact.scores?.semantic != null || isConvincing(fact));
+}
+
+/**
+ * What the reader may have of the server's results, best first. A memory of ours comes once, in the place of its best
+ * fact. Another client's document may be of any size, so its facts come one by one.
+ */
+export function candidatesOf(facts: readonly Fact[], search: Reader & { query: string } & Pick<Tokenizer, "count">) {
+  const { bank, query, count } = search;
+  const allowed = facts.filter((fact) => fact.type !== "observation" && admits(search, memoryOfFact(bank, fact)));
+  const candidates = new Map<string, Candidate>();
+  for (const fact of relevant(allowed, query)) {
+    const stamp = stampIn(fact.metadata, fact.document_id);
+    const key = JSON.stringify([fact.document_id, stamp ? null : fact.text]);
+    if (candidates.has(key)) continue;
+    const memory = memoryOfFact(bank, fact);
+    const whole = !stamp || stamp.hash === hashOf(memory.text);
+    candidates.set(key, { memory, whole, tokens: stamp?.tokens ?? count(memory.text) });
+  }
+  return [...candidates.values()];
+}
+
+/** Takes items in order, and passes over each that no longer fits. */
+export function pack<Item>(items: readonly Item[], maxTokens: number, tokensOf: (item: Item) => number): Item[] {
+  let room = maxTokens;
+  return items.filter((item) => {
+    const tokens = tokensOf(item);
+    if (tokens > room) return false;
+    room -= tokens;
+    return true;
+  });
+}
+
+/** One memory for each id, within `maxTokens`. The facts of one document become its lines. */
+export function assemble(parts: readonly StoredMemory[], maxTokens: number, count: Tokenizer["count"]): StoredMemory[] {
+  const memories = new Map<string, StoredMemory>();
+  let room = maxTokens;
+  for (const part of parts) {
+    const before = memories.get(part.id)?.text;
+    const text = before === undefined ? part.text : `${before}\n${part.text}`;
+    const tokens = count(text) - count(before ?? "");
+    if (tokens > room) continue;
+    room -= tokens;
+    memories.set(part.id, { ...part, text });
+  }
+  return [...memories.values()];
+}
