@@ -1,10 +1,12 @@
 import { createHash } from "node:crypto";
 import { existsSync } from "node:fs";
 import { basename, join } from "node:path";
-import type { Agent, AgentReply, AgentRequest } from "@espalier/tool-context";
+import type { Agent, AgentReply, AgentRequest, CallBudget } from "@espalier/tool-context";
 import { type ProcessResult, runConfined } from "@espalier/workspace";
 import { z } from "zod";
+import { isLimit } from "./budget.js";
 import { homeOf } from "./cli/environment.js";
+import { commandEnforcement } from "./enforcement.js";
 import { failure, fromProcessError, setupError, type Verdict, verdicts } from "./failures.js";
 import { checkOptions, type Environment, environment, text } from "./options.js";
 import { requireProgram } from "./programs.js";
@@ -77,8 +79,17 @@ const toolsLine = ({ names }: ServedTools): string =>
   `variable ${URL_VARIABLE}, and its bearer token in ${TOKEN_VARIABLE}.`;
 
 /** Each variable is set or unset, so that a run inside another's task does not pass on that task's. */
-function callEnvironment(env: Environment, { tools }: { tools: ServedTools | undefined }): Environment {
-  return withToolAccess({ ...env, [URL_VARIABLE]: tools?.url, [TOKEN_VARIABLE]: undefined }, tools);
+function callEnvironment(
+  env: Environment,
+  { tools, budget }: { tools: ServedTools | undefined; budget: CallBudget | undefined },
+): Environment {
+  const variables = {
+    ESPALIER_BUDGET_TOKENS: isLimit(budget?.tokens) ? `${Math.floor(budget.tokens)}` : undefined,
+    ESPALIER_BUDGET_USD: isLimit(budget?.usd) ? `${budget.usd}` : undefined,
+    [URL_VARIABLE]: tools?.url,
+    [TOKEN_VARIABLE]: undefined,
+  };
+  return withToolAccess({ ...env, ...variables }, tools);
 }
 
 async function run(
@@ -92,7 +103,7 @@ async function run(
   return runConfined({
     command,
     args: options.args,
-    env: callEnvironment(env, { tools }),
+    env: callEnvironment(env, { tools, budget: request.budget }),
     stdin,
     cwd: dir,
     signal: request.signal,
@@ -109,6 +120,9 @@ export function commandAgent(options: CommandAgentOptions): Agent {
   return {
     id,
     usesWorkspace: true,
+    priced: false,
+    metered: false,
+    enforcement: ({ sandbox }) => commandEnforcement(sandbox),
     async preflight({ sandbox }) {
       locate(options);
       await requireSandbox(sandbox);

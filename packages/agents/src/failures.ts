@@ -8,6 +8,7 @@ export const verdicts = {
   setup: { kind: "fatal", code: "setup" },
   badRequest: { kind: "fatal", code: "bad_request" },
   promptTooLong: { kind: "fatal", code: "prompt_too_long" },
+  budgetExhausted: { kind: "fatal", code: "budget_exhausted" },
   quota: { kind: "quota", code: "quota" },
   rateLimit: { kind: "transient", code: "rate_limit" },
   serverError: { kind: "transient", code: "server_error" },

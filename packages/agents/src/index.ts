@@ -4,4 +4,4 @@ export { type CommandAgentOptions, commandAgent } from "./command-agent.js";
 export { type DetectedAgents, detectAgents, waysToGetAgents } from "./detect.js";
 export { type HttpAgentOptions, httpAgent } from "./http/agent.js";
 export { type AnthropicOptions, anthropic, type OpenAICompatibleOptions, openaiCompatible } from "./http/providers.js";
-export type { Price } from "./http/usage.js";
+export type { Price } from "./price.js";

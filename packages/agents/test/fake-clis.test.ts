@@ -2,7 +2,7 @@ import { join } from "node:path";
 import { describe, expect, it } from "vitest";
 import { failureOf, read, scene, tempFolder, write } from "./harness.js";
 
-/** An adapter whose program reads its input, runs `code`, and prints the events: what the real CLIs rarely do. */
+/** An adapter whose program waits for its input, runs `code`, and prints the events: what the real CLIs rarely do. */
 async function fake(client, events, code = "") {
   const made = await scene();
   const folder = tempFolder();
@@ -10,7 +10,7 @@ async function fake(client, events, code = "") {
     events: events.map((event) => (typeof event === "string" ? event : JSON.stringify(event))).join("\n"),
     cli: `#!/usr/bin/env node
       const fs = require("fs");
-      fs.readFileSync(0);
+      fs.readSync(0, Buffer.alloc(1));
       process.stdout.write(fs.readFileSync(__dirname + "/events"));
       ${code}`,
   });
@@ -69,7 +69,7 @@ it("records a stream of running totals once, with cached input apart", async () 
   const usage = { input_tokens: 5, cache_creation_input_tokens: 2, cache_read_input_tokens: 9, output_tokens: 1 };
   const deltas = [100, 250, 400].map((output_tokens) => stream({ type: "message_delta", usage: { output_tokens } }));
   const { call } = await fake("claude", [init, stream({ type: "message_start", message: { usage } }), ...deltas]);
-  expect((await failureOf(call())).usage).toEqual({ inputTokens: 7, cachedInputTokens: 9, outputTokens: 400 });
+  expect((await failureOf(call())).usage).toEqual({ inputTokens: 7, cachedInputTokens: 9, outputTokens: 400, usd: 0 });
 });
 
 it("saves a login that Codex wrote by renaming", async () => {

@@ -103,8 +103,8 @@ export interface ProcessOptions {
   cwd: string;
   /** The whole environment. Default: this process's. */
   env?: Record<string, string | undefined>;
-  /** Written to standard input, which is then closed. */
-  stdin?: string;
+  /** Written to standard input, which is closed at the end of the text or stream. */
+  stdin?: string | NodeJS.ReadableStream;
   /** Ends the process and all its descendants: SIGTERM, then SIGKILL after 2 seconds. The promise then resolves. */
   signal?: AbortSignal;
   /** Lets `endTaggedProcesses` find the process and its descendants from another process. */

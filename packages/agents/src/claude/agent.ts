@@ -2,8 +2,10 @@ import { existsSync } from "node:fs";
 import { readFile, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import type { Agent, AgentReply, AgentRequest, SandboxSetting } from "@espalier/tool-context";
+import { requireBudget } from "../budget.js";
 import { cachesIn, existingCredentials, homeOf, inheritEnvironment, secretNames } from "../cli/environment.js";
 import { type Cli, query, type Scratch, streamEvents, withScratch } from "../cli/run.js";
+import { modelEnforcement } from "../enforcement.js";
 import { failure, verdicts } from "../failures.js";
 import { isRecord, parseJson } from "../json.js";
 import { checkOptions, type Environment, environment, text } from "../options.js";
@@ -11,7 +13,8 @@ import { requireProgram } from "../programs.js";
 import { leaseWorktree, requireSandbox, sandboxOf } from "../request.js";
 import { promptWithSchema, toWire } from "../schema/wire.js";
 import { type ServedTools, withServedTools, withToolAccess } from "../tools/serve.js";
-import { ClaudeEvents } from "./events.js";
+import { openChannel } from "./channel.js";
+import { ClaudeEvents, PRICE_FIX } from "./events.js";
 import {
   claudeArguments,
   claudeDialect,
@@ -20,6 +23,7 @@ import {
   FIRST_LINE,
   FIXED_VARIABLES,
   FOREIGN_VARIABLES,
+  hasListPrice,
   isolationArguments,
   type Login,
   loginSettings,
@@ -46,9 +50,12 @@ interface Claude extends Cli {
 export function claudeCode(options: ClaudeCodeOptions): Agent {
   checkOptions("claudeCode", { model: text, command: text.optional(), env: environment.optional() }, options);
   const id = `claude-code:${options.model}`;
+  const priced = hasListPrice(options.model);
   return {
     id,
     usesWorkspace: true,
+    priced,
+    enforcement: ({ sandbox }) => modelEnforcement("Claude Code's sandbox", sandbox),
     async preflight({ sandbox }) {
       const claude = await locate(options, sandbox);
       await requireLogin(id, claude);
@@ -56,6 +63,7 @@ export function claudeCode(options: ClaudeCodeOptions): Agent {
     },
     async generate(request) {
       request.signal.throwIfAborted();
+      requireBudget(request, { id, priced, priceFix: PRICE_FIX });
       const claude = await locate(options, sandboxOf(request));
       return withServedTools(request, (tools) => {
         const env = withToolAccess(claude.env, tools);
@@ -121,8 +129,8 @@ interface Call {
 
 async function call(request: AgentRequest, { id, model, claude, scratch, tools }: Call): Promise<AgentReply> {
   const wire = toWire(request.schema, claudeDialect);
-  const stdin = FIRST_LINE + (wire ? request.prompt : promptWithSchema(request.prompt, request.schema));
-  if (Buffer.byteLength(stdin) > MAX_PROMPT_BYTES) {
+  const prompt = FIRST_LINE + (wire ? request.prompt : promptWithSchema(request.prompt, request.schema));
+  if (Buffer.byteLength(prompt) > MAX_PROMPT_BYTES) {
     throw failure(verdicts.promptTooLong, { agent: id, detail: "the prompt is over its limit of 10 MB." });
   }
   const worktree = await leaseWorktree(request);
@@ -134,9 +142,16 @@ async function call(request: AgentRequest, { id, model, claude, scratch, tools }
     settingsFile,
     schema: wire?.schema,
     tools,
+    usd: request.budget?.usd,
   });
 
-  const events = new ClaudeEvents({ tools: tools?.names ?? [] });
+  const { stdin, ...channel } = openChannel(prompt);
+  const events = new ClaudeEvents({
+    channel,
+    tools: tools?.names ?? [],
+    budget: request.budget,
+    priced: hasListPrice(model),
+  });
   const exit = await streamEvents(request, events, { command: claude.command, args, env, cwd: worktree.dir, stdin });
   const [ending, usage] = [events.ending(exit, Date.now()), events.usage()];
   if ("verdict" in ending) {

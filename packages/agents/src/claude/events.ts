@@ -1,82 +1,14 @@
-import type { Usage } from "@espalier/tool-context";
-import { z } from "zod";
+import type { CallBudget, Usage } from "@espalier/tool-context";
+import { canGoOn, describeShortfall, isLimit } from "../budget.js";
 import { type Ending, type EventReader, type Exit, unfinished } from "../cli/run.js";
 import { type Verdict, verdictForStatus, verdicts } from "../failures.js";
-import { isRecord, lenient } from "../json.js";
+import { isRecord } from "../json.js";
 import { SERVER_NAME } from "../tools/serve.js";
+import type { Channel } from "./channel.js";
+import { type Event, eventSchema } from "./event-schema.js";
+import { ClaudeMeter } from "./meter.js";
 
-const string = lenient(z.string());
-const number = lenient(z.number());
-
-const tokensSchema = z.object({
-  input_tokens: number,
-  cache_creation_input_tokens: number,
-  cache_read_input_tokens: number,
-  output_tokens: number,
-});
-type Tokens = Partial<z.infer<typeof tokensSchema>>;
-
-const messageSchema = z.object({
-  id: string,
-  usage: lenient(tokensSchema),
-  content: lenient(z.array(z.object({ type: string, text: string, name: string, input: z.unknown().optional() }))),
-});
-
-const modelUsageSchema = z.object({
-  inputTokens: number,
-  cacheCreationInputTokens: number,
-  cacheReadInputTokens: number,
-  outputTokens: number,
-  costBasis: string,
-});
-
-const eventSchema = z.object({
-  type: z.string(),
-  subtype: string,
-  error: string,
-  tools: lenient(z.array(z.string())),
-  message: lenient(messageSchema),
-  event: lenient(z.object({ type: string, message: lenient(messageSchema), usage: lenient(tokensSchema) })),
-  rate_limit_info: lenient(z.object({ status: string, resetsAt: number })),
-  error_status: number,
-  retry_delay_ms: number,
-  is_error: lenient(z.boolean()),
-  stop_reason: string,
-  terminal_reason: string,
-  api_error: string,
-  api_error_status: number,
-  result: string,
-  errors: lenient(z.array(z.string())),
-  structured_output: z.unknown().optional(),
-  total_cost_usd: number,
-  usage: lenient(tokensSchema),
-  modelUsage: lenient(z.record(z.string(), modelUsageSchema)),
-});
-type Event = z.infer<typeof eventSchema>;
-
-function sumTokens(parts: Tokens[]): Usage {
-  const sum = (key: keyof Tokens): number => parts.reduce((total, part) => total + (part[key] ?? 0), 0);
-  return {
-    inputTokens: sum("input_tokens") + sum("cache_creation_input_tokens"),
-    cachedInputTokens: sum("cache_read_input_tokens"),
-    outputTokens: sum("output_tokens"),
-  };
-}
-
-/** The figures by model come first, since they include side calls such as compaction. */
-function finalUsage({ modelUsage, usage, total_cost_usd: usd }: Event): Usage | undefined {
-  const models = Object.values(modelUsage ?? {});
-  const parts: Tokens[] = models.map((model) => ({
-    input_tokens: model.inputTokens,
-    cache_creation_input_tokens: model.cacheCreationInputTokens,
-    cache_read_input_tokens: model.cacheReadInputTokens,
-    output_tokens: model.outputTokens,
-  }));
-  if (parts.length === 0 && usage) parts.push(usage);
-  if (parts.length === 0) return undefined;
-  const isPriced = usd !== undefined && models.every((model) => model.costBasis !== "unknown");
-  return { ...sumTokens(parts), ...(isPriced && { usd }) };
-}
+export const PRICE_FIX = "Update Claude Code or choose a model that it knows, or set the budget in tokens.";
 
 const API_ERRORS = new Map<string | undefined, Verdict>([
   ["authentication_failed", verdicts.auth],
@@ -93,10 +25,21 @@ const LONGEST_WAIT_MS = 60_000;
 
 const TOOL_PREFIX = `mcp__${SERVER_NAME}__`;
 
+export interface ClaudeCall {
+  channel: Channel;
+  /** The names of the task's tools. */
+  tools: string[];
+  budget: CallBudget | undefined;
+  priced: boolean;
+}
+
 /** Reads the output of `claude -p --output-format stream-json`. */
 export class ClaudeEvents implements EventReader {
   private started = false;
-  private readonly tokens: Tokens[] = [];
+  private readonly meter: ClaudeMeter;
+  /** What the newest answer asked for: tools, which another request must follow, or the end of the call. */
+  private wants: { tools?: boolean; end?: boolean } = {};
+  private overBudget = false;
   private text = { messageId: undefined as string | undefined, value: "" };
   private attemptedOutput: unknown;
   private apiError: string | undefined;
@@ -105,21 +48,35 @@ export class ClaudeEvents implements EventReader {
   private result: Event | undefined;
   private missingTools: string[] = [];
 
-  /** `tools` are the names of the task's tools. */
-  constructor(private readonly call: { tools: string[] }) {}
+  constructor(private readonly call: ClaudeCall) {
+    this.meter = new ClaudeMeter(call);
+  }
 
   read(line: unknown): string[] {
     const event = eventSchema.safeParse(line).data;
-    if (event?.type === "assistant") return this.readMessage(event);
-    if (event?.type === "system") return this.readNotice(event);
-    if (event?.type === "rate_limit_event") this.limit = event.rate_limit_info;
-    if (event?.type === "result") this.result = event;
-    if (event?.event?.type === "message_start") this.tokens.push({ ...event.event.message?.usage });
-    const current = this.tokens.at(-1);
-    if (event?.event?.type === "message_delta" && current) {
-      Object.assign(current, Object.fromEntries(Object.entries(event.event.usage ?? {}).filter(([, count]) => count)));
+    if (!event) return [];
+    const step = event.event?.type;
+    // Each of these shows that another request is coming, and the first gives the most time to stop it.
+    if ((step === "message_stop" && this.wants.tools) || event.status === "requesting" || step === "message_start") {
+      this.checkBudget();
+    }
+    this.meter.read(event);
+    if (step === "message_start") this.wants = {};
+    if (step === "message_stop") this.call.channel.askCost();
+    if (event.type === "assistant") return this.readMessage(event);
+    if (event.type === "system") return this.readNotice(event);
+    if (event.type === "rate_limit_event") this.limit = event.rate_limit_info;
+    if (event.type === "result") {
+      this.result = event;
+      this.call.channel.close();
     }
     return [];
+  }
+
+  /** Claude Code keeps to the USD itself. */
+  private checkBudget(): void {
+    const next = { tokens: this.meter.context() };
+    this.overBudget ||= !canGoOn({ tokens: this.call.budget?.tokens }, { spent: this.meter.total(), next });
   }
 
   private readNotice(event: Event): string[] {
@@ -143,6 +100,7 @@ export class ClaudeEvents implements EventReader {
         this.text = { messageId: message?.id, value: earlier + (text ?? "") };
       }
       if (name === "StructuredOutput") this.attemptedOutput = input;
+      if (type === "tool_use") this.wants[name === "StructuredOutput" ? "end" : "tools"] = true;
       if (type !== "tool_use" || name === "StructuredOutput" || !isRecord(input)) return [];
       // The tool server reports its own calls.
       if (name?.startsWith(TOOL_PREFIX)) return [];
@@ -151,13 +109,24 @@ export class ClaudeEvents implements EventReader {
   }
 
   usage(): Usage | undefined {
-    const running = this.tokens.length > 0 ? sumTokens(this.tokens) : undefined;
-    const final = this.result && finalUsage(this.result);
-    return final && final.inputTokens + final.outputTokens > 0 ? final : (running ?? final);
+    return this.meter.total();
+  }
+
+  isOverBudget(): boolean {
+    return this.overBudget;
+  }
+
+  interrupt(): boolean {
+    if (this.started && !this.result) this.call.channel.interrupt();
+    return this.started;
   }
 
   isHopeless(): boolean {
-    return this.isRejected() || this.missingTools.length > 0;
+    return this.isRejected() || this.lacksPrice() || this.missingTools.length > 0;
+  }
+
+  private lacksPrice(): boolean {
+    return this.meter.isUnpriced && isLimit(this.call.budget?.usd);
   }
 
   private isRejected(): boolean {
@@ -172,8 +141,13 @@ export class ClaudeEvents implements EventReader {
       return { verdict: verdicts.toolsUnavailable, detail };
     }
     if (this.isRejected()) return { verdict: verdicts.auth, detail: "the provider rejected the key or login." };
-    if (!result) return unfinished(exit, { started: this.started });
+    if (this.lacksPrice()) return { verdict: verdicts.setup, detail: `it has no price for the model. ${PRICE_FIX}` };
     const text = this.text.value;
+    const ranOut = result?.subtype === "error_max_budget_usd" || (this.overBudget && result?.subtype !== "success");
+    // An answer that has been paid for is not thrown away.
+    if (ranOut && this.wants.end && !this.wants.tools) return { output: this.attemptedOutput, text };
+    if (ranOut) return { verdict: verdicts.budgetExhausted, detail: describeShortfall(this.call.budget) };
+    if (!result) return unfinished(exit, { started: this.started });
     if (result.stop_reason === "refusal") return { text: text || result.result, stopped: "refused" };
     if (result.stop_reason === "max_tokens" || this.apiError === "max_output_tokens")
       return { text, stopped: "cut_off" };

@@ -1,4 +1,5 @@
 import type { SandboxSetting } from "@espalier/tool-context";
+import { isLimit } from "../budget.js";
 import { isRecord } from "../json.js";
 import type { Environment } from "../options.js";
 import type { Worktree } from "../request.js";
@@ -8,6 +9,10 @@ import { SERVER_NAME, type ServedTools, TOKEN_VARIABLE, TOOL_TIMEOUT_MS } from "
 
 /** Keeps a prompt that begins with a slash from running as a command. */
 export const FIRST_LINE = "Your task:\n";
+
+/** Claude Code has prices for its aliases and for Anthropic's models, under any cloud's spelling. */
+export const hasListPrice = (model: string): boolean =>
+  /^(opus|sonnet|haiku|fable|opusplan)(\[\w+\])?$|(^|[./])claude-/.test(model);
 
 /** The schema travels as one argument, and Linux allows an argument 128 KiB. */
 export const claudeDialect: Dialect = (schema) => {
@@ -108,10 +113,13 @@ export function claudeArguments(call: {
   settingsFile: string;
   schema: JsonSchema | undefined;
   tools: ServedTools | undefined;
+  usd: number | undefined;
 }): string[] {
-  const { model, edits, worktree, settingsFile, schema, tools } = call;
+  const { model, edits, worktree, settingsFile, schema, tools, usd } = call;
   return [
     ...["--print", "--output-format", "stream-json", "--verbose", "--include-partial-messages"],
+    ...["--input-format", "stream-json"],
+    ...(isLimit(usd) ? [`--max-budget-usd=${usd}`] : []),
     ...[`--model=${model}`, "--no-session-persistence", "--strict-mcp-config", "--disable-slash-commands"],
     ...isolationArguments(settingsFile),
     ...["--tools", edits ? "Read,Grep,Glob,Bash,Edit,Write" : "Read,Grep,Glob,Bash"],

@@ -55,7 +55,16 @@ export interface EventReader {
   usage(): Usage | undefined;
   /** True once waiting longer cannot help. The CLI is then ended. */
   isHopeless?(): boolean;
+  /** True once the CLI must make no further request. It is then interrupted. */
+  isOverBudget(): boolean;
+  /** Asks the CLI to stop and account for itself. False if it cannot be asked, and has to be ended. */
+  interrupt?(): boolean;
 }
+
+/** A reader may have sources besides the output, which can be silent for as long as a request takes. */
+const POLL_MS = 25;
+/** How long an interrupted CLI has to give its result. */
+const INTERRUPT_GRACE_MS = 3000;
 
 /** Runs a CLI to its end, feeding `reader` as lines arrive. After an abort it rejects with the signal's reason. */
 export async function streamEvents(
@@ -64,31 +73,51 @@ export async function streamEvents(
   options: Pick<ProcessOptions, "command" | "args" | "cwd" | "env" | "stdin">,
 ): Promise<ProcessResult> {
   const stop = new AbortController();
-  const abort = (): void => stop.abort();
+  const end = (): void => stop.abort();
+  let grace: NodeJS.Timeout | undefined;
+  const interrupt = (): void => {
+    if (grace) return;
+    if (reader.interrupt?.()) grace = setTimeout(end, INTERRUPT_GRACE_MS);
+    else end();
+  };
   let reported: string | undefined;
-  const reportUsage = (): void => {
+  const review = (): void => {
     const usage = reader.usage();
+    if (reader.isHopeless?.()) end();
+    else if (reader.isOverBudget()) interrupt();
     if (!usage || JSON.stringify(usage) === reported) return;
     reported = JSON.stringify(usage);
     request.onUsage?.(usage);
   };
   const onLine = (line: string): void => {
     for (const progress of reader.read(parseJson(line))) reportProgress(request, progress);
-    reportUsage();
-    if (reader.isHopeless?.()) abort();
+    review();
+  };
+  let fault: { error: unknown } | undefined;
+  const onTick = (): void => {
+    try {
+      review();
+    } catch (error) {
+      fault ??= { error };
+      end();
+    }
   };
   request.signal.throwIfAborted();
-  request.signal.addEventListener("abort", abort);
+  request.signal.addEventListener("abort", interrupt);
+  const poll = setInterval(onTick, POLL_MS);
   try {
     const env = worktreeEnvironment(options.cwd, options.env ?? process.env);
     const result = await runProcess({ ...options, env, onLine, signal: stop.signal, tag: request.processTag });
-    reportUsage();
+    if (fault) throw fault.error;
+    review();
     request.signal.throwIfAborted();
     return result;
   } catch (error) {
     throw fromProcessError(error, reader.usage());
   } finally {
-    request.signal.removeEventListener("abort", abort);
+    clearInterval(poll);
+    clearTimeout(grace);
+    request.signal.removeEventListener("abort", interrupt);
   }
 }
 

@@ -2,11 +2,14 @@ import { existsSync, realpathSync } from "node:fs";
 import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import type { Agent, AgentReply, AgentRequest } from "@espalier/tool-context";
+import { requireBudget } from "../budget.js";
 import { existingCredentials, inheritEnvironment, secretNames } from "../cli/environment.js";
 import { type Cli, query, type Scratch, streamEvents, withScratch } from "../cli/run.js";
+import { modelEnforcement } from "../enforcement.js";
 import { failure, verdicts } from "../failures.js";
 import { parseJson } from "../json.js";
 import { checkOptions, type Environment, environment, httpUrl, text } from "../options.js";
+import { type Price, priceSchema } from "../price.js";
 import { requireProgram } from "../programs.js";
 import { leaseWorktree, requireSandbox, sandboxOf, type Worktree } from "../request.js";
 import { openaiStrict } from "../schema/dialects.js";
@@ -26,6 +29,8 @@ export interface CodexOptions {
   env?: Environment;
   /** A server for the Responses API, with its `/v1`. It receives the key or login. Default: the user's provider. */
   baseURL?: string;
+  /** Codex reports no cost, so without it usage has no `usd`. */
+  price?: Price;
 }
 
 const INSTALL_FIX = "Install Codex: npm install -g @openai/codex";
@@ -41,19 +46,30 @@ interface Codex extends Cli {
 
 /** Codex, as a child process for each call, in a private home that shares only the user's login. */
 export function codex(options: CodexOptions): Agent {
-  const shape = { model: text, command: text.optional(), env: environment.optional(), baseURL: httpUrl.optional() };
+  const shape = {
+    model: text,
+    command: text.optional(),
+    env: environment.optional(),
+    baseURL: httpUrl.optional(),
+    price: priceSchema.optional(),
+  };
   checkOptions("codex", shape, options);
   const id = `codex:${options.model}`;
   let catalogue: CatalogueModel[] | undefined;
+  const { model, price } = options;
+  const priced = price !== undefined;
   return {
     id,
     usesWorkspace: true,
+    priced,
+    enforcement: ({ sandbox }) => modelEnforcement("Codex's sandbox", sandbox),
     async preflight({ sandbox }) {
       await requireLogin(id, await locateCodex(options));
       await requireSandbox(sandbox);
     },
     async generate(request) {
       request.signal.throwIfAborted();
+      requireBudget(request, { id, priced, priceFix: 'Give it a "price".' });
       const cli = await locateCodex(options);
       if (request.edits === false) catalogue ??= withoutEditing(await readCatalogue(cli, request));
       const models = request.edits === false ? catalogue : undefined;
@@ -61,7 +77,7 @@ export function codex(options: CodexOptions): Agent {
         const env = withToolAccess(cli.env, tools);
         return withScratch((scratch) =>
           withLogin({ home: scratch.config, userHome: cli.userHome }, () =>
-            call(request, { id, model: options.model, cli: { ...cli, env }, scratch, models, tools }),
+            call(request, { id, model, price, cli: { ...cli, env }, scratch, models, tools }),
           ),
         );
       });
@@ -101,6 +117,7 @@ async function requireLogin(agent: string, { command, env, userHome, provider }:
 interface Call {
   id: string;
   model: string;
+  price: Price | undefined;
   cli: Codex;
   scratch: Scratch;
   /** Replaces Codex's own catalogue. */
@@ -137,7 +154,7 @@ async function configure(
 }
 
 async function call(request: AgentRequest, options: Call): Promise<AgentReply> {
-  const { id, model, cli, scratch } = options;
+  const { id, model, price, cli, scratch } = options;
   const wire = toWire(request.schema, openaiStrict);
   const stdin = wire ? request.prompt : promptWithSchema(request.prompt, request.schema);
   if (stdin.length > MAX_PROMPT_CHARACTERS && [...stdin].length > MAX_PROMPT_CHARACTERS) {
@@ -156,7 +173,7 @@ async function call(request: AgentRequest, options: Call): Promise<AgentReply> {
     "-",
   ];
 
-  const events = new CodexEvents(followSessionLog(scratch.config));
+  const events = new CodexEvents({ newLogEntries: followSessionLog(scratch.config), budget: request.budget, price });
   const env = { ...cli.env, CODEX_HOME: scratch.config };
   const exit = await streamEvents(request, events, { command: cli.command, args, env, cwd: worktree.dir, stdin });
   const [ending, usage] = [events.ending(exit, new Date()), events.usage()];

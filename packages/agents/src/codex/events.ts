@@ -1,13 +1,20 @@
-import type { Usage } from "@espalier/tool-context";
+import type { CallBudget, Usage } from "@espalier/tool-context";
 import { z } from "zod";
+import { canGoOn, describeShortfall, tokensOf } from "../budget.js";
 import { type Ending, type EventReader, type Exit, unfinished } from "../cli/run.js";
 import { verdicts } from "../failures.js";
 import { lenient } from "../json.js";
+import { type Price, ratesOf, toUsage } from "../price.js";
 import { classifyCodexFailure, stopReason } from "./failures.js";
 
 const string = lenient(z.string());
 const tokens = lenient(
-  z.object({ input_tokens: z.number(), cached_input_tokens: lenient(z.number()), output_tokens: z.number() }),
+  z.object({
+    input_tokens: z.number(),
+    cached_input_tokens: lenient(z.number()),
+    cache_write_input_tokens: lenient(z.number()),
+    output_tokens: z.number(),
+  }),
 );
 
 const eventSchema = z.object({
@@ -22,15 +29,25 @@ const eventSchema = z.object({
 
 const logEntrySchema = z.object({
   payload: z.object({
+    type: string,
+    role: string,
+    usage: tokens,
     turn_token_usage: tokens,
-    info: lenient(z.object({ total_token_usage: tokens })),
+    info: lenient(z.object({ total_token_usage: tokens, last_token_usage: tokens })),
     error: lenient(z.object({ codex_error_info: z.unknown().optional() })),
   }),
 });
 
+export interface CodexTerms {
+  /** Gives the entries that the session log has gained since it was last called. */
+  newLogEntries(): unknown[];
+  budget: CallBudget | undefined;
+  price: Price | undefined;
+}
+
 /**
  * Reads the output of `codex exec --json`. That stream has usage only after a success, and no error codes, so both
- * are also taken from the session log: `newLogEntries` gives those written since it was last called.
+ * are also taken from the session log.
  */
 export class CodexEvents implements EventReader {
   private started = false;
@@ -39,8 +56,13 @@ export class CodexEvents implements EventReader {
   private failure: string | undefined;
   private cause: unknown;
   private total: Usage | undefined;
+  /** The tokens of the newest request, all of which the next one reads. */
+  private context = 0;
+  /** Whether another request follows the newest answer: it called a tool, or it failed and is being retried. */
+  private goesOn = false;
+  private overBudget = false;
 
-  constructor(private readonly newLogEntries: () => unknown[]) {}
+  constructor(private readonly terms: CodexTerms) {}
 
   read(line: unknown): string[] {
     const { type, item, error, message, usage } = eventSchema.safeParse(line).data ?? {};
@@ -49,7 +71,11 @@ export class CodexEvents implements EventReader {
     if (type === "turn.failed") this.failure = error?.message ?? "the turn failed.";
     if (type === "item.completed" && item?.type === "agent_message") this.text = item.text ?? "";
     this.count(usage);
-    if (type === "error" && message?.startsWith("Reconnecting")) return [message];
+    if (type === "error" && message?.startsWith("Reconnecting")) {
+      this.readLog();
+      this.goesOn = true;
+      return [message];
+    }
     if (type !== "item.started") return [];
     // What the model said before a tool call is commentary, not its answer.
     if (item?.command || item?.changes || item?.type === "mcp_tool_call") this.text = "";
@@ -59,18 +85,34 @@ export class CodexEvents implements EventReader {
 
   /** Every figure is a total for the call. The two sources may be out of step, so the larger one stands. */
   private count(counts: z.infer<typeof tokens>): void {
-    if (!counts || counts.output_tokens < (this.total?.outputTokens ?? 0)) return;
-    const cachedInputTokens = counts.cached_input_tokens ?? 0;
-    const inputTokens = counts.input_tokens - cachedInputTokens;
-    this.total = { inputTokens, cachedInputTokens, outputTokens: counts.output_tokens };
+    if (!counts) return;
+    const read = counts.cached_input_tokens ?? 0;
+    const written = counts.cache_write_input_tokens ?? 0;
+    const total = toUsage(
+      { input: counts.input_tokens - read, read, written, output: counts.output_tokens },
+      this.terms.price,
+    );
+    if (tokensOf(total) >= tokensOf(this.total)) this.total = total;
   }
 
   private readLog(): void {
-    for (const entry of this.newLogEntries()) {
+    for (const entry of this.terms.newLogEntries()) {
       const payload = logEntrySchema.safeParse(entry).data?.payload;
       this.count(payload?.turn_token_usage ?? payload?.info?.total_token_usage);
+      const last = payload?.usage ?? payload?.info?.last_token_usage;
+      if (last) this.context = last.input_tokens + last.output_tokens;
+      if (payload?.type?.endsWith("_call") || payload?.type?.endsWith("_call_output")) this.goesOn = true;
+      if (payload?.type === "message" && payload.role === "assistant") this.goesOn = false;
       this.cause = payload?.error?.codex_error_info ?? this.cause;
     }
+  }
+
+  isOverBudget(): boolean {
+    const { budget, price } = this.terms;
+    const cheapest = price ? Math.min(price.input, ratesOf(price).cachedInput) : 0;
+    const next = { tokens: this.context, usd: (this.context * cheapest) / 1e6 };
+    this.overBudget ||= this.goesOn && !canGoOn(budget, { spent: this.total, next });
+    return this.overBudget;
   }
 
   usage(): Usage | undefined {
@@ -81,6 +123,9 @@ export class CodexEvents implements EventReader {
   ending(exit: Exit, now: Date): Ending {
     this.readLog();
     const { text } = this;
+    if (this.overBudget && !this.completed) {
+      return { verdict: verdicts.budgetExhausted, detail: describeShortfall(this.terms.budget) };
+    }
     if (this.failure !== undefined) {
       const failure = { message: this.failure, cause: this.cause };
       const stopped = stopReason(failure);

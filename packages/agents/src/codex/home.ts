@@ -54,10 +54,11 @@ export async function withLogin<T>(
 /** Gives a function that returns the entries which the session log in `home` has gained since its last call. */
 export function followSessionLog(home: string): () => unknown[] {
   const folder = join(home, "sessions");
+  const list = (): string[] => (existsSync(folder) ? readdirSync(folder, { recursive: true, encoding: "utf8" }) : []);
+  let name: string | undefined;
   let offset = 0;
   return () => {
-    const names = existsSync(folder) ? readdirSync(folder, { recursive: true, encoding: "utf8" }) : [];
-    const name = names.find((path) => path.endsWith(".jsonl"));
+    name ??= list().find((path) => path.endsWith(".jsonl"));
     if (!name) return [];
     const file = openSync(join(folder, name), "r");
     try {

@@ -1,11 +1,13 @@
 import type { Agent } from "@espalier/tool-context";
 import type { LanguageModel } from "ai";
 import { z } from "zod";
+import { requireBudget } from "../budget.js";
+import { modelEnforcement, OWN_SANDBOX } from "../enforcement.js";
 import { isRecord } from "../json.js";
 import { checkOptions, text } from "../options.js";
+import { type Price, priceSchema } from "../price.js";
 import { requireProgram } from "../programs.js";
 import { requireSandbox } from "../request.js";
-import type { Price } from "./usage.js";
 
 /** What every HTTP agent takes. */
 export interface LoopSettings {
@@ -13,7 +15,7 @@ export interface LoopSettings {
   id?: string;
   /** How many model requests may call tools. After them the model is asked for its answer. Default: 100. */
   maxSteps?: number;
-  /** For each request. Default: the provider's. */
+  /** For each request. Default: the provider's, or under a budget up to 64,000. */
   maxOutputTokens?: number;
   /** Without it, usage has no `usd`. */
   price?: Price;
@@ -24,15 +26,11 @@ export interface HttpAgentOptions extends LoopSettings {
   model: LanguageModel;
 }
 
-const rate = z.number().min(0);
-
 export const loopShape = {
   id: text.optional(),
   maxSteps: z.int().min(1).optional(),
   maxOutputTokens: z.int().min(1).optional(),
-  price: z
-    .strictObject({ input: rate, output: rate, cachedInput: rate.optional(), cacheWrite: rate.optional() })
-    .optional(),
+  price: priceSchema.optional(),
 };
 
 export interface ModelSource {
@@ -45,15 +43,19 @@ export interface ModelSource {
 
 export function loopAgent(source: ModelSource, settings: LoopSettings): Agent {
   const { id = source.id, maxSteps = 100, maxOutputTokens, price } = settings;
+  const priced = price !== undefined;
   return {
     id,
     usesWorkspace: true,
+    priced,
+    enforcement: ({ sandbox }) => modelEnforcement(OWN_SANDBOX, sandbox),
     async preflight({ sandbox }) {
       source.key();
       requireProgram("git", { env: process.env, fix: "Install git, which the search tool runs." });
       await requireSandbox(sandbox);
     },
     async generate(request) {
+      requireBudget(request, { id, priced, priceFix: 'Give it a "price".' });
       const apiKey = source.key();
       const [{ ToolLoop }, model] = await Promise.all([import("./loop.js"), source.load(apiKey)]);
       const { loginFix } = source;

@@ -68,3 +68,8 @@ export function retryDelay({ kind, retryAfterMs }: Verdict, retriesSoFar: number
   const delay = retryAfterMs ?? 1000 * 2 ** retriesSoFar;
   return delay <= LONGEST_WAIT_MS ? delay : undefined;
 }
+
+/** Whether the provider refused the limit on output, which costs nothing and can be tried again with a lower one. */
+export const refusesOutputLimit = ({ verdict, detail }: { verdict: Verdict; detail: string }): boolean =>
+  ["bad_request", "prompt_too_long"].includes(verdict.code ?? "") &&
+  /max_(completion_|output_)?tokens|in the completion/.test(detail);

@@ -1,14 +1,18 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import type { AgentError, AgentReply, AgentRequest, Usage } from "@espalier/tool-context";
-import type { LanguageModel, ModelMessage, ToolResultPart } from "ai";
+import type { AgentError, AgentReply, AgentRequest } from "@espalier/tool-context";
+import type { LanguageModel, ModelMessage } from "ai";
+import { describeShortfall } from "../budget.js";
 import { failure, fromProcessError, type Verdict, verdicts } from "../failures.js";
+import { type Price, toUsage } from "../price.js";
 import { reportProgress } from "../request.js";
 import { promptWithSchema } from "../schema/wire.js";
+import type { ToolResult } from "../tools/task-tools.js";
+import { answerAllowance, bytesOf, workAllowance } from "./allowance.js";
 import { type ReplyFormat, replyFormat, replyOf, resultPart, withoutOldResults } from "./conversation.js";
-import { classifyModelError, retryDelay } from "./failures.js";
+import { classifyModelError, refusesOutputLimit, retryDelay } from "./failures.js";
+import { Meter } from "./meter.js";
 import { type ModelStep, requestStep, type ToolCall } from "./model-step.js";
 import { createToolbox, REPLY_TOOL, type Toolbox, type ToolDeclaration } from "./tools.js";
-import { addUsage, type Price } from "./usage.js";
 
 export interface LoopOptions {
   id: string;
@@ -25,12 +29,27 @@ const CLOSING_STEPS = 2;
 const NO_STEPS_LEFT = "No steps are left. Give your final answer now, from what you have done so far.";
 const NO_ANSWER = "You gave no answer. Give your final answer now.";
 
+const BUDGET_LOW = "The budget is nearly spent. Give your final answer now, from what you have done so far.";
+/** A request under a budget must limit its output. A model that refuses this much is tried with half, and so on. */
+const OUTPUT_CEILING = { first: 64_000, least: 1000 };
+
+/** How the next request is made. */
+interface Terms {
+  mustAnswer: boolean;
+  maxOutputTokens: number | undefined;
+  /** True when the budget, and no setting, is what limits the output. */
+  isRationed: boolean;
+}
+
 /** One call: the conversation and what it has cost. */
 export class ToolLoop {
   private readonly format: ReplyFormat | undefined;
   private readonly toolbox: Toolbox;
+  private readonly meter: Meter;
   private messages: ModelMessage[];
-  private usage: Usage | undefined;
+  private ceiling: number;
+  /** Once set, the next request is the last that the budget pays for. */
+  private isLast = false;
 
   constructor(
     private readonly request: AgentRequest,
@@ -38,8 +57,10 @@ export class ToolLoop {
   ) {
     this.format = replyFormat(options.model, request.schema);
     this.toolbox = createToolbox(request, { apiKey: options.apiKey });
-    const content = this.format ? request.prompt : promptWithSchema(request.prompt, request.schema);
-    this.messages = [{ role: "user", content }];
+    const prompt = this.format ? request.prompt : promptWithSchema(request.prompt, request.schema);
+    this.messages = [{ role: "user", content: prompt }];
+    this.meter = new Meter({ budget: request.budget, price: options.price, content: [prompt, this.tools(false)] });
+    this.ceiling = options.maxOutputTokens ?? OUTPUT_CEILING.first;
   }
 
   async run(): Promise<AgentReply> {
@@ -48,9 +69,16 @@ export class ToolLoop {
     for (let taken = 0; taken < maxSteps + CLOSING_STEPS; taken++) {
       const isClosing = taken >= maxSteps;
       if (taken === maxSteps) this.messages.push({ role: "user", content: NO_STEPS_LEFT });
-      const step = await this.ask({ mustAnswer: taken > maxSteps });
+      const { step, terms } = await this.ask({ mustAnswer: taken > maxSteps });
       const reply = replyOf(step, this.format);
-      if (reply && !reply.stopped && step.calls.length === 0 && !step.text.trim()) {
+      const isSilent = reply && !reply.stopped && step.calls.length === 0 && !step.text.trim();
+      const ranOut = reply?.stopped === "cut_off" && terms.isRationed;
+      if (this.isLast && (!reply || isSilent || ranOut)) throw this.exhausted();
+      if (ranOut) {
+        this.askForLastAnswer();
+        continue;
+      }
+      if (isSilent) {
         if (wasSilent) throw this.fail(verdicts.emptyReply, "it finished without an answer.");
         wasSilent = true;
         this.messages.push({ role: "user", content: NO_ANSWER });
@@ -58,24 +86,25 @@ export class ToolLoop {
       }
       // Calls beside a reply still run: the reply may report the edits that they make.
       const calls = reply?.stopped ? [] : step.calls.filter(({ name }) => !(reply && name === REPLY_TOOL));
-      const results = await this.runCalls(calls, isClosing);
-      if (reply) return { ...reply, usage: this.usage };
-      this.messages.push(...step.messages, { role: "tool", content: results });
+      const results = await this.runCalls(calls, isClosing || this.isLast);
+      if (reply) return { ...reply, usage: this.meter.usage };
+      const content = this.meter.admit(results).map((result, at) => resultPart(calls[at] as ToolCall, result));
+      this.messages.push(...step.messages, { role: "tool", content });
     }
     const detail = `it used its ${maxSteps} steps and gave no answer when asked. Raise maxSteps.`;
     throw this.fail({ kind: "fatal", code: "max_steps" }, detail);
   }
 
-  private async runCalls(calls: ToolCall[], isClosing: boolean): Promise<ToolResultPart[]> {
-    const results: ToolResultPart[] = [];
+  private async runCalls(calls: ToolCall[], isClosing: boolean): Promise<ToolResult[]> {
+    const results: ToolResult[] = [];
     for (const call of calls) {
       this.request.signal.throwIfAborted();
       const result = isClosing
         ? { text: NO_STEPS_LEFT, isError: true }
         : await this.toolbox.run(call.name, call.input).catch((error: unknown) => {
-            throw fromProcessError(error, this.usage);
+            throw fromProcessError(error, this.meter.usage);
           });
-      results.push(resultPart(call, result));
+      results.push(result);
     }
     return results;
   }
@@ -86,27 +115,64 @@ export class ToolLoop {
     return { ...(mustAnswer ? {} : this.toolbox.declarations), [REPLY_TOOL]: reply };
   }
 
+  private askForLastAnswer(): void {
+    this.isLast = true;
+    this.messages.push({ role: "user", content: BUDGET_LOW });
+  }
+
+  /** Turns to the answer when the budget cannot pay for more work, and throws when it cannot pay for that either. */
+  private terms(mustAnswer: boolean): Terms {
+    const { funds, input, isLimited } = this.meter;
+    if (!isLimited) return { mustAnswer, maxOutputTokens: this.options.maxOutputTokens, isRationed: false };
+    const forWork = this.isLast ? undefined : workAllowance(funds, input);
+    if (forWork === undefined && !this.isLast) this.askForLastAnswer();
+    const allowed = forWork ?? answerAllowance(funds, input);
+    if (allowed === undefined) throw this.exhausted();
+    return {
+      mustAnswer: mustAnswer || this.isLast,
+      maxOutputTokens: Math.min(allowed, this.ceiling),
+      isRationed: allowed < this.ceiling,
+    };
+  }
+
+  private async send({ mustAnswer, maxOutputTokens }: Terms): Promise<ModelStep> {
+    const step = await requestStep({
+      model: this.options.model,
+      messages: this.messages,
+      tools: this.tools(mustAnswer),
+      textOnly: mustAnswer && !this.format,
+      maxOutputTokens,
+      signal: this.request.signal,
+      onUsage: (counts) => {
+        const total = this.meter.count(counts);
+        this.request.onUsage?.(total);
+      },
+    });
+    this.meter.advance({ counts: step.counts, bytes: bytesOf(step.messages) });
+    return step;
+  }
+
+  /** False when the limit is the user's own, or is already as low as any model takes. */
+  private lowerCeiling({ maxOutputTokens: tried }: Terms): boolean {
+    if (this.options.maxOutputTokens !== undefined || tried === undefined || tried <= OUTPUT_CEILING.least)
+      return false;
+    this.ceiling = Math.floor(tried / 2);
+    return true;
+  }
+
   /** One step, repeated through transient failures and, with less history, through a full context window. */
-  private async ask({ mustAnswer }: { mustAnswer: boolean }): Promise<ModelStep> {
-    const { request, options } = this;
+  private async ask({ mustAnswer }: { mustAnswer: boolean }): Promise<{ step: ModelStep; terms: Terms }> {
+    const { request } = this;
     for (let retries = 0; ; ) {
       request.signal.throwIfAborted();
+      const terms = this.terms(mustAnswer);
       try {
-        return await requestStep({
-          model: options.model,
-          messages: this.messages,
-          tools: this.tools(mustAnswer),
-          textOnly: mustAnswer && !this.format,
-          maxOutputTokens: options.maxOutputTokens,
-          signal: request.signal,
-          onUsage: (step) => {
-            this.usage = addUsage(this.usage, step, options.price);
-            if (this.usage) request.onUsage?.(this.usage);
-          },
-        });
+        return { step: await this.send(terms), terms };
       } catch (error) {
         request.signal.throwIfAborted();
         const { verdict, detail } = classifyModelError(error, Date.now());
+        if (refusesOutputLimit({ verdict, detail }) && this.lowerCeiling(terms)) continue;
+        if (verdict.code === "max_steps" && this.isLast) throw this.exhausted();
         const shorter = verdict.code === "prompt_too_long" ? withoutOldResults(this.messages) : undefined;
         const delay = shorter ? 0 : retryDelay(verdict, retries++);
         if (delay === undefined) throw this.fail(verdict, detail, error);
@@ -117,10 +183,16 @@ export class ToolLoop {
     }
   }
 
+  private exhausted(): AgentError {
+    const { id, price } = this.options;
+    const usage = this.meter.usage ?? toUsage({ input: 0, read: 0, written: 0, output: 0 }, price);
+    return failure(verdicts.budgetExhausted, { agent: id, detail: describeShortfall(this.request.budget), usage });
+  }
+
   private fail(verdict: Verdict, detail: string, cause?: unknown): AgentError {
     const { id, loginFix, apiKey } = this.options;
     // Some servers quote the key that they refuse. A short one is a placeholder, and may be a common word.
     const safe = apiKey && apiKey.length >= 12 ? detail.replaceAll(apiKey, "[key]") : detail;
-    return failure(verdict, { agent: id, detail: safe, loginFix, usage: this.usage, cause });
+    return failure(verdict, { agent: id, detail: safe, loginFix, usage: this.meter.usage, cause });
   }
 }

@@ -1,13 +1,7 @@
-import {
-  type FinishReason,
-  jsonSchema,
-  type LanguageModel,
-  type LanguageModelUsage,
-  type ModelMessage,
-  streamText,
-  type ToolSet,
-} from "ai";
+import { type FinishReason, jsonSchema, type LanguageModel, type ModelMessage, streamText, type ToolSet } from "ai";
+import type { TokenCounts } from "../price.js";
 import type { ToolDeclaration } from "./tools.js";
+import { countsOf, openingCounts } from "./usage.js";
 
 export interface ToolCall {
   id: string;
@@ -24,6 +18,8 @@ export interface ModelStep {
   rawInput: string;
   calls: ToolCall[];
   finishReason: FinishReason;
+  /** Absent when the provider gave no final figures. */
+  counts?: TokenCounts;
   /** The answer as it goes back into the conversation, reasoning included. */
   messages: ModelMessage[];
 }
@@ -36,8 +32,8 @@ export interface StepRequest {
   textOnly: boolean;
   maxOutputTokens: number | undefined;
   signal: AbortSignal;
-  /** Called once if the provider reported usage, also for a request that then fails. */
-  onUsage(usage: LanguageModelUsage): void;
+  /** Called once if the provider reported usage, also for a request that then fails or is aborted. */
+  onUsage(counts: TokenCounts): void;
 }
 
 const CACHED = { anthropic: { cacheControl: { type: "ephemeral" } } };
@@ -72,25 +68,33 @@ export async function requestStep(request: StepRequest): Promise<ModelStep> {
     providerOptions: { openai: { store: false } },
     abortSignal: request.signal,
     maxRetries: 0,
+    includeRawChunks: true,
     // Errors are read from the stream. Without a handler the SDK also prints them.
     onError: () => {},
   });
   const step: ModelStep = { text: "", rawInput: "", calls: [], finishReason: "other", messages: [] };
   const errors: unknown[] = [];
   let hasEnding = false;
-  for await (const part of result.fullStream) {
-    if (part.type === "error") errors.push(part.error);
-    if (part.type === "text-delta") step.text += part.text;
-    if (part.type === "tool-input-start") step.rawInput = "";
-    if (part.type === "tool-input-delta") step.rawInput += part.delta;
-    if (part.type === "tool-call" && !part.providerExecuted) {
-      step.calls.push({ id: part.toolCallId, name: part.toolName, input: part.input, isValid: !part.invalid });
+  let opening: TokenCounts | undefined;
+  try {
+    for await (const part of result.fullStream) {
+      if (part.type === "raw") opening ??= openingCounts(part.rawValue);
+      if (part.type === "error") errors.push(part.error);
+      if (part.type === "text-delta") step.text += part.text;
+      if (part.type === "tool-input-start") step.rawInput = "";
+      if (part.type === "tool-input-delta") step.rawInput += part.delta;
+      if (part.type === "tool-call" && !part.providerExecuted) {
+        step.calls.push({ id: part.toolCallId, name: part.toolName, input: part.input, isValid: !part.invalid });
+      }
+      if (part.type === "finish-step") {
+        step.finishReason = part.finishReason;
+        hasEnding = part.rawFinishReason !== undefined || !["other", "error"].includes(part.finishReason);
+        step.counts = countsOf(part.usage);
+      }
     }
-    if (part.type === "finish-step") {
-      step.finishReason = part.finishReason;
-      hasEnding = part.rawFinishReason !== undefined || !["other", "error"].includes(part.finishReason);
-      request.onUsage(part.usage);
-    }
+  } finally {
+    const counts = step.counts ?? opening;
+    if (counts) request.onUsage(counts);
   }
   request.signal.throwIfAborted();
   if (errors.length > 0) throw errors[0];

@@ -1,37 +1,38 @@
-import type { Usage } from "@espalier/tool-context";
 import type { LanguageModelUsage } from "ai";
+import { z } from "zod";
+import { lenient } from "../json.js";
+import type { TokenCounts } from "../price.js";
 
-/** USD per million tokens. */
-export interface Price {
-  input: number;
-  output: number;
-  /** For tokens read from the cache. Default: `input`, which is an upper bound. */
-  cachedInput?: number;
-  /** For tokens written to the cache. Default: 1.25 times `input`, as for Anthropic's five-minute cache. */
-  cacheWrite?: number;
+/** Undefined when the provider reported nothing. */
+export function countsOf(usage: LanguageModelUsage): TokenCounts | undefined {
+  if (usage.inputTokens === undefined && usage.outputTokens === undefined) return undefined;
+  const read = usage.inputTokenDetails.cacheReadTokens ?? 0;
+  return {
+    input: Math.max(0, (usage.inputTokens ?? 0) - read),
+    read,
+    written: usage.inputTokenDetails.cacheWriteTokens ?? 0,
+    output: usage.outputTokens ?? 0,
+  };
 }
 
-/** Adds one request to the total of a call. */
-export function addUsage(
-  total: Usage | undefined,
-  step: LanguageModelUsage,
-  price: Price | undefined,
-): Usage | undefined {
-  if (step.inputTokens === undefined && step.outputTokens === undefined) return total;
-  const read = step.inputTokenDetails.cacheReadTokens ?? 0;
-  const written = step.inputTokenDetails.cacheWriteTokens ?? 0;
-  const input = Math.max(0, (step.inputTokens ?? 0) - read);
-  const output = step.outputTokens ?? 0;
-  const tokens = {
-    inputTokens: (total?.inputTokens ?? 0) + input,
-    cachedInputTokens: (total?.cachedInputTokens ?? 0) + read,
-    outputTokens: (total?.outputTokens ?? 0) + output,
-  };
-  if (!price) return tokens;
-  const cost =
-    (input - written) * price.input +
-    written * (price.cacheWrite ?? price.input * 1.25) +
-    read * (price.cachedInput ?? price.input) +
-    output * price.output;
-  return { ...tokens, usd: (total?.usd ?? 0) + cost / 1e6 };
+const count = lenient(z.number());
+const openingSchema = z.object({
+  message: z.object({
+    usage: z.object({
+      input_tokens: z.number(),
+      cache_read_input_tokens: count,
+      cache_creation_input_tokens: count,
+      output_tokens: count,
+    }),
+  }),
+});
+
+/** Anthropic states the input in the first event of an answer, which is all that is known of one that breaks off. */
+export function openingCounts(event: unknown): TokenCounts | undefined {
+  if ((event as { type?: unknown } | null)?.type !== "message_start") return undefined;
+  const usage = openingSchema.safeParse(event).data?.message.usage;
+  if (!usage) return undefined;
+  const written = usage.cache_creation_input_tokens ?? 0;
+  const read = usage.cache_read_input_tokens ?? 0;
+  return { input: usage.input_tokens + written, read, written, output: usage.output_tokens ?? 0 };
 }

@@ -48,7 +48,8 @@ export async function launchProcess(options: ProcessOptions, launch: Launch): Pr
     const finish = collect(child, { keepBytes, onLine: options.onLine, onFailure: stop });
     // A program may exit without reading its input.
     child.stdin.on("error", () => {});
-    child.stdin.end(options.stdin);
+    if (typeof options.stdin === "object") options.stdin.on("error", () => child.stdin.end()).pipe(child.stdin);
+    else child.stdin.end(options.stdin);
 
     await Promise.race([exited, stopped]);
     await endProcesses({ marker, group: child.pid, launcher: launch.supervisor ? child.pid : undefined });
