@@ -1,9 +1,9 @@
 import { execFileSync } from "node:child_process";
-import { existsSync } from "node:fs";
+import { existsSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { openWorkspace } from "@espalier/workspace";
-import { expect, it, onTestFinished } from "vitest";
-import { describeWith, done, failureOf, inOrder, scene, tempFolder, write } from "./harness.js";
+import { expect, it, onTestFinished, vi } from "vitest";
+import { agentCliBin, describeWith, done, failureOf, inOrder, read, scene, tempFolder, write } from "./harness.js";
 
 for (const client of ["claude", "codex"]) {
   describeWith(client)(client, () => {
@@ -33,6 +33,68 @@ for (const client of ["claude", "codex"]) {
       await server.close();
       const made = agent(client, { env: { CLAUDE_CODE_MAX_RETRIES: "1" } });
       expect((await failureOf(made.generate(request()))).kind).toBe("transient");
+    });
+  });
+}
+
+for (const client of ["claude", "codex", "anthropic"]) {
+  describeWith(client === "anthropic" ? "sandbox" : client)(`${client} in a leased worktree`, () => {
+    it.each(["beside", "inside"])("reads neither the checkout nor a state folder %s it", async (place) => {
+      const script = (turn) => {
+        // A file that was there when the call began may go, as a journal's log does.
+        rmSync(join(stateDir, "journal.db-wal"), { force: true });
+        return inOrder(
+          { shell: `cat ${secrets.join(" ")} 2>&1; ln -s ${dir}/.env link; tool; git show HEAD:sub/a.txt` },
+          { shell: `cat ${dir}/.env` },
+          ...[...secrets, "link"].map((path) => ({ read: path })),
+          client === "claude"
+            ? { tool: { name: "Grep", input: { pattern: "HID", path: dir, output_mode: "content" } } }
+            : { read: "a.txt" },
+          { shell: "echo shell > ../made; npm config get @team:registry" },
+          { write: { path: "written", text: "tool\n" } },
+          done,
+        )(turn);
+      };
+      const { agent, request, dir, results, env, home } = await scene(script);
+      const stateDir = place === "inside" ? join(dir, ".state") : tempFolder();
+      write(dir, { "sub/a.txt": "committed\n", ".gitignore": ".env\n.tools\n.state\n", ".env": "HIDDEN" });
+      write(dir, { ".tools/tool": "#!/bin/sh\necho installed" });
+      write(home, { ".npmrc": "@team:registry=http://registry.test/\n//registry.test/:_authToken=HIDDEN" });
+      write(stateDir, { "journal.db": "HIDDEN", "journal.db-wal": "" });
+      execFileSync("git", ["init", "--quiet"], { cwd: dir });
+      const workspace = await openWorkspace({ cwd: join(dir, "sub"), stateDir });
+      onTestFinished(() => workspace.close());
+      const { commit } = await workspace.snapshot({ runId: "run" });
+      const [lease, other] = [await workspace.lease(commit), await workspace.lease(commit)];
+      write(other.root, { work: "HIDDEN" });
+      const secrets = [join(dir, ".env"), join(stateDir, "journal.db"), join(other.root, "work")];
+      const PATH = `${dir}/.tools:${env.PATH}`;
+      vi.stubEnv("PATH", PATH);
+
+      const made = agent(client, client === "anthropic" ? {} : { env: { PATH } });
+      await made.generate(request({ workspace: async () => lease.dir, workspaceRoot: async () => lease.root }));
+      expect(results()[0]).toMatch(/installed\ncommitted/);
+      expect(results().at(-2)).toContain("http://registry.test/");
+      expect(results().join()).not.toContain("HIDDEN");
+      expect([read(lease.root, "made"), read(lease.dir, "written")]).toEqual(["shell\n", "tool\n"]);
+    });
+  });
+}
+
+for (const client of ["claude", "codex"]) {
+  describeWith(client)(`${client} installed inside the checkout`, () => {
+    it("still runs commands", async () => {
+      const { agent, request, dir, results } = await scene(inOrder({ shell: "git log --format=%s" }, done));
+      execFileSync("git", ["init", "--quiet"], { cwd: dir });
+      const workspace = await openWorkspace({ cwd: dir, stateDir: tempFolder() });
+      onTestFinished(() => workspace.close());
+      const lease = await workspace.lease((await workspace.snapshot({ runId: "run" })).commit);
+      // The test copies are too large to move, so the folder that holds them is made private instead.
+      const record = JSON.parse(read(lease.root, "../espalier-worktree.json"));
+      record.privateFolders.push(join(agentCliBin, "../.."));
+      write(lease.root, { "../espalier-worktree.json": JSON.stringify(record) });
+      await agent(client).generate(request({ workspace: async () => lease.dir }));
+      expect(results()[0]).toContain("Snapshot");
     });
   });
 }

@@ -3,6 +3,8 @@ export { WorkspaceError, type WorkspaceErrorCode } from "./errors.js";
 export { type GitProbe, probeGit } from "./git/command.js";
 export { runProcess } from "./process/run-process.js";
 export { endTaggedProcesses, tagEnvironment } from "./process/tags.js";
+export { type PrivatePaths, privatePaths } from "./sandbox/private-paths.js";
+export { copyNpmSettings } from "./sandbox/registry-settings.js";
 export { probeSandbox, runConfined } from "./sandbox/run-confined.js";
 export { credentialPaths, withoutSecrets } from "./sandbox/secrets.js";
 export type {

@@ -132,7 +132,7 @@ export interface Confinement {
   /** The only other folders that it can write to. */
   writable: readonly string[];
   network: boolean;
-  /** Lets it see credential folders and secrets in the environment, as an agent with its own login must. */
+  /** Hides nothing: not credentials, secrets in the environment, the checkout or the state folder. */
   credentials?: boolean;
 }
 

@@ -3,7 +3,7 @@ import { readFile, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import type { Agent, AgentReply, AgentRequest, SandboxSetting } from "@espalier/tool-context";
 import { requireBudget } from "../budget.js";
-import { cachesIn, existingCredentials, homeOf, inheritEnvironment, secretNames } from "../cli/environment.js";
+import { homeOf, inheritEnvironment, readLimits, secretNames, toolVariables } from "../cli/environment.js";
 import { type Cli, query, type Scratch, streamEvents, withScratch } from "../cli/run.js";
 import { modelEnforcement } from "../enforcement.js";
 import { failure, verdicts } from "../failures.js";
@@ -97,21 +97,24 @@ async function requireLogin(agent: string, { helpers, ...cli }: Claude): Promise
 
 /** Writes the call's settings, and gives the file with the environment that goes with it. */
 async function configure(
-  { env, helpers }: Claude,
-  { sandbox, scratch }: { sandbox: SandboxSetting; scratch: Scratch },
+  { command, env, helpers }: Claude,
+  { sandbox, scratch, cwd }: { sandbox: SandboxSetting; scratch: Scratch; cwd: string },
 ): Promise<{ settingsFile: string; env: Environment }> {
   const secrets = secretNames(env).filter((name) => /^[A-Za-z_]\w*$/.test(name));
   const settings = claudeSettings({
     sandbox,
     temp: scratch.temp,
-    hidden: existingCredentials(env),
+    ...readLimits({ command, env }, cwd),
     readOnly: [join(homeOf(env), ".npm/_logs"), "/tmp/claude"].filter((path) => existsSync(path)),
     secretNames: secrets,
   });
   const settingsFile = join(scratch.config, "settings.json");
   await writeFile(settingsFile, JSON.stringify({ ...helpers, ...settings }));
   if (sandbox !== false) {
-    return { settingsFile, env: { ...env, ...cachesIn(scratch.temp), CLAUDE_CODE_TMPDIR: scratch.temp } };
+    return {
+      settingsFile,
+      env: { ...env, ...(await toolVariables(env, scratch.temp)), CLAUDE_CODE_TMPDIR: scratch.temp },
+    };
   }
   // Without the sandbox, only a script that runs before each command can take the keys away.
   const prelude = join(scratch.config, "prelude.sh");
@@ -134,7 +137,7 @@ async function call(request: AgentRequest, { id, model, claude, scratch, tools }
     throw failure(verdicts.promptTooLong, { agent: id, detail: "the prompt is over its limit of 10 MB." });
   }
   const worktree = await leaseWorktree(request);
-  const { settingsFile, env } = await configure(claude, { sandbox: sandboxOf(request), scratch });
+  const { settingsFile, env } = await configure(claude, { sandbox: sandboxOf(request), scratch, cwd: worktree.dir });
   const args = claudeArguments({
     model,
     edits: request.edits ?? true,

@@ -65,6 +65,8 @@ export interface ClaudeAccess {
   temp: string;
   /** Files and folders that commands may not read. */
   hidden: string[];
+  /** Paths inside those that stay readable. */
+  revealed: string[];
   /** Folders that Claude Code would leave writable by default. */
   readOnly: string[];
   secretNames: string[];
@@ -74,7 +76,7 @@ export interface ClaudeAccess {
  * Claude Code silently ignores settings that it finds invalid. The shell is therefore allowed here, beside the
  * sandbox, and not by a flag: if the sandbox is dropped, so is the permission.
  */
-export function claudeSettings({ sandbox, temp, hidden, readOnly, secretNames }: ClaudeAccess): object {
+export function claudeSettings({ sandbox, temp, hidden, revealed, readOnly, secretNames }: ClaudeAccess): object {
   const permissions = { allow: ["Bash"] };
   if (sandbox === false) return { permissions, sandbox: { enabled: false } };
   return {
@@ -83,7 +85,7 @@ export function claudeSettings({ sandbox, temp, hidden, readOnly, secretNames }:
       enabled: true,
       failIfUnavailable: true,
       allowUnsandboxedCommands: false,
-      filesystem: { allowWrite: [temp], denyWrite: readOnly, denyRead: hidden },
+      filesystem: { allowWrite: [temp], denyWrite: readOnly, denyRead: hidden, allowRead: revealed },
       network: { allowedDomains: sandbox.network ? ["*"] : [], strictAllowlist: true },
       credentials: { envVars: secretNames.map((name) => ({ name, mode: "deny" })) },
     },

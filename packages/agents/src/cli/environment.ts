@@ -1,7 +1,7 @@
 import { existsSync, realpathSync } from "node:fs";
 import { homedir } from "node:os";
 import { join } from "node:path";
-import { credentialPaths, withoutSecrets } from "@espalier/workspace";
+import { copyNpmSettings, credentialPaths, type PrivatePaths, privatePaths, withoutSecrets } from "@espalier/workspace";
 import type { Environment } from "../options.js";
 
 /** Inside a git hook these point at the user's repository. */
@@ -25,14 +25,24 @@ export function secretNames(env: Environment): string[] {
 export const isWithin = (folder: string, path: string): boolean => path === folder || path.startsWith(`${folder}/`);
 
 /** The real paths of the credential files and folders that exist, none inside another. */
-export function existingCredentials(env: Environment): string[] {
+function existingCredentials(env: Environment): string[] {
   const listed = [...credentialPaths(homeOf(env), env), ...credentialPaths(homedir(), process.env)];
   const paths = [...new Set(listed.filter((path) => existsSync(path)).map((path) => realpathSync(path)))];
   return paths.filter((path) => !paths.some((other) => other !== path && isWithin(other, path)));
 }
 
+/** What a CLI's own sandbox has to hide from commands at `cwd`, and what has to stay readable inside that. */
+export function readLimits({ command, env }: { command: string; env: Environment }, cwd: string): PrivatePaths {
+  const project = privatePaths({ cwd, env, programs: [command] });
+  const all = [...new Set([...existingCredentials(env), ...project.hidden])];
+  return {
+    hidden: all.filter((path) => !all.some((other) => other !== path && isWithin(other, path))),
+    revealed: project.revealed.filter((path) => realpathSync(path) === path),
+  };
+}
+
 /** Sends the writes of common tools to `temp`, since a confined command cannot write in the home folder. */
-export const cachesIn = (temp: string): Record<string, string> => ({
+const cachesIn = (temp: string): Record<string, string> => ({
   TMPDIR: temp,
   npm_config_cache: join(temp, "npm"),
   npm_config_update_notifier: "false",
@@ -40,4 +50,10 @@ export const cachesIn = (temp: string): Record<string, string> => ({
   UV_CACHE_DIR: join(temp, "uv"),
   GOCACHE: join(temp, "go-build"),
   CCACHE_DIR: join(temp, "ccache"),
+});
+
+/** The variables that let common tools work in a CLI's sandbox. It writes the files that they name in `temp`. */
+export const toolVariables = async (env: Environment, temp: string): Promise<Record<string, string>> => ({
+  ...cachesIn(temp),
+  ...(await copyNpmSettings(env, temp)),
 });

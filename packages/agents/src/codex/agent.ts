@@ -3,7 +3,7 @@ import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import type { Agent, AgentReply, AgentRequest } from "@espalier/tool-context";
 import { requireBudget } from "../budget.js";
-import { existingCredentials, inheritEnvironment, secretNames } from "../cli/environment.js";
+import { inheritEnvironment, readLimits, secretNames, toolVariables } from "../cli/environment.js";
 import { type Cli, query, type Scratch, streamEvents, withScratch } from "../cli/run.js";
 import { modelEnforcement } from "../enforcement.js";
 import { failure, verdicts } from "../failures.js";
@@ -17,6 +17,7 @@ import { promptWithSchema, toWire } from "../schema/wire.js";
 import { type ServedTools, withServedTools, withToolAccess } from "../tools/serve.js";
 import { type CatalogueModel, readCatalogue, withoutEditing } from "./catalogue.js";
 import { type Config, callConfig, customProvider, FOREIGN_VARIABLES, providerConfig } from "./config.js";
+import { denials } from "./denials.js";
 import { CodexEvents } from "./events.js";
 import { followSessionLog, readUserConfig, userHomeOf, withLogin, writeConfig } from "./home.js";
 
@@ -133,13 +134,15 @@ async function configure(
   const providerKey = customProvider(cli.provider)?.env_key;
   // Codex's installer keeps the program in its home, and the sandbox starts each command through that program.
   const packages = join(cli.userHome, "packages");
+  const { hidden, revealed } = readLimits(cli, worktree.dir);
+  if (existsSync(packages)) revealed.push(realpathSync(packages));
   const config = callConfig({
     prompt: request.prompt,
     sandbox: sandboxOf(request),
     worktree,
     temp: scratch.temp,
-    hidden: [...existingCredentials(cli.env), join(scratch.config, "config.toml")],
-    revealed: existsSync(packages) ? [realpathSync(packages)] : [],
+    hidden: [...denials({ hidden, revealed }), join(scratch.config, "config.toml")],
+    variables: await toolVariables(cli.env, scratch.temp),
     secretNames: [...secretNames(cli.env), ...(typeof providerKey === "string" ? [providerKey] : [])],
     toolsUrl: tools?.url,
     platform: process.platform,

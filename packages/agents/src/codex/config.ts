@@ -1,6 +1,5 @@
 import { resolve } from "node:path";
 import type { SandboxSetting } from "@espalier/tool-context";
-import { cachesIn } from "../cli/environment.js";
 import { isRecord } from "../json.js";
 import type { Worktree } from "../request.js";
 import { SERVER_NAME, TOKEN_VARIABLE, TOOL_TIMEOUT_MS } from "../tools/serve.js";
@@ -46,9 +45,9 @@ export interface CodexCall {
   temp: string;
   /** Files and folders that commands may not read. */
   hidden: string[];
-  /** Folders inside those that must stay readable. */
-  revealed: string[];
   secretNames: string[];
+  /** Set for confined commands. */
+  variables: Record<string, string>;
   /** The address of the task's tools, if it has any. */
   toolsUrl: string | undefined;
   platform: NodeJS.Platform;
@@ -69,12 +68,11 @@ function mentionedSkills({ prompt, worktree }: CodexCall): Config[] {
 const usesProxy = ({ sandbox, platform }: CodexCall): boolean => platform === "linux" && sandbox && !sandbox.network;
 
 function permissions(call: CodexCall): Config {
-  const { sandbox, worktree, temp, hidden, revealed } = call;
+  const { sandbox, worktree, temp, hidden } = call;
   if (sandbox === false) return { sandbox_mode: "danger-full-access" };
   const filesystem = Object.fromEntries([
     [":root", "read"],
     ...hidden.map((path) => [path, "deny"]),
-    ...revealed.map((path) => [path, "read"]),
     [worktree.root, "write"],
     [temp, "write"],
   ]);
@@ -122,7 +120,7 @@ export function callConfig(call: CodexCall): Config {
     shell_environment_policy: {
       inherit: "all",
       exclude: call.secretNames,
-      set: call.sandbox === false ? {} : cachesIn(call.temp),
+      set: call.sandbox === false ? {} : call.variables,
     },
     ...(call.toolsUrl && { mcp_servers: { [SERVER_NAME]: toolServer(call.toolsUrl) } }),
     ...permissions(call),

@@ -1,10 +1,11 @@
-import { readFileSync, realpathSync, type Stats, statSync } from "node:fs";
-import { homedir, userInfo } from "node:os";
-import { isAbsolute } from "node:path";
+import { readFileSync } from "node:fs";
+import { dirname, isAbsolute } from "node:path";
 import { isWithin } from "../paths.js";
 import type { Confinement } from "../types.js";
 import { worktreeAround } from "../worktree/slot.js";
-import { credentialPaths, type Environment } from "./secrets.js";
+import { presentCredentials, realPaths, statOf } from "./host-files.js";
+import { privatePaths } from "./private-paths.js";
+import type { Environment } from "./secrets.js";
 
 /** A confinement in terms of this machine's files. Every path is absolute, and exists. */
 export interface Policy {
@@ -25,23 +26,29 @@ const RUNTIME_FOLDERS = ["/run", "/var/run"];
 const NEEDED_IN_RUNTIME_FOLDER = ["/run/current-system", "/run/opengl-driver", "/run/media"];
 
 /** `cwd` and `confinement.writable` must already be free of symbolic links. */
-export function resolvePolicy(options: { confinement: Confinement; cwd: string; env: Environment }): Policy {
-  const { cwd, env } = options;
+export function resolvePolicy(options: {
+  confinement: Confinement;
+  cwd: string;
+  env: Environment;
+  command: string;
+}): Policy {
+  const { cwd, env, command } = options;
   const { writable, network, credentials = false } = options.confinement;
   const open = { cwd, writable, network, hostServices: credentials, hiddenFolders: [], hiddenFiles: [], revealed: [] };
   if (credentials) return open;
 
   const onLinux = process.platform === "linux";
-  const secrets = homes(env).flatMap((home) => [...credentialPaths(home, process.env), ...credentialPaths(home, env)]);
+  const project = privatePaths({ cwd, env, programs: command.includes("/") ? [command] : [] });
   const sockets = onLinux ? hostSockets().filter((path) => !writable.some((folder) => isWithin(folder, path))) : [];
   const runtime = onLinux ? realPaths(RUNTIME_FOLDERS) : [];
-  const hidden = [...realPaths(secrets), ...sockets, ...runtime].filter((path) => !writable.includes(path));
+  const wanted = [...presentCredentials(env), ...project.hidden, ...sockets, ...runtime];
+  const hidden = [...new Set(onLinux ? wanted.map(mountable) : wanted)].filter((path) => !writable.includes(path));
   const folders = hidden.filter((path) => statOf(path)?.isDirectory());
 
   const programs = (env.PATH ?? "").split(":").filter((path) => isAbsolute(path));
   const needed = [...NEEDED_IN_RUNTIME_FOLDER, ...programs, ...realPaths(["/etc/resolv.conf"])];
   const worktree = worktreeAround(cwd);
-  const workplace = worktree ? [worktree.root, worktree.record.objects] : [cwd];
+  const workplace = worktree ? [worktree.root, ...project.revealed] : [cwd];
   const revealed = [
     ...needed.filter((path) => runtime.some((folder) => isWithin(folder, path)) && statOf(path)),
     ...workplace.filter((path) => folders.some((folder) => folder !== path && isWithin(folder, path))),
@@ -71,31 +78,17 @@ function hostSockets(): string[] {
   );
 }
 
-function homes(env: Environment): string[] {
-  const found = [homedir(), env.HOME ?? ""];
-  try {
-    found.push(userInfo().homedir);
-  } catch {
-    // A container's user may have no account.
+/**
+ * Root keeps none of its privileges in the sandbox, so bubblewrap cannot mount inside a folder that another user has
+ * closed. For a path in one, this gives that folder.
+ */
+function mountable(path: string): string {
+  if (process.getuid?.() !== 0) return path;
+  const groups = process.getgroups?.() ?? [];
+  let outermost = path;
+  for (let folder = dirname(path); folder !== "/"; folder = dirname(folder)) {
+    const { uid = 0, gid = 0, mode = 0 } = statOf(folder) ?? {};
+    if (uid !== 0 && !(mode & (groups.includes(gid) ? 0o010 : 0o001))) outermost = folder;
   }
-  return [...new Set(found.filter((home) => isAbsolute(home)))];
-}
-
-function realPaths(paths: readonly string[]): string[] {
-  const resolved = [...new Set(paths)].flatMap((path) => {
-    try {
-      return isAbsolute(path) && statOf(path) ? realpathSync.native(path) : [];
-    } catch {
-      return [];
-    }
-  });
-  return [...new Set(resolved)];
-}
-
-function statOf(path: string): Stats | undefined {
-  try {
-    return statSync(path, { throwIfNoEntry: false });
-  } catch {
-    return undefined;
-  }
+  return outermost;
 }

@@ -5,11 +5,14 @@ import { join, resolve } from "node:path";
 import { messageOf, WorkspaceError } from "../errors.js";
 import { removeTree } from "../files.js";
 import { commandNotFound, launchProcess, missingFolder, runProcess } from "../process/run-process.js";
-import type { ConfinedProcessOptions, Confinement, ProcessOptions, ProcessResult, SandboxProbe } from "../types.js";
+import type { ConfinedProcessOptions, ProcessOptions, ProcessResult, SandboxProbe } from "../types.js";
 import { worktreeEnvironment } from "../worktree/environment.js";
 import { BUBBLEWRAP_MISSING, bubblewrapArguments, explainBubblewrapFailure } from "./bubblewrap.js";
 import { commandEnvironment, withPrivateTemp } from "./environment.js";
-import { resolvePolicy } from "./policy.js";
+import { realPaths } from "./host-files.js";
+import { type Policy, resolvePolicy } from "./policy.js";
+import { preparePrivateTmp } from "./private-tmp.js";
+import { copyNpmSettings, mavenStandIns } from "./registry-settings.js";
 import { seatbeltProfile } from "./seatbelt.js";
 import type { Environment } from "./secrets.js";
 
@@ -21,7 +24,8 @@ const SIGNAL_EXITS: readonly (number | null)[] = [137, 143];
 
 interface Job {
   options: ProcessOptions & { env: Environment };
-  confinement: Confinement;
+  /** Looks at the machine afresh on each call. */
+  policy(): Policy;
   scratch: string;
 }
 
@@ -46,9 +50,12 @@ export async function runConfined({ confinement, ...options }: ConfinedProcessOp
   const scratch = await realpath(await mkdtemp(join(tmpdir(), "espalier-")));
   try {
     const temp = join(scratch, "tmp");
+    const withTemp = await withPrivateTemp(env, temp);
+    const npm = confinement.credentials ? {} : await copyNpmSettings(env, temp);
+    const granted = { ...confinement, writable: [...writable, temp] };
     const job = {
-      options: { ...options, cwd, env: await withPrivateTemp(env, temp) },
-      confinement: { ...confinement, writable: [...writable, temp] },
+      options: { ...options, cwd, env: { ...withTemp, ...npm } },
+      policy: () => resolvePolicy({ confinement: granted, cwd, env, command: options.command }),
       scratch,
     };
     if (process.platform === "linux") return await runInBubblewrap(job);
@@ -71,17 +78,21 @@ export async function probeSandbox(): Promise<SandboxProbe> {
   }
 }
 
-async function runInBubblewrap({ options, confinement, scratch }: Job): Promise<ProcessResult> {
+async function runInBubblewrap({ options, policy: currentPolicy, scratch }: Job): Promise<ProcessResult> {
   const bwrap = findProgram("bwrap", { cwd: "/", path: process.env.PATH });
   if (!bwrap) throw unavailable(BUBBLEWRAP_MISSING);
   const emptyFile = join(scratch, "empty");
   const statusFile = join(scratch, "status");
   await writeFile(emptyFile, "");
+  const standIns = await mavenStandIns(options.env, scratch);
+  const given = [options.command, ...(options.args ?? []), ...Object.values(options.env).map((value) => value ?? "")];
+  const mentions = [...given, ...realPaths([options.command, ...(options.env.PATH ?? "").split(":")])];
 
   for (let attempt = 1; ; attempt++) {
-    const policy = resolvePolicy({ confinement, cwd: options.cwd, env: options.env });
+    const policy = currentPolicy();
+    const tmp = await preparePrivateTmp(join(scratch, `root-${attempt}`), { policy, mentions });
     const args = [
-      ...bubblewrapArguments(policy, { emptyFile }),
+      ...bubblewrapArguments(policy, { emptyFile, standIns, tmp }),
       ...["--json-status-fd", "3", "--", options.command, ...(options.args ?? [])],
     ];
     const status = await open(statusFile, "w");
@@ -92,17 +103,18 @@ async function runInBubblewrap({ options, confinement, scratch }: Job): Promise<
     if (result.exitCode !== 1 || (await readFile(statusFile, "utf8")).includes('"exit-code"')) return result;
     if (result.stderr.includes("bwrap: execvp")) throw commandNotFound(options.command);
 
-    // A socket that closes between the listing and the mount makes the mount fail.
-    const raced = policy.hiddenFiles.some((path) => result.stderr.includes(path) || !existsSync(path));
+    // A socket or a temporary folder that goes between the listing and the mount makes the mount fail.
+    const listed = [...policy.hiddenFiles, ...(tmp?.mounts ?? [])];
+    const raced = listed.some((path) => result.stderr.includes(path) || !existsSync(path));
     if (raced && attempt < MAX_SETUP_ATTEMPTS) continue;
     const rule = await readFile("/proc/sys/kernel/apparmor_restrict_unprivileged_userns", "utf8").catch(() => "");
     throw unavailable(explainBubblewrapFailure(result.stderr, { appArmorRestricts: rule.trim() === "1" }));
   }
 }
 
-async function runInSeatbelt({ options, confinement, scratch }: Job): Promise<ProcessResult> {
+async function runInSeatbelt({ options, policy, scratch }: Job): Promise<ProcessResult> {
   if (!existsSync(SANDBOX_EXEC)) throw unavailable(`${SANDBOX_EXEC} is missing. Use a Linux virtual machine.`);
-  const profile = seatbeltProfile(resolvePolicy({ confinement, cwd: options.cwd, env: options.env }));
+  const profile = seatbeltProfile(policy());
   const args = ["-p", profile, "--", options.command, ...(options.args ?? [])];
   const result = await launchProcess({ ...options, command: SANDBOX_EXEC, args }, { scratch });
   if (result.exitCode !== 0 && result.output.startsWith("sandbox-exec: ")) {

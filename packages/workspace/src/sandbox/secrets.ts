@@ -32,7 +32,7 @@ const IN_CONFIG_HOME = [
 const LOCATIONS = [
   ...["CLAUDE_CONFIG_DIR", "CODEX_HOME", "GNUPGHOME", "GH_CONFIG_DIR", "DOCKER_CONFIG", "KUBECONFIG", "NETRC"],
   ...["AWS_SHARED_CREDENTIALS_FILE", "AWS_WEB_IDENTITY_TOKEN_FILE", "AZURE_CONFIG_DIR", "CLOUDSDK_CONFIG"],
-  ...["GOOGLE_APPLICATION_CREDENTIALS", "NPM_CONFIG_USERCONFIG", "PGPASSFILE"],
+  ...["GOOGLE_APPLICATION_CREDENTIALS", "NPM_CONFIG_USERCONFIG", "npm_config_userconfig", "PGPASSFILE"],
 ];
 
 /** Where credentials are commonly kept, as absolute paths that need not exist. `env` adds those that it relocates. */

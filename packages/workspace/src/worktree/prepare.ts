@@ -1,6 +1,6 @@
 import { mkdirSync, readlinkSync, renameSync, rmSync, statSync, symlinkSync } from "node:fs";
 import { copyFile, readFile, utimes, writeFile } from "node:fs/promises";
-import { join } from "node:path";
+import { basename, dirname, join } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import type { Checkout } from "../checkout/checkout.js";
 import { listUntracked } from "../checkout/untracked.js";
@@ -49,6 +49,7 @@ export async function prepare(slot: Slot, { store, checkout, rules, commit }: Or
   const links = relocateLinks(slot, checkout, tracked);
   const record = {
     checkout: root,
+    privateFolders: privateFoldersOf(checkout),
     objects: store.objects,
     commit,
     rules,
@@ -64,6 +65,11 @@ export async function prepare(slot: Slot, { store, checkout, rules, commit }: Or
   await markTime(slot.copyStamp);
   await writeFile(slot.record, JSON.stringify(record));
   return record;
+}
+
+/** For a linked worktree, the main checkout is the folder around the shared `.git`. */
+function privateFoldersOf({ root, commonDir, stateDir }: Checkout): string[] {
+  return [...new Set([root, basename(commonDir) === ".git" ? dirname(commonDir) : commonDir, stateDir])];
 }
 
 /** Returns the slot's record if its contents can be built on, and otherwise empties it. */

@@ -37,6 +37,8 @@ export function slotAt(folder: string): Slot {
 /** What a worktree was prepared with. */
 export interface SlotRecord {
   checkout: string;
+  /** What a task must not read: the checkout, the repository that it belongs to, and the state folder. */
+  privateFolders: string[];
   /** The store's object folder, which git in the worktree reads. */
   objects: string;
   commit: string;
