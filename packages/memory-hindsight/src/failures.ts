@@ -1,5 +1,6 @@
 import { MemoryError } from "@espalier/memory-core";
 import type { Settings } from "./options.js";
+import { isRunning, type Operation } from "./replies.js";
 
 export interface Reply {
   status: number;
@@ -50,4 +51,20 @@ export function failureOf(reply: Reply, settings: Settings): MemoryError {
     return unavailable(settings, `${answered} Try again later, and read the server's log if it lasts.`);
   }
   return refused("Change what was sent, or the server setting that forbids it.");
+}
+
+/** The error for a write that the server accepted and has not completed. */
+export function notStored(memory: { bank: string; id: string }, operation: Operation, settings: Settings): MemoryError {
+  const what = `memory "${memory.id}" in bank "${memory.bank}"`;
+  if (isRunning(operation)) {
+    const fix = "Check that its worker is running, and retain again to go on waiting.";
+    return unavailable(settings, `has not finished storing ${what} after ${settings.retainTimeoutMs} ms. ${fix}`);
+  }
+  const reason = [...(operation.child_operations ?? []), operation].find((each) => each.error_message)?.error_message;
+  const failed = `did not store ${what} (${quoted(reason ?? operation.status, settings)}).`;
+  if (reason?.includes("blocked by Memory Defense")) {
+    const fix = "Take the sensitive part out of the text, or change the bank's policy.";
+    return new MemoryError("store_refused", `Hindsight at ${settings.url} ${failed} ${fix}`);
+  }
+  return unavailable(settings, `${failed} Check the server's LLM and its log, and retain again.`);
 }

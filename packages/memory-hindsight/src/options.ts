@@ -1,4 +1,4 @@
-import { checked, MemoryError } from "@espalier/memory-core";
+import { MemoryError } from "@espalier/memory-core";
 import { z } from "zod";
 
 export interface HindsightOptions {
@@ -23,8 +23,10 @@ const optionsSchema = z.strictObject({
 
 /** No error repeats a value: a key may have been pasted in the wrong place. */
 export function settingsOf(options: HindsightOptions): Settings {
-  const { url, apiKey, ...timeouts } = checked(optionsSchema, options, "The Hindsight configuration");
   const refuse = (message: string) => new MemoryError("store_refused", message);
+  const parsed = optionsSchema.safeParse(options);
+  if (!parsed.success) throw refuse(`The Hindsight options are not valid:\n${z.prettifyError(parsed.error)}`);
+  const { url, apiKey, ...timeouts } = parsed.data;
   const base = URL.canParse(url) ? new URL(url) : undefined;
   if (!base || !["http:", "https:"].includes(base.protocol)) {
     throw refuse(

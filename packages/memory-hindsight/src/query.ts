@@ -8,8 +8,9 @@ export const maxQueryTokens = 450;
 const sentenceEnd = /(?<=[.!?;]\s|[。！？；।؟\n])/u;
 /** Up to a space where there is one, so that even text without punctuation comes in pieces. */
 const piece = /.{1,240}(?:\s|$)|.{1,120}/gsu;
-/** Beyond this many sentences, only those at the two ends are weighed. */
-const maxSentences = 4000;
+/** Of a query with more characters or sentences than these, only the two ends are weighed. */
+const [maxLength, maxSentences] = [200_000, 4000];
+const number = /^\d+$/;
 
 interface Sentence {
   text: string;
@@ -18,7 +19,10 @@ interface Sentence {
 }
 
 function sentencesOf(query: string): Sentence[] {
-  const pieces = query.split(sentenceEnd).flatMap((text) => text.replace(/\s+/g, " ").match(piece) ?? []);
+  const ends = query.length > maxLength ? `${query.slice(0, maxLength / 2)}\n${query.slice(-maxLength / 2)}` : query;
+  const pieces = storable(ends)
+    .split(sentenceEnd)
+    .flatMap((text) => text.replace(/\s+/g, " ").match(piece) ?? []);
   const texts = [...new Set(pieces.map((text) => text.trim()))].filter(hasWord);
   texts.splice(maxSentences / 2, texts.length - maxSentences);
   return texts.map((text, position) => ({ text, position, words: wordsOf(text) }));
@@ -29,7 +33,7 @@ function weightsOf(sentences: readonly Sentence[]): Map<string, number> {
   const counts = new Map<string, number>();
   for (const { words } of sentences) for (const word of words) counts.set(word, (counts.get(word) ?? 0) + 1);
   const shapeOf = (word: string) => {
-    if (/^\d+$/.test(word)) return 0.2;
+    if (number.test(word)) return 0.2;
     return /[\d_]/.test(word) ? 1.5 : Math.min(Math.max(word.length, 4), 9) / 6;
   };
   return new Map([...counts].map(([word, count]) => [word, shapeOf(word) / Math.sqrt(count)]));
@@ -40,25 +44,22 @@ export const hasWord = (text: string): boolean => /[\p{L}\p{N}]/u.test(text);
 
 /**
  * The query, or those of its sentences that add most new words for their length, in their own order. The first and
- * the last are favoured, since a prompt tends to state its task at one end.
+ * the last are favoured, since a prompt tends to state its task at one end. Room is left empty rather than filled with
+ * sentences that add only numbers, which would blur the query's meaning.
  */
 export function fitQuery(query: string, maxTokens: number, { count, truncate }: Tokenizer): string {
-  const whole = storable(query).trim();
-  if (whole.length <= maxTokens * 10 && count(whole) <= maxTokens) return whole;
-  const sentences = sentencesOf(whole);
+  if (query.length <= maxTokens * 10 && count(storable(query)) <= maxTokens) return storable(query).trim();
+  const sentences = sentencesOf(query);
   const weights = weightsOf(sentences);
   const worthOf = ({ text, position, words }: Sentence) => {
     const news = [...words].reduce((sum, word) => sum + (weights.get(word) ?? 0), 0);
     const isEnd = position === 0 || position === sentences.length - 1;
     return ((isEnd ? 3 : 1) * news) / Math.sqrt(Buffer.byteLength(text));
   };
-  const left = new Set(sentences);
+  const addsWord = ({ words }: Sentence) => [...words].some((word) => weights.has(word) && !number.test(word));
   const chosen: Sentence[] = [];
-  for (let room = maxTokens; room > 0 && left.size > 0; ) {
-    const [best] = [...left]
-      .map((sentence) => [sentence, worthOf(sentence)] as const)
-      .reduce((a, b) => (b[1] > a[1] ? b : a));
-    left.delete(best);
+  for (let room = maxTokens, left = sentences; room > 0 && left.length > 0; left = left.filter(addsWord)) {
+    const [best] = left.map((each) => [each, worthOf(each)] as const).reduce((a, b) => (b[1] > a[1] ? b : a));
     const text = truncate(best.text, room - 1);
     chosen.push({ ...best, text });
     room = text === best.text ? room - count(text) - 1 : 0;

@@ -20,6 +20,7 @@ export const operationSchema = z.object({
   child_operations: z.array(z.object({ error_message: z.string().nullish() })).nullish(),
 });
 export type Operation = z.output<typeof operationSchema>;
+export const isRunning = ({ status }: Operation): boolean => status === "pending" || status === "processing";
 
 export const documentSchema = z.object({
   id: z.string(),

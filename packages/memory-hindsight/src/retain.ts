@@ -1,15 +1,13 @@
-import { type CheckedRecord, loadTokenizer } from "@espalier/memory-core";
+import { type CheckedRecord, loadTokenizer, type MemoryError } from "@espalier/memory-core";
 import pMap from "p-map";
 import { holds, itemOf, operationIdOf, stampIn } from "./documents.js";
-import { quoted, unavailable } from "./failures.js";
+import { notStored } from "./failures.js";
 import { ask, type Call, concurrency, find, pause } from "./http.js";
 import { readDocument } from "./memories.js";
 import { bankIdOf, bankPath, documentIdOf } from "./names.js";
-import { acceptedSchema, bankSchema, type Operation, operationSchema } from "./replies.js";
+import { acceptedSchema, bankSchema, isRunning, type Operation, operationSchema } from "./replies.js";
 
 const [firstPollMs, slowestPollMs] = [40, 2000];
-
-const isRunning = ({ status }: Operation): boolean => status === "pending" || status === "processing";
 
 /** Creates the bank if need be, with the display name by which `banks` knows a hashed one. */
 export async function nameBank(call: Call, bank: string): Promise<void> {
@@ -21,29 +19,16 @@ async function readOperation(call: Call, bank: string, id: string): Promise<Oper
   return operation ?? { status: "not_found" };
 }
 
-/** Resolves when the operation has completed, and rejects when it ends in any other way. */
-async function follow(call: Call, { bank, id }: CheckedRecord, operationId: string): Promise<void> {
+/** Resolves when the operation has ended: to nothing if it completed, else to the reason. */
+async function follow(call: Call, record: CheckedRecord, operationId: string): Promise<MemoryError | undefined> {
   const { settings } = call;
   const deadline = Date.now() + settings.retainTimeoutMs;
-  const memory = `memory "${id}" in bank "${bank}"`;
   for (let waitMs = firstPollMs; ; waitMs = Math.min(waitMs * 1.4, slowestPollMs)) {
     await pause(call, Math.max(0, Math.min(waitMs, deadline - Date.now())));
-    const operation = await readOperation(call, bank, operationId);
-    if (operation.status === "completed") return;
-    if (!isRunning(operation)) {
-      const reason = [...(operation.child_operations ?? []), operation].find((each) => each.error_message);
-      const why = quoted([operation.status, reason?.error_message].filter(Boolean).join(": "), settings);
-      throw unavailable(
-        settings,
-        `did not store ${memory} (${why}). Check the server's LLM and log, and retain again.`,
-      );
-    }
-    if (Date.now() >= deadline) {
-      throw unavailable(
-        settings,
-        `has not finished storing ${memory} after ${settings.retainTimeoutMs} ms. Check that its worker is running, and retain again to go on waiting.`,
-      );
-    }
+    const operation = await readOperation(call, record.bank, operationId);
+    if (operation.status === "completed") return undefined;
+    if (!isRunning(operation)) return notStored(record, operation, settings);
+    if (Date.now() >= deadline) throw notStored(record, operation, settings);
   }
 }
 
@@ -51,7 +36,7 @@ async function follow(call: Call, { bank, id }: CheckedRecord, operationId: stri
  * The server runs the operations on one document in turn, but only those that name no other document. So each record
  * is an operation of its own.
  */
-async function write(call: Call, record: CheckedRecord, now: string): Promise<void> {
+async function write(call: Call, record: CheckedRecord, now: string): Promise<MemoryError | undefined> {
   const { bank } = record;
   for (let turn = 0; ; turn++) {
     const document = await readDocument(call, bank, documentIdOf(record.id));
@@ -60,7 +45,7 @@ async function write(call: Call, record: CheckedRecord, now: string): Promise<vo
       // A document appears before its facts do, and stays if their extraction fails.
       const writer = await readOperation(call, bank, stamp.operation);
       if (isRunning(writer)) return follow(call, record, stamp.operation);
-      if (writer.status === "completed" || writer.status === "not_found") return;
+      if (writer.status === "completed" || writer.status === "not_found") return undefined;
     }
     const operation = operationIdOf(record, { replaces: document, turn });
     const earlier = await readOperation(call, bank, operation);
@@ -73,11 +58,14 @@ async function write(call: Call, record: CheckedRecord, now: string): Promise<vo
   }
 }
 
+/** A record that the server fails to store does not hold back the others. A failed request ends the call at once. */
 export async function retain(call: Call, records: readonly CheckedRecord[]): Promise<void> {
   const now = new Date().toISOString();
   const latest = new Map(records.map((record) => [JSON.stringify([record.bank, record.id]), record]));
   for (const bank of new Set(records.map(({ bank }) => bank))) {
     if (bankIdOf(bank) !== bank) await nameBank(call, bank);
   }
-  await pMap(latest.values(), (record) => write(call, record, now), { concurrency });
+  const outcomes = await pMap(latest.values(), (record) => write(call, record, now), { concurrency });
+  const failure = outcomes.find((outcome) => outcome !== undefined);
+  if (failure) throw failure;
 }

@@ -18,7 +18,12 @@ export interface Candidate {
 }
 
 const minRerankerScore = 0.01;
-const [minSharedWords, minSharedShare] = [4, 1 / 3];
+
+/** A long query shares a few words with almost anything, so more are needed, unless they are half of a short fact. */
+function sharesEnough(asked: ReadonlySet<string>, words: ReadonlySet<string>): boolean {
+  const shared = [...words].filter((word) => asked.has(word)).length;
+  return shared > 0 && shared >= Math.min(asked.size / 3, Math.sqrt(asked.size), Math.max(4, words.size / 2));
+}
 
 /** The tag rule in the server's terms: a memory's tags are exactly one of the subsets of the reader's. */
 export function tagGroupsOf(tags: readonly string[]): object[] {
@@ -42,10 +47,9 @@ export function admits({ tags, exclude = {} }: Reader, memory: StoredMemory): bo
  */
 export function relevant(facts: readonly Fact[], query: string): Fact[] {
   const asked = wordsOf(query);
-  const needed = Math.max(1, Math.min(minSharedWords, Math.ceil(asked.size * minSharedShare)));
   const isConvincing = ({ scores, text }: Fact) => {
     if (scores?.reranker != null ? scores.reranker >= minRerankerScore : scores?.semantic != null) return true;
-    return [...wordsOf(text)].filter((word) => asked.has(word)).length >= needed;
+    return sharesEnough(asked, wordsOf(text));
   };
   if (!facts.some(isConvincing)) return [];
   return facts.filter((fact) => fact.scores?.keyword != null || fact.scores?.semantic != null || isConvincing(fact));

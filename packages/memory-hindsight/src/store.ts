@@ -54,6 +54,7 @@ export function openHindsightMemoryStore(options: HindsightOptions): MemoryStore
   }
 
   return {
+    id: `hindsight:${settings.url}`,
     retain: (records, { signal } = {}) => run((call) => retain(call, checkRecords(records)), signal),
     recall: (request) => run((call) => recall(call, parsed(recallRequest, request)), request.signal),
     primers: (request) => run((call) => readPrimers(call, parsed(primersRequest, request)), request.signal),
