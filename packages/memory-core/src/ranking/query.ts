@@ -1,0 +1,82 @@
+import type { RecallBudget } from "../store/contract.js";
+import { isDateTerm, mentionedDateTerms } from "./dates.js";
+import { leastSpecific, type Specificity } from "./specificity.js";
+import { wordsOf } from "./words.js";
+
+/** The limits on the work of one query. */
+export interface Depth {
+  /** The terms of the query that are searched for. All of its terms score what those find. */
+  terms: number;
+  /** The index entries that are read. */
+  postings: number;
+  /** The memories that are scored in full. */
+  candidates: number;
+  /** The newest embeddings that are compared. */
+  vectors: number;
+}
+
+export const depths: Readonly<Record<RecallBudget, Depth>> = {
+  low: { terms: 16, postings: 20_000, candidates: 100, vectors: 2_000 },
+  mid: { terms: 32, postings: 200_000, candidates: 300, vectors: 20_000 },
+  high: { terms: 64, postings: 1_000_000, candidates: 1000, vectors: 100_000 },
+};
+
+export interface QueryTerm {
+  term: string;
+  /** How often the query has it. */
+  count: number;
+  specificity: number;
+}
+
+export interface WeighedTerm extends QueryTerm {
+  /** How many of the memories that the reader can see have it. */
+  memories: number;
+  /** What a match adds to a score. */
+  weight: number;
+}
+
+const maxQueryLength = 100_000;
+
+/** A longer text is cut to its start and its end. */
+export function clip(text: string, maxLength: number): string {
+  return text.length <= maxLength ? text : `${text.slice(0, maxLength / 2)}\n${text.slice(-maxLength / 2)}`;
+}
+
+/** The distinct terms of a query, one at a time, so that a caller can pause between them. */
+export function* queryTerms(query: string, specificityOf: Specificity): Generator<QueryTerm> {
+  const text = clip(query, maxQueryLength);
+  const words = wordsOf(text);
+  const dates = mentionedDateTerms(text);
+  const counts = new Map<string, number>();
+  for (const { term } of words) counts.set(term, (counts.get(term) ?? 0) + 1);
+  for (const word of words) {
+    const count = counts.get(word.term);
+    if (count) yield { term: word.term, count, specificity: specificityOf(word) };
+    counts.delete(word.term);
+  }
+  // A date ranks the memories that are relevant, and does not make one so.
+  for (const term of new Set(dates)) yield { term, count: 1, specificity: leastSpecific };
+}
+
+/** BM25's inverse document frequency, in the form that stays positive. */
+const rarity = (having: number, total: number): number => Math.log(1 + (total - having + 0.5) / (having + 0.5));
+
+export function weigh(term: QueryTerm, { memories, total }: { memories: number; total: number }): WeighedTerm {
+  const emphasis = (1 + Math.log(term.count)) * (isDateTerm(term.term) ? 1 : Math.sqrt(term.specificity));
+  return { ...term, memories, weight: rarity(memories, total) * emphasis };
+}
+
+/** The heaviest terms, each with how many of its newest index entries to read. What rare terms leave goes to the rest. */
+export function planSearch<Term extends WeighedTerm>(terms: readonly Term[], depth: Depth): [Term, number][] {
+  let left = depth.postings;
+  return terms
+    .filter(({ memories }) => memories > 0)
+    .sort((a, b) => b.weight - a.weight)
+    .slice(0, depth.terms)
+    .sort((a, b) => a.memories - b.memories)
+    .map((term, index, all) => {
+      const postings = Math.min(term.memories, Math.floor(left / (all.length - index)));
+      left -= postings;
+      return [term, postings];
+    });
+}

@@ -1,0 +1,28 @@
+import { taskWords } from "./word-lists.js";
+import { isUnspaced, type Word, wordsOf } from "./words.js";
+
+/** How much a word says about a subject, from near 0 to 1. It does not depend on what any bank holds. */
+export type Specificity = (word: Word) => number;
+
+export const leastSpecific = 0.1;
+const [commonRank, rareRank] = [500, 50_000];
+
+/**
+ * A bank of two memories cannot tell a common word from a rare one. The o200k vocabulary can, in many languages: it
+ * numbers its tokens roughly by frequency, and a word that needs several tokens is rare.
+ */
+export async function loadSpecificity(): Promise<Specificity> {
+  const { encode } = await import("gpt-tokenizer/encoding/o200k_base");
+  const taskTerms = new Set(wordsOf(taskWords.join(" ")).map(({ term }) => term));
+  const rankOf = (text: string): number => {
+    const [first = 0, second] = encode(` ${text}`);
+    return second === undefined ? first : rareRank;
+  };
+  return ({ term, spelling }) => {
+    if (taskTerms.has(term) || /^\d{1,2}$/.test(term)) return leastSpecific;
+    // A pair of characters is half of a word at best, and hiragana is mostly grammar.
+    if (isUnspaced(term)) return /^.$|\p{sc=Hiragana}/u.test(term) ? leastSpecific : 0.5;
+    const rank = Math.min(rankOf(term), rankOf(spelling.slice(0, 64)), rareRank);
+    return Math.max(leastSpecific, Math.log(rank / commonRank) / Math.log(rareRank / commonRank));
+  };
+}

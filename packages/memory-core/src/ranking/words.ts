@@ -1,0 +1,52 @@
+import { stem } from "porter2";
+import { irregularForms, stopWords } from "./word-lists.js";
+
+export interface Word {
+  /** What is indexed. Stores keep these, so a change in how they are made needs a migration that indexes again. */
+  term: string;
+  /** As it was written, in lower case. */
+  spelling: string;
+}
+
+/** Scripts whose words are not set apart by spaces, and Korean, whose words take their particles with them. */
+const unspaced = String.raw`\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}ー\p{sc=Hangul}\p{sc=Thai}\p{sc=Lao}\p{sc=Khmer}\p{sc=Myanmar}`;
+const startsUnspaced = new RegExp(`^[${unspaced}]`, "u");
+const runs = new RegExp(String.raw`[${unspaced}]+|[\p{L}\p{N}][[\p{L}\p{N}\p{M}_]--[${unspaced}]]*`, "gv");
+const contractions = /\b[a-z]{1,6}n['’]t\b|(?<=\p{L})['’](?:s|d|m|re|ve|ll)\b/giu;
+const identifierJoints = /_+|(?<=[\p{Ll}\p{N}])(?=\p{Lu})|(?<=\p{Lu})(?=\p{Lu}\p{Ll}{2})/u;
+const accents = /(?<=[\p{sc=Latin}\p{sc=Greek}])\p{M}+/gu;
+const maxTermLength = 64;
+
+export const isUnspaced = (text: string): boolean => startsUnspaced.test(text);
+
+function termOf(spelling: string): string {
+  const plain = /^[a-z]+$/.test(spelling) ? spelling : spelling.normalize("NFD").replace(accents, "").normalize();
+  if (plain.length > maxTermLength) return [...plain].slice(0, maxTermLength).join("");
+  return /^[a-z]+$/.test(plain) ? stem(irregularForms.get(plain) ?? plain) : plain;
+}
+
+/** Every pair of neighbouring characters, and each character that can be a word alone. */
+function piecesOf(run: string): string[] {
+  return [...run].flatMap((char, index, chars) => [
+    ...(/[\p{sc=Han}\p{sc=Hangul}]/u.test(char) ? [char] : []),
+    ...(index + 1 < chars.length ? [char + chars[index + 1]] : []),
+  ]);
+}
+
+/** The words of a text, in order. An identifier such as `maxTokens` or `max_tokens` gives its parts and its whole. */
+export function wordsOf(text: string): Word[] {
+  const words: Word[] = [];
+  for (const run of text.normalize("NFKC").replace(contractions, "").match(runs) ?? []) {
+    if (isUnspaced(run)) {
+      for (const piece of piecesOf(run)) words.push({ term: piece, spelling: piece });
+      continue;
+    }
+    const parts = /^.[a-z]*$/.test(run) ? [run] : run.split(identifierJoints).filter(Boolean);
+    if (parts.length > 1) parts.push(parts.join(""));
+    for (const part of parts) {
+      const spelling = part.toLowerCase();
+      if (!stopWords.has(spelling)) words.push({ term: termOf(spelling), spelling });
+    }
+  }
+  return words;
+}
