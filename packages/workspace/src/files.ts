@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { chmodSync, lstatSync, readdirSync, type Stats } from "node:fs";
-import { open, readFile, rename, rm } from "node:fs/promises";
+import { lstat, open, readdir, readFile, rename, rm } from "node:fs/promises";
 import { dirname } from "node:path";
 import { errnoOf } from "./errors.js";
 
@@ -31,6 +31,16 @@ function unlockFolders(path: Buffer): void {
   if (!lstatIfPresent(path)?.isDirectory()) return;
   chmodSync(path, 0o700);
   for (const name of readdirSync(path, "buffer")) unlockFolders(Buffer.concat([path, Buffer.from("/"), name]));
+}
+
+/** The space that a file or folder takes on disk. It follows no link, and counts nothing that it cannot read. */
+export async function diskUsage(path: Path): Promise<number> {
+  const stats = await lstat(path).catch(() => undefined);
+  const names = stats?.isDirectory() ? await readdir(path, "buffer").catch(() => []) : [];
+  const inside = await Promise.all(
+    names.map((name) => diskUsage(Buffer.concat([Buffer.from(path), Buffer.from("/"), name]))),
+  );
+  return inside.reduce((sum, bytes) => sum + bytes, (stats?.blocks ?? 0) * 512);
 }
 
 /** The bytes of a file, one character each, or "" if it cannot be read. */

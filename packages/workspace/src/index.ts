@@ -3,6 +3,7 @@ export { WorkspaceError, type WorkspaceErrorCode } from "./errors.js";
 export { type GitProbe, probeGit } from "./git/command.js";
 export { runProcess } from "./process/run-process.js";
 export { endTaggedProcesses, tagEnvironment } from "./process/tags.js";
+export { pruneStore } from "./prune.js";
 export { type PrivatePaths, privatePaths } from "./sandbox/private-paths.js";
 export { copyNpmSettings } from "./sandbox/registry-settings.js";
 export { probeSandbox, runConfined } from "./sandbox/run-confined.js";
@@ -17,6 +18,8 @@ export type {
   MergeResult,
   ProcessOptions,
   ProcessResult,
+  PruneOptions,
+  PruneResult,
   Range,
   SandboxProbe,
   Snapshot,

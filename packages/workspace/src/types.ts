@@ -93,8 +93,28 @@ export interface Workspace {
    * On a conflict it throws `apply_conflict`, naming the files, and changes nothing. Returns the files it changed.
    */
   apply(range: Range): Promise<FileChange[]>;
+  /** True when `apply` would change nothing, and false when it would change a file or meet a conflict. */
+  isApplied(range: Range): Promise<boolean>;
   /** Gives up this process's claim on its worktrees. */
   close(): Promise<void>;
+}
+
+export interface PruneOptions {
+  stateDir: string;
+  /** A folder in the checkout. Neither has to exist any more. */
+  cwd: string;
+  /** The runs whose commits may go. Their branches in the user's repository stay. Default: none. */
+  dropRuns?: readonly string[];
+  /** Reports what would be removed, and changes nothing. */
+  dryRun?: boolean;
+}
+
+export interface PruneResult {
+  worktrees: number;
+  /** The disk space of those worktrees and of the objects that nothing leads to. */
+  bytes: number;
+  /** True when another process was writing for so long that the objects were left for a later prune. */
+  busy: boolean;
 }
 
 export interface ProcessOptions {

@@ -1,4 +1,4 @@
-import { apply } from "./checkout/apply.js";
+import { apply, isApplied } from "./checkout/apply.js";
 import { type Checkout, openCheckout, readSettings, type Settings } from "./checkout/checkout.js";
 import { publish } from "./checkout/publish.js";
 import { takeSnapshot } from "./checkout/snapshot.js";
@@ -45,8 +45,10 @@ class GitWorkspace implements Workspace {
   }
 
   async snapshot({ runId }: { runId: string }): Promise<Snapshot> {
-    this.#settings = await readSettings(this.#checkout);
-    return takeSnapshot(this.#store, { checkout: this.#checkout, settings: this.#settings, runId });
+    const [store, checkout] = [this.#store, this.#checkout];
+    const settings = await readSettings(checkout);
+    this.#settings = settings;
+    return store.whileInUse(() => takeSnapshot(store, { checkout, settings, runId }));
   }
 
   async lease(name: string): Promise<Lease> {
@@ -54,7 +56,9 @@ class GitWorkspace implements Workspace {
     this.#settings ??= await readSettings(checkout);
     const { rules } = this.#settings;
     const commit = await store.resolve(name);
-    const lease = this.#closed ? undefined : await this.#pool.lease({ store, checkout, rules, commit });
+    const lease = this.#closed
+      ? undefined
+      : await store.whileInUse(() => this.#pool.lease({ store, checkout, rules, commit }));
     if (lease && !this.#closed) return lease;
     await lease?.release();
     throw new WorkspaceError("workspace_closed", "This workspace is closed. Open another to lease a worktree.");
@@ -77,7 +81,7 @@ class GitWorkspace implements Workspace {
 
   async merge(options: Sides & CommitLabel): Promise<MergeResult> {
     const [ours, theirs] = [await this.#store.resolve(options.ours), await this.#store.resolve(options.theirs)];
-    const result = await merge(this.#store, { ...options, ours, theirs });
+    const result = await this.#store.whileInUse(() => merge(this.#store, { ...options, ours, theirs }));
     if ("commit" in result) return result;
     return { conflicts: result.conflicts.map((path) => toCaller(this.#checkout.prefix, path)) };
   }
@@ -106,18 +110,30 @@ class GitWorkspace implements Workspace {
       }
       files.set(inside, replacement);
     }
-    return rewrite(this.#store, { ...options, commit: await this.#store.resolve(options.commit), files });
+    const store = this.#store;
+    return store.whileInUse(async () =>
+      rewrite(store, { ...options, commit: await store.resolve(options.commit), files }),
+    );
   }
 
   async publish({ runId, commit }: { runId: string; commit: string }): Promise<string> {
-    return publish(this.#store, { checkout: this.#checkout, runId, commit: await this.#store.resolve(commit) });
+    const [store, checkout] = [this.#store, this.#checkout];
+    return store.whileInUse(async () => publish(store, { checkout, runId, commit: await store.resolve(commit) }));
   }
 
   async apply(range: Range): Promise<FileChange[]> {
     const [store, checkout] = [this.#store, this.#checkout];
     const { rules } = await readSettings(checkout);
-    const changes = await apply(store, { checkout, rules, range: await store.resolveRange(range) });
+    const changes = await store.whileInUse(async () =>
+      apply(store, { checkout, rules, range: await store.resolveRange(range) }),
+    );
     return changes.map((change) => toFileChange(change, checkout.prefix));
+  }
+
+  async isApplied(range: Range): Promise<boolean> {
+    const [store, checkout] = [this.#store, this.#checkout];
+    const { rules } = await readSettings(checkout);
+    return store.whileInUse(async () => isApplied(store, { checkout, rules, range: await store.resolveRange(range) }));
   }
 
   async close(): Promise<void> {

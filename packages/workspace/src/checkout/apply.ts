@@ -31,12 +31,7 @@ export function apply(
   return withLock(join(store.folder, "apply-lock"), () =>
     store.withScratch(async (scratch) => {
       const job = { store, checkout, rules, scratch };
-      const touched = await store.diff(range);
-      if (touched.length === 0) return [];
-      const seen = new Map(touched.map(({ path }) => [path, fileAt(checkout.root, path)]));
-      const current = await readCurrent(job, { base: range.from, touched, seen });
-      const merged = await mergeOnto(job, current, range);
-      const changes = await store.diff({ from: current, to: merged }, { countLines: true });
+      const { touched, seen, merged, changes } = await plan(job, range);
       if (changes.length === 0) return [];
       const staged = await stage(job, merged, changes);
 
@@ -53,6 +48,40 @@ export function apply(
       return changes;
     }),
   );
+}
+
+/** Whether `apply` would succeed and change nothing. It writes nothing in the checkout. */
+export function isApplied(
+  store: Store,
+  { checkout, rules, range }: { checkout: Checkout; rules: FileRules; range: Range },
+): Promise<boolean> {
+  return store.withScratch(async (scratch) => {
+    try {
+      return (await plan({ store, checkout, rules, scratch }, range)).changes.length === 0;
+    } catch (error) {
+      if (error instanceof WorkspaceError && error.code === "apply_conflict") return false;
+      throw error;
+    }
+  });
+}
+
+interface Plan {
+  touched: Difference[];
+  /** The touched files, as they were on disk when they were read. */
+  seen: Map<BytePath, Stats | undefined>;
+  merged: string;
+  /** From the checkout to `merged`. */
+  changes: Difference[];
+}
+
+async function plan(job: Job, range: Range): Promise<Plan> {
+  const { store, checkout } = job;
+  const touched = await store.diff(range);
+  const seen = new Map(touched.map(({ path }) => [path, fileAt(checkout.root, path)]));
+  if (touched.length === 0) return { touched, seen, merged: range.from, changes: [] };
+  const current = await readCurrent(job, { base: range.from, touched, seen });
+  const merged = await mergeOnto(job, current, range);
+  return { touched, seen, merged, changes: await store.diff({ from: current, to: merged }, { countLines: true }) };
 }
 
 const IN_THE_WAY = "would be overwritten. Move what is there out of the way, then apply again.";

@@ -74,6 +74,12 @@ export async function createHeld(prefix: string, holder: string): Promise<string
   return folder;
 }
 
+/** True while a process that may be alive is inside `withLock` for the folder. */
+export async function isLocked(folder: string): Promise<boolean> {
+  const holder = await holderOf(folder);
+  return holder !== undefined && holder !== FREE && !(await isGone(holder));
+}
+
 /** Runs `work` while no other caller, in any process, holds `folder`. A dead holder's lock is taken over. */
 export async function withLock<T>(folder: string, work: () => Promise<T>): Promise<T> {
   const self = await thisProcess();

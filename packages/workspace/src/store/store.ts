@@ -2,6 +2,7 @@ import { createHash } from "node:crypto";
 import { existsSync } from "node:fs";
 import { mkdir, mkdtemp, readdir, rename, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { WorkspaceError } from "../errors.js";
 import { flush, removeTree, writeDurably } from "../files.js";
 import { asLines, Git, NO_USER_CONFIG } from "../git/command.js";
@@ -9,9 +10,16 @@ import { type FileRules, writeGitFolder } from "../git/folder.js";
 import { type Difference, type Listing, listingAfter, parseDiff, parseTree } from "../git/listing.js";
 import { buildTree, type TreeRecipe } from "../git/staging.js";
 import type { Range } from "../types.js";
-import { isGone, thisProcess } from "./ownership.js";
+import { isGone, isLocked, thisProcess, withLock } from "./ownership.js";
 
 const CACHED_LISTINGS = 4;
+const POLL_MS = 20;
+/** How long `exclusively` waits for the steps under way, during which it keeps new ones waiting. */
+const PATIENCE_MS = 10_000;
+
+function folderOf(stateDir: string, { root, objectFormat }: { root: string; objectFormat: string }): string {
+  return join(stateDir, "checkouts", createHash("sha256").update(`${objectFormat} ${root}`).digest("hex").slice(0, 12));
+}
 
 /** The private repository of one checkout. It has its own copy of every object, and reads no setting of the user's. */
 export class Store {
@@ -35,8 +43,7 @@ export class Store {
   }
 
   static async open(stateDir: string, checkout: { root: string; objectFormat: string }): Promise<Store> {
-    const key = createHash("sha256").update(`${checkout.objectFormat} ${checkout.root}`).digest("hex").slice(0, 12);
-    const store = new Store(join(stateDir, "checkouts", key), checkout.objectFormat);
+    const store = new Store(folderOf(stateDir, checkout), checkout.objectFormat);
     const scratch = join(store.folder, "scratch");
     await mkdir(scratch, { recursive: true, mode: 0o700 });
     if (!existsSync(store.gitDir)) await store.#create();
@@ -44,6 +51,13 @@ export class Store {
       if (await isGone(name.split(".")[0] ?? "")) await removeTree(join(scratch, name)).catch(() => {});
     }
     return store;
+  }
+
+  /** The store of the checkout at `root`, if it has one. It writes nothing, and does not look at the checkout. */
+  static existing(stateDir: string, root: string): Store | undefined {
+    return ["sha1", "sha256"]
+      .map((objectFormat) => new Store(folderOf(stateDir, { root, objectFormat }), objectFormat))
+      .find(({ gitDir }) => existsSync(gitDir));
   }
 
   async #create(): Promise<void> {
@@ -68,6 +82,35 @@ export class Store {
     } finally {
       await removeTree(folder);
     }
+  }
+
+  /**
+   * Runs a step that relies on objects before a ref leads to them, so that none is collected meanwhile. Its scratch
+   * folder announces it. Such steps must not nest.
+   */
+  async whileInUse<T>(work: () => Promise<T>): Promise<T> {
+    for (;;) {
+      const done = await this.withScratch(async () =>
+        (await isLocked(this.#collectLock)) ? null : { value: await work() },
+      );
+      if (done) return done.value;
+      while (await isLocked(this.#collectLock)) await sleep(POLL_MS);
+    }
+  }
+
+  /** Runs `work` while no process is inside `whileInUse`. Gives undefined, without running it, if one stays there. */
+  exclusively<T>(work: () => Promise<T>): Promise<T | undefined> {
+    return withLock(this.#collectLock, async () => {
+      for (const deadline = performance.now() + PATIENCE_MS; performance.now() < deadline; await sleep(POLL_MS)) {
+        const users = await readdir(join(this.folder, "scratch"));
+        if ((await Promise.all(users.map((name) => isGone(name.split(".")[0] ?? "")))).every(Boolean)) return work();
+      }
+      return undefined;
+    });
+  }
+
+  get #collectLock(): string {
+    return join(this.folder, "collect-lock");
   }
 
   /** Git on the files in `workTree`, with this store's objects and a git folder, `gitDir`, that only we write. */
@@ -118,8 +161,10 @@ export class Store {
   /** The commits of a run differ little, so a listing is usually made from the last one. */
   async #list(commit: string): Promise<Listing> {
     const last = [...this.#listings].at(-1);
-    if (!last) return parseTree(await this.git.fields(["ls-tree", "-r", "-z", commit]));
-    return listingAfter(last[1], await this.diff({ from: last[0], to: commit }));
+    // The last commit may have been pruned since.
+    const changes = last && (await this.diff({ from: last[0], to: commit }).catch(() => undefined));
+    if (last && changes) return listingAfter(last[1], changes);
+    return parseTree(await this.git.fields(["ls-tree", "-r", "-z", commit]));
   }
 
   treeOf(commit: string): Promise<string> {

@@ -11,6 +11,13 @@ import { commitWorktree } from "./capture.js";
 import { type Order, prepare } from "./prepare.js";
 import { readRecord, type Slot, type SlotRecord, slotAt } from "./slot.js";
 
+export interface Occupancy {
+  slot: Slot;
+  holder: string;
+  /** True when it is free, or its owner is certainly gone. */
+  isIdle: boolean;
+}
+
 /** The worktrees of one checkout. Each belongs to at most one lease at a time, across all processes. */
 export class Pool {
   readonly #store: Store;
@@ -35,6 +42,30 @@ export class Pool {
     await Promise.all([...this.#open].map((abandon) => abandon()));
   }
 
+  /** Who holds each worktree. It changes nothing. */
+  async survey(): Promise<Occupancy[]> {
+    const found: Occupancy[] = [];
+    for (const slot of await this.#slots()) {
+      const holder = await holderOf(slot.folder);
+      if (holder) found.push({ slot, holder, isIdle: holder === FREE || (await isGone(holder)) });
+    }
+    return found;
+  }
+
+  /** Removes an idle worktree, after saving what a dead owner left. False if it has changed hands or has to stay. */
+  async evict({ slot, holder }: Occupancy): Promise<boolean> {
+    const self = await thisProcess();
+    if (!(await handOver(slot.folder, { from: holder, to: self }))) return false;
+    try {
+      if (holder !== FREE) await this.#salvage(slot);
+      await this.#destroy(slot);
+    } catch {
+      // Work that cannot be saved stays where it is.
+      await handOver(slot.folder, { from: self, to: ABANDONED });
+    }
+    return !lstatIfPresent(slot.folder);
+  }
+
   async #slots(): Promise<Slot[]> {
     const names = await readdir(this.#folder).catch(() => []);
     return names.sort().map((name) => slotAt(join(this.#folder, name)));
@@ -50,17 +81,8 @@ export class Pool {
 
   /** Saves and removes the worktrees of dead owners. They are not reused, as an orphan may still write there. */
   async #reclaim(): Promise<void> {
-    const self = await thisProcess();
-    for (const slot of await this.#slots()) {
-      const from = await holderOf(slot.folder);
-      if (!from || !(await isGone(from)) || !(await handOver(slot.folder, { from, to: self }))) continue;
-      try {
-        await this.#salvage(slot);
-        await this.#destroy(slot);
-      } catch {
-        // Work that cannot be saved stays where it is.
-        await handOver(slot.folder, { from: self, to: ABANDONED });
-      }
+    for (const occupancy of await this.survey()) {
+      if (occupancy.isIdle && occupancy.holder !== FREE) await this.evict(occupancy);
     }
   }
 
@@ -100,7 +122,7 @@ export class Pool {
       if (!this.#open.has(abandon)) {
         throw new WorkspaceError("lease_released", "This lease has ended. Capture its work before releasing it.");
       }
-      const result = work();
+      const result = store.whileInUse(work);
       reading.add(result);
       return result.finally(() => reading.delete(result));
     };
