@@ -1,3 +1,10 @@
+export type { AgentBehaviour } from "./testing/agent-rules.js";
+export {
+  agentConformance,
+  type ConformanceCase,
+  type ConformanceOptions,
+  type CreateAgent,
+} from "./testing/conformance.js";
 export {
   type AgentScript,
   type ScriptedAgent,
