@@ -5,7 +5,7 @@ export { runProcess } from "./process/run-process.js";
 export { endTaggedProcesses, tagEnvironment } from "./process/tags.js";
 export { pruneStore } from "./prune.js";
 export { type PrivatePaths, privatePaths } from "./sandbox/private-paths.js";
-export { copyNpmSettings } from "./sandbox/registry-settings.js";
+export { copyRegistrySettings } from "./sandbox/registry-settings.js";
 export { probeSandbox, runConfined } from "./sandbox/run-confined.js";
 export { credentialPaths, withoutSecrets } from "./sandbox/secrets.js";
 export type {

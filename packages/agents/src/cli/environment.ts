@@ -1,7 +1,13 @@
 import { existsSync, realpathSync } from "node:fs";
 import { homedir } from "node:os";
 import { join } from "node:path";
-import { copyNpmSettings, credentialPaths, type PrivatePaths, privatePaths, withoutSecrets } from "@espalier/workspace";
+import {
+  copyRegistrySettings,
+  credentialPaths,
+  type PrivatePaths,
+  privatePaths,
+  withoutSecrets,
+} from "@espalier/workspace";
 import type { Environment } from "../options.js";
 
 /** Inside a git hook these point at the user's repository. */
@@ -55,5 +61,7 @@ const cachesIn = (temp: string): Record<string, string> => ({
 /** The variables that let common tools work in a CLI's sandbox. It writes the files that they name in `temp`. */
 export const toolVariables = async (env: Environment, temp: string): Promise<Record<string, string>> => ({
   ...cachesIn(temp),
-  ...(await copyNpmSettings(env, temp)),
+  // Java ignores TMPDIR, and a CLI's sandbox leaves /tmp read-only.
+  JAVA_TOOL_OPTIONS: `${withoutSecrets(env).JAVA_TOOL_OPTIONS ?? ""} "-Djava.io.tmpdir=${temp}"`.trim(),
+  ...(await copyRegistrySettings(env, temp)),
 });

@@ -1,20 +1,16 @@
 import type { Policy } from "./policy.js";
 import type { PrivateTmp } from "./private-tmp.js";
 
-export interface Replacements {
-  /** Stands in for each hidden file that has no entry in `standIns`. */
-  emptyFile: string;
-  standIns?: ReadonlyMap<string, string>;
-  tmp?: PrivateTmp;
-}
-
-/** The options for `bwrap`, up to the command. */
-export function bubblewrapArguments(policy: Policy, { emptyFile, standIns, tmp }: Replacements): string[] {
+/** The options for `bwrap`, up to the command. `emptyFile` stands in for each hidden file. */
+export function bubblewrapArguments(
+  policy: Policy,
+  { emptyFile, tmp }: { emptyFile: string; tmp?: PrivateTmp },
+): string[] {
   const mounts = [
     ...(tmp ? [{ path: "/tmp", args: ["--bind", tmp.folder, "/tmp"] }] : []),
     ...(tmp?.mounts ?? []).map((path) => ({ path, args: ["--ro-bind-try", path, path] })),
     ...policy.hiddenFolders.map((path) => ({ path, args: ["--tmpfs", path] })),
-    ...policy.hiddenFiles.map((path) => ({ path, args: ["--ro-bind", standIns?.get(path) ?? emptyFile, path] })),
+    ...policy.hiddenFiles.map((path) => ({ path, args: ["--ro-bind", emptyFile, path] })),
     ...policy.revealed.map((path) => ({ path, args: ["--ro-bind", path, path] })),
     ...policy.writable.map((path) => ({ path, args: ["--bind", path, path] })),
   ];

@@ -210,9 +210,10 @@ describe("registry settings without credentials", () => {
   });
 
   describeWith("sandbox")("in the sandbox", () => {
-    it.runIf(onLinux)("take the place of Maven's file", async () => {
-      write(tempHome(), { ".m2/settings.xml": maven });
-      expect((await shell("cat ~/.m2/settings.xml")).stdout).toBe(publicMavenSettings(maven));
+    it("reach Maven, with its repository", async () => {
+      write(tempHome(), { ".m2/settings.xml": maven, ".m2/repository/a.jar": "jar" });
+      const script = `cat ~/.m2/settings.xml; cd "\${MAVEN_OPTS##*=}/.m2" && cat settings.xml repository/a.jar`;
+      expect((await shell(script)).stdout).toBe(`${publicMavenSettings(maven)}jar`);
     });
   });
 });

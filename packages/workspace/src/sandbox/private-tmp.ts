@@ -49,7 +49,9 @@ function listTmp(): TmpEntry[] {
     const path = join(TMP, name);
     try {
       const stats = lstatSync(path);
-      const kind = stats.isSymbolicLink() ? "link" : stats.isFile() ? "file" : stats.isSocket() ? "socket" : "other";
+      // A copy of another user's file would shed its owner, and with it the limits on reading it.
+      const isOwnFile = stats.isFile() && stats.uid === process.getuid?.();
+      const kind = stats.isSymbolicLink() ? "link" : isOwnFile ? "file" : stats.isSocket() ? "socket" : "other";
       return [{ path, kind, bytes: stats.size, changedMs: stats.ctimeMs }];
     } catch {
       return [];
@@ -74,7 +76,7 @@ export async function preparePrivateTmp(
     [policy.cwd, ...policy.writable, ...policy.revealed, ...mentions].join("\0"),
   );
   await mkdir(folder);
-  // An entry that has gone since the listing, or is another user's, is left out.
+  // An entry that has gone since the listing is left out.
   await Promise.allSettled(
     copies.map(async ({ path, kind }) => {
       const copy = folder + path.slice(TMP.length);

@@ -1,7 +1,8 @@
-import { readFile, writeFile } from "node:fs/promises";
+import { existsSync } from "node:fs";
+import { mkdir, readdir, readFile, symlink, writeFile } from "node:fs/promises";
 import { homedir } from "node:os";
 import { join } from "node:path";
-import { homes, realPaths } from "./host-files.js";
+import { homes } from "./host-files.js";
 import { type Environment, withoutSecrets } from "./secrets.js";
 
 const withoutLogins = (text: string): string => text.replace(/(\/\/)[^\s/<]*@/g, "$1");
@@ -27,11 +28,8 @@ export function publicMavenSettings(text: string): string {
   return `<settings>${kept.join("\n")}</settings>\n`;
 }
 
-/**
- * Copies the user's npm settings into `folder`, without credentials, and gives the variables that point npm at the
- * copy. A sandbox hides the user's own file, and npm would otherwise ask the public registry for private packages.
- */
-export async function copyNpmSettings(env: Environment, folder: string): Promise<Record<string, string>> {
+/** Without its settings, npm would ask the public registry for private packages. */
+async function copyNpmSettings(env: Environment, folder: string): Promise<Record<string, string>> {
   const source = env.npm_config_userconfig || env.NPM_CONFIG_USERCONFIG || join(env.HOME || homedir(), ".npmrc");
   const text = await readFile(source, "utf8").catch(() => undefined);
   if (text === undefined) return {};
@@ -40,13 +38,27 @@ export async function copyNpmSettings(env: Environment, folder: string): Promise
   return { npm_config_userconfig: copy, NPM_CONFIG_USERCONFIG: copy };
 }
 
-/** Maven fails on an empty settings file. Gives, for each one that exists, a file in `folder` to show in its place. */
-export async function mavenStandIns(env: Environment, folder: string): Promise<Map<string, string>> {
-  const standIns = new Map<string, string>();
-  for (const file of realPaths(homes(env).map((home) => join(home, ".m2/settings.xml")))) {
-    const copy = join(folder, `settings-${standIns.size}.xml`);
-    await writeFile(copy, publicMavenSettings(await readFile(file, "utf8").catch(() => "")));
-    standIns.set(file, copy);
+/** Maven fails on a settings file that it cannot read, so it gets a home of its own with links to all the rest. */
+async function copyMavenSettings(env: Environment, folder: string): Promise<Record<string, string>> {
+  const source = homes(env)
+    .map((home) => join(home, ".m2"))
+    .find((m2) => existsSync(join(m2, "settings.xml")));
+  if (!source) return {};
+  const home = join(folder, ".maven");
+  await mkdir(join(home, ".m2"), { recursive: true });
+  for (const name of await readdir(source)) {
+    const [original, copy] = [join(source, name), join(home, ".m2", name)];
+    if (name === "settings.xml")
+      await writeFile(copy, publicMavenSettings(await readFile(original, "utf8").catch(() => "")));
+    else if (name !== "settings-security.xml") await symlink(original, copy);
   }
-  return standIns;
+  return { MAVEN_OPTS: `${withoutSecrets(env).MAVEN_OPTS ?? ""} -Duser.home=${home}`.trim() };
+}
+
+/**
+ * A sandbox hides the user's settings for npm and Maven. This copies them into `folder` without their credentials, and
+ * gives the variables that point each tool at its copy.
+ */
+export async function copyRegistrySettings(env: Environment, folder: string): Promise<Record<string, string>> {
+  return { ...(await copyNpmSettings(env, folder)), ...(await copyMavenSettings(env, folder)) };
 }

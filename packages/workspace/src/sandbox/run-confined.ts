@@ -12,7 +12,7 @@ import { commandEnvironment, withPrivateTemp } from "./environment.js";
 import { realPaths } from "./host-files.js";
 import { type Policy, resolvePolicy } from "./policy.js";
 import { preparePrivateTmp } from "./private-tmp.js";
-import { copyNpmSettings, mavenStandIns } from "./registry-settings.js";
+import { copyRegistrySettings } from "./registry-settings.js";
 import { seatbeltProfile } from "./seatbelt.js";
 import type { Environment } from "./secrets.js";
 
@@ -51,10 +51,10 @@ export async function runConfined({ confinement, ...options }: ConfinedProcessOp
   try {
     const temp = join(scratch, "tmp");
     const withTemp = await withPrivateTemp(env, temp);
-    const npm = confinement.credentials ? {} : await copyNpmSettings(env, temp);
+    const registries = confinement.credentials ? {} : await copyRegistrySettings(env, temp);
     const granted = { ...confinement, writable: [...writable, temp] };
     const job = {
-      options: { ...options, cwd, env: { ...withTemp, ...npm } },
+      options: { ...options, cwd, env: { ...withTemp, ...registries } },
       policy: () => resolvePolicy({ confinement: granted, cwd, env, command: options.command }),
       scratch,
     };
@@ -84,7 +84,6 @@ async function runInBubblewrap({ options, policy: currentPolicy, scratch }: Job)
   const emptyFile = join(scratch, "empty");
   const statusFile = join(scratch, "status");
   await writeFile(emptyFile, "");
-  const standIns = await mavenStandIns(options.env, scratch);
   const given = [options.command, ...(options.args ?? []), ...Object.values(options.env).map((value) => value ?? "")];
   const mentions = [...given, ...realPaths([options.command, ...(options.env.PATH ?? "").split(":")])];
 
@@ -92,7 +91,7 @@ async function runInBubblewrap({ options, policy: currentPolicy, scratch }: Job)
     const policy = currentPolicy();
     const tmp = await preparePrivateTmp(join(scratch, `root-${attempt}`), { policy, mentions });
     const args = [
-      ...bubblewrapArguments(policy, { emptyFile, standIns, tmp }),
+      ...bubblewrapArguments(policy, { emptyFile, tmp }),
       ...["--json-status-fd", "3", "--", options.command, ...(options.args ?? [])],
     ];
     const status = await open(statusFile, "w");

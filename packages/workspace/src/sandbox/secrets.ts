@@ -15,7 +15,8 @@ const IN_HOME = [
   ...[".terraformrc", ".terraform.d/credentials.tfrc.json", ".pulumi/credentials.json", ".pgpass", ".my.cnf"],
   // Package registries
   ...[".npmrc", ".yarnrc", ".yarnrc.yml", ".bunfig.toml", ".pypirc", ".gem/credentials", ".composer/auth.json"],
-  ...[".cargo/credentials", ".cargo/credentials.toml", ".m2/settings.xml", ".gradle/gradle.properties"],
+  ...[".cargo/credentials", ".cargo/credentials.toml", ".m2/settings.xml", ".m2/settings-security.xml"],
+  ".gradle/gradle.properties",
   // Browsers, shell histories and files that commonly export keys
   ...[".mozilla", "Library/Cookies", "Library/Application Support/Google/Chrome"],
   ...["Library/Application Support/Firefox", ".bash_history", ".zsh_history", ".local/share/fish/fish_history"],
