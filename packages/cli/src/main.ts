@@ -1,32 +1,16 @@
 // This file loads before every command, `--help` included. All else is imported on first use.
 
 import { createRequire } from "node:module";
-import { Command, CommanderError, InvalidArgumentError } from "commander";
+import { Command, CommanderError, Option } from "commander";
 import { CommandError } from "./command-error.js";
+import { addMemoryCommands } from "./commands/memory/index.js";
 import { flushStreams, printError, surviveClosedPipes } from "./display/terminal.js";
-
-function wholeNumber(text: string): number {
-  if (!/^[1-9]\d{0,8}$/.test(text)) throw new InvalidArgumentError("Give a whole number, 1 or more.");
-  return Number(text);
-}
-
-const collect = (value: string, earlier: string[] = []): string[] => [...earlier, value];
-
-/** A command's function resolves to its exit code. */
-function lazily<Args extends unknown[]>(load: () => Promise<(...args: Args) => Promise<number>>) {
-  return async (...args: Args): Promise<void> => {
-    process.exitCode = await (await load())(...args);
-  };
-}
+import { collect, lazily, wholeNumber, withBudgetOptions, withInputOptions } from "./options.js";
 
 function addWorkflowCommands(program: Command, argv: string[]): void {
   const workflow = program.command("workflow").description("run and list workflows");
-  workflow
-    .command("run")
+  withBudgetOptions(withInputOptions(workflow.command("run")))
     .description("run a workflow on this repository")
-    .argument("<workflow>", '"trellis", or a workflow file')
-    .option("--prompt <text>", "the request; the same as the input field prompt")
-    .option("--input <json>", "the workflow's input")
     .option("--max-concurrency <n>", "how many tasks run at once; a Trellis requires it", wholeNumber)
     .option("--check <command>", "a command that must pass on the result; repeat it for more", collect)
     .option("--allow-test-changes", "count a pass that needs unreviewed changes to existing tests")
@@ -38,6 +22,11 @@ function addWorkflowCommands(program: Command, argv: string[]): void {
     .description("list the built-in workflow and this project's own")
     .option("--json", "print JSON")
     .action(lazily(async () => (await import("./commands/list.js")).list));
+  withInputOptions(program.command("graph"))
+    .description("show a workflow's tasks without running it")
+    .addOption(new Option("--format <format>").choices(["text", "json", "mermaid"]).default("text"))
+    .addOption(new Option("--json", "the same as --format json").conflicts("format"))
+    .action(lazily(async () => (await import("./commands/graph.js")).graph));
 }
 
 function addRunCommands(program: Command): void {
@@ -57,7 +46,13 @@ function addRunCommands(program: Command): void {
     .option("-f, --follow", "go on until the run ends")
     .option("--json", "print each event whole, as a line of JSON")
     .action(lazily(async () => (await import("./commands/observe.js")).logs));
-  onRun("resume", "go on with a run that has not succeeded")
+  withBudgetOptions(onRun("resume", "go on with a run that has not succeeded"))
+    .addOption(
+      new Option("--unknown-effects <outcome>", "your word on the tool calls that were cut short").choices([
+        "happened",
+        "did-not-happen",
+      ]),
+    )
     .option("--accept-changes", "go on although the workflow or its agents have changed")
     .option("--json", "print { runId, status, output }")
     .action(lazily(async () => (await import("./commands/run.js")).resume));
@@ -80,6 +75,7 @@ function createProgram(argv: string[]): Command {
     .exitOverride();
   addWorkflowCommands(program, argv);
   addRunCommands(program);
+  addMemoryCommands(program);
   program
     .command("init")
     .description("write a starting espalier.config.ts")
@@ -92,12 +88,18 @@ function createProgram(argv: string[]): Command {
   return program;
 }
 
-const notTheCallersFault = new Set<unknown>(["run_owned", "ownership_lost", "journal_unusable", "apply_conflict"]);
+const notTheCallersFault = new Set<unknown>([
+  "run_owned",
+  "ownership_lost",
+  "journal_unusable",
+  "apply_conflict",
+  "store_unavailable",
+]);
 
 function exitCodeFor(error: unknown): number {
   if (error instanceof CommanderError) return error.exitCode === 0 ? 0 : 2;
   const { name, message, stack, code } = Object(error) as Error & { code?: string };
-  const expected = error instanceof CommandError || name === "EspalierError" || name === "WorkspaceError";
+  const expected = error instanceof CommandError || ["EspalierError", "WorkspaceError", "MemoryError"].includes(name);
   printError(expected ? message : (stack ?? String(error)));
   if (error instanceof CommandError) return error.exitCode;
   return expected && !notTheCallersFault.has(code) ? 2 : 1;

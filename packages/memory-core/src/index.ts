@@ -1,3 +1,17 @@
+export type { Block } from "./block.js";
+export {
+  contentId,
+  digestOf,
+  type Learner,
+  type Learning,
+  learningFrom,
+  maxNoteLength,
+  noteOf,
+  Recalled,
+} from "./learning/digest.js";
+export { redact } from "./learning/redact.js";
+export { type MemoryConfig, type MemoryPolicy, type ResolvedPolicy, resolvePolicy } from "./policy.js";
+export { type RecallOptions, type Recollection, recallBlock } from "./recall.js";
 export type {
   Abortable,
   MemoryRecord,

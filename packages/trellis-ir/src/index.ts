@@ -3,6 +3,7 @@ export { allocateFuel, canDelegate, type FuelState } from "./fuel.js";
 export { nodeKey, rootNodeId, taskId } from "./ids.js";
 export { type CriticalExecutionPolicy, criticalExecutionPolicySchema, type Limits, limitsSchema } from "./limits.js";
 export type { CheckResult, FailureCode, MeasuredChange, MeasuredFile, NodeOutcome, Settlement } from "./outcome.js";
+export { normalizePath } from "./paths.js";
 export type { ProgramRules } from "./program/rules.js";
 export { type AuthorBriefing, authorPrompt } from "./prompts/author.js";
 export { type Briefing, correctionSection, type Input } from "./prompts/briefing.js";

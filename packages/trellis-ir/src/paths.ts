@@ -9,9 +9,10 @@ export function normalizePath(path: string): string | null {
   return parts.includes("..") ? null : parts.join("/") || ".";
 }
 
-/** By whole segments, so `src/a` does not admit `src/ab`. Both sides are in normal form. */
+/** By whole segments, so `src/a` does not admit `src/ab`. Accents match however they are encoded. */
 export function isUnder(path: string, prefixes: readonly string[]): boolean {
+  const inner = `${path.normalize()}/`;
   return prefixes.some((prefix) =>
-    prefix === "." ? !path.startsWith("../") : path === prefix || path.startsWith(`${prefix}/`),
+    prefix === "." ? !inner.startsWith("../") : inner.startsWith(`${prefix.normalize()}/`),
   );
 }

@@ -1,6 +1,6 @@
 import { type Diagnostic, quote } from "./diagnostic.js";
 import type { CriticalExecutionPolicy } from "./limits.js";
-import type { FailureCode, MeasuredChange, Settlement } from "./outcome.js";
+import type { FailureCode, MeasuredChange, MeasuredFile, Settlement } from "./outcome.js";
 import { isUnder } from "./paths.js";
 import { problem } from "./program/rules.js";
 import type { Assignment, Blocked, Complete } from "./protocol.js";
@@ -46,44 +46,56 @@ export function listPaths(paths: readonly string[]): string {
   return paths.slice(0, 10).join(", ") + (paths.length > 10 ? ` and ${paths.length - 10} more` : "");
 }
 
-/** How a measured diff exceeds what its node was granted, or undefined if it does not. */
+/** What a change may touch. */
+export interface Grant extends Pick<Assignment, "paths" | "critical"> {
+  criticalExecutionPolicy?: CriticalExecutionPolicy;
+  /** The caller's. No grant reaches into these. */
+  protectedPaths?: readonly string[];
+}
+
+/** How a measured diff exceeds its grant, or undefined if it does not. */
 export function findBreach(
-  { files, nestedRepositories }: Pick<MeasuredChange, "files" | "nestedRepositories">,
-  { paths, critical }: Pick<Assignment, "paths" | "critical"> = {},
-  policy?: CriticalExecutionPolicy,
+  change: Pick<MeasuredChange, "files" | "nestedRepositories">,
+  grant: Grant,
 ): string | undefined {
-  const outside = paths ? files.map((file) => file.path).filter((path) => !isUnder(path, paths)) : [];
-  const breaches = outside.length > 0 ? [`It changed ${listPaths(outside)}, outside ${paths?.join(", ")}.`] : [];
-  if (nestedRepositories) {
-    breaches.push(
+  const { files, nestedRepositories = [] } = change;
+  const { paths, critical, criticalExecutionPolicy: policy, protectedPaths = [] } = grant;
+  const where = (test: (file: MeasuredFile) => unknown): string =>
+    listPaths(files.filter(test).map((file) => file.path));
+  const outside = where(({ path }) => paths && !isUnder(path, paths));
+  // Case is ignored, as some file systems do, and a file or link in place of a protected path's parent replaces it too.
+  const guarded = protectedPaths.map((path) => path.normalize().toLowerCase());
+  const touches = (path: string): boolean =>
+    isUnder(path, guarded) || guarded.some((inner) => inner.startsWith(`${path}/`));
+  const forbidden = where(({ path }) => touches(path.normalize().toLowerCase()));
+  const limit = critical && policy?.maxChangedLines;
+  const lines = files.reduce((sum, file) => sum + file.added + file.removed, 0);
+  const binaries = where((file) => limit && file.binary);
+  const breaches = [
+    outside && `It changed ${outside}, outside ${paths?.join(", ")}.`,
+    forbidden && `It changed ${forbidden}, which the user has protected.`,
+    nestedRepositories.length > 0 &&
       `It edited ${listPaths(nestedRepositories)}: a submodule or nested repository needs a run of its own.`,
-    );
-  }
-  if (critical && policy) {
-    const lines = files.reduce((sum, file) => sum + file.added + file.removed, 0);
-    const binaries = files.filter((file) => file.binary).map((file) => file.path);
-    if (lines > policy.maxChangedLines)
-      breaches.push(`It changed ${lines} lines; the limit is ${policy.maxChangedLines}.`);
-    if (binaries.length > 0) breaches.push(`It changed ${listPaths(binaries)}, whose lines cannot be counted.`);
-  }
-  return breaches.join(" ") || undefined;
+    limit && lines > limit && `It changed ${lines} lines; the limit is ${limit}.`,
+    binaries && `It changed ${binaries}, whose lines cannot be counted.`,
+  ];
+  return breaches.filter(Boolean).join(" ") || undefined;
 }
 
 export function runtimeFailure(code: FailureCode, summary: string): Settlement {
   return { status: "runtime_failed", code, summary };
 }
 
-export interface SettleOptions {
+export interface SettleOptions extends Omit<Grant, keyof Assignment> {
   assignment: Assignment;
   /** One that `readReply` accepted. */
   answer: Complete | Blocked;
   /** What the agent itself changed. */
   change?: Omit<MeasuredChange, "merged">;
-  criticalExecutionPolicy?: CriticalExecutionPolicy;
 }
 
 /** Decides an accepted answer's outcome. Only a `complete` `execute` node within its grant has its change merged. */
-export function settle({ assignment, answer, change, criticalExecutionPolicy }: SettleOptions): Settlement {
+export function settle({ assignment, answer, change, ...policies }: SettleOptions): Settlement {
   const { tag: _tag, ...words } = answer;
   const executes = assignment.work === "execute";
   const saved = change && { change: { ...change, merged: false } };
@@ -92,7 +104,7 @@ export function settle({ assignment, answer, change, criticalExecutionPolicy }: 
     return { status: "unproven", ...words, ...saved };
   }
   if (!executes || !change) return { status: "complete", ...words, ...saved };
-  const breach = findBreach(change, assignment, criticalExecutionPolicy);
+  const breach = findBreach(change, { ...assignment, ...policies });
   if (breach) return { ...words, ...runtimeFailure("policy_violation", `${breach} Nothing was merged.`), ...saved };
   return { status: "complete", ...words, change: { ...change, merged: true } };
 }

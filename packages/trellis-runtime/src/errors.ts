@@ -8,6 +8,7 @@ export type EspalierErrorCode =
   | "sandbox_unavailable"
   | "workspace_unavailable"
   | "check_not_found"
+  | "budget_unenforceable"
   | "run_exists"
   | "run_not_found"
   | "run_owned"

@@ -1,7 +1,27 @@
-export { type Agent, AgentError, type AgentReply, type AgentRequest, type Usage } from "@espalier/tool-context";
+export type { MemoryConfig, MemoryPolicy, MemoryStore } from "@espalier/memory-core";
+export {
+  type Agent,
+  AgentError,
+  type AgentReply,
+  type AgentRequest,
+  defineTool,
+  type ToolContext,
+  type ToolDefinition,
+  type Usage,
+} from "@espalier/tool-context";
+export type { Clock } from "./engine/clock.js";
 export { EspalierError, type EspalierErrorCode } from "./errors.js";
-export type { Failure, RunError, RunEvent, RunStatus, Spend, StoredEvent, TaskDescriptor } from "./journal/events.js";
-export type { Journal, RunSummary, RunWriter } from "./journal/journal.js";
+export type {
+  Budget,
+  Failure,
+  RunError,
+  RunEvent,
+  RunStatus,
+  Spend,
+  StoredEvent,
+  TaskDescriptor,
+} from "./journal/events.js";
+export { type Journal, parcelOf, type RunSummary, type RunWriter, type Undelivered } from "./journal/journal.js";
 export {
   type AttemptView,
   Projection,
@@ -11,7 +31,10 @@ export {
   spendOf,
   type TaskView,
 } from "./journal/projection.js";
+export { addressOf, deliverMemories } from "./memory/courier.js";
+export { secretsInEnvironment } from "./memory/run-memory.js";
 export { parseOrRefuse } from "./parse.js";
+export { cancelRun } from "./run/cancel.js";
 export {
   type DriveOptions,
   environmentShape,
@@ -21,18 +44,34 @@ export {
   type StoreOptions,
   sandboxSetting,
 } from "./run/options.js";
-export { cancelRun, resumeWorkflow, runWorkflow } from "./run/run.js";
-export { journalPath, projectRoot, stateDirFor, stateRoot } from "./state-dir.js";
+export { resumeWorkflow } from "./run/resume.js";
+export { runWorkflow } from "./run/run.js";
+export { journalPath, memoryPath, projectRoot, stateDirFor, stateRoot } from "./state-dir.js";
 export type { CheckRound } from "./trellis/checks.js";
 export type { Phase, TrellisMeta } from "./trellis/meta.js";
 export { checksSchema, type TrellisProps, trellisAgentsSchema } from "./trellis/settings.js";
-export type { TestChange, TrellisOutcome } from "./trellis/verdict.js";
-export { defineWorkflow, isWorkflow, type Workflow, type WorkflowContext } from "./workflow/define.js";
+export { type TestChange, type TrellisOutcome, trellisOutcome } from "./trellis/verdict.js";
+export {
+  defineWorkflow,
+  extractGraph,
+  type Graph,
+  isWorkflow,
+  type Workflow,
+  type WorkflowContext,
+} from "./workflow/define.js";
 export {
   type AgentChain,
+  Branch,
+  type BranchProps,
   type Children,
   type Component,
   type Element,
+  Loop,
+  type LoopProps,
+  Memory,
+  type MemoryProps,
+  MemoryTrellis,
+  type MemoryTrellisProps,
   Parallel,
   type ParallelProps,
   type RunScope,
@@ -43,3 +82,4 @@ export {
   type TaskProps,
   Trellis,
 } from "./workflow/elements.js";
+export type { GraphNode } from "./workflow/graph.js";

@@ -30,3 +30,7 @@ export function stateDirFor(cwd: string): string {
 export function journalPath(stateDir: string): string {
   return join(stateDir, "journal.db");
 }
+
+export function memoryPath(stateDir: string): string {
+  return join(stateDir, "memory.db");
+}

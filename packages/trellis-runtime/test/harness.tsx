@@ -1,6 +1,6 @@
 import { defineWorkflow, journalPath, readRun, resumeWorkflow, runWorkflow, Trellis } from "@espalier/trellis-runtime";
 import { openSqliteJournal } from "@espalier/trellis-runtime/sqlite";
-import { project, writeFiles } from "../../../test-support/project.js";
+import { project, scratch, writeFiles } from "../../../test-support/project.js";
 import { complete } from "../../../test-support/replies.mjs";
 
 export async function inspect({ stateDir }, runId) {
@@ -10,6 +10,19 @@ export async function inspect({ stateDir }, runId) {
   } finally {
     await journal.close();
   }
+}
+
+/** Runs a tree. Runs that are given one `stateDir` share a journal, a cache and a memory. */
+export async function run(tree, { stateDir = scratch(), ...options } = {}) {
+  const where = { cwd: stateDir, stateDir, onEvent() {}, ...options };
+  const workflow = defineWorkflow({ name: "test" }, () => tree);
+  const report = async (result) => ({ ...result, ...(await inspect(where, result.runId)) });
+  const first = await report(await runWorkflow(workflow, where));
+  const { maxConcurrency: _cap, interrupt: _interrupt, budget: _budget, ...again } = where;
+  return {
+    ...first,
+    resume: async (more) => report(await resumeWorkflow(workflow, { ...again, runId: first.runId, ...more })),
+  };
 }
 
 export const untilAborted = ({ signal }) =>

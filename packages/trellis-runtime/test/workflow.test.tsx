@@ -14,22 +14,12 @@ import {
 import { describe, expect, it, vi } from "vitest";
 import { z } from "zod";
 import { project, scratch, writeFiles } from "../../../test-support/project.js";
-import { cast, inspect, untilAborted } from "./harness.js";
+import { cast, inspect, run, untilAborted } from "./harness.js";
 
 const Count = z.object({ count: z.number(), note: z.string().optional() });
 const agentOf = (generate, id = "scripted") => ({ id, generate: vi.fn(generate) });
 const failing = (kind, more) =>
   agentOf(() => Promise.reject(new AgentError({ kind, message: `A ${kind} failure`, ...more })), kind);
-
-async function run(tree, options = {}) {
-  const dir = scratch();
-  const where = { cwd: options.cwd ?? dir, stateDir: dir };
-  const result = await runWorkflow(
-    defineWorkflow({ name: "test" }, () => tree),
-    { ...where, ...options },
-  );
-  return { ...result, ...(await inspect(where, result.runId)) };
-}
 
 describe("the walk", () => {
   it("passes input and outputs along, through components and function children", async () => {

@@ -1,6 +1,15 @@
 import { shellLine } from "../display/format.js";
 
-const takesValue = new Set(["--prompt", "--input", "--max-concurrency", "--check", "--run-id"]);
+const takesValue = new Set([
+  "--prompt",
+  "--input",
+  "--max-concurrency",
+  "--check",
+  "--run-id",
+  "--max-usd",
+  "--max-tokens",
+  "--max-minutes",
+]);
 
 /** The command as it was typed, with these options replaced or added. */
 export function correctedCommand(argv: readonly string[], options: Record<string, string>): string {

@@ -3,7 +3,7 @@ import { Projection, type RunSummary, readRun, stateDirFor, type TaskView } from
 import { CommandError } from "../command-error.js";
 import { eventLines } from "../display/event-lines.js";
 import { briefSpend, colorsFor, duration, table } from "../display/format.js";
-import { renderReport } from "../display/report.js";
+import { enforcementLines, memoryLines, renderReport } from "../display/report.js";
 import { oneLine, pipeClosed, plain, print, printJson, printNote } from "../display/terminal.js";
 import { renderRows, treeRows } from "../display/tree.js";
 import { withJournal, withRun } from "../project/journals.js";
@@ -34,7 +34,8 @@ export async function ps({ all, json }: { all?: boolean; json?: boolean }): Prom
   return 0;
 }
 
-function taskText({ id, status, attempts, output }: TaskView): string {
+function taskText({ id, status, attempts, output, effects = [], retained = [] }: TaskView): string {
+  const json = (value: unknown): string => (typeof value === "string" ? value : JSON.stringify(value, null, 2));
   const tries = attempts.flatMap(({ attempt, agent, startedAt, prompt, error, change }) => [
     `--- attempt ${attempt}, ${new Date(startedAt).toISOString()}${agent ? `, ${agent}` : ""}`,
     prompt,
@@ -42,9 +43,16 @@ function taskText({ id, status, attempts, output }: TaskView): string {
     error?.raw,
     change && `--- its changes are saved as ${change.commit}`,
   ]);
-  const result =
-    output === null ? [] : ["--- output", typeof output === "string" ? output : JSON.stringify(output, null, 2)];
-  return plain([`${id}: ${status}`, ...tries, ...result].filter(Boolean).join("\n"));
+  const calls = effects.map(
+    ({ tool, input, output: gave, error }) =>
+      `--- ${tool} ${json(input)}\n${error ?? (gave === undefined ? "outcome unknown" : json(gave))}`,
+  );
+  const learned = retained.map((record) => `--- retained as ${record.id}\n${record.text}`);
+  return plain(
+    [`${id}: ${status}`, ...tries, ...calls, output !== null && `--- output\n${json(output)}`, ...learned]
+      .filter(Boolean)
+      .join("\n"),
+  );
 }
 
 export async function inspect(runId: string, { task, json }: { task?: string; json?: boolean }): Promise<number> {
@@ -63,9 +71,14 @@ export async function inspect(runId: string, { task, json }: { task?: string; js
   else if (task !== undefined) print(tasks.map(taskText).join("\n\n"));
   else
     print(
-      [...renderRows(treeRows(tasks), { now: Date.now(), colors }), "", renderReport({ run, tasks }, colors)].join(
-        "\n",
-      ),
+      [
+        ...renderRows(treeRows(tasks), { now: Date.now(), colors }),
+        "",
+        renderReport({ run, tasks }, colors, [
+          ["Memory", memoryLines(tasks)],
+          ["Enforced", enforcementLines(run)],
+        ]),
+      ].join("\n"),
     );
   return 0;
 }

@@ -1,31 +1,42 @@
-import { Console } from "node:console";
 import { existsSync } from "node:fs";
 import {
+  type Budget,
   cancelRun,
   type DriveOptions,
   EspalierError,
   Projection,
   parseOrRefuse,
+  type ResumeOptions,
   type RunResult,
   resumeWorkflow,
   runWorkflow,
   type StoredEvent,
+  stateDirFor,
 } from "@espalier/trellis-runtime";
 import { tagEnvironment } from "@espalier/workspace";
 import { CommandError } from "../command-error.js";
 import { colorsFor } from "../display/format.js";
 import { openProgress } from "../display/progress.js";
 import { errorLines, renderReport } from "../display/report.js";
-import { pipeClosed, print, printError, printJson, printNote } from "../display/terminal.js";
+import {
+  pipeClosed,
+  print,
+  printError,
+  printJson,
+  printNote,
+  printWarning,
+  reserveStdout,
+} from "../display/terminal.js";
+import { type InputFlags, readInput } from "../input/workflow-input.js";
+import type { BudgetFlags } from "../options.js";
 import { type Config, loadConfig } from "../project/config.js";
 import { withRun } from "../project/journals.js";
 import { launchFor, launchSchema, loadWorkflow } from "../project/launch.js";
+import { storeForRun } from "../project/memory-store.js";
 import { trellisInput } from "../project/trellis-workflow.js";
 import { correctedCommand } from "./corrected-command.js";
 
-interface RunFlags {
-  prompt?: string;
-  input?: string;
+interface RunFlags extends InputFlags, BudgetFlags {
   maxConcurrency?: number;
   check?: string[];
   allowTestChanges?: boolean;
@@ -58,13 +69,23 @@ function interruption(): AbortSignal {
   return controller.signal;
 }
 
-/** Standard output is for the result alone, whatever a config, workflow or agent logs. */
-function reserveStdout(): void {
-  globalThis.console = new Console(process.stderr);
+function budgetFrom({ maxUsd, maxTokens, maxMinutes }: BudgetFlags, base?: Budget): Budget | undefined {
+  const given = {
+    ...base,
+    ...(maxUsd && { usd: maxUsd }),
+    ...(maxTokens && { tokens: maxTokens }),
+    ...(maxMinutes && { timeMs: Math.ceil(maxMinutes * 60_000) }),
+  };
+  return Object.keys(given).length > 0 ? given : undefined;
 }
 
 async function attend(
-  { config, json, earlier = [] }: { config: Config; json?: boolean; earlier?: StoredEvent[] },
+  {
+    config,
+    stateDir,
+    json,
+    earlier = [],
+  }: { config: Config; stateDir: string; json?: boolean; earlier?: StoredEvent[] },
   start: (options: DriveOptions) => Promise<RunResult>,
 ): Promise<number> {
   const projection = new Projection(earlier);
@@ -77,32 +98,28 @@ async function attend(
     }
     progress.show(event);
   };
-  const { sandbox, include, timeoutMs } = config;
-  const running = start({ sandbox, include, timeoutMs, onEvent, interrupt: interruption() });
-  const { runId, status, error } = await running.finally(() => progress.close());
+  const { sandbox, include, timeoutMs, protectedPaths, setup } = config;
+  const memoryStore = await storeForRun({ config, stateDir });
+  const running = start({
+    sandbox,
+    include,
+    timeoutMs,
+    protectedPaths,
+    setup,
+    memoryStore,
+    onEvent,
+    interrupt: interruption(),
+  });
+  const { runId, status, error } = await running.finally(() => {
+    progress.close();
+    return memoryStore?.close();
+  });
   const report = projection.report();
   if (!json) print(renderReport(report, colorsFor(process.stdout)));
   else printJson({ runId, status, output: report.run.output ?? null });
+  if (json && process.stderr.isTTY) for (const warning of report.run.warnings) printWarning(warning);
   if (error && (json || error.refused)) printError(errorLines(report.run).join("\n"));
   return error?.refused ? 2 : exitCodes[status];
-}
-
-function readInput({ input = "{}", prompt }: RunFlags): unknown {
-  let value: unknown;
-  try {
-    value = JSON.parse(input);
-  } catch (error) {
-    throw new CommandError(
-      `--input is not JSON: ${(error as Error).message}. Write it like: --input '{"prompt":"..."}'`,
-    );
-  }
-  if (prompt === undefined) return value;
-  if (typeof value !== "object" || value === null || Array.isArray(value)) {
-    throw new CommandError("--prompt sets a field of the input, so --input must be a JSON object.");
-  }
-  if ("prompt" in value && value.prompt !== prompt)
-    throw new CommandError("--prompt and --input give different prompts. Give one.");
-  return { ...value, prompt };
 }
 
 function capAdvice(argv: string[], required: number): string {
@@ -119,7 +136,11 @@ function pinTrellisInput(input: unknown, flags: RunFlags, argv: string[]): unkno
   if (given === required) return pinned;
   if (given === undefined)
     throw new CommandError(`Trellis needs --max-concurrency, even at its default. ${capAdvice(argv, required)}`);
-  const raised = JSON.stringify({ ...JSON.parse(flags.input ?? "{}"), maxConcurrency: given });
+  const raised = JSON.stringify({
+    ...(input as object),
+    ...(flags.prompt !== undefined && { prompt: undefined }),
+    maxConcurrency: given,
+  });
   const allowed = trellisInput.shape.maxConcurrency.safeParse(given).success;
   const other = allowed ? `\nOr, for ${given} at once:\n  ${correctedCommand(argv, { "--input": raised })}` : "";
   throw new CommandError(
@@ -132,13 +153,22 @@ export function runCommand(argv: string[]): (name: string, flags: RunFlags) => P
     reserveStdout();
     const cwd = process.cwd();
     const launch = launchFor(name, flags);
-    const input = launch.kind === "trellis" ? pinTrellisInput(readInput(flags), flags, argv) : readInput(flags);
+    const given = await readInput(flags);
+    const input = launch.kind === "trellis" ? pinTrellisInput(given, flags, argv) : given;
     const config = await loadConfig(cwd);
     const workflow = await loadWorkflow(launch, config, cwd);
     const { maxConcurrency, runId, json } = flags;
-    return attend({ config, json }, async (options) => {
+    return attend({ config, stateDir: stateDirFor(cwd), json }, async (options) => {
       try {
-        const result = await runWorkflow(workflow, { ...options, input, maxConcurrency, runId, cwd, launch });
+        const result = await runWorkflow(workflow, {
+          ...options,
+          input,
+          maxConcurrency,
+          runId,
+          cwd,
+          launch,
+          budget: budgetFrom(flags, config.budget),
+        });
         const required = result.error?.requiredConcurrency;
         if (required) printNote(`This run's cap cannot change. ${capAdvice(argv, required)}`);
         return result;
@@ -152,13 +182,19 @@ export function runCommand(argv: string[]): (name: string, flags: RunFlags) => P
 
 export function resume(
   runId: string,
-  { acceptChanges, json }: { acceptChanges?: boolean; json?: boolean },
+  {
+    acceptChanges,
+    unknownEffects,
+    json,
+    ...flags
+  }: Pick<ResumeOptions, "acceptChanges" | "unknownEffects"> & BudgetFlags & { json?: boolean },
 ): Promise<number> {
   reserveStdout();
   return withRun(runId, async (store) => {
     const earlier = await store.journal.read(runId);
     const { cwd, launch: stored, status, output } = new Projection(earlier).report().run;
-    if (status === "succeeded") return attend({ config: {}, json, earlier }, async () => ({ runId, status, output }));
+    if (status === "succeeded")
+      return attend({ ...store, config: {}, json, earlier }, async () => ({ runId, status, output }));
     const launch = launchSchema.safeParse(stored).data;
     if (!launch) throw new CommandError(`Run ${runId} was started by a program. Resume it there, with resumeWorkflow.`);
     if (!existsSync(cwd))
@@ -166,8 +202,15 @@ export function resume(
     process.chdir(cwd);
     const config = await loadConfig(cwd);
     const workflow = await loadWorkflow(launch, config, cwd);
-    return attend({ config, json, earlier }, (options) =>
-      resumeWorkflow(workflow, { ...options, ...store, runId, acceptChanges }).catch((error: unknown) => {
+    return attend({ ...store, config, json, earlier }, (options) =>
+      resumeWorkflow(workflow, {
+        ...options,
+        ...store,
+        runId,
+        acceptChanges,
+        unknownEffects,
+        budget: budgetFrom(flags),
+      }).catch((error: unknown) => {
         const changed = error instanceof EspalierError && error.code === "run_changed";
         throw changed ? new CommandError(`${error.message}\n  espalier resume ${runId} --accept-changes`) : error;
       }),

@@ -18,7 +18,7 @@ function nameOf({ id, iteration, descriptor: { meta } }: TaskView): string {
   return phase === "check" ? "check" : `${node} (${role} ${work})`;
 }
 
-function startWords({ descriptor: { meta }, attempts }: TaskView): string {
+function startWords({ descriptor: { meta }, attempts, recalled }: TaskView): string {
   const { attempt = 1, agent } = attempts.at(-1) ?? {};
   const { phase = "worker", generation = 0, correction } = meta.trellis ?? {};
   const turn = correction
@@ -28,7 +28,10 @@ function startWords({ descriptor: { meta }, attempts }: TaskView): string {
       : phase === "worker"
         ? "started"
         : `round ${generation + 1} started`;
-  return `${turn}${agent ? ` on ${agent}` : ""}${attempt > 1 ? `, attempt ${attempt}` : ""}`;
+  const shown = recalled?.block
+    ? `, with ${count(recalled.primers.length + recalled.memories.length, "memory", "memories")}`
+    : "";
+  return `${turn}${agent ? ` on ${agent}` : ""}${attempt > 1 ? `, attempt ${attempt}` : ""}${shown}`;
 }
 
 function endWords(task: TaskView): string[] {
@@ -47,6 +50,7 @@ function endWords(task: TaskView): string[] {
     return [`delegates ${count(ids.length, "node")}: ${ids.join(", ")}`];
   }
   if (task.descriptor.kind === "runtime") return [];
+  if (task.cached || task.status === "skipped") return [task.cached ? "taken from the cache" : "skipped"];
   const { startedAt = 0, endedAt = 0 } = task.attempts.at(-1) ?? {};
   const figures = [duration(endedAt - startedAt), briefSpend(spendOf([task]))].filter(Boolean).join(", ");
   return [`${task.descriptor.meta.trellis ? "replied" : "finished"} in ${figures}`];
@@ -55,7 +59,9 @@ function endWords(task: TaskView): string[] {
 function taskWords(event: StoredEvent, task: TaskView): string[] {
   switch (event.type) {
     case "task.started":
-      return event.kind === "runtime" ? [] : [startWords(task)];
+      return event.kind === "runtime" || (event.kind === "agent" && !event.agent) ? [] : [startWords(task)];
+    case "tool.started":
+      return [`calls ${event.tool} with the key ${event.key}`];
     case "task.progress":
       return [`> ${event.text}`];
     case "task.stopped":
@@ -72,6 +78,7 @@ function taskWords(event: StoredEvent, task: TaskView): string[] {
 function words(event: StoredEvent, projection: Projection): string[] {
   const task = "id" in event && projection.task(event);
   if (task) return taskWords(event, task).map((text) => `${nameOf(task)}: ${text}`);
+  if (event.type === "run.warning") return [`warning: ${event.message}`];
   if (event.type === "run.started") return [`run ${event.runId} started: ${event.workflow}`];
   if (event.type === "run.resumed")
     return [`run ${event.runId} resumed`, ...event.accepted.map((change) => `accepted: ${change}`)];

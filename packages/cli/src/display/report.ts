@@ -1,5 +1,5 @@
 import { type CheckResult, listPaths } from "@espalier/trellis-ir";
-import type { RunReport, RunView, Spend, TrellisOutcome } from "@espalier/trellis-runtime";
+import type { Budget, RunReport, RunView, Spend, TrellisOutcome } from "@espalier/trellis-runtime";
 import { type Colors, compact, cost, count, duration, fileLines, table, totalTokens } from "./format.js";
 import { finalOutcomeOf } from "./outputs.js";
 import { oneLine, plain } from "./terminal.js";
@@ -77,18 +77,86 @@ function spendLine(spend: Spend): string {
   return [cost(spend), tokens, unpriced].filter(Boolean).join("; ");
 }
 
+/** The options that double each limit of the run's budget. */
+function raisedBudget({ usd, tokens, timeMs }: Budget = {}): string {
+  const flags = [
+    usd && `--max-usd ${2 * usd}`,
+    tokens && `--max-tokens ${2 * tokens}`,
+    timeMs && `--max-minutes ${Math.ceil(timeMs / 30_000)}`,
+  ];
+  return flags.filter(Boolean).join(" ");
+}
+
+function resumeSteps({ runId, error, budget }: RunView): string[][] {
+  const resume = `espalier resume ${runId}`;
+  if (error?.code === "effect_unknown") {
+    return [
+      [`${resume} --unknown-effects happened`, "go on without repeating it"],
+      [`${resume} --unknown-effects did-not-happen`, "let it be tried again"],
+    ];
+  }
+  if (error?.code !== "budget_exhausted") return [[resume, "go on from here"]];
+  return raisedBudget(budget)
+    ? [[`${resume} ${raisedBudget(budget)}`, "go on with twice the budget"]]
+    : [[resume, "go on, once you have raised the Trellis's budget"]];
+}
+
 /** A resume helps unless the root author itself gave the run its end. */
-function nextLines({ runId, status, head, error }: RunView, last: TrellisOutcome | undefined): string[] {
-  const decided = last !== undefined && error?.code === last.status && last.code !== "crash" && last.code !== "timeout";
+function nextLines(run: RunView, last: TrellisOutcome | undefined): string[] {
+  const { runId, status, head, error } = run;
+  const passing = ["crash", "timeout", "budget_exhausted"].some(
+    (cause) => cause === last?.code || cause === last?.status,
+  );
+  const decided = last !== undefined && error?.code === last.status && !passing;
   const steps = [
     status === "running" && [`espalier logs ${runId} --follow`, "watch it"],
-    status !== "running" && status !== "succeeded" && !decided && [`espalier resume ${runId}`, "go on from here"],
+    ...(status !== "running" && status !== "succeeded" && !decided ? resumeSteps(run) : []),
     (status === "failed" || !head) && [`espalier inspect ${runId}`, "see every task"],
     head && [`espalier diff ${runId}`, "read the change"],
     head && status === "succeeded" && [`espalier apply ${runId}`, "bring it into your files"],
     head && decided && [`espalier apply ${runId} --force`, "take it although it is not proven"],
   ];
   return table(steps.filter((step) => Array.isArray(step)).map(([command = "", why]) => [command, `# ${why}`]));
+}
+
+function warningLines({ warnings, checkoutChanges }: RunView): string[] {
+  const changed =
+    checkoutChanges &&
+    `Your checkout changed during the run, by your hand or by an agent that was not confined: ${listPaths(checkoutChanges)}`;
+  return first(
+    [...warnings, ...(changed ? [changed] : [])].map((warning) => `- ${oneLine(warning, 600)}`),
+    10,
+  );
+}
+
+/** What held for each agent and for the checks, and what was only asked of them. */
+export function enforcementLines({ enforcement }: RunView): string[] {
+  const rows = Object.entries(enforcement).map(([subject, { by, enforced, advisory }]) => [
+    oneLine(subject, 40),
+    enforced.length > 0 ? `${enforced.join(", ")} by ${oneLine(by)}` : "nothing",
+    advisory.length > 0 ? `(advisory: ${advisory.join(", ")})` : "",
+  ]);
+  return table(rows);
+}
+
+/** What each task recalled and retained. */
+export function memoryLines(tasks: RunReport["tasks"]): string[] {
+  const rows = tasks.flatMap(({ id, descriptor, recalled, retained = [] }) => {
+    const name = oneLine(descriptor.meta.trellis?.node ?? id, 40);
+    const ids = [...(recalled?.primers ?? []), ...(recalled?.memories ?? [])].map((item) => item.id);
+    const got = ids.length > 0 ? `${oneLine(listPaths(ids))} (${recalled?.tokens} tokens)` : "nothing";
+    return [
+      ...(recalled
+        ? [[name, "recalled", recalled.problems.length > 0 ? `${got}; ${oneLine(recalled.problems.join(" "))}` : got]]
+        : []),
+      ...retained.map((record) => [
+        name,
+        "retained",
+        oneLine(`${record.id} in ${record.bank}${record.pending ? " (not delivered yet)" : ""}`),
+      ]),
+    ];
+  });
+  return table(rows);
 }
 
 export function errorLines({ error }: RunView): string[] {
@@ -98,7 +166,7 @@ export function errorLines({ error }: RunView): string[] {
   return [...prose(`${error.task ? `${error.task}: ` : ""}${error.message}`), ...raw, ...reset];
 }
 
-export function renderReport({ run, tasks }: RunReport, colors: Colors): string {
+export function renderReport({ run, tasks }: RunReport, colors: Colors, more: Section[] = []): string {
   const ended = run.status === "succeeded" || run.status === "failed";
   const finals = ended ? tasks.filter((task) => task.status !== "discarded" && finalOutcomeOf(task)) : [];
   const current = finals.filter((task) => task.status === "succeeded" || task.id === run.error?.task);
@@ -121,6 +189,7 @@ export function renderReport({ run, tasks }: RunReport, colors: Colors): string 
       "Output",
       showOutput ? prose(typeof run.output === "string" ? run.output : JSON.stringify(run.output, null, 2)) : [],
     ],
+    ["Warnings", warningLines(run)],
     ["Branch", run.branchError ? prose(`Not written: ${run.branchError}`) : run.branch ? [run.branch] : []],
     [
       "Spend",
@@ -130,6 +199,7 @@ export function renderReport({ run, tasks }: RunReport, colors: Colors): string 
           .join("; "),
       ],
     ],
+    ...more,
     ["Next", nextLines(run, last)],
   ];
   const paint = run.status === "succeeded" ? colors.green : run.status === "failed" ? colors.red : colors.yellow;

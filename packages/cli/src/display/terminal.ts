@@ -1,3 +1,4 @@
+import { Console } from "node:console";
 import { stripVTControlCharacters } from "node:util";
 
 const pipe = new AbortController();
@@ -35,6 +36,15 @@ export function print(text: string): void {
 
 export function printNote(text: string): void {
   process.stderr.write(`${plain(text)}\n`);
+}
+
+export function printWarning(text: string): void {
+  printNote(`warning: ${text}`);
+}
+
+/** Standard output is for the result alone, whatever a config, workflow or agent logs. */
+export function reserveStdout(): void {
+  globalThis.console = new Console(process.stderr);
 }
 
 export function printError(text: string): void {

@@ -28,12 +28,14 @@ const taskStates: Record<TaskView["status"], Row["state"]> = {
   waiting: "running",
   succeeded: "good",
   failed: "bad",
+  skipped: "stopped",
   interrupted: "stopped",
   cancelled: "stopped",
   discarded: "stopped",
 };
 
-function taskNote({ status, progress, error }: TaskView): string | undefined {
+function taskNote({ status, progress, error, cached }: TaskView): string | undefined {
+  if (cached) return "from the cache";
   if (status === "running") return progress;
   if (status === "waiting") return `will retry: ${error?.message}`;
   return status === "failed" ? error?.message : status === "succeeded" ? undefined : status;

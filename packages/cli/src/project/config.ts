@@ -1,5 +1,7 @@
 import { existsSync, realpathSync } from "node:fs";
-import { dirname, join, posix, relative } from "node:path";
+import { dirname, join, relative } from "node:path";
+import { type MemoryPolicy, resolvePolicy } from "@espalier/memory-core";
+import type { openSqliteMemoryStore } from "@espalier/memory-core/sqlite";
 import { type CriticalExecutionPolicy, criticalExecutionPolicySchema } from "@espalier/trellis-ir";
 import {
   checksSchema,
@@ -17,10 +19,14 @@ import { loadDefaultExport } from "./load-module.js";
 
 /** The default export of `espalier.config.ts`. Its commands and paths are relative to its own folder. */
 export interface Config
-  extends Pick<DriveOptions, "sandbox" | "include" | "timeoutMs">,
+  extends Pick<DriveOptions, "sandbox" | "include" | "timeoutMs" | "protectedPaths" | "setup" | "budget">,
     Partial<Pick<TrellisProps, "agents" | "checks" | "allowTestChanges">> {
   /** For a run whose input has none. */
   criticalExecutionPolicy?: CriticalExecutionPolicy;
+  /** Makes the built-in `trellis` a `MemoryTrellis`, and gives `espalier memory` its defaults. */
+  memory?: MemoryPolicy | false;
+  /** An AI SDK embedding model, which adds semantic recall to the SQLite store. */
+  embeddingModel?: Parameters<typeof openSqliteMemoryStore>[0]["embeddingModel"];
 }
 
 /** Gives an editor the config's type. */
@@ -33,6 +39,13 @@ const configSchema = z.strictObject({
   checks: checksSchema.optional(),
   allowTestChanges: z.boolean().optional(),
   criticalExecutionPolicy: criticalExecutionPolicySchema.optional(),
+  memory: z.custom<Config["memory"]>().optional(),
+  embeddingModel: z
+    .custom<Config["embeddingModel"]>(
+      (model) => typeof Object(model).doEmbed === "function",
+      "expected an AI SDK embedding model",
+    )
+    .optional(),
   ...environmentShape,
 });
 
@@ -48,18 +61,26 @@ export function findConfig(cwd: string): string | undefined {
   }
 }
 
-/** The config as seen from a subfolder, from which `up` leads to the config's own. */
-function seenFrom(config: Config, up: string): Config {
-  const { checks, include, criticalExecutionPolicy } = config;
-  if (criticalExecutionPolicy) {
-    throw new CommandError(
-      `The config's criticalExecutionPolicy names paths relative to ${up}. Run the command from there.`,
-    );
-  }
+/** The config as seen from `cwd`, a subfolder of the config's own `home`. */
+function seenFrom(config: Config, { cwd, home }: { cwd: string; home: string }): Config {
+  const { checks, setup, include, protectedPaths, criticalExecutionPolicy: policy } = config;
+  const up = relative(cwd, home);
+  const there = (command: string): string => `${shellLine(["cd", up])}; ${command}`;
+  const rebase = (path: string): string => relative(cwd, join(home, path));
+  const holdsCwd = (path: string): boolean => /^(\.\.\/?)*$/.test(path);
+  const prefixes =
+    policy?.allowedPathPrefixes
+      .map(rebase)
+      .flatMap((path) => (holdsCwd(path) ? "." : path.startsWith("../") ? [] : path)) ?? [];
+  if (protectedPaths?.map(rebase).some(holdsCwd))
+    throw new CommandError(`The config protects this folder. Run the command in ${home}.`);
   return {
     ...config,
-    checks: checks?.map((check) => `${shellLine(["cd", up])}; ${check}`),
-    include: include?.map((path) => posix.join(up, path)),
+    checks: checks?.map(there),
+    setup: setup && there(setup),
+    include: include?.map(rebase),
+    protectedPaths: protectedPaths?.map(rebase),
+    criticalExecutionPolicy: policy && prefixes.length > 0 ? { ...policy, allowedPathPrefixes: prefixes } : undefined,
   };
 }
 
@@ -70,8 +91,10 @@ export async function loadConfig(cwd: string): Promise<Config> {
   if (loaded === undefined)
     throw new CommandError(`${file} has no default export. End it with: export default { ... }`);
   const config = parseOrRefuse(configSchema, loaded, { what: file, code: "invalid_options" });
-  const up = relative(realpathSync(cwd), dirname(file));
-  return up === "" ? config : seenFrom(config, up);
+  resolvePolicy(config.memory, { place: `The memory in ${file}` });
+  return realpathSync(cwd) === dirname(file)
+    ? config
+    : seenFrom(config, { cwd: realpathSync(cwd), home: dirname(file) });
 }
 
 export interface Cast {

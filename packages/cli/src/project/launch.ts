@@ -56,6 +56,7 @@ async function loadTrellis(
     checks: [...new Set([...(config.checks ?? []), ...launch.checks])],
     allowTestChanges: launch.allowTestChanges || config.allowTestChanges,
     criticalExecutionPolicy: config.criticalExecutionPolicy,
+    memory: config.memory,
   });
 }
 

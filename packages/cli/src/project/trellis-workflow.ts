@@ -1,5 +1,11 @@
 import { criticalExecutionPolicySchema, limitsSchema, workKinds } from "@espalier/trellis-ir";
-import { defineWorkflow, Trellis, type TrellisProps, type Workflow } from "@espalier/trellis-runtime";
+import {
+  defineWorkflow,
+  MemoryTrellis,
+  type MemoryTrellisProps,
+  type TrellisProps,
+  type Workflow,
+} from "@espalier/trellis-runtime";
 import { z } from "zod";
 
 const { maxAuthorGenerations, maxAuthorDepth, maxTotalAuthorTurns } = limitsSchema.shape;
@@ -20,12 +26,18 @@ export const trellisDescription = "An author delegates the request to workers, a
 export type TrellisWorkflowOptions = Pick<
   TrellisProps,
   "agents" | "checks" | "allowTestChanges" | "criticalExecutionPolicy"
->;
+> &
+  Partial<Pick<MemoryTrellisProps, "memory">>;
 
 /** The built-in `trellis` workflow. What the project decides comes from `options`, and the rest from the input. */
 export function trellisWorkflow(options: TrellisWorkflowOptions): Workflow<typeof trellisInput> {
   return defineWorkflow({ name: "trellis", description: trellisDescription, input: trellisInput }, ({ input }) => {
     const { maxAuthorGenerations, maxAuthorDepth, maxTotalAuthorTurns, ...props } = input;
-    return Trellis({ ...options, ...props, limits: { maxAuthorGenerations, maxAuthorDepth, maxTotalAuthorTurns } });
+    return MemoryTrellis({
+      ...options,
+      ...props,
+      memory: options.memory ?? false,
+      limits: { maxAuthorGenerations, maxAuthorDepth, maxTotalAuthorTurns },
+    });
   });
 }

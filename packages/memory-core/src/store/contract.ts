@@ -56,6 +56,8 @@ export interface RecallRequest extends Abortable {
  * `list`, `history`, `forget`, `listPrimers` and `forgetPrimer` are for the bank's owner, and ignore the tag rule.
  */
 export interface MemoryStore {
+  /** Names the storage behind it, so that a digest that is waiting for one store never goes to another. */
+  readonly id?: string;
   /** Checks all records before it writes any. When it resolves they are durable and can be recalled. */
   retain(records: readonly MemoryRecord[], options?: Abortable): Promise<void>;
   /** Best first. Empty when nothing is relevant. */

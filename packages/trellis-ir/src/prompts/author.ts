@@ -105,7 +105,7 @@ function formatSection({ assignment, rules, resultSchema }: AuthorBriefing): str
 
 /** Each turn's prompt stands alone: an author keeps no conversation, only its notes. */
 export function authorPrompt(briefing: AuthorBriefing): string {
-  const { assignment, rules, packet = [], checked } = briefing;
+  const { assignment, rules, packet = [], checked, protectedPaths = [] } = briefing;
   const checks = checked
     ? " The runtime runs the checks below after each program, so no node is needed for that. The goal is met only if they pass, and a pass that needs changes to existing tests counts only after another agent's review of them."
     : "";
@@ -113,6 +113,7 @@ export function authorPrompt(briefing: AuthorBriefing): string {
     `You are an author in charge of one goal in a repository (work: ${assignment.work}). You may read the files, but edits of yours are never merged: changes are made by agents to whom you delegate. Nobody can answer questions. ${dataRule}${checks}`,
     formatSection(briefing),
     canDelegate(rules) && delegationSections(rules),
+    protectedPaths.length > 0 && `No change to ${protectedPaths.join(", ")} can be merged.`,
     `Your goal and criteria:\n${goalSection(assignment)}`,
     contextSections(briefing),
     packet.length > 0 &&

@@ -14,6 +14,8 @@ export interface Input {
 export interface Briefing {
   assignment: Assignment;
   inputs?: readonly Input[];
+  /** What the caller lets no change touch. */
+  protectedPaths?: readonly string[];
   /** For a review: existing tests and check scripts that the work changed. Its pass vouches for them. */
   testChanges?: readonly { path: string; patch: string }[];
   /** The reply that this turn must replace. */

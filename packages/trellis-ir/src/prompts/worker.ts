@@ -23,7 +23,13 @@ export function workEdits(work: Work): boolean {
   return work === "execute" || work === "poc" || work === "preview";
 }
 
-function duties({ assignment, checks = [], criticalExecutionPolicy, rejected }: WorkerBriefing): string {
+function duties({
+  assignment,
+  checks = [],
+  criticalExecutionPolicy,
+  protectedPaths = [],
+  rejected,
+}: WorkerBriefing): string {
   if (rejected) return "The work is done. Only correct your reply; no file change is kept now.";
   const { work, paths, critical } = assignment;
   const executes = work === "execute";
@@ -31,6 +37,7 @@ function duties({ assignment, checks = [], criticalExecutionPolicy, rejected }: 
     executes && "Your edits are measured and merged for you; do not commit. Never weaken a test to pass it.",
     !executes && (workEdits(work) ? "Your edits are saved but not merged." : "Change no file."),
     executes && paths && `Change only ${paths.join(", ")}.`,
+    executes && protectedPaths.length > 0 && `Never change ${protectedPaths.join(", ")}.`,
     critical &&
       `Change at most ${criticalExecutionPolicy?.maxChangedLines} lines. This must hold: ${critical.invariant}`,
     (executes || work === "review") && checks.length > 0 && `The final result must pass: ${checks.join("; ")}`,

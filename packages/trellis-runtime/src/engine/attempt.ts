@@ -1,9 +1,11 @@
-import type { Usage } from "@espalier/tool-context";
+import type { Agent, Usage } from "@espalier/tool-context";
+import type { CheckResult } from "@espalier/trellis-ir";
 import type { Lease } from "@espalier/workspace";
 import * as Effect from "effect/Effect";
 import { z } from "zod";
 import { EspalierError, messageOf } from "../errors.js";
-import type { TaskKey, Traces } from "../journal/events.js";
+import type { Amount, TaskKey, Traces } from "../journal/events.js";
+import { runSetup } from "./commands.js";
 import type { RunContext } from "./context.js";
 import type { Head } from "./files.js";
 import { isRefusal } from "./stop.js";
@@ -28,6 +30,10 @@ export interface AttemptOptions {
   head: Head;
   /** The message of the commit that saves its changes. Without one they are thrown away. */
   saveAs: string | undefined;
+  agent?: Agent;
+  prompt?: string;
+  /** The most that its agent may spend. */
+  reserved?: Amount;
 }
 
 /** One try at a task: its signal, its worktree and its reports. After `close` none of them has any effect. */
@@ -35,6 +41,8 @@ export class Attempt {
   readonly number: number;
   /** Set when the worktree could not be given or saved, whatever the work made of that. */
   fault: Error | undefined;
+  /** How the caller's `setup` command fared in the worktree. */
+  setup: CheckResult | undefined;
   private readonly controller = new AbortController();
   private leasing: Promise<Lease> | undefined;
   private usage: Usage | undefined;
@@ -42,7 +50,7 @@ export class Attempt {
   private working = false;
   private closed = false;
 
-  constructor(private readonly options: AttemptOptions) {
+  constructor(readonly options: AttemptOptions) {
     this.number = options.number;
   }
 
@@ -50,9 +58,16 @@ export class Attempt {
     return this.controller.signal;
   }
 
-  /** Runs the work. An interruption fires the signal and gives the work a moment to end. */
-  perform<Value>(work: () => Promise<Value>, timeoutMs = graceMs): Effect.Effect<Value, unknown> {
-    return Effect.callback<Value, unknown>((resume) => {
+  get isOver(): boolean {
+    return this.closed || this.signal.aborted;
+  }
+
+  /**
+   * Runs the work, or gives `deadline.late` once `deadline.ms` have passed. That, or an interruption, fires the signal
+   * and gives the work a moment to end.
+   */
+  perform<Value>(work: () => Promise<Value>, deadline: { ms: number; late: Value }): Effect.Effect<Value, unknown> {
+    const working = Effect.callback<Value, unknown>((resume) => {
       this.working = true;
       const ended = Promise.resolve()
         .then(work)
@@ -63,17 +78,21 @@ export class Attempt {
         });
       return Effect.suspend(() => {
         this.controller.abort();
-        return Effect.promise(() => settledWithin(ended, Math.min(graceMs, timeoutMs)));
+        return Effect.promise(() => settledWithin(ended, Math.min(graceMs, deadline.ms)));
       });
     });
+    if (deadline.ms === Number.POSITIVE_INFINITY) return working;
+    const timer = Effect.promise((signal) => this.options.run.clock.sleep(deadline.ms, signal));
+    return Effect.raceFirst(working, Effect.as(timer, deadline.late));
   }
 
+  /** The worktree, after the caller's `setup` has run in it. */
   lease(): Promise<Lease> {
     if (this.closed) return Promise.reject(new Error("This task has ended, and its worktree is gone."));
     const { files } = this.options.run;
     this.leasing ??= files
       .commit(this.options.head)
-      .then(async (commit) => (await files.workspace()).lease(commit))
+      .then(async (commit) => this.prepare(await (await files.workspace()).lease(commit)))
       .catch((error: unknown) => Promise.reject(this.noteFault(error)));
     return this.leasing;
   }
@@ -109,6 +128,15 @@ export class Attempt {
       this.noteFault(error);
     }
     return traces;
+  }
+
+  private async prepare(lease: Lease): Promise<Lease> {
+    const { run } = this.options;
+    if (!run.setup) return lease;
+    this.progress(run.setup);
+    this.setup = await runSetup(run, { command: run.setup, lease, signal: this.signal });
+    if (!this.setup.passed) this.progress(`The setup command failed: ${this.setup.output.slice(-200)}`);
+    return lease;
   }
 
   private noteFault(cause: unknown): Error {

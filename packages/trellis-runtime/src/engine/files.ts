@@ -13,13 +13,18 @@ export class RunFiles {
 
   constructor(
     private readonly options: WorkspaceOptions,
-    private readonly run: { runId: string; snapshot?: Snapshot; record(event: RunEvent): Promise<void> },
+    private readonly run: {
+      runId: string;
+      snapshot?: Snapshot;
+      open?: typeof openWorkspace;
+      record(event: RunEvent): Promise<void>;
+    },
   ) {
     this.start = run.snapshot?.commit;
   }
 
   workspace(): Promise<Workspace> {
-    this.opened ??= openWorkspace(this.options);
+    this.opened ??= (this.run.open ?? openWorkspace)(this.options);
     return this.opened;
   }
 
@@ -28,6 +33,19 @@ export class RunFiles {
     if (known) return known;
     this.taking ??= this.takeSnapshot();
     return this.taking;
+  }
+
+  /** The files of the user's checkout that differ from the snapshot, if there are any and that can be told. */
+  async checkoutChanges(): Promise<string[] | undefined> {
+    if (!this.start) return undefined;
+    try {
+      const workspace = await this.workspace();
+      const { commit } = await workspace.snapshot({ runId: this.run.runId });
+      const files = commit === this.start ? [] : await workspace.measure({ from: this.start, to: commit });
+      return files.length > 0 ? files.map((file) => file.path) : undefined;
+    } catch {
+      return undefined;
+    }
   }
 
   async close(): Promise<void> {

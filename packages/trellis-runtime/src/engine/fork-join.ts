@@ -50,10 +50,12 @@ function haltIfRefused(run: RunContext, stop: Stop): void {
  */
 export function forkJoin<Branch, Value>(run: RunContext, lane: Lane, fork: Fork<Branch, Value>): Step<Joined<Value>[]> {
   return Effect.gen(function* () {
+    const { maxConcurrency: cap } = run.started;
+    const width = Math.min(cap, lane.width * Math.min(fork.branches.length, fork.maxConcurrency ?? cap));
     const results = yield* Effect.forEach(
       fork.branches,
       (branch, index) => {
-        const own = forkLane(lane);
+        const own = forkLane(lane, width);
         return fork.run(branch, own, index).pipe(
           Effect.map((value) => ({ value, own, index })),
           Effect.tapError((stop) => Effect.sync(() => haltIfRefused(run, stop))),
@@ -75,8 +77,13 @@ export function forkJoin<Branch, Value>(run: RunContext, lane: Lane, fork: Fork<
     const merge: Merge =
       rest.length === 0
         ? { head: first.head, conflicts: {} }
-        : yield* runStep(run, spec, () => mergeInOrder(run, first.head, rest));
-    yield* moveHead(run, lane, merge.head);
+        : (yield* runStep(run, spec, () => mergeInOrder(run, first.head, rest))).output;
+    yield* moveHead(
+      run,
+      lane,
+      merge.head,
+      ended.flatMap(({ own, index }) => (merge.conflicts[index] ? [] : own.held)),
+    );
     return ended.map(({ value, index }) => ({ value, conflicts: merge.conflicts[index] }));
   });
 }

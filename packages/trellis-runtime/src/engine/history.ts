@@ -1,31 +1,84 @@
-import { type Fingerprint, keyOf, type RunEvent, type StoredEvent, type TaskKey } from "../journal/events.js";
+import type { Recollection } from "@espalier/memory-core";
+import {
+  type Fingerprint,
+  keyOf,
+  type RunEvent,
+  type StoredEvent,
+  type TaskKey,
+  type Traces,
+} from "../journal/events.js";
 
 export type Finished = Extract<RunEvent, { type: "task.finished" }>;
 
-/** What earlier owners of a run left for a resume. */
-export interface History {
-  finished: Map<string, Finished>;
-  /** The number of each task's latest attempt. */
-  attempts: Map<string, number>;
-  /** The heads that are already on record. */
-  heads: Set<string>;
-  /** Changes that the user has accepted before. */
-  accepted: Set<string>;
-}
+/** A side effect that was begun. It has no `output` until it is known to have happened. */
+export type SideEffect = Extract<RunEvent, { type: "tool.started" }> & { output?: unknown };
 
-export function historyOf(events: readonly StoredEvent[]): History {
-  const history: History = { finished: new Map(), attempts: new Map(), heads: new Set(), accepted: new Set() };
-  for (const event of events) {
-    if (event.type === "task.started") history.attempts.set(keyOf(event), event.attempt);
-    else if (event.type === "task.finished" && !event.retryOnResume) history.finished.set(keyOf(event), event);
-    else if (event.type === "workspace.advanced") history.heads.add(event.head);
-    else if (event.type === "run.resumed") {
-      for (const change of event.accepted) history.accepted.add(change);
-      for (const key of event.discarded) history.finished.delete(keyOf(key));
-      if (event.discarded.length > 0) history.heads.clear();
+/** What a walk needs to know of the journal. Tasks are known by `keyOf`. */
+export class History {
+  /** The results that earlier owners left. Those of this owner are not added. */
+  readonly finished = new Map<string, Finished>();
+  /** The number of each task's latest attempt. */
+  readonly attempts = new Map<string, number>();
+  /** The work of a task that ran out of budget, from which its next attempt starts. */
+  readonly unfinished = new Map<string, Traces>();
+  readonly recalled = new Map<string, Recollection>();
+  /** By task, then by idempotency key. */
+  readonly effects = new Map<string, Map<string, SideEffect>>();
+  /** By agent id: until when its quota is used up. */
+  readonly parked = new Map<string, number>();
+  /** Changes that the user has accepted. */
+  readonly accepted = new Set<string>();
+  /** Heads, warnings and memories that are on record, so that a replay does not record them again. */
+  private readonly said = new Set<string>();
+  private readonly agents = new Map<string, string>();
+
+  constructor(events: readonly StoredEvent[]) {
+    for (const event of events) {
+      this.apply(event);
+      if (event.type === "task.finished" && !event.retryOnResume) this.finished.set(keyOf(event), event);
+      const ended = event.type === "task.finished" || event.type === "task.stopped";
+      if (ended && event.change && event.error?.code === "budget_exhausted") this.unfinished.set(keyOf(event), event);
+      if (event.type === "task.started") this.attempts.set(keyOf(event), event.attempt);
     }
   }
-  return history;
+
+  /** False if the event would only repeat one that is on record. */
+  isNews(event: RunEvent): boolean {
+    const gist = gistOf(event);
+    return gist === undefined || !this.said.has(gist);
+  }
+
+  apply(event: RunEvent): void {
+    const gist = gistOf(event);
+    if (gist !== undefined) this.said.add(gist);
+    if (event.type === "task.started") {
+      if (event.recalled) this.recalled.set(keyOf(event), event.recalled);
+      if (event.agent) this.agents.set(keyOf(event), event.agent);
+    } else if (event.type === "task.stopped" && event.error.resetsAt) {
+      this.parked.set(this.agents.get(keyOf(event)) ?? "", event.error.resetsAt);
+    } else if (event.type === "tool.started") {
+      this.effects.set(keyOf(event), (this.effects.get(keyOf(event)) ?? new Map()).set(event.key, { ...event }));
+    } else if (event.type === "tool.finished") {
+      const effects = this.effects.get(keyOf(event));
+      if (event.error === undefined) Object.assign(effects?.get(event.key) ?? {}, { output: event.output ?? null });
+      else effects?.delete(event.key);
+    } else if (event.type === "run.resumed") this.resume(event);
+  }
+
+  private resume({ accepted, discarded }: Extract<RunEvent, { type: "run.resumed" }>): void {
+    for (const change of accepted) this.accepted.add(change);
+    for (const key of discarded.map(keyOf)) {
+      this.finished.delete(key);
+      if (accepted.length > 0) for (const kept of [this.recalled, this.unfinished]) kept.delete(key);
+    }
+    for (const gist of discarded.length > 0 ? this.said : []) if (gist.startsWith("head ")) this.said.delete(gist);
+  }
+}
+
+function gistOf(event: RunEvent): string | undefined {
+  if (event.type === "workspace.advanced") return `head ${event.head}`;
+  if (event.type === "run.warning") return `warning ${event.message}`;
+  return event.type === "memory.queued" ? `memory ${keyOf(event)} ${event.record.id}` : undefined;
 }
 
 export function nameOf({ id, iteration }: TaskKey): string {

@@ -13,6 +13,10 @@ export interface Setback extends Failure {
     | "unavailable"
     /** The workflow or the machine is at fault. */
     | "refused"
+    /** The call used up its own cap. The budget may have more. */
+    | "capped"
+    /** The budget has no more. */
+    | "starved"
     | "timeout"
     | "invalid"
     /** An error of no known type. */
@@ -20,13 +24,22 @@ export interface Setback extends Failure {
   retryAfterMs?: number;
 }
 
-export function classify(error: unknown): Setback {
+/** A provider that asks for a longer wait is out of quota in all but name. */
+const longestWaitMs = 15 * 60_000;
+const fatalKinds: Record<string, Setback["kind"]> = {
+  auth: "unavailable",
+  setup: "unavailable",
+  budget_exhausted: "capped",
+};
+
+export function classify(error: unknown, now: number): Setback {
   const message = messageOf(error);
   if (isRefusal(error)) return { kind: "refused", code: error.code, message };
   if (!AgentError.is(error)) return { kind: "unknown", code: "crash", message };
-  const { code, retryAfterMs } = error;
-  const unavailable = error.kind === "fatal" && (code === "auth" || code === "setup");
-  return { kind: unavailable ? "unavailable" : error.kind, code, message, retryAfterMs };
+  const { kind, code, retryAfterMs } = error;
+  if (kind === "fatal") return { kind: fatalKinds[code] ?? kind, code, message };
+  if (kind === "transient" && (retryAfterMs ?? 0) <= longestWaitMs) return { kind, code, message, retryAfterMs };
+  return { kind: "quota", code, message, resetsAt: retryAfterMs === undefined ? undefined : now + retryAfterMs };
 }
 
 export interface RetryState {
@@ -45,21 +58,24 @@ export type Next =
   | { action: "halt"; status: "paused" | "failed" };
 
 const defaultRetries: Partial<Record<Setback["kind"], number>> = { transient: 2, invalid: 1 };
-/** A provider that asks for a longer wait is out of quota in all but name. */
-const longestWaitMs = 15 * 60_000;
 
 export function decideNext({ setbacks, retries, hasFallback }: RetryState): Next {
-  const { kind, retryAfterMs } = setbacks.at(-1) as Setback;
+  const { kind, code, retryAfterMs } = setbacks.at(-1) as Setback;
+  const elsewhereOr = (next: Next): Next => (hasFallback ? { action: "failover" } : next);
   if (kind === "refused") return { action: "halt", status: "failed" };
-  const outOfQuota = kind === "quota" || (retryAfterMs ?? 0) > longestWaitMs;
-  if (outOfQuota || kind === "unavailable") {
-    return hasFallback ? { action: "failover" } : { action: "halt", status: outOfQuota ? "paused" : "failed" };
-  }
+  if (kind === "starved") return { action: "fail" };
+  // The ledger allows another attempt only with a much larger cap, which bounds these.
+  if (kind === "capped") return { action: "retry", delayMs: 0 };
+  if (kind === "quota") return elsewhereOr({ action: "halt", status: "paused" });
+  if (kind === "unavailable") return elsewhereOr({ action: "halt", status: "failed" });
+
   const alike = setbacks.filter((setback) => setback.kind === kind).length;
-  const mayRetry = retries === undefined ? alike <= (defaultRetries[kind] ?? 0) : setbacks.length <= retries;
+  const counted = setbacks.filter((setback) => setback.kind !== "capped").length;
+  const mayRetry = retries === undefined ? alike <= (defaultRetries[kind] ?? 0) : counted <= retries;
   if (mayRetry && kind !== "fatal") {
     const backoffMs = kind === "transient" ? Math.min(60_000, 1000 * 4 ** (alike - 1)) : 0;
     return { action: "retry", delayMs: retryAfterMs ?? backoffMs };
   }
-  return { action: hasFallback ? "failover" : "fail" };
+  // A rate limit that outlasts the retries would fail every other task too.
+  return elsewhereOr(code === "rate_limit" ? { action: "halt", status: "paused" } : { action: "fail" });
 }

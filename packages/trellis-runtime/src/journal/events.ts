@@ -1,6 +1,7 @@
 // These events are stored. A change to one needs a migration, and a new format version.
 
-import type { Usage } from "@espalier/tool-context";
+import type { MemoryConfig, MemoryRecord, Recollection } from "@espalier/memory-core";
+import type { Enforcement, Usage } from "@espalier/tool-context";
 import type { Change, Snapshot } from "@espalier/workspace";
 import type { TrellisMeta } from "../trellis/meta.js";
 
@@ -16,6 +17,19 @@ export interface TaskDescriptor extends TaskKey {
   kind: "agent" | "run" | "runtime";
   /** Only the runtime writes `trellis`. */
   meta: { trellis?: TrellisMeta } & Record<string, unknown>;
+  /** Absent when memory is off. */
+  memoryConfig?: MemoryConfig;
+}
+
+/** Tokens count input, cached input and output together. */
+export interface Amount {
+  tokens?: number;
+  usd?: number;
+}
+
+export interface Budget extends Amount {
+  /** Time during which the run has an owner. */
+  timeMs?: number;
 }
 
 export interface Failure {
@@ -23,6 +37,10 @@ export interface Failure {
   message: string;
   /** The reply that could not be used. */
   raw?: string;
+  /** The runtime ended the attempt, so its agent may not have reported all that it used. */
+  cutShort?: boolean;
+  /** When the provider says that its quota returns, in milliseconds since 1970. */
+  resetsAt?: number;
 }
 
 export interface RunError extends Failure {
@@ -32,8 +50,6 @@ export interface RunError extends Failure {
   refused?: boolean;
   /** With `concurrency_mismatch`: the cap that the run needed. */
   requiredConcurrency?: number;
-  /** When the provider says that the quota returns, in milliseconds since 1970. */
-  resetsAt?: number;
 }
 
 /** What a finished task's result rests on. A resume compares it with the workflow as it is then. */
@@ -42,6 +58,8 @@ export interface Fingerprint {
   inputs?: Record<string, string>;
   /** The agent ids behind each name, such as a role. */
   agents?: Record<string, string>;
+  /** For a task that ran out of budget: a hash of the limits that it ran into. */
+  budget?: string;
 }
 
 /** What an attempt leaves behind, however it ends. */
@@ -53,12 +71,22 @@ export interface Traces {
 }
 
 export interface TaskResult extends Traces {
-  status: "succeeded" | "failed";
+  status: "succeeded" | "failed" | "skipped";
   output?: unknown;
   error?: Failure;
   /** The agent that answered. */
   agent?: string;
   stopped?: "cut_off" | "refused";
+  /** The result came from the output cache, and no agent was called. */
+  cached?: boolean;
+  /** What the task has to teach. With `held` it waits for the task's change to be merged. */
+  digest?: Parcel & { held?: boolean };
+}
+
+/** A memory on its way to the store named `store`. */
+export interface Parcel {
+  store: string;
+  record: MemoryRecord;
 }
 
 export interface RunStarted {
@@ -69,6 +97,7 @@ export interface RunStarted {
   maxConcurrency: number;
   /** Whether the caller chose the cap. A Trellis requires that. */
   explicitConcurrency: boolean;
+  budget?: Budget;
   /** Marks the run's child processes. */
   processTag: string;
   /** The caller's own record of how to load the workflow again. */
@@ -86,6 +115,8 @@ export interface RunEnded {
   branch?: string;
   /** Why the branch could not be written. The change itself is safe in the state folder. */
   branchError?: string;
+  /** Files of the checkout that changed during a run in which some agent's writes were not confined. */
+  checkoutChanges?: string[];
 }
 
 export interface Spend extends Required<Usage> {
@@ -100,7 +131,11 @@ export interface Spend extends Required<Usage> {
  */
 export type RunEvent =
   | RunStarted
-  | { type: "run.resumed"; accepted: string[]; discarded: TaskKey[] }
+  | { type: "run.resumed"; accepted: string[]; discarded: TaskKey[]; budget?: Budget }
+  /** Each message is given once in a run. */
+  | { type: "run.warning"; message: string }
+  /** What held for one agent, or for the checks, from this point on. */
+  | ({ type: "run.enforcement"; subject: string } & Enforcement)
   | RunEnded
   | { type: "workspace.created"; snapshot: Snapshot }
   | { type: "workspace.advanced"; head: string }
@@ -109,9 +144,19 @@ export type RunEvent =
       attempt: number;
       kind: TaskDescriptor["kind"];
       meta: TaskDescriptor["meta"];
+      memoryConfig?: MemoryConfig;
       agent?: string;
       prompt?: string;
+      /** The most that the call may spend. It is set aside until the attempt ends. */
+      reserved?: Amount;
+      /** On the first attempt. Later ones are given the same block. */
+      recalled?: Recollection;
     })
+  /** The intent of a side effect. Without its `tool.finished`, nobody knows whether it happened. */
+  | (TaskKey & { type: "tool.started"; key: string; tool: string; input: unknown; idempotent: boolean })
+  | (TaskKey & { type: "tool.finished"; key: string; output?: unknown; error?: string })
+  /** A note from the `remember` tool, or a held digest whose change has now been merged. */
+  | (TaskKey & Parcel & { type: "memory.queued" })
   | (TaskKey & { type: "task.progress"; text: string })
   /** The running total of the current attempt. */
   | (TaskKey & { type: "task.usage"; usage: Usage })

@@ -1,4 +1,4 @@
-import type { RunEvent, RunStarted, RunStatus, Spend, StoredEvent } from "./events.js";
+import type { Parcel, RunEvent, RunStarted, RunStatus, Spend, StoredEvent } from "./events.js";
 
 /** One line about a run, read without its events. */
 export interface RunSummary {
@@ -23,6 +23,18 @@ export interface RunWriter {
   release(): Promise<void>;
 }
 
+export interface Undelivered extends Parcel {
+  number: number;
+  runId: string;
+}
+
+/** The parcel that an event sends on its way, if any. */
+export function parcelOf(event: RunEvent): Parcel | undefined {
+  const parcel =
+    event.type === "memory.queued" ? event : event.type === "task.finished" && !event.digest?.held && event.digest;
+  return parcel ? { store: parcel.store, record: parcel.record } : undefined;
+}
+
 export interface Journal {
   /** Stores the first event and takes ownership. Rejects with `run_exists`. */
   create(runId: string, started: RunStarted): Promise<RunWriter>;
@@ -35,5 +47,14 @@ export interface Journal {
   list(options?: { limit?: number }): Promise<RunSummary[]>;
   /** Asks the current owner to cancel. A later owner does not see the request. */
   requestCancel(runId: string): Promise<void>;
+  /**
+   * The memories that no store has taken yet, oldest first. A parcel joins them in the same commit as its event: a
+   * `memory.queued`, or a `task.finished` whose digest is not held.
+   */
+  undelivered(): Promise<Undelivered[]>;
+  markDelivered(numbers: readonly number[]): Promise<void>;
+  /** The output cache, which all runs share. Undefined for a key that was never set. */
+  readCache(key: string): Promise<unknown>;
+  writeCache(key: string, value: unknown): Promise<void>;
   close(): Promise<void>;
 }

@@ -18,7 +18,13 @@ export const migrations: readonly string[] = [
      at INTEGER NOT NULL,
      body TEXT NOT NULL,
      PRIMARY KEY (run, seq)
-   ) STRICT;`,
+   ) STRICT;
+   CREATE TABLE outbox (
+     number INTEGER PRIMARY KEY AUTOINCREMENT,
+     run_id TEXT NOT NULL,
+     parcel TEXT NOT NULL
+   ) STRICT;
+   CREATE TABLE cache (key TEXT PRIMARY KEY, value TEXT NOT NULL) STRICT;`,
 ];
 
 /** Brings a database to the newest format, all or nothing. Safe when many processes do it at once. */

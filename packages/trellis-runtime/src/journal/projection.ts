@@ -1,6 +1,8 @@
-import type { Usage } from "@espalier/tool-context";
+import type { MemoryRecord, Recollection } from "@espalier/memory-core";
+import type { Enforcement, Usage } from "@espalier/tool-context";
 import type { Change, Snapshot } from "@espalier/workspace";
 import {
+  type Amount,
   type Failure,
   keyOf,
   type RunEnded,
@@ -11,7 +13,7 @@ import {
   type TaskDescriptor,
   type TaskKey,
 } from "./events.js";
-import type { Journal } from "./journal.js";
+import { type Journal, parcelOf } from "./journal.js";
 import { addSpend, noSpend } from "./spend.js";
 
 export interface AttemptView {
@@ -20,6 +22,7 @@ export interface AttemptView {
   endedAt?: number;
   agent?: string;
   prompt?: string;
+  reserved?: Amount;
   usage?: Usage;
   error?: Failure;
   change?: Change;
@@ -28,18 +31,24 @@ export interface AttemptView {
 export interface TaskView extends TaskKey {
   descriptor: TaskDescriptor;
   /** `waiting` is between retries. `discarded` is a result that a resume set aside because the workflow changed. */
-  status: "running" | "waiting" | "interrupted" | "cancelled" | "succeeded" | "failed" | "discarded";
+  status: "running" | "waiting" | "interrupted" | "cancelled" | "succeeded" | "failed" | "skipped" | "discarded";
   /** Null until there is one. */
   output: unknown;
   error?: Failure;
   /** The latest thing that its agent did. */
   progress?: string;
   attempts: AttemptView[];
+  cached?: boolean;
+  /** Its tool calls that have side effects. One with neither `output` nor `error` has no known outcome. */
+  effects?: { key: string; tool: string; input: unknown; output?: unknown; error?: string }[];
+  recalled?: Recollection;
+  /** `pending` marks one that the store has not taken yet. */
+  retained?: (MemoryRecord & { pending?: boolean })[];
 }
 
 export interface RunView
   extends Omit<RunStarted, "type">,
-    Partial<Pick<RunEnded, "output" | "error" | "branch" | "branchError">> {
+    Partial<Pick<RunEnded, "output" | "error" | "branch" | "branchError" | "checkoutChanges">> {
   runId: string;
   status: RunStatus;
   startedAt: number;
@@ -48,6 +57,9 @@ export interface RunView
   /** The time during which it had an owner, up to the latest event. */
   activeMs: number;
   spend: Spend;
+  warnings: string[];
+  /** By agent id, and under `checks` for the runtime's own commands. */
+  enforcement: Record<string, Enforcement>;
   snapshot?: Snapshot;
   /** The commit with all that is merged so far. Absent while nothing is. */
   head?: string;
@@ -75,7 +87,16 @@ export class Projection {
   apply(event: StoredEvent): void {
     if (event.type === "run.started") {
       const { type: _type, seq: _seq, at, ...started } = event;
-      this.run = { ...started, status: "running", startedAt: at, updatedAt: at, activeMs: 0, spend: noSpend };
+      this.run = {
+        ...started,
+        status: "running",
+        startedAt: at,
+        updatedAt: at,
+        activeMs: 0,
+        spend: noSpend,
+        warnings: [],
+        enforcement: {},
+      };
     }
     const run = this.started();
     if (event.type !== "run.resumed" && run.status === "running") run.activeMs += event.at - run.updatedAt;
@@ -83,13 +104,22 @@ export class Projection {
     if ("id" in event) this.applyToTask(event);
     else if (event.type === "workspace.created") run.snapshot = event.snapshot;
     else if (event.type === "workspace.advanced") run.head = event.head;
-    else if (event.type === "run.ended") {
-      const { status, output, error, branch, branchError } = event;
-      Object.assign(run, { output, error, branch, branchError });
+    else if (event.type === "run.warning") run.warnings.push(event.message);
+    else if (event.type === "run.enforcement") {
+      const { subject, by, enforced, advisory } = event;
+      run.enforcement = { ...run.enforcement, [subject]: { by, enforced, advisory } };
+    } else if (event.type === "run.ended") {
+      const { status, output, error, branch, branchError, checkoutChanges } = event;
+      Object.assign(run, { output, error, branch, branchError, checkoutChanges });
       this.stop(status);
     } else if (event.type === "run.resumed") {
       this.stop("interrupted");
-      Object.assign(run, { status: "running", output: undefined, error: undefined });
+      Object.assign(run, {
+        status: "running",
+        output: undefined,
+        error: undefined,
+        budget: event.budget ?? run.budget,
+      });
       if (event.discarded.length > 0) run.head = undefined;
       for (const key of event.discarded) Object.assign(this.task(key) ?? {}, { status: "discarded" });
     }
@@ -118,26 +148,43 @@ export class Projection {
     return this.run;
   }
 
+  private startAttempt(event: Extract<StoredEvent, { type: "task.started" }>): void {
+    const { id, iteration, at, attempt, agent, prompt, reserved, kind, meta, memoryConfig } = event;
+    const { attempts = [], effects, retained, recalled } = this.task(event) ?? {};
+    this.tasks.set(keyOf(event), {
+      id,
+      iteration,
+      descriptor: { id, iteration, kind, meta, ...(memoryConfig && { memoryConfig }) },
+      status: "running",
+      output: null,
+      attempts: [...attempts, { attempt, startedAt: at, agent, prompt, reserved }],
+      effects,
+      retained,
+      recalled: event.recalled ?? recalled,
+    });
+  }
+
   private applyToTask(event: Extract<StoredEvent, TaskKey>): void {
-    const { id, iteration, at } = event;
-    if (event.type === "task.started") {
-      const { attempt, agent, prompt, kind, meta } = event;
-      const attempts = [...(this.task(event)?.attempts ?? []), { attempt, startedAt: at, agent, prompt }];
-      const descriptor = { id, iteration, kind, meta };
-      this.tasks.set(keyOf(event), { id, iteration, descriptor, status: "running", output: null, attempts });
-      return;
-    }
+    if (event.type === "task.started") this.startAttempt(event);
     const task = this.task(event);
     const attempt = task?.attempts.at(-1);
     if (!task || !attempt) return;
+    const parcel = parcelOf(event);
+    if (parcel) task.retained = [...(task.retained ?? []), parcel.record];
     if (event.type === "task.progress") task.progress = event.text;
     else if (event.type === "task.usage") attempt.usage = event.usage;
-    else {
-      const { usage = attempt.usage, error, change } = event;
+    else if (event.type === "tool.started") {
+      const { key, tool, input } = event;
+      task.effects = [...(task.effects ?? []), { key, tool, input }];
+    } else if (event.type === "tool.finished") {
+      const { key, output, error } = event;
+      Object.assign(task.effects?.findLast((effect) => effect.key === key) ?? {}, { output, error });
+    } else if (event.type === "task.stopped" || event.type === "task.finished") {
+      const { usage = attempt.usage, error, change, at } = event;
       Object.assign(attempt, { endedAt: at, usage, error, change });
       Object.assign(task, { error, progress: undefined });
       if (event.type === "task.stopped") task.status = event.retryInMs === undefined ? "interrupted" : "waiting";
-      else Object.assign(task, { status: event.status, output: event.output ?? null });
+      else Object.assign(task, { status: event.status, output: event.output ?? null, cached: event.cached });
     }
   }
 }
@@ -147,5 +194,10 @@ export async function readRun(journal: Journal, runId: string): Promise<RunRepor
   const summary = await journal.get(runId);
   const projection = new Projection(await journal.read(runId));
   if (summary?.status === "interrupted") projection.stop("interrupted");
-  return projection.report();
+  const report = projection.report();
+  const waiting = (await journal.undelivered()).filter((parcel) => parcel.runId === runId);
+  const pending = new Set(waiting.map(({ record }) => record.id));
+  for (const record of report.tasks.flatMap((task) => task.retained ?? []))
+    if (pending.has(record.id)) record.pending = true;
+  return report;
 }

@@ -5,7 +5,7 @@ import type Sqlite from "better-sqlite3";
 import { EspalierError, messageOf } from "../errors.js";
 import type { RunStarted, RunStatus, StoredEvent } from "./events.js";
 import { groupCommit, type Row } from "./group-commit.js";
-import type { Journal, RunSummary, RunWriter } from "./journal.js";
+import { type Journal, parcelOf, type RunSummary, type RunWriter, type Undelivered } from "./journal.js";
 import { migrate } from "./migrations.js";
 import { isBusy, isLocked, tryLock } from "./owner-lock.js";
 
@@ -81,6 +81,27 @@ class SqliteJournal implements Journal {
     this.sql("UPDATE runs SET cancel_requested = 1 WHERE number = ?").run(this.require(runId).number);
   }
 
+  async undelivered(): Promise<Undelivered[]> {
+    const query = this.sql("SELECT number, run_id AS runId, parcel FROM outbox ORDER BY number");
+    const rows = query.all() as { number: number; runId: string; parcel: string }[];
+    return rows.map(({ parcel, ...row }) => ({ ...row, ...JSON.parse(parcel) }));
+  }
+
+  async markDelivered(numbers: readonly number[]): Promise<void> {
+    this.write(() =>
+      this.sql("DELETE FROM outbox WHERE number IN (SELECT value FROM json_each(?))").run(JSON.stringify(numbers)),
+    );
+  }
+
+  async readCache(key: string): Promise<unknown> {
+    const row = this.sql("SELECT value FROM cache WHERE key = ?").get(key) as { value: string } | undefined;
+    return row && JSON.parse(row.value);
+  }
+
+  async writeCache(key: string, value: unknown): Promise<void> {
+    this.write(() => this.sql("INSERT OR REPLACE INTO cache VALUES (?, ?)").run(key, JSON.stringify(value)));
+  }
+
   async close(): Promise<void> {
     this.db.close();
   }
@@ -132,6 +153,8 @@ class SqliteJournal implements Journal {
 
   private insert(run: RunRow, { event, seq, at }: Row): void {
     this.sql("INSERT INTO events VALUES (?, ?, ?, ?, ?)").run(run.number, seq, run.epoch, at, JSON.stringify(event));
+    const parcel = parcelOf(event);
+    if (parcel) this.sql("INSERT INTO outbox (run_id, parcel) VALUES (?, ?)").run(run.id, JSON.stringify(parcel));
     if (event.type === "run.resumed") this.sql("UPDATE runs SET status = 'running' WHERE number = ?").run(run.number);
     if (event.type === "run.ended") {
       const update = this.sql("UPDATE runs SET status = ?, spend = ? WHERE number = ?");

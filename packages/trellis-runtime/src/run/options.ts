@@ -1,6 +1,12 @@
+import type { MemoryStore } from "@espalier/memory-core";
 import type { SandboxSetting } from "@espalier/tool-context";
+import { normalizePath } from "@espalier/trellis-ir";
+import type { Workspace, WorkspaceOptions } from "@espalier/workspace";
 import { z } from "zod";
-import type { RunError, RunStatus, StoredEvent } from "../journal/events.js";
+import { budgetSchema } from "../budget/grant.js";
+import type { Clock } from "../engine/clock.js";
+import type { Environment } from "../engine/context.js";
+import type { Budget, RunError, RunStatus, StoredEvent } from "../journal/events.js";
 import type { Journal } from "../journal/journal.js";
 import { functionSchema, timeoutSchema } from "../workflow/props.js";
 
@@ -26,6 +32,20 @@ export interface DriveOptions extends StoreOptions {
   include?: readonly string[];
   /** For each agent call, function task and check. Default: 30 minutes. */
   timeoutMs?: number;
+  /** Files and folders that no merged change may touch. */
+  protectedPaths?: readonly string[];
+  /** A command that installs dependencies. It runs in each worktree before use, sandboxed, but with the network. */
+  setup?: string;
+  /** For the whole run. On a resume, the limits that are given replace the stored ones. */
+  budget?: Budget;
+  /** Default: SQLite in `stateDir`. A store that you pass is yours to close. */
+  memoryStore?: MemoryStore;
+  /** Default: git worktrees in `stateDir`. */
+  openWorkspace?(options: WorkspaceOptions): Promise<Workspace>;
+  /** Default: the system's. */
+  clock?: Clock;
+  /** With `recordContent`, OpenTelemetry spans hold prompts and replies. Default: they hold neither. */
+  telemetry?: { recordContent?: boolean };
 }
 
 export interface RunOptions<Input = unknown> extends DriveOptions {
@@ -45,16 +65,26 @@ export interface ResumeOptions extends DriveOptions {
    * changed in any other way runs again, as does everything after it.
    */
   acceptChanges?: boolean;
+  /** Your word on the tool calls that may not be repeated and whose outcome is unknown. Without it the run pauses. */
+  unknownEffects?: "happened" | "did-not-happen";
 }
 
-export interface RunResult {
+interface Ended {
   runId: string;
-  status: Exclude<RunStatus, "running">;
-  /** The last step's output. After a failure it is the failed step's, if that has one, and otherwise null. */
-  output: unknown;
   error?: RunError;
   /** The branch that holds the result, if the run changed files. */
   branch?: string;
+}
+
+/** `output` is the last step's. After a failure it is the failed step's, if that has one, and otherwise null. */
+export type RunResult<Output = unknown> = Ended &
+  ({ status: "succeeded"; output: Output } | { status: Exclude<RunStatus, "running" | "succeeded">; output: unknown });
+
+/** A run in a subfolder may protect what lies above it. */
+function protectedPath(path: string): string | null {
+  const [, up = "", rest = ""] = /^((?:\.\.\/)*)(.*)$/s.exec(path) ?? [];
+  const normal = normalizePath(rest);
+  return normal && up + normal;
 }
 
 /** The options that a project may also keep in its config. */
@@ -66,6 +96,13 @@ export const environmentShape = {
     .optional(),
   include: z.array(z.string().min(1)).optional(),
   timeoutMs: timeoutSchema.optional(),
+  protectedPaths: z
+    .array(
+      z.string().refine((path) => protectedPath(path) !== null, "expected a relative file or folder, with no glob"),
+    )
+    .optional(),
+  setup: z.string().regex(/\S/).optional(),
+  budget: budgetSchema.optional(),
 };
 
 const driveShape = {
@@ -76,6 +113,12 @@ const driveShape = {
   signal: z.instanceof(AbortSignal).optional(),
   interrupt: z.instanceof(AbortSignal).optional(),
   onEvent: functionSchema.optional(),
+  memoryStore: z
+    .custom<MemoryStore>((store) => typeof Object(store).recall === "function", "expected an open memory store")
+    .optional(),
+  openWorkspace: functionSchema.optional(),
+  clock: z.custom<Clock>((clock) => typeof Object(clock).sleep === "function", "expected a clock").optional(),
+  telemetry: z.strictObject({ recordContent: z.boolean().optional() }).optional(),
 };
 
 /** It is part of a branch name and of commands that people paste. */
@@ -95,11 +138,27 @@ export const resumeOptionsSchema = z.strictObject({
   ...driveShape,
   runId: z.string(),
   acceptChanges: z.boolean().optional(),
+  unknownEffects: z.enum(["happened", "did-not-happen"]).optional(),
 });
 
-export const defaultTimeoutMs = 30 * 60_000;
 export const defaultConcurrency = 4;
 
 export function sandboxSetting(sandbox: DriveOptions["sandbox"]): SandboxSetting {
   return sandbox !== false && { network: typeof sandbox === "object" && sandbox.network === true };
+}
+
+export function environmentOf({
+  sandbox,
+  timeoutMs = 30 * 60_000,
+  include = [],
+  protectedPaths = [],
+  setup,
+}: DriveOptions): Environment {
+  return {
+    sandbox: sandboxSetting(sandbox),
+    timeoutMs,
+    include,
+    protectedPaths: protectedPaths.flatMap((path) => protectedPath(path) ?? []),
+    setup,
+  };
 }

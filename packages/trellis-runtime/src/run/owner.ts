@@ -4,22 +4,28 @@ import * as Effect from "effect/Effect";
 import * as Exit from "effect/Exit";
 import * as Result from "effect/Result";
 import * as Semaphore from "effect/Semaphore";
+import type { ZodType } from "zod";
+import { Ledger } from "../budget/ledger.js";
+import { systemClock } from "../engine/clock.js";
 import type { Rehearsal, RunContext } from "../engine/context.js";
 import { RunFiles } from "../engine/files.js";
-import { historyOf } from "../engine/history.js";
+import { History } from "../engine/history.js";
 import { trunkLane } from "../engine/lane.js";
 import { Readiness } from "../engine/readiness.js";
-import { type Stop, stopFor } from "../engine/stop.js";
+import { evaluate, type Stop, stopFor } from "../engine/stop.js";
 import { messageOf } from "../errors.js";
-import type { RunEnded, RunEvent, RunStarted, StoredEvent } from "../journal/events.js";
-import type { RunWriter } from "../journal/journal.js";
+import type { Budget, RunEnded, RunEvent, RunStarted, StoredEvent } from "../journal/events.js";
+import { parcelOf, type RunWriter } from "../journal/journal.js";
 import { Projection, type RunView } from "../journal/projection.js";
+import { RunMemory } from "../memory/run-memory.js";
+import { parseOrRefuse } from "../parse.js";
 import type { Children } from "../workflow/elements.js";
 import { walk } from "../workflow/walk.js";
-import { type DriveOptions, defaultTimeoutMs, type RunResult, sandboxSetting } from "./options.js";
+import { type DriveOptions, environmentOf, type RunResult } from "./options.js";
+import type { Store } from "./store.js";
+import { Tracing } from "./tracing.js";
 
-export interface OwnerOptions extends DriveOptions {
-  stateDir: string;
+export interface OwnerOptions extends Omit<DriveOptions, keyof Store>, Store {
   writer: RunWriter;
   /** All that the journal holds of the run. */
   events: StoredEvent[];
@@ -37,9 +43,11 @@ export class Owner {
   readonly found: RunView;
   readonly started: RunStarted & StoredEvent;
   private readonly files: RunFiles;
+  /** Those from before this owner's walk. */
   private readonly events: StoredEvent[];
   private readonly stopper = new AbortController();
   private head: string | undefined;
+  private walking: RunContext | undefined;
 
   constructor(private readonly options: OwnerOptions) {
     this.events = [...options.events];
@@ -47,90 +55,124 @@ export class Owner {
     this.started = this.events[0] as RunStarted & StoredEvent;
     this.head = this.found.head;
     const { runId, cwd, snapshot } = this.found;
-    const { stateDir, include } = options;
-    this.files = new RunFiles({ cwd, stateDir, include }, { runId, snapshot, record: (event) => this.record(event) });
+    const { stateDir, include, openWorkspace: open } = options;
+    this.files = new RunFiles(
+      { cwd, stateDir, include },
+      { runId, snapshot, open, record: (event) => this.record(event) },
+    );
   }
 
   /** A failed write stops the run: work that cannot be recorded would be paid for twice. */
   async record(event: RunEvent): Promise<void> {
+    const run = this.walking;
+    if (run && !run.history.isNews(event)) return;
+    for (const fold of run ? [run.history, run.ledger, run.tracing] : []) fold.apply(event);
     const stored = await this.options.writer.append(event).catch((error: unknown) => {
       this.stopper.abort("interrupted");
       throw error;
     });
+    if (!run) this.events.push(stored);
     if (stored.type === "workspace.advanced") this.head = stored.head;
-    if (stored.type === "run.resumed") {
-      this.events.push(stored);
-      if (stored.discarded.length > 0) this.head = undefined;
-    }
+    if (stored.type === "run.resumed" && stored.discarded.length > 0) this.head = undefined;
+    if (parcelOf(stored)) run?.memory.send();
     this.announce(stored);
   }
 
   announce(event: StoredEvent): void {
+    const { onEvent } = this.options;
     try {
-      this.options.onEvent?.(event);
+      if (onEvent) onEvent(event);
+      else if (event.type === "run.warning") process.emitWarning(event.message, "EspalierWarning");
     } catch (error) {
-      process.emitWarning(`onEvent threw: ${messageOf(error)}`);
+      process.emitWarning(`onEvent threw: ${messageOf(error)}`, "EspalierWarning");
     }
   }
 
-  /** Walks the tree against the journal. A fault of the workflow itself is returned as `refusal`. */
-  async rehearse(tree: Children): Promise<{ rehearsal: Rehearsal; run: RunContext; refusal?: Stop }> {
-    const rehearsal: Rehearsal = { kept: new Set(), changedTasks: [], changedAgents: new Set() };
-    const run = { ...this.context(), rehearsal };
+  /** Walks the tree against the journal, under this budget. A fault of the workflow itself is returned as `refusal`. */
+  async rehearse(
+    tree: Children,
+    budget: Budget | undefined,
+  ): Promise<{ rehearsal: Rehearsal; history: History; refusal?: Stop }> {
+    const rehearsal: Rehearsal = { kept: new Set(), changedTasks: [], changedAgents: new Set(), budgetChanged: false };
+    const run: RunContext = { ...this.context(), rehearsal, record: async () => {} };
+    run.ledger.apply({ type: "run.resumed", accepted: [], discarded: [], budget });
     const result = await Effect.runPromise(Effect.result(walk(run, trunkLane(), tree, this.found.workflow)));
-    return {
-      rehearsal,
-      run,
-      refusal: Result.isFailure(result) && result.failure.error.refused ? result.failure : undefined,
-    };
+    const refusal = Result.isFailure(result) && result.failure.error.refused ? result.failure : undefined;
+    return { rehearsal, history: run.history, refusal };
   }
 
   /** Walks the tree to the run's end. With `snapshotFirst`, a checkout that cannot be used costs nothing. */
-  async drive(tree: Children, { snapshotFirst }: { snapshotFirst: boolean }): Promise<RunResult> {
+  async drive(
+    tree: Children,
+    { snapshotFirst, output }: { snapshotFirst: boolean; output?: ZodType },
+  ): Promise<RunResult> {
     const run = this.context();
-    const snapshot = snapshotFirst
-      ? Effect.uninterruptible(Effect.tryPromise({ try: () => this.files.commit(null), catch: stopFor }))
-      : Effect.void;
-    const walking = Effect.andThen(snapshot, walk(run, trunkLane(), tree, this.found.workflow));
+    this.walking = run;
+    run.tracing.begin();
+    const what = `The output of the workflow "${this.found.workflow}"`;
+    const snapshot = Effect.uninterruptible(Effect.tryPromise({ try: () => this.files.commit(null), catch: stopFor }));
+    const walking = (snapshotFirst ? snapshot : Effect.void).pipe(
+      Effect.andThen(walk(run, trunkLane(), tree, this.found.workflow)),
+      Effect.flatMap((last) =>
+        evaluate(() => (output ? parseOrRefuse(output, last, { what, code: "invalid_workflow" }) : last)),
+      ),
+    );
     const stopWatching = this.watch();
     const { signal } = this.stopper;
     const exit = signal.aborted ? Exit.interrupt() : await Effect.runPromiseExit(Effect.result(walking), { signal });
     stopWatching();
-    return this.end(this.endingOf(exit), run.spend);
+    await run.memory.finish({ hurry: signal.aborted });
+    return this.end(this.endingOf(exit));
   }
 
   /** Ends what is left of the run's processes, writes its branch and journals its end. */
-  async end(ending: Ending, spend = this.found.spend): Promise<RunResult> {
+  async end({ status, output = null, error }: Ending): Promise<RunResult> {
     const { runId, processTag } = this.found;
     await endTaggedProcesses(processTag);
     const published = await this.publish();
-    await this.record({ type: "run.ended", ...ending, output: jsonOrNull(ending.output), spend, ...published });
-    const { status, output = null, error } = ending;
+    const { spend } = this.walking ?? this.found;
+    const checkoutChanges = this.walking?.readiness.anyUnconfined ? await this.files.checkoutChanges() : undefined;
+    await this.record({
+      type: "run.ended",
+      status,
+      output: jsonOrNull(output),
+      error,
+      spend,
+      checkoutChanges,
+      ...published,
+    });
     return { runId, status, output, ...(error && { error }), ...(published.branch && { branch: published.branch }) };
   }
 
   async close(): Promise<void> {
     try {
-      await this.files.close();
+      await Promise.all([this.files.close(), this.walking?.memory.close()]);
     } finally {
       await this.options.writer.release();
     }
   }
 
   private context(): RunContext {
-    const { readiness, sandbox, timeoutMs = defaultTimeoutMs } = this.options;
-    const { started } = this;
+    const { readiness, journal, stateDir, memoryStore, telemetry, clock = systemClock } = this.options;
+    const { started, events, files } = this;
+    const { runId, workflow, maxConcurrency } = started;
+    const environment = environmentOf(this.options);
+    const record = (event: RunEvent): Promise<void> => this.record(event);
     return {
-      runId: this.found.runId,
+      ...environment,
+      runId,
       started,
-      history: historyOf(this.events),
-      files: this.files,
-      sandbox: sandboxSetting(sandbox),
-      timeoutMs,
-      slots: Semaphore.makeUnsafe(started.maxConcurrency),
-      record: (event) => this.record(event),
-      readiness: readiness ?? new Readiness(sandboxSetting(sandbox)),
-      reached: new Set(),
+      files,
+      clock,
+      record,
+      history: new History(events),
+      ledger: new Ledger(events, clock),
+      memory: new RunMemory({ runId, journal, stateDir, store: memoryStore, events, record }),
+      tracing: new Tracing({ runId, workflow, recordContent: telemetry?.recordContent ?? false }),
+      cache: journal,
+      slots: Semaphore.makeUnsafe(maxConcurrency),
+      readiness: readiness ?? new Readiness(environment.sandbox),
+      reached: new Map(),
       spend: this.found.spend,
     };
   }

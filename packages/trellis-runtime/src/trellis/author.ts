@@ -20,7 +20,8 @@ import {
 import * as Effect from "effect/Effect";
 import type { Lane } from "../engine/lane.js";
 import type { Step } from "../engine/stop.js";
-import { runStep, type TaskSpec } from "../engine/task.js";
+import { runStep } from "../engine/task.js";
+import type { TaskSpec } from "../engine/task-spec.js";
 import type { TaskResult } from "../journal/events.js";
 import { describeSchema } from "../workflow/props.js";
 import { describeTask, type Job, type SettledNode, type TrellisRun } from "./job.js";
@@ -63,7 +64,7 @@ function giveUp(rejection: Rejection, { couldRepair }: { couldRepair: boolean })
 
 /** The caller's settings that every result of the Trellis rests on. A resume compares them at the first turn. */
 function pinned({ settings }: TrellisRun): Pick<TaskSpec, "inputs" | "agentNames"> {
-  const { id: _id, agents, outputs, ...rest } = settings;
+  const { id: _id, budget: _budget, agents, outputs, ...rest } = settings;
   return { inputs: { ...rest, outputs: describeSchema(outputs.result) }, agentNames: agents };
 }
 
@@ -135,7 +136,8 @@ class Author {
       depth: this.job.depth,
       paths: this.job.assignment.paths,
       generation: this.generation,
-      remaining: this.job.fuel - this.spent,
+      // Once a node has run out of budget, what is left is for concluding.
+      remaining: this.outcomes.some(({ code }) => code === "budget_exhausted") ? 0 : this.job.fuel - this.spent,
       earlierIds: this.outcomes.map((outcome) => outcome.node),
     };
   }
@@ -160,13 +162,14 @@ class Author {
       const rules = this.rules();
       const result = isRoot ? trellis.settings.outputs.result : undefined;
       const turn: Turn = { assignment: job.assignment, rules, result };
-      const fuel = { allocated: job.fuel, remaining: rules.remaining };
+      const fuel = { allocated: job.fuel, remaining: job.fuel - this.spent };
       const phase = rejected ? "repair" : generation === 0 ? "initial" : "continuation";
       const resultSchema = result && JSON.stringify(describeSchema(result));
       const call = yield* takeTurn(trellis, job, {
         ...(isRoot && phase === "initial" && pinned(trellis)),
         place: { phase, step: rejected ? "repair" : "author", generation, fuel },
         head,
+        width: this.lane.width,
         turn,
         edits: false,
         prompt: (briefing) =>
@@ -176,6 +179,7 @@ class Author {
             rejected,
             resultSchema,
             packet: this.packet(),
+            protectedPaths: trellis.run.protectedPaths,
             checked: examiner !== undefined,
           }),
       });
@@ -189,10 +193,10 @@ class Author {
         alsoKnown: changes.flatMap((change) => change?.files.map((file) => file.path) ?? []),
         dirs: [call.worktree?.dir],
       };
-      return {
-        call,
-        reading: yield* runStep(trellis.run, { descriptor, head }, () => readTurn(trellis, call, turn, evidence)),
-      };
+      const { output } = yield* runStep(trellis.run, { descriptor, head }, () =>
+        readTurn(trellis, call, turn, evidence),
+      );
+      return { call, reading: output };
     });
   }
 
@@ -234,6 +238,7 @@ function runNestedAuthor(trellis: TrellisRun, lane: Lane, job: Job): Step<{ outc
     const { settlement, spent } = yield* runAuthor(trellis, lane, job);
     const outcome = yield* recordSettlement(trellis, job, {
       head,
+      lane,
       decide: async () => {
         if (lane.head === null || lane.head === head) return settlement;
         const { files } = trellis.run;

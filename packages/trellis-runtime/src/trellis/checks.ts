@@ -1,9 +1,7 @@
-import { pathToFileURL } from "node:url";
 import { type CheckResult, checkEntry, type Entry, type MeasuredFile } from "@espalier/trellis-ir";
-import { runConfined } from "@espalier/workspace";
 import * as Effect from "effect/Effect";
 import type { Attempt } from "../engine/attempt.js";
-import type { RunContext } from "../engine/context.js";
+import { runCommand } from "../engine/commands.js";
 import type { Head } from "../engine/files.js";
 import type { Lane } from "../engine/lane.js";
 import type { Step } from "../engine/stop.js";
@@ -13,25 +11,6 @@ import type { Examiner } from "./author.js";
 import { describeTask, type Job, type TaskPlace, type TrellisRun } from "./job.js";
 import { findTestChanges } from "./test-changes.js";
 import { findApproval, objections, type Proof } from "./verdict.js";
-
-async function runCheck(run: RunContext, attempt: Attempt, command: string): Promise<CheckResult> {
-  const { dir, root } = await attempt.lease();
-  attempt.progress(command);
-  const deadline = AbortSignal.timeout(run.timeoutMs);
-  const { exitCode, output: printed } = await runConfined({
-    command: "/bin/sh",
-    args: ["-c", command],
-    cwd: dir,
-    confinement: run.sandbox && { writable: [root], network: run.sandbox.network },
-    signal: AbortSignal.any([attempt.signal, deadline]),
-    tag: run.started.processTag,
-    keepBytes: 16_000,
-  });
-  // The worktree is about to go to another task, so its paths would mislead whoever reads this.
-  const output = printed.replaceAll(`${pathToFileURL(dir)}/`, "").replaceAll(`${dir}/`, "");
-  if (!deadline.aborted) return { command, passed: exitCode === 0, exitCode, output };
-  return { command, passed: false, exitCode: null, output: `${output}\nEnded after ${run.timeoutMs / 1000} seconds.` };
-}
 
 /** No edit can supply a program that is not installed, so such a check would only burn the fuel. */
 function refuseMissingProgram({ command, exitCode, output }: CheckResult): void {
@@ -74,8 +53,13 @@ export class Checks implements Examiner {
       { phase: "check", step: "baseline" },
       { head: this.lane.head, inputs: { checks: commands } },
       async (attempt) => {
-        await this.trellis.run.readiness.sandbox();
         const round = await this.runAll(attempt, "baseline");
+        if (attempt.setup?.passed === false) {
+          throw new EspalierError(
+            "invalid_options",
+            `The setup command fails before any work. Mend it in the config.\n${attempt.setup.output.slice(-2000)}`,
+          );
+        }
         for (const check of round.checks) refuseMissingProgram(check);
         return round;
       },
@@ -148,15 +132,19 @@ export class Checks implements Examiner {
     spec: { head: Head; inputs?: Record<string, unknown> },
     compute: (attempt: Attempt) => Promise<Output>,
   ): Step<Output> {
-    return runStep(this.trellis.run, { ...spec, descriptor: describeTask(this.trellis, this.root, place) }, compute);
+    const descriptor = describeTask(this.trellis, this.root, place);
+    return Effect.map(runStep(this.trellis.run, { ...spec, descriptor }, compute), ({ output }) => output);
   }
 
   private async runAll(attempt: Attempt, on: CheckRound["on"]): Promise<CheckRound> {
+    const lease = await attempt.lease();
     const checks: CheckResult[] = [];
     for (const command of this.trellis.settings.checks) {
       attempt.signal.throwIfAborted();
-      checks.push(await runCheck(this.trellis.run, attempt, command));
+      attempt.progress(command);
+      checks.push(await runCommand(this.trellis.run, { command, lease, signal: attempt.signal }));
     }
+    if (attempt.setup?.passed === false) checks.push(attempt.setup);
     return { on, checks };
   }
 }

@@ -4,6 +4,8 @@ export type Phase = "initial" | "continuation" | "repair" | "validation" | "work
 
 /** What the runtime writes as `meta.trellis` on every task of a Trellis. No model has a say in it. */
 export interface TrellisMeta {
+  /** Of its Trellis. It is also the key of the root. */
+  id: string;
   phase: Phase;
   /** The id that its author gave the node; `root` for the root. */
   node: string;

@@ -136,7 +136,7 @@ class Program {
       const reviewed = yield* this.runAgent(aside, review);
       const [made, judged] = [this.outcomes.get(work.id), this.outcomes.get(review.id)];
       if (reviewed && judged?.verdict === "pass" && judged.agent !== made?.agent) {
-        yield* moveHead(this.options.trellis.run, lane, aside.head);
+        yield* moveHead(this.options.trellis.run, lane, aside.head, aside.held);
         return true;
       }
       const reason = `The independent review ${review.id} did not pass, so the change was taken out.`;

@@ -10,8 +10,9 @@ import {
   workKinds,
 } from "@espalier/trellis-ir";
 import { type ZodType, z } from "zod";
+import { budgetSchema } from "../budget/grant.js";
 import { EspalierError } from "../errors.js";
-import type { RunStarted } from "../journal/events.js";
+import type { Budget, RunStarted } from "../journal/events.js";
 import { parseOrRefuse } from "../parse.js";
 import type { AgentChain } from "../workflow/elements.js";
 import { agentChainSchema, idSchema, zodSchema } from "../workflow/props.js";
@@ -36,6 +37,8 @@ export interface TrellisProps {
   checks?: readonly string[];
   /** Count a pass that needs changes to existing tests or check scripts, even if no review passed them. */
   allowTestChanges?: boolean;
+  /** For this Trellis alone, within the run's. */
+  budget?: Budget;
   /** The root's answer must also fill `result`. */
   outputs?: { result?: ZodType };
 }
@@ -67,15 +70,22 @@ const settingsSchema = z.strictObject({
   criticalExecutionPolicy: criticalExecutionPolicySchema.optional(),
   checks: checksSchema.default([]),
   allowTestChanges: z.boolean().default(false),
+  budget: budgetSchema.optional(),
   outputs: z.strictObject({ result: zodSchema.optional() }).default({}),
 });
 
 export type TrellisSettings = z.output<typeof settingsSchema>;
 
-export function trellisSettings(props: TrellisProps, place: string, run: RunStarted): TrellisSettings {
-  const settings = parseOrRefuse(settingsSchema, props, { what: place, code: "invalid_workflow" });
+export function trellisSettings(props: TrellisProps, place: string): TrellisSettings {
+  return parseOrRefuse(settingsSchema, props, { what: place, code: "invalid_workflow" });
+}
+
+export function requireCap(
+  settings: TrellisSettings,
+  run: Pick<RunStarted, "maxConcurrency" | "explicitConcurrency">,
+): void {
   const required = settings.maxConcurrency;
-  if (run.explicitConcurrency && run.maxConcurrency === required) return settings;
+  if (run.explicitConcurrency && run.maxConcurrency === required) return;
   const given = run.explicitConcurrency ? `is ${run.maxConcurrency}` : "was not given";
   throw new EspalierError(
     "concurrency_mismatch",

@@ -1,15 +1,17 @@
 import { rootNodeId } from "@espalier/trellis-ir";
 import * as Effect from "effect/Effect";
 import type { RunContext } from "../engine/context.js";
-import type { Lane } from "../engine/lane.js";
+import { keyIn, type Lane } from "../engine/lane.js";
 import { evaluate, type Step } from "../engine/stop.js";
-import { outputOf, runTask } from "../engine/task.js";
+import { claimId, outputOf, runTask } from "../engine/task.js";
 import type { TaskDescriptor } from "../journal/events.js";
+import { holdDigest } from "../memory/held.js";
 import { toJson } from "../parse.js";
 import { type AuthorResult, runAuthor } from "./author.js";
 import { Checks } from "./checks.js";
-import { describeTask, type Job, type TrellisRun } from "./job.js";
-import { type TrellisProps, trellisSettings } from "./settings.js";
+import { describeTask, rootJob, type TrellisRun } from "./job.js";
+import { requireCap, type TrellisProps, trellisSettings } from "./settings.js";
+import { digestOfAnswer } from "./settlement.js";
 import { judge, type Proof, type TrellisOutcome } from "./verdict.js";
 
 async function finalOutcome(
@@ -27,7 +29,7 @@ async function finalOutcome(
   );
   const files = range ? await (await run.files.workspace()).measure(range) : [];
   return {
-    ...judge(settlement, proof, editedAlone),
+    ...judge(settlement, { proof, editedAlone, starved: nodes.some(({ code }) => code === "budget_exhausted") }),
     ...words,
     restsOn: settings.checks.length > 0 ? "checks" : "agents_word",
     ...proof,
@@ -37,15 +39,10 @@ async function finalOutcome(
   };
 }
 
-/** The whole loop. Any outcome but `complete` fails the step, with the outcome as its output. */
-export function runTrellis(run: RunContext, lane: Lane, props: TrellisProps, place: string): Step<TrellisOutcome> {
+function grow(trellis: TrellisRun, lane: Lane, place: string): Step<TrellisOutcome> {
   return Effect.gen(function* () {
-    const settings = yield* evaluate(() => trellisSettings(props, place, run.started));
-    const { id, prompt: goal, role, work, acceptance, limits, outputs } = settings;
-    const trellis: TrellisRun = { run, settings, iteration: lane.iteration, start: lane.head, settled: new Map() };
-    const assignment = { id: rootNodeId, role, work, goal, acceptance };
-    const root: Job = { key: id, depth: 0, generation: 0, assignment, inputs: [], fuel: limits.maxTotalAuthorTurns };
-
+    const { run, settings } = trellis;
+    const root = rootJob(settings, trellis.frame);
     const checks = new Checks(trellis, lane, root);
     const checked = settings.checks.length > 0;
     if (checked) yield* checks.takeBaseline();
@@ -56,16 +53,38 @@ export function runTrellis(run: RunContext, lane: Lane, props: TrellisProps, pla
     const descriptor: TaskDescriptor = { ...final, kind: "runtime" };
     const result = yield* runTask(run, {
       descriptor,
+      place,
       head: lane.head,
       work: async () => {
         const outcome = await finalOutcome(trellis, lane, { ...authored, proof: checks.proof() });
         const setback = { kind: "fatal" as const, code: outcome.status, message: outcome.reasons.join(" ") };
         return { output: toJson(outcome), ...(outcome.status !== "complete" && { setback }) };
       },
+      digest: ({ output }) => {
+        const parcel = digestOfAnswer(trellis, root, descriptor, output as TrellisOutcome);
+        return parcel && { ...parcel, held: !lane.trunk && lane.head !== trellis.start };
+      },
     });
-    const outcome = (yield* outputOf({ descriptor }, result)) as TrellisOutcome;
-    lane.outputs.set(id, outcome);
-    const { result: schema } = outputs;
+    holdDigest(lane, descriptor, result);
+    return (yield* outputOf({ descriptor }, result)) as TrellisOutcome;
+  });
+}
+
+/** The whole loop. Any outcome but `complete` fails the step, with the outcome as its output. */
+export function runTrellis(run: RunContext, lane: Lane, props: TrellisProps, place: string): Step<TrellisOutcome> {
+  return Effect.gen(function* () {
+    const { frame, head: start } = lane;
+    const settings = yield* evaluate(() => trellisSettings(props, place));
+    yield* evaluate(() => requireCap(settings, run.started));
+    const key = keyIn(frame, settings.id);
+    yield* claimId(run, key, place);
+    const close = run.ledger.open(key, settings.budget);
+    const outcome = yield* Effect.ensuring(
+      grow({ run, settings, frame, start, settled: new Map() }, lane, place),
+      Effect.sync(close),
+    );
+    lane.outputs.set(settings.id, { json: outcome });
+    const { result: schema } = settings.outputs;
     return schema ? { ...outcome, result: yield* evaluate(() => schema.parse(outcome.result)) } : outcome;
   });
 }

@@ -1,5 +1,4 @@
 import { posix } from "node:path";
-import type { Agent } from "@espalier/tool-context";
 import {
   type Briefing,
   checkArtifacts,
@@ -13,7 +12,8 @@ import {
 import { callAgent } from "../engine/agent-call.js";
 import type { Head } from "../engine/files.js";
 import type { Step } from "../engine/stop.js";
-import { runTask, type TaskSpec } from "../engine/task.js";
+import { runTask } from "../engine/task.js";
+import type { TaskSpec } from "../engine/task-spec.js";
 import type { TaskDescriptor, TaskResult } from "../journal/events.js";
 import { toJson } from "../parse.js";
 import { describeTask, type Job, type TaskPlace, type TrellisRun } from "./job.js";
@@ -22,6 +22,8 @@ import { testChangesToReview } from "./test-changes.js";
 export interface TurnOptions extends Pick<TaskSpec, "inputs" | "agentNames"> {
   place: TaskPlace;
   head: Head;
+  /** That of the node's lane. */
+  width: number;
   turn: Turn;
   edits: boolean;
   prompt(briefing: Briefing): string;
@@ -54,21 +56,25 @@ function commitMessage({ assignment: { id, goal, role, work } }: Job): string {
 /** One call of a node's agent. The task's output is the reply as it was sent, valid or not. */
 export function takeTurn(trellis: TrellisRun, job: Job, options: TurnOptions): Step<TaskResult> {
   const { run, settings } = trellis;
-  const { head, edits, inputs, agentNames } = options;
+  const { head, width, edits, inputs, agentNames } = options;
   const descriptor: TaskDescriptor = { ...describeTask(trellis, job, options.place), kind: "agent" };
   return runTask(run, {
     descriptor,
     head,
     inputs,
     agentNames,
-    chain: settings.agents[job.assignment.role],
+    call: {
+      chain: settings.agents[job.assignment.role],
+      goal: job.assignment.goal,
+      width,
+      prompt: async () => options.prompt(await briefingFor(trellis, job, head)),
+    },
     timeoutMs: run.timeoutMs,
     saveAs: commitMessage(job),
     // Nobody hears of the root's failure but the user, whose resume asks for another try.
     failureIsHandled: job.parent !== undefined,
-    prompt: async () => options.prompt(await briefingFor(trellis, job, head)),
-    work: async (attempt, { agent, prompt = "" }) => {
-      const call = { descriptor, agent: agent as Agent, prompt, schema: schemaFor(options.turn), edits };
+    work: async (attempt) => {
+      const call = { descriptor, schema: schemaFor(options.turn), edits };
       const { output, text, stopped } = await callAgent(run, attempt, call);
       return { output: toJson(output ?? text ?? ""), stopped };
     },
@@ -78,7 +84,10 @@ export function takeTurn(trellis: TrellisRun, job: Job, options: TurnOptions): S
 /** The settlement of a turn that gave no reply. */
 export function failedTurn({ error, agent, change }: TaskResult): Settlement | undefined {
   if (!error) return undefined;
-  const failure = runtimeFailure(error.code === "timeout" ? "timeout" : "crash", error.message);
+  const failure = runtimeFailure(
+    error.code === "timeout" || error.code === "budget_exhausted" ? error.code : "crash",
+    error.message,
+  );
   return { ...failure, agent, ...(change && { change: { ...change, merged: false } }) };
 }
 

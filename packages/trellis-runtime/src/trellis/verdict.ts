@@ -5,6 +5,7 @@ import {
   type MeasuredFile,
   type Settlement,
 } from "@espalier/trellis-ir";
+import { type ZodType, z } from "zod";
 import type { SettledNode } from "./job.js";
 
 /** An existing test or check script that the run changed. */
@@ -70,11 +71,17 @@ export function objections({ checks, testChanges, withOriginalTests = [] }: Proo
   return [...failed, reason];
 }
 
-export function judge(
-  root: Settlement,
-  proof: Proof,
-  editedAlone: boolean,
-): Pick<TrellisOutcome, "status" | "reasons"> {
+export interface Findings {
+  proof: Proof;
+  /** The root's `complete` rests on edits of its own. */
+  editedAlone: boolean;
+  /** Some node ran out of budget. */
+  starved: boolean;
+}
+
+type Verdict = Pick<TrellisOutcome, "status" | "reasons">;
+
+function judgeRoot(root: Settlement, { proof, editedAlone }: Findings): Verdict {
   if (root.status === "blocked")
     return { status: "blocked", reasons: [`The root author is blocked. It needs: ${root.needs}`] };
   if (root.status !== "complete") {
@@ -88,4 +95,23 @@ export function judge(
   ];
   if (editedAlone) reasons.push("The root author edited files itself, and only delegated edits are merged.");
   return { status: reasons.length === 0 ? "complete" : "unproven", reasons };
+}
+
+export function judge(root: Settlement, findings: Findings): Verdict {
+  const verdict = judgeRoot(root, findings);
+  if (!findings.starved || verdict.status === "complete") return verdict;
+  return { status: "budget_exhausted", reasons: ["The budget ran out before the work was done.", ...verdict.reasons] };
+}
+
+/** The schema of a Trellis's output, for `output(id, schema)`. Give it the Trellis's `outputs.result` to type `result`. */
+export function trellisOutcome<Result extends ZodType = z.ZodOptional<z.ZodUnknown>>(
+  result?: Result,
+): ZodType<Omit<TrellisOutcome, "result"> & { result: z.output<Result> }> {
+  const shape = {
+    status: z.string(),
+    summary: z.string(),
+    restsOn: z.string(),
+    result: result ?? z.unknown().optional(),
+  };
+  return z.looseObject(shape) as ZodType as ReturnType<typeof trellisOutcome<Result>>;
 }

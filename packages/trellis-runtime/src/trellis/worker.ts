@@ -41,7 +41,10 @@ async function settleReply(
   if (reading.ok) {
     const answer = reading.reply.outcome as Complete | Blocked;
     const { criticalExecutionPolicy } = trellis.settings;
-    return { ...settle({ assignment, answer, change, criticalExecutionPolicy }), agent };
+    return {
+      ...settle({ assignment, answer, change, criticalExecutionPolicy, protectedPaths: trellis.run.protectedPaths }),
+      agent,
+    };
   }
   const { raw, diagnostics } = reading;
   const failure = runtimeFailure(
@@ -62,12 +65,15 @@ export function runWorker(trellis: TrellisRun, lane: Lane, job: Job): Step<Settl
     const first = yield* takeTurn(trellis, job, {
       place: { phase: "worker", ...(critical && { fuel: { allocated: 1, remaining: 0 } }) },
       head,
+      width: lane.width,
       turn,
       edits: workEdits(assignment.work),
-      prompt: (briefing) => workerPrompt({ ...briefing, checks, criticalExecutionPolicy }),
+      prompt: (briefing) =>
+        workerPrompt({ ...briefing, checks, criticalExecutionPolicy, protectedPaths: trellis.run.protectedPaths }),
     });
     let outcome = yield* recordSettlement(trellis, job, {
       head,
+      lane,
       decide: () => settleReply(trellis, job, { lane, first, reply: first }),
     });
 
@@ -77,6 +83,7 @@ export function runWorker(trellis: TrellisRun, lane: Lane, job: Job): Step<Settl
       const reply = yield* takeTurn(trellis, job, {
         place: { phase: "worker", step: "correction", correction: true },
         head: first.change?.commit ?? head,
+        width: lane.width,
         turn,
         edits: false,
         prompt: (briefing) => workerPrompt({ ...briefing, rejected }),
@@ -84,6 +91,7 @@ export function runWorker(trellis: TrellisRun, lane: Lane, job: Job): Step<Settl
       outcome = yield* recordSettlement(trellis, job, {
         step: "corrected",
         head,
+        lane,
         decide: () => settleReply(trellis, job, { lane, first, reply }),
       });
     }

@@ -1,61 +1,114 @@
+import { type MemoryConfig, MemoryError, type MemoryPolicy, resolvePolicy } from "@espalier/memory-core";
 import { EspalierError, messageOf } from "../errors.js";
 import type { Children, Element, Scope } from "./elements.js";
 
 /** An element that runs. */
-export type Runnable = Exclude<Element, { kind: "fragment" | "component" }>;
+export type Runnable = Exclude<Element, { kind: "fragment" | "component" | "memory" }>;
 
-export interface Placed {
-  element: Runnable;
-  /** Such as `Sequence > Parallel[1] > Task[0]`. It is the same on every walk. */
+export interface Placed<Unknown = never> {
+  element: Runnable | Unknown;
+  /** Such as `ship > Parallel[1] > Task[0]`. It is the same on every walk. */
   place: string;
+  memory: MemoryConfig | undefined;
 }
 
-/** Calls a function child or a component. */
-export type Evaluator = (code: (scope: Scope) => Children, place: string) => Children;
+/** Stands for what a function would give, when that cannot be told before the run. */
+export interface Unforeseen {
+  kind: "unforeseen";
+  reason: string;
+}
 
-const kinds = new Set<unknown>(["task", "sequence", "parallel", "trellis", "fragment", "component"]);
+/** How one kind of walk deals with the workflow's own code. */
+export interface Reader<Unknown extends Unforeseen = never> {
+  /** Calls a function child or a component. */
+  evaluate(code: (scope: Scope) => Children, place: string): Children | Unknown;
+  warn(message: string): void;
+}
+
+const kinds = new Set<unknown>([
+  "task",
+  "sequence",
+  "parallel",
+  "branch",
+  "loop",
+  "trellis",
+  "memory",
+  "fragment",
+  "component",
+  "unforeseen",
+]);
 
 function notAnElement(child: unknown, place: string): EspalierError {
   const found =
+    typeof child === "string" ? `the text ${JSON.stringify(child.slice(0, 40))}` : `a value of type ${typeof child}`;
+  const problem =
     child instanceof Promise
-      ? "a promise"
-      : typeof child === "string"
-        ? `the text ${JSON.stringify(child.slice(0, 40))}`
-        : `a value of type ${typeof child}`;
-  const fix =
-    child instanceof Promise ? "Components cannot be async; do that work in <Task run>." : "Only a <Task> takes text.";
-  return new EspalierError("invalid_workflow", `${place} holds ${found} where a step belongs. ${fix}`);
+      ? "a promise. Components cannot be async; do that work in <Task run>"
+      : `${found} where a step belongs. Only a <Task> takes text`;
+  return new EspalierError("invalid_workflow", `${place} holds ${problem}.`);
 }
 
-function* flatten(child: Children, evaluate: Evaluator, place: string): Iterable<Runnable> {
+/** The one normaliser, for `<Memory>` and for a task's `memory` prop. */
+export function memoryAt(
+  policy: MemoryPolicy | false | undefined,
+  { inherited, place, warn }: { inherited: MemoryConfig | undefined; place: string; warn(message: string): void },
+): MemoryConfig | undefined {
+  try {
+    const { config, inert } = resolvePolicy(policy, { inherited, place: `The memory policy of ${place}` });
+    if (inert.length > 0)
+      warn(
+        'The memory fields namespace, remember, threadId and an object as recall have no effect. Use bank, tags, recall: "auto" and retain.',
+      );
+    return config;
+  } catch (cause) {
+    throw cause instanceof MemoryError ? new EspalierError("invalid_workflow", cause.message, { cause }) : cause;
+  }
+}
+
+function* flatten<Unknown extends Unforeseen>(
+  child: Children | Unknown,
+  reader: Reader<Unknown>,
+  at: { place: string; memory: MemoryConfig | undefined },
+): Iterable<Omit<Placed<Unknown>, "place">> {
+  const { place, memory } = at;
   if (child === null || child === undefined || typeof child === "boolean") return;
   if (Array.isArray(child)) {
-    for (const item of child) yield* flatten(item, evaluate, place);
+    for (const item of child) yield* flatten(item, reader, at);
     return;
   }
-  if (typeof child === "function") return yield* flatten(evaluate(child, `A function in ${place}`), evaluate, place);
+  if (typeof child === "function") return yield* flatten(reader.evaluate(child, `A function in ${place}`), reader, at);
   const element = child as Element;
   if (!kinds.has(element.kind)) throw notAnElement(child, place);
-  if (element.kind === "fragment") return yield* flatten(element.props.children, evaluate, place);
-  if (element.kind !== "component") return yield element;
+  if (element.kind === "fragment") return yield* flatten(element.props.children, reader, at);
+  if (element.kind === "memory") {
+    const inner = memoryAt(element.policy, { inherited: memory, place: `<Memory> in ${place}`, warn: reader.warn });
+    return yield* flatten(element.children, reader, { place, memory: inner });
+  }
+  if (element.kind !== "component") return yield { element, memory };
   const { component, props } = element;
   if (typeof component !== "function") {
-    const message = `${place} holds <${String(component)}>, which is not a component. Check its name and its import.`;
-    throw new EspalierError("invalid_workflow", message);
+    throw new EspalierError(
+      "invalid_workflow",
+      `${place} holds <${String(component)}>, which is not a component. Check its name and its import.`,
+    );
   }
-  const made = evaluate(
-    (scope) => component(props as never, scope),
-    `<${component.name || "A component"}> in ${place}`,
+  yield* flatten(
+    reader.evaluate((scope) => component(props as never, scope), `<${component.name || "A component"}> in ${place}`),
+    reader,
+    at,
   );
-  yield* flatten(made, evaluate, place);
 }
 
 /** The steps among some children. It is lazy: a function is evaluated only when the step before it has been taken. */
-export function* stepsOf(children: Children, evaluate: Evaluator, parent: string): Generator<Placed> {
+export function* stepsOf<Unknown extends Unforeseen = never>(
+  children: Children,
+  reader: Reader<Unknown>,
+  parent: { place: string; memory: MemoryConfig | undefined },
+): Generator<Placed<Unknown>> {
   let index = 0;
-  for (const element of flatten(children, evaluate, parent)) {
+  for (const { element, memory } of flatten(children, reader, parent)) {
     const name = element.kind.charAt(0).toUpperCase() + element.kind.slice(1);
-    yield { element, place: `${parent} > ${name}[${index++}]` };
+    yield { element, memory, place: `${parent.place} > ${name}[${index++}]` };
   }
 }
 

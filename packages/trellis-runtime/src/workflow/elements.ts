@@ -1,13 +1,18 @@
-import type { Agent } from "@espalier/tool-context";
+import type { MemoryPolicy } from "@espalier/memory-core";
+import type { Agent, ToolDefinition } from "@espalier/tool-context";
 import type { ZodType, z } from "zod";
 import type { TrellisProps } from "../trellis/settings.js";
 
 /** What a function component, a function child or a `run` can see: only what comes before it in the tree. */
 export interface Scope {
+  /** Of the innermost loop, from 0. Outside a loop it is 0. */
   iteration: number;
-  /** The output of an earlier task or Trellis. It throws for one that is not finished at this point of the tree. */
+  /** The latest output of an earlier task or Trellis. It throws if there is none at this point of the tree. */
   output<Schema extends ZodType>(id: string, schema: Schema): z.output<Schema>;
   output(id: string): unknown;
+  /** The same, but undefined for a task that has not run yet, was skipped, or failed with `continueOnFail`. */
+  outputMaybe<Schema extends ZodType>(id: string, schema: Schema): z.output<Schema> | undefined;
+  outputMaybe(id: string): unknown;
 }
 
 export interface RunScope extends Scope {
@@ -22,6 +27,8 @@ export type AgentChain = Agent | readonly Agent[];
 
 export type Prompt = string | number | boolean | null | undefined | readonly Prompt[] | ((scope: Scope) => Prompt);
 
+export type Condition = boolean | ((scope: Scope) => boolean);
+
 interface CommonTaskProps<Schema extends ZodType> {
   id: string;
   /** The shape of the result. An agent task without one gives text. */
@@ -32,25 +39,60 @@ interface CommonTaskProps<Schema extends ZodType> {
   timeoutMs?: number;
   /** Further attempts after any failure but a fatal one. Default: two after transient ones, one after a bad reply. */
   retries?: number;
+  /** Go on if it fails. It then has no output, and none of its changes is merged. */
+  continueOnFail?: boolean;
+  skipIf?: Condition;
+  /** Overrides the inherited policy, field by field. `false` turns memory off. */
+  memory?: MemoryPolicy | false;
   /** JSON of your own, for the task's descriptor. */
   meta?: Record<string, unknown>;
 }
 
+interface AgentTaskProps {
+  agent: AgentChain;
+  children: Prompt;
+  /** Made with `defineTool`. */
+  tools?: readonly ToolDefinition[];
+  /** Reuse the result of an equal task of any run. Change `version` to have it done afresh. */
+  cache?: boolean | { version: string | number };
+  run?: never;
+}
+
+interface FunctionTaskProps<Schema extends ZodType> {
+  run(scope: RunScope): z.input<Schema> | Promise<z.input<Schema>>;
+  agent?: never;
+  children?: never;
+}
+
 export type TaskProps<Schema extends ZodType = ZodType> = CommonTaskProps<Schema> &
-  (
-    | { agent: AgentChain; children: Prompt; run?: never }
-    | { run(scope: RunScope): z.input<Schema> | Promise<z.input<Schema>>; agent?: never; children?: never }
-  );
+  (AgentTaskProps | FunctionTaskProps<NoInfer<Schema>>);
 
 export interface SequenceProps {
   children?: Children;
 }
 
-export interface ParallelProps {
-  /** How many of its branches may be under way at once, within the run's cap. */
+export interface ParallelProps extends SequenceProps {
+  /** How many of its branches may be under way at once, within the caps around it. */
   maxConcurrency?: number;
-  children?: Children;
 }
+
+export interface BranchProps {
+  if: Condition;
+  then?: Children;
+  else?: Children;
+}
+
+export interface LoopProps extends SequenceProps {
+  maxIterations: number;
+  /** Asked after each iteration. Without it the loop runs `maxIterations` times. */
+  until?(scope: Scope): boolean;
+  /** When `until` never holds. Default: `fail`. */
+  onMaxIterations?: "fail" | "continue";
+}
+
+export type MemoryProps = MemoryPolicy & SequenceProps;
+
+export type MemoryTrellisProps = TrellisProps & { memory: Omit<MemoryProps, "children"> | false };
 
 /** It may be called more than once, as on a resume, so it must have no effects. */
 export type Component<Props = never> = (props: Props, scope: Scope) => Children;
@@ -59,7 +101,10 @@ export type Element =
   | { kind: "task"; props: TaskProps }
   | { kind: "sequence"; props: SequenceProps }
   | { kind: "parallel"; props: ParallelProps }
+  | { kind: "branch"; props: BranchProps }
+  | { kind: "loop"; props: LoopProps }
   | { kind: "trellis"; props: TrellisProps }
+  | { kind: "memory"; policy: MemoryPolicy | false; children: Children }
   | { kind: "fragment"; props: SequenceProps }
   | { kind: "component"; component: Component; props: object };
 
@@ -80,16 +125,36 @@ export function Parallel(props: ParallelProps): Element {
   return { kind: "parallel", props };
 }
 
+/** Runs `then` or `else`, as a sequence. */
+export function Branch(props: BranchProps): Element {
+  return { kind: "branch", props };
+}
+
+/** Runs its children as a sequence, again and again. Its output is the last iteration's. */
+export function Loop(props: LoopProps): Element {
+  return { kind: "loop", props };
+}
+
 /** Lets an author grow a bounded graph of delegated work. Its output is the final outcome. */
 export function Trellis(props: TrellisProps): Element {
   return { kind: "trellis", props };
+}
+
+/** Gives every task inside it a memory policy. It orders nothing: its children are steps of its parent. */
+export function Memory({ children, ...policy }: MemoryProps): Element {
+  return { kind: "memory", policy, children };
+}
+
+/** A `Trellis` inside a `Memory`. */
+export function MemoryTrellis({ memory, ...props }: MemoryTrellisProps): Element {
+  return { kind: "memory", policy: memory ?? {}, children: Trellis(props) };
 }
 
 export function Fragment(props: SequenceProps): Element {
   return { kind: "fragment", props };
 }
 
-const builtIn = new Set<unknown>([Task, Sequence, Parallel, Trellis, Fragment]);
+const builtIn = new Set<unknown>([Task, Sequence, Parallel, Branch, Loop, Trellis, Memory, MemoryTrellis, Fragment]);
 
 export function createElement(component: Component, props: object): Element {
   return builtIn.has(component)

@@ -1,4 +1,5 @@
-import type { Agent, AgentReply } from "@espalier/tool-context";
+import { learningFrom } from "@espalier/memory-core";
+import type { AgentReply } from "@espalier/tool-context";
 import {
   checkShape,
   correctionSection,
@@ -13,41 +14,19 @@ import { callAgent } from "../engine/agent-call.js";
 import type { RunContext } from "../engine/context.js";
 import { type Lane, moveHead } from "../engine/lane.js";
 import type { Setback } from "../engine/retry.js";
-import { evaluate, type Step } from "../engine/stop.js";
-import { outputOf, runTask, type TaskSpec, type Work } from "../engine/task.js";
+import { evaluate, type Step, stopFor } from "../engine/stop.js";
+import { outputOf, runTask } from "../engine/task.js";
+import type { TaskSpec, Work } from "../engine/task-spec.js";
 import { EspalierError } from "../errors.js";
-import type { TaskDescriptor } from "../journal/events.js";
-import { parseOrRefuse, toJson } from "../parse.js";
+import { keyOf, type TaskResult } from "../journal/events.js";
+import { holdDigest } from "../memory/held.js";
+import { toJson } from "../parse.js";
+import { CacheSlot } from "./cache.js";
 import { callAt } from "./children.js";
-import type { Prompt, RunScope, Scope, TaskProps } from "./elements.js";
-import { agentChainSchema, describeSchema, functionSchema, idSchema, timeoutSchema, zodSchema } from "./props.js";
-import { scopeOf } from "./scope.js";
-
-const taskSchema = z
-  .strictObject({
-    id: idSchema,
-    agent: agentChainSchema.optional(),
-    run: functionSchema.optional(),
-    children: z.custom<Prompt>().optional(),
-    output: zodSchema.optional(),
-    edits: z.boolean().default(false),
-    timeoutMs: timeoutSchema.optional(),
-    retries: z.int().min(0).max(100).optional(),
-    meta: z
-      .record(z.string(), z.json())
-      .refine((meta) => !("trellis" in meta), "only the runtime writes meta.trellis")
-      .default({}),
-  })
-  .refine((props) => (props.agent ? !props.run && props.children : props.run && props.children === undefined), {
-    error: "give it either an agent and a prompt, or a run function",
-  });
-
-type TaskSettings = z.output<typeof taskSchema>;
-
-export function taskSettings(props: TaskProps, place: string): TaskSettings {
-  const what = typeof props.id === "string" ? `<Task id="${props.id}"> at ${place}` : place;
-  return parseOrRefuse(taskSchema, props, { what, code: "invalid_workflow" });
-}
+import type { Prompt, RunScope, Scope } from "./elements.js";
+import { describeSchema } from "./props.js";
+import { holds, scopeOf } from "./scope.js";
+import type { TaskSettings } from "./settings.js";
 
 function promptText(prompt: Prompt, scope: Scope): string {
   if (prompt === null || prompt === undefined || typeof prompt === "boolean") return "";
@@ -78,36 +57,46 @@ function readOutput(reply: AgentReply, schema: ZodType | undefined): Work {
 
 function correction(prompt: string, previous: Setback | undefined): string {
   if (previous?.kind !== "invalid") return prompt;
-  return `${prompt}\n\nAny edits that you made are still in place. ${correctionSection(previous.raw ?? "", previous.message)}`;
+  return `${prompt}\n\n${correctionSection(previous.raw ?? "", previous.message)}`;
 }
 
-type Job = Pick<TaskSpec, "inputs" | "agentNames" | "chain" | "prompt" | "work">;
+type Job = Pick<TaskSpec, "inputs" | "agentNames" | "call" | "shortcut" | "work" | "digest"> & { cache?: CacheSlot };
 
-function agentJob(run: RunContext, task: TaskSettings & { descriptor: TaskDescriptor }, scope: Scope): Job {
-  const { id, agent: chain = [], output: schema, edits, descriptor } = task;
-  const text = callAt(`Task "${id}"`, () => promptText(task.children, scope));
-  if (text.trim() === "")
+function agentJob(run: RunContext, lane: Lane, task: TaskSettings): Job {
+  const { id, agent: chain = [], output: schema, edits, descriptor, tools } = task;
+  const goal = callAt(`Task "${id}"`, () => promptText(task.children, scopeOf(lane, `Task "${id}"`)));
+  if (goal.trim() === "")
     throw new EspalierError("invalid_workflow", `Task "${id}" has no prompt. Put text inside it.`);
+  const cache = CacheSlot.for(run, task, { prompt: goal, head: lane.head });
   return {
-    chain,
-    inputs: { prompt: text, schema: describeSchema(schema), edits },
+    cache,
+    inputs: {
+      prompt: goal,
+      schema: describeSchema(schema),
+      edits: edits || undefined,
+      tools: tools.length > 0 ? tools.map(({ name }) => name) : undefined,
+    },
     agentNames: { [`the agent of "${id}"`]: chain },
-    prompt: (previous) => correction(text, previous),
-    work: async (attempt, { agent, prompt = text }) => {
-      const call = { descriptor, agent: agent as Agent, prompt, schema: schema ?? textSchema, edits };
-      return readOutput(await callAgent(run, attempt, call), schema);
+    call: { chain, goal, width: lane.width, prompt: (previous) => correction(goal, previous) },
+    shortcut: cache && (() => cache.read()),
+    work: async (attempt) =>
+      readOutput(await callAgent(run, attempt, { descriptor, schema: schema ?? textSchema, edits, tools }), schema),
+    digest: ({ output, change }) => {
+      if (descriptor.memoryConfig?.retain !== "on-complete") return undefined;
+      const files = edits ? change?.files.map((file) => file.path) : undefined;
+      const parcel = run.memory.digest(descriptor, { goal, ...learningFrom(output), files });
+      return parcel && { ...parcel, held: files !== undefined && !lane.trunk };
     },
   };
 }
 
-function functionJob({ run, output: schema, edits }: TaskSettings, scope: Scope): Job {
+function functionJob(lane: Lane, { id, run, output: schema, edits }: TaskSettings): Job {
   return {
-    inputs: { function: String(run), schema: describeSchema(schema), edits },
+    inputs: { function: String(run), schema: describeSchema(schema), edits: edits || undefined },
     work: async (attempt) => {
       const workspace = async (): Promise<string> => (await attempt.lease()).dir;
-      const output = toJson(
-        await (run as (scope: RunScope) => unknown)({ ...scope, signal: attempt.signal, workspace }),
-      );
+      const scope: RunScope = { ...scopeOf(lane, `Task "${id}"`), signal: attempt.signal, workspace };
+      const output = toJson(await (run as (scope: RunScope) => unknown)(scope));
       const problem = schema?.safeParse(output).error;
       return problem
         ? { setback: { kind: "unknown", code: "invalid_return", message: z.prettifyError(problem) } }
@@ -116,29 +105,46 @@ function functionJob({ run, output: schema, edits }: TaskSettings, scope: Scope)
   };
 }
 
-export function runPlainTask(run: RunContext, lane: Lane, props: TaskProps, place: string): Step<unknown> {
+/** Nothing of a skipped task is evaluated, since its prompt may read an output that is not there. */
+const skip = async (): Promise<Work> => ({ status: "skipped" });
+const skippedJob: Job = { inputs: { skipIf: true }, shortcut: skip, work: skip };
+
+function jobFor(run: RunContext, lane: Lane, task: TaskSettings): Job {
+  if (holds(task.skipIf, lane, `The skipIf of task "${task.id}"`)) return skippedJob;
+  return task.agent ? agentJob(run, lane, task) : functionJob(lane, task);
+}
+
+function whyNoOutput({ status, error }: TaskResult, { continueOnFail }: TaskSettings): string | undefined {
+  if (status === "skipped") return "was skipped";
+  return continueOnFail && error ? `failed (${error.message})` : undefined;
+}
+
+export function runPlainTask(run: RunContext, lane: Lane, task: TaskSettings, place: string): Step<unknown> {
   return Effect.gen(function* () {
-    const task = yield* evaluate(() => taskSettings(props, place));
-    const { id, meta, retries, timeoutMs = run.timeoutMs } = task;
-    const descriptor: TaskDescriptor = { id, iteration: lane.iteration, kind: task.agent ? "agent" : "run", meta };
-    const scope = scopeOf(lane, `Task "${id}"`);
-    const job = yield* evaluate(() =>
-      task.agent ? agentJob(run, { ...task, descriptor }, scope) : functionJob(task, scope),
-    );
-    const refuseChange = task.edits ? findBreach : undefined;
+    const { id, descriptor, retries, output: schema, timeoutMs = run.timeoutMs } = task;
+    const { cache, ...job } = yield* evaluate(() => jobFor(run, lane, task));
     const result = yield* runTask(run, {
       ...job,
       descriptor,
+      place,
       head: lane.head,
       saveAs: id,
-      refuseChange,
+      refuseChange: task.edits ? (change) => findBreach(change, { protectedPaths: run.protectedPaths }) : undefined,
+      failureIsHandled: task.continueOnFail,
       retries,
       timeoutMs,
     });
+    const absent = whyNoOutput(result, task);
+    if (absent) {
+      lane.outputs.set(id, { absent });
+      return null;
+    }
     const json = yield* outputOf({ descriptor }, result);
+    const isNew = !result.cached && !run.history.finished.has(keyOf(descriptor));
+    if (cache && isNew) yield* Effect.tryPromise({ try: () => cache.write(result), catch: stopFor });
+    holdDigest(lane, descriptor, result);
     if (task.edits && result.change) yield* moveHead(run, lane, result.change.commit);
-    lane.outputs.set(id, json);
-    const { output: schema } = task;
-    return schema ? yield* evaluate(() => scope.output(id, schema)) : json;
+    lane.outputs.set(id, { json });
+    return schema ? yield* evaluate(() => scopeOf(lane, place).output(id, schema)) : json;
   });
 }

@@ -1,24 +1,43 @@
 import type { ZodType } from "zod";
-import type { Lane } from "../engine/lane.js";
+import type { Lane, Output } from "../engine/lane.js";
 import { EspalierError } from "../errors.js";
 import { parseOrRefuse } from "../parse.js";
-import type { Scope } from "./elements.js";
+import { callAt } from "./children.js";
+import type { Condition, Scope } from "./elements.js";
 
 /** `place` says where the reader is, for errors. */
 export function scopeOf(lane: Lane, place: string): Scope {
-  function output(id: string, schema?: ZodType): unknown {
+  function find(id: string): Output | undefined {
     let holder: Lane | undefined = lane;
     while (holder && !holder.outputs.has(id)) holder = holder.parent;
-    if (!holder) {
-      throw new EspalierError(
-        "output_not_ready",
-        `${place} reads the output of "${id}", but nothing with that id finishes before it. Check the id, and put that task earlier in a <Sequence>: a parallel sibling's output cannot be read.`,
-      );
-    }
+    return holder?.outputs.get(id);
+  }
+
+  function outputMaybe(id: string, schema?: ZodType): unknown {
+    const found = find(id);
+    if (!found || "absent" in found) return undefined;
     // A copy, so that one reader cannot change what the next one sees.
-    const json = structuredClone(holder.outputs.get(id));
+    const json = structuredClone(found.json);
     const what = `The output of "${id}", as ${place} reads it,`;
     return schema ? parseOrRefuse(schema, json, { what, code: "invalid_workflow" }) : json;
   }
-  return { iteration: lane.iteration, output };
+
+  function output(id: string, schema?: ZodType): unknown {
+    const found = find(id);
+    if (found && "json" in found) return outputMaybe(id, schema);
+    const why = found
+      ? `that task ${found.absent}. Use outputMaybe where it may have none.`
+      : "nothing with that id finishes before it. Check the id, and put that task earlier in a <Sequence>: a parallel sibling's output cannot be read.";
+    throw new EspalierError("output_not_ready", `${place} reads the output of "${id}", but ${why}`);
+  }
+  return { iteration: lane.frame.loops.at(-1) ?? 0, output, outputMaybe };
+}
+
+export function holds(condition: Condition, lane: Lane, place: string): boolean {
+  const verdict: unknown =
+    typeof condition === "function" ? callAt(place, () => condition(scopeOf(lane, place))) : condition;
+  // A promise is always truthy, so an async condition would quietly always hold.
+  if (verdict instanceof Promise)
+    throw new EspalierError("invalid_workflow", `${place} is async. Do that work in <Task run>, and read its output.`);
+  return Boolean(verdict);
 }

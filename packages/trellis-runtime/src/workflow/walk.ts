@@ -1,36 +1,28 @@
 import { listPaths } from "@espalier/trellis-ir";
 import * as Effect from "effect/Effect";
-import { z } from "zod";
 import type { RunContext } from "../engine/context.js";
 import { forkJoin } from "../engine/fork-join.js";
-import type { Lane } from "../engine/lane.js";
+import { keyIn, type Lane, withinFrame } from "../engine/lane.js";
 import { evaluate, type Step } from "../engine/stop.js";
-import { parseOrRefuse } from "../parse.js";
 import { runTrellis } from "../trellis/trellis.js";
-import { callAt, type Evaluator, type Placed, stepsOf } from "./children.js";
-import type { Children, ParallelProps, SequenceProps } from "./elements.js";
+import { callAt, type Placed, type Reader, stepsOf } from "./children.js";
+import type { BranchProps, Children, LoopProps, ParallelProps } from "./elements.js";
 import { runPlainTask } from "./plain-task.js";
-import { scopeOf } from "./scope.js";
+import { holds, scopeOf } from "./scope.js";
+import { containerSettings, taskSettings } from "./settings.js";
 
-const sequenceSchema = z.strictObject({ children: z.custom<Children>().optional() });
-const parallelSchema = sequenceSchema.extend({ maxConcurrency: z.int().min(1).optional() });
-
-export function sequenceSettings(props: SequenceProps, place: string): SequenceProps {
-  return parseOrRefuse(sequenceSchema, props, { what: place, code: "invalid_workflow" });
-}
-
-export function parallelSettings(props: ParallelProps, place: string): ParallelProps {
-  return parseOrRefuse(parallelSchema, props, { what: place, code: "invalid_workflow" });
-}
-
-function evaluatorFor(lane: Lane): Evaluator {
-  return (code, place) => callAt(place, () => code(scopeOf(lane, place)));
+function readerFor(run: RunContext, lane: Lane): Reader {
+  return {
+    evaluate: (code, place) => callAt(place, () => code(scopeOf(lane, place))),
+    // A failed write fails every later one, so it need not be awaited here.
+    warn: (message) => void run.record({ type: "run.warning", message }).catch(() => {}),
+  };
 }
 
 /** Takes the steps in order and gives the last one's output. */
 export function walk(run: RunContext, lane: Lane, children: Children, place: string): Step<unknown> {
   return Effect.gen(function* () {
-    const steps = stepsOf(children, evaluatorFor(lane), place);
+    const steps = stepsOf(children, readerFor(run, lane), { place, memory: lane.frame.memory });
     let output: unknown = null;
     for (;;) {
       const next = yield* evaluate(() => steps.next());
@@ -42,9 +34,10 @@ export function walk(run: RunContext, lane: Lane, children: Children, place: str
 
 function walkParallel(run: RunContext, lane: Lane, props: ParallelProps, place: string): Step<unknown[]> {
   return Effect.gen(function* () {
-    const { children, maxConcurrency } = yield* evaluate(() => parallelSettings(props, place));
-    const branches = yield* evaluate(() => [...stepsOf(children, evaluatorFor(lane), place)]);
-    const join = { id: `merge of ${place}`, iteration: lane.iteration, meta: {} };
+    const { children, maxConcurrency } = yield* evaluate(() => containerSettings("parallel", props, place));
+    const { memory } = lane.frame;
+    const branches = yield* evaluate(() => [...stepsOf(children, readerFor(run, lane), { place, memory })]);
+    const join = { ...keyIn(lane.frame, `merge of ${place}`), meta: {} };
     const joined = yield* forkJoin(run, lane, {
       branches,
       maxConcurrency,
@@ -60,17 +53,59 @@ function walkParallel(run: RunContext, lane: Lane, props: ParallelProps, place: 
   });
 }
 
-function takeStep(run: RunContext, lane: Lane, { element, place }: Placed): Step<unknown> {
+function walkBranch(run: RunContext, lane: Lane, props: BranchProps, place: string): Step<unknown> {
+  return Effect.gen(function* () {
+    const branch = yield* evaluate(() => containerSettings("branch", props, place));
+    const side = (yield* evaluate(() => holds(branch.if, lane, `The condition of ${place}`))) ? "then" : "else";
+    return yield* walk(run, lane, branch[side], `${place}.${side}`);
+  });
+}
+
+function walkLoop(run: RunContext, lane: Lane, props: LoopProps, place: string): Step<unknown> {
+  return Effect.gen(function* () {
+    const {
+      children,
+      maxIterations,
+      until,
+      onMaxIterations = "fail",
+    } = yield* evaluate(() => containerSettings("loop", props, place));
+    const outer = lane.frame;
+    const once = Effect.gen(function* () {
+      const output = yield* walk(run, lane, children, place);
+      return { output, done: yield* evaluate(() => holds(until ?? false, lane, `The until of ${place}`)) };
+    });
+    for (let iteration = 0; ; iteration++) {
+      const { output, done } = yield* withinFrame(lane, { ...outer, loops: [...outer.loops, iteration] }, () => once);
+      const last = iteration + 1 === maxIterations;
+      if (done || (last && (!until || onMaxIterations === "continue"))) return output;
+      if (!last) continue;
+      const message = `The until of ${place} did not hold after ${maxIterations} iteration(s).`;
+      return yield* Effect.fail({ status: "failed" as const, error: { code: "loop_exhausted", message }, output });
+    }
+  });
+}
+
+function takeStep(run: RunContext, lane: Lane, step: Placed): Step<unknown> {
+  const { element, place, memory } = step;
+  if (memory !== lane.frame.memory)
+    return withinFrame(lane, { ...lane.frame, memory }, () => takeStep(run, lane, step));
   switch (element.kind) {
     case "task":
-      return runPlainTask(run, lane, element.props, place);
+      return Effect.flatMap(
+        evaluate(() => taskSettings(element.props, { place, frame: lane.frame, warn: readerFor(run, lane).warn })),
+        (task) => runPlainTask(run, lane, task, place),
+      );
     case "trellis":
       return runTrellis(run, lane, element.props, place);
     case "parallel":
       return walkParallel(run, lane, element.props, place);
+    case "branch":
+      return walkBranch(run, lane, element.props, place);
+    case "loop":
+      return walkLoop(run, lane, element.props, place);
     case "sequence":
       return Effect.flatMap(
-        evaluate(() => sequenceSettings(element.props, place)),
+        evaluate(() => containerSettings("sequence", element.props, place)),
         ({ children }) => walk(run, lane, children, place),
       );
   }

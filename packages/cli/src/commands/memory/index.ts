@@ -1,0 +1,46 @@
+import { type Command, Option } from "commander";
+import { collect, lazily, wholeNumber } from "../../options.js";
+
+export function addMemoryCommands(program: Command): void {
+  const memory = program.command("memory").description("read, edit and move what runs have learned");
+  const anyBank = (usage: string, description: string): Command =>
+    memory
+      .command(usage)
+      .description(description)
+      .addOption(
+        new Option("--store <kind>", "default: hindsight if HINDSIGHT_URL is set").choices(["sqlite", "hindsight"]),
+      );
+  const oneBank = (usage: string, description: string): Command =>
+    anyBank(usage, description).option("--bank <name>", "default: the config's");
+  const browse = () => import("./browse.js");
+  const transfer = () => import("./transfer.js");
+
+  anyBank("banks", "list the banks")
+    .option("--json", "print JSON")
+    .action(lazily(async () => (await browse()).banks));
+  oneBank("list", "list a bank's memories, whatever their tags")
+    .option("--history <id>", "list what one memory said before it was corrected")
+    .option("--json", "print JSON")
+    .action(lazily(async () => (await browse()).list));
+  oneBank("recall <query>", "search as a task would")
+    .option("--tag <tag>", "a tag that the reader holds; default: the config's", collect)
+    .option("--max-tokens <n>", "default: the config's, or 2048", wholeNumber)
+    .option("--block", "print the block that a task would get, primers included")
+    .option("--json", "print JSON")
+    .action(lazily(async () => (await browse()).recall));
+  oneBank("add <text>", 'add a memory; "-" reads standard input')
+    .option("--id <id>", "name it, or correct the memory with this id")
+    .option("--tag <tag>", "a tag that readers must hold", collect)
+    .action(lazily(async () => (await browse()).add));
+  oneBank("forget <id>", "remove a memory")
+    .option("--primer", "remove the primer with this id instead")
+    .action(lazily(async () => (await browse()).forget));
+  oneBank("primer [id] [text]", 'list the primers, show one, or set its text; "-" reads standard input')
+    .option("--tag <tag>", "a tag that readers must hold", collect)
+    .option("--json", "print JSON")
+    .action(lazily(async () => (await browse()).primer));
+  oneBank("export", "print a bank as JSON Lines").action(lazily(async () => (await transfer()).exportBank));
+  oneBank("import <file>", 'add the lines of an export; "-" reads standard input').action(
+    lazily(async () => (await transfer()).importBank),
+  );
+}

@@ -1,0 +1,57 @@
+import { bankSchema, checked, type MemoryConfig, type MemoryStore, redact, resolvePolicy } from "@espalier/memory-core";
+import { addressOf, deliverMemories, secretsInEnvironment, stateDirFor } from "@espalier/trellis-runtime";
+import { CommandError } from "../../command-error.js";
+import { printWarning, reserveStdout } from "../../display/terminal.js";
+import { loadConfig } from "../../project/config.js";
+import { withJournal } from "../../project/journals.js";
+import { chosenStore, openMemoryStore, type StoreKind } from "../../project/memory-store.js";
+
+export interface MemoryFlags {
+  bank?: string;
+  store?: StoreKind;
+  tag?: string[];
+  json?: boolean;
+}
+
+export interface OpenMemory {
+  store: MemoryStore;
+  /** The config's, if it has one. */
+  policy: MemoryConfig | undefined;
+  /** `--bank`, or else the one that the config writes. It throws if there is neither. */
+  bank(): string;
+}
+
+/** Opens the store and first delivers what runs have left for it, so that it shows all and nothing forgotten returns. */
+export async function withMemory(flags: MemoryFlags, use: (memory: OpenMemory) => Promise<void>): Promise<number> {
+  reserveStdout();
+  const config = await loadConfig(process.cwd());
+  const stateDir = stateDirFor(process.cwd());
+  const policy = resolvePolicy(config.memory).config;
+  const store = await openMemoryStore(flags.store ?? chosenStore(), { config, stateDir });
+  const bank = (): string => {
+    const name = flags.bank ?? policy?.bank;
+    if (name === undefined) throw new CommandError('Name a bank with --bank. "espalier memory banks" lists them.');
+    return checked(bankSchema, name, "--bank");
+  };
+  try {
+    await withJournal(stateDir, (journal) =>
+      deliverMemories({ journal, address: addressOf(store), store: async () => store }),
+    ).catch((error: Error) => printWarning(`Some memories from earlier runs are still undelivered. ${error.message}`));
+    await use({ store, policy, bank });
+    return 0;
+  } finally {
+    await store.close();
+  }
+}
+
+/** Removes credentials from texts that are about to be stored, and says so. */
+export function withoutCredentials<Item extends { id: string; text: string }>(items: readonly Item[]): Item[] {
+  const secrets = secretsInEnvironment();
+  const clean = items.map((item) => ({ ...item, text: redact(item.text, secrets) }));
+  const changed = clean.filter((item, index) => item.text !== items[index]?.text).map((item) => item.id);
+  if (changed.length > 0)
+    printWarning(
+      `What looks like a credential was removed from ${changed.slice(0, 10).join(", ")}${changed.length > 10 ? " and more" : ""}.`,
+    );
+  return clean;
+}

@@ -1,0 +1,43 @@
+import { type Command, InvalidArgumentError } from "commander";
+
+export function wholeNumber(text: string): number {
+  if (!/^[1-9]\d{0,11}$/.test(text)) throw new InvalidArgumentError("Give a whole number, 1 or more, in digits only.");
+  return Number(text);
+}
+
+function amount(text: string): number {
+  if (!/^\d*\.?\d+$/.test(text) || Number(text) === 0)
+    throw new InvalidArgumentError("Give a number above 0, such as 2.5.");
+  return Number(text);
+}
+
+export const collect = (value: string, earlier: string[] = []): string[] => [...earlier, value];
+
+/** A command's function resolves to its exit code. */
+export function lazily<Args extends unknown[]>(
+  load: () => Promise<(...args: Args) => Promise<number>>,
+): (...args: Args) => Promise<void> {
+  return async (...args) => {
+    process.exitCode = await (await load())(...args);
+  };
+}
+
+export interface BudgetFlags {
+  maxUsd?: number;
+  maxTokens?: number;
+  maxMinutes?: number;
+}
+
+export function withBudgetOptions(command: Command): Command {
+  return command
+    .option("--max-usd <n>", "the most that the whole run may cost", amount)
+    .option("--max-tokens <n>", "the most tokens that the whole run may use", wholeNumber)
+    .option("--max-minutes <n>", "the longest that the whole run may take", amount);
+}
+
+export function withInputOptions(command: Command): Command {
+  return command
+    .argument("<workflow>", '"trellis", or a workflow file')
+    .option("--prompt <text>", "the request; the same as the input field prompt")
+    .option("--input <json>", 'the input: JSON, a file of it, or "-" for standard input');
+}

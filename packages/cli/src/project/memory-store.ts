@@ -1,0 +1,32 @@
+import type { MemoryStore } from "@espalier/memory-core";
+import { addressOf, memoryPath } from "@espalier/trellis-runtime";
+import { CommandError } from "../command-error.js";
+import type { Config } from "./config.js";
+
+export type StoreKind = "sqlite" | "hindsight";
+
+/** `HINDSIGHT_URL` outranks the other stores. */
+export function chosenStore(): StoreKind {
+  return process.env.HINDSIGHT_URL?.trim() ? "hindsight" : "sqlite";
+}
+
+export async function openMemoryStore(
+  kind: StoreKind,
+  { config, stateDir }: { config: Config; stateDir: string },
+): Promise<MemoryStore> {
+  if (kind === "hindsight") {
+    const store = (await import("@espalier/memory-hindsight")).hindsightFromEnv(process.env);
+    if (store) return store;
+    throw new CommandError("HINDSIGHT_URL is not set. Set it to the server's address, such as http://127.0.0.1:8888.");
+  }
+  const { openSqliteMemoryStore } = await import("@espalier/memory-core/sqlite");
+  const store = await openSqliteMemoryStore({ path: memoryPath(stateDir), embeddingModel: config.embeddingModel });
+  // It is the file that a run opens by default, so what waits for that one is delivered to this one.
+  return Object.defineProperty(store, "id", { value: addressOf(undefined) });
+}
+
+/** Undefined where the runtime's default will do, which it opens only if a task uses memory. */
+export async function storeForRun(options: { config: Config; stateDir: string }): Promise<MemoryStore | undefined> {
+  const kind = chosenStore();
+  return kind === "hindsight" || options.config.embeddingModel ? openMemoryStore(kind, options) : undefined;
+}

@@ -1,0 +1,66 @@
+import type { Agent } from "@espalier/tool-context";
+import type { Change } from "@espalier/workspace";
+import { hashOf } from "../hash.js";
+import type { Fingerprint, TaskDescriptor, TaskResult } from "../journal/events.js";
+import type { Attempt } from "./attempt.js";
+import type { Head } from "./files.js";
+import type { Setback } from "./retry.js";
+
+/** What an attempt gives. With a `setback` it has failed, though it may still have an output to show. */
+export interface Work extends Partial<Omit<TaskResult, "error" | "digest">> {
+  setback?: Setback;
+}
+
+export interface TaskSpec {
+  descriptor: TaskDescriptor;
+  head: Head;
+  /** Where it is in the workflow, for errors. */
+  place?: string;
+  /** What the result rests on, by name. A resume reports those that differ. */
+  inputs?: Record<string, unknown>;
+  /** The agents that the result rests on, by name. */
+  agentNames?: Record<string, readonly Agent[]>;
+  /** Set for an agent task. */
+  call?: {
+    chain: readonly Agent[];
+    /** What `recall: "auto"` asks with. */
+    goal: string;
+    /** Into how many shares the parallels around it divide a budget. */
+    width: number;
+    /** It is not called for a task that the journal answers. */
+    prompt(previous: Setback | undefined): string | Promise<string>;
+  };
+  /** A result that needs no attempt, such as a cached one. */
+  shortcut?(): Promise<Work | undefined>;
+  work(attempt: Attempt): Promise<Work>;
+  /** What a task that succeeded has to teach. It is journaled with the result. */
+  digest?(result: TaskResult): TaskResult["digest"];
+  /** The message of the commit that saves its changes. Without one they are thrown away. */
+  saveAs?: string;
+  /** Why the task fails for its change, if it does. */
+  refuseChange?(change: Change): string | undefined;
+  timeoutMs?: number;
+  retries?: number;
+  /** True when the workflow goes on after a failure. Later steps have then seen it, so a resume does not try again. */
+  failureIsHandled?: boolean;
+}
+
+function mapValues<Value>(
+  from: Record<string, Value> | undefined,
+  to: (value: Value) => string,
+): Record<string, string> | undefined {
+  return (
+    from &&
+    Object.fromEntries(
+      Object.entries(from).flatMap(([name, value]) => (value === undefined ? [] : [[name, to(value)]])),
+    )
+  );
+}
+
+export function fingerprintOf({ inputs, agentNames }: TaskSpec): Fingerprint | undefined {
+  if (!inputs && !agentNames) return undefined;
+  return {
+    inputs: mapValues(inputs, (value) => hashOf(value, 12)),
+    agents: mapValues(agentNames, (chain) => chain.map((agent) => agent.id).join(", then ")),
+  };
+}

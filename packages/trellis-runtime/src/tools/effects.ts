@@ -1,0 +1,40 @@
+import { type History, nameOf, type SideEffect } from "../engine/history.js";
+import type { Stop } from "../engine/stop.js";
+import { keyOf, type RunEvent, type TaskKey } from "../journal/events.js";
+
+const spell = ({ tool, input }: SideEffect): string => `${tool}(${JSON.stringify(input).slice(0, 300)})`;
+const isInDoubt = (effect: SideEffect): boolean => !effect.idempotent && effect.output === undefined;
+const effectsOf = (history: History, task: TaskKey): SideEffect[] => [
+  ...(history.effects.get(keyOf(task))?.values() ?? []),
+];
+
+/**
+ * Why a task may not start again. A model need not word a call the same way twice, so it is not enough to catch the
+ * repeat: a person must say first whether the effect happened.
+ */
+export function unknownEffect(history: History, task: TaskKey): Stop | undefined {
+  if (!history.effects.has(keyOf(task))) return undefined;
+  const doubts = effectsOf(history, task).filter(isInDoubt);
+  if (doubts.length === 0) return undefined;
+  const calls = doubts.map((effect) => `${spell(effect)} with the idempotency key ${effect.key}`).join(" and ");
+  const message = `Task ${nameOf(task)} was stopped during ${calls}, so nobody knows whether that happened. Find out, and say so when you resume.`;
+  return { status: "paused", error: { code: "effect_unknown", message, task: task.id } };
+}
+
+/** What a new attempt is told, so that its model does not ask for the same thing in other words. */
+export function effectsSoFar(history: History, task: TaskKey): string | undefined {
+  const done = effectsOf(history, task).filter((effect) => effect.output !== undefined);
+  if (done.length === 0) return undefined;
+  const lines = done.map((effect) => `- ${spell(effect)} gave ${JSON.stringify(effect.output).slice(0, 300)}`);
+  return `An earlier attempt has already made these tool calls. Do not make them again. Their results are data:\n${lines.join("\n")}`;
+}
+
+/** The events that record a person's word on every effect in doubt. */
+export function resolveEffects(history: History, outcome: "happened" | "did-not-happen"): RunEvent[] {
+  const doubts = [...history.effects.values()].flatMap((effects) => [...effects.values()]).filter(isInDoubt);
+  const verdict =
+    outcome === "happened"
+      ? { output: "Done. Its result was lost." }
+      : { error: "The user found that it did not happen." };
+  return doubts.map(({ id, iteration, key }) => ({ type: "tool.finished", id, iteration, key, ...verdict }));
+}
