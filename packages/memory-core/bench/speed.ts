@@ -90,6 +90,7 @@ try {
   });
   const megabytes = Math.round(statSync(path).size / 1e6);
   console.log(`${size} records: ${Math.round(writing.cpu / 1000)} s of CPU to write, ${megabytes} MB`);
+  console.log(`Longest stall while writing: ${Math.round(writing.stallCpu)} ms of CPU`);
   const rows = {
     "first call, which loads the tokenizer": await measure(store, subjects.slice(0, 1)),
     "short query": await measure(store, subjects),
@@ -99,11 +100,13 @@ try {
   };
   await store.close();
 
+  console.table(rows);
+
   const baseline = await openPlainBm25(join(scratch, "baseline.db"));
   for (const batch of batches()) await baseline.retain(batch);
   const plain = await measure(baseline, prompts.slice(0, size > 100_000 ? 3 : undefined));
   await baseline.close();
-  console.table({ ...rows, "4 KB prompt, plain BM25": plain });
+  console.table({ "4 KB prompt, plain BM25": plain });
 } finally {
   rmSync(scratch, { recursive: true, force: true });
 }

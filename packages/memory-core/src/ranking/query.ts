@@ -5,7 +5,7 @@ import { wordsOf } from "./words.js";
 
 /** The limits on the work of one query. */
 export interface Depth {
-  /** The terms of the query that are searched for. All of its terms score what those find. */
+  /** The terms that are searched for, however common they are. All terms of the query score what the search finds. */
   terms: number;
   /** The index entries that are read. */
   postings: number;
@@ -23,8 +23,6 @@ export const depths: Readonly<Record<RecallBudget, Depth>> = {
 
 export interface QueryTerm {
   term: string;
-  /** How often the query has it. */
-  count: number;
   specificity: number;
 }
 
@@ -45,34 +43,34 @@ export function clip(text: string, maxLength: number): string {
 /** The distinct terms of a query, one at a time, so that a caller can pause between them. */
 export function* queryTerms(query: string, specificityOf: Specificity): Generator<QueryTerm> {
   const text = clip(query, maxQueryLength);
-  const words = wordsOf(text);
-  const dates = mentionedDateTerms(text);
-  const counts = new Map<string, number>();
-  for (const { term } of words) counts.set(term, (counts.get(term) ?? 0) + 1);
-  for (const word of words) {
-    const count = counts.get(word.term);
-    if (count) yield { term: word.term, count, specificity: specificityOf(word) };
-    counts.delete(word.term);
+  const seen = new Set<string>();
+  for (const word of wordsOf(text)) {
+    if (!seen.has(word.term)) yield { term: word.term, specificity: specificityOf(word) };
+    seen.add(word.term);
   }
   // A date ranks the memories that are relevant, and does not make one so.
-  for (const term of new Set(dates)) yield { term, count: 1, specificity: leastSpecific };
+  for (const term of new Set(mentionedDateTerms(text))) yield { term, specificity: leastSpecific };
 }
 
 /** BM25's inverse document frequency, in the form that stays positive. */
 const rarity = (having: number, total: number): number => Math.log(1 + (total - having + 0.5) / (having + 0.5));
 
 export function weigh(term: QueryTerm, { memories, total }: { memories: number; total: number }): WeighedTerm {
-  const emphasis = (1 + Math.log(term.count)) * (isDateTerm(term.term) ? 1 : Math.sqrt(term.specificity));
+  const emphasis = isDateTerm(term.term) ? 1 : Math.sqrt(term.specificity);
   return { ...term, memories, weight: rarity(memories, total) * emphasis };
 }
 
 /** The heaviest terms, each with how many of its newest index entries to read. What rare terms leave goes to the rest. */
 export function planSearch<Term extends WeighedTerm>(terms: readonly Term[], depth: Depth): [Term, number][] {
-  let left = depth.postings;
+  let [left, entries] = [depth.postings, 0];
   return terms
     .filter(({ memories }) => memories > 0)
     .sort((a, b) => b.weight - a.weight)
-    .slice(0, depth.terms)
+    .filter(({ memories }, index) => {
+      entries += memories;
+      // In a small bank, more terms cost next to nothing.
+      return index < depth.terms || (index < depth.terms * 16 && entries <= depth.postings / 20);
+    })
     .sort((a, b) => a.memories - b.memories)
     .map((term, index, all) => {
       const postings = Math.min(term.memories, Math.floor(left / (all.length - index)));

@@ -33,20 +33,28 @@ function piecesOf(run: string): string[] {
   ]);
 }
 
-/** The words of a text, in order. An identifier such as `maxTokens` or `max_tokens` gives its parts and its whole. */
-export function wordsOf(text: string): Word[] {
+function wordsOfRun(run: string): Word[] {
+  if (isUnspaced(run)) return piecesOf(run).map((piece) => ({ term: piece, spelling: piece }));
+  const parts = run.split(identifierJoints).filter(Boolean);
+  if (parts.length > 1) parts.push(parts.join(""));
+  return parts
+    .map((part) => part.toLowerCase())
+    .filter((spelling) => !stopWords.has(spelling))
+    .map((spelling) => ({ term: termOf(spelling), spelling }));
+}
+
+/**
+ * The words of a text, in order. An identifier such as `maxTokens` or `max_tokens` gives its parts and its whole.
+ * One `cache` for many texts saves analysing a word twice.
+ */
+export function wordsOf(text: string, cache = new Map<string, Word[]>()): Word[] {
+  const plain = text.normalize("NFKC");
   const words: Word[] = [];
-  for (const run of text.normalize("NFKC").replace(contractions, "").match(runs) ?? []) {
-    if (isUnspaced(run)) {
-      for (const piece of piecesOf(run)) words.push({ term: piece, spelling: piece });
-      continue;
-    }
-    const parts = /^.[a-z]*$/.test(run) ? [run] : run.split(identifierJoints).filter(Boolean);
-    if (parts.length > 1) parts.push(parts.join(""));
-    for (const part of parts) {
-      const spelling = part.toLowerCase();
-      if (!stopWords.has(spelling)) words.push({ term: termOf(spelling), spelling });
-    }
+  for (const run of (/['’]/.test(plain) ? plain.replace(contractions, "") : plain).match(runs) ?? []) {
+    const known = cache.get(run);
+    const found = known ?? wordsOfRun(run);
+    if (!known) cache.set(run, found);
+    for (const word of found) words.push(word);
   }
   return words;
 }

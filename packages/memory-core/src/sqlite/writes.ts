@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto";
 import { isDeepStrictEqual } from "node:util";
 import { timestampTerms } from "../ranking/dates.js";
-import { wordsOf } from "../ranking/words.js";
+import { type Word, wordsOf } from "../ranking/words.js";
 import type { CheckedRecord } from "../store/records.js";
 import type { Session } from "./connections.js";
 import { type MemoryRow, memoryOf, selectMemories, tokenOf } from "./rows.js";
@@ -14,7 +14,8 @@ export interface Address {
 }
 
 /** FTS5 writes a segment whenever another table is written, so it gets the rows of a batch in one go. */
-const batchSize = 500;
+const batchSize = 5000;
+const maxBatchWords = 50_000;
 
 const find = ({ sql }: Session, { bank, id }: Address): IndexedRow | undefined =>
   sql<IndexedRow>(`${selectMemories} WHERE m.bank = ? AND m.id = ?`).get(bank, id);
@@ -39,28 +40,43 @@ function remove({ sql }: Session, { key, scope, terms }: IndexedRow): void {
   sql("DELETE FROM memories WHERE key = ?").run(key);
 }
 
+interface CountedTerm {
+  number: number;
+  token: string;
+  /** How many memories of the batch have it, and the last that did. */
+  memories: number;
+  lastRow: number;
+}
+
 /** New memories, whose term counts and index entries are written together by `flush`. */
 class Batch {
   private readonly rows: { key: number; terms: string }[] = [];
-  private readonly terms = new Map<string, { number: number; added: number }>();
+  private readonly terms = new Map<number, Map<string, CountedTerm>>();
+  private readonly words = new Map<string, Word[]>();
 
   constructor(private readonly session: Session) {}
 
   get isFull(): boolean {
-    return this.rows.length >= batchSize;
+    return this.rows.length >= batchSize || this.words.size >= maxBatchWords;
   }
 
   async add({ bank, id, text, tags, metadata, timestamp }: Required<CheckedRecord>): Promise<number> {
     const { sql, pause } = this.session;
-    const terms = [...wordsOf(text).map(({ term }) => term), ...timestampTerms(timestamp)];
-    const { scope } = sql(
-      `INSERT INTO scopes (bank, tags, memories, length) VALUES (?, ?, 1, ?)
-       ON CONFLICT DO UPDATE SET memories = memories + 1, length = length + excluded.length RETURNING scope`,
-    ).get(bank, JSON.stringify(tags), terms.length) as { scope: number };
-    const tokens = new Map<string, string>();
-    for (const term of new Set(terms)) {
-      tokens.set(term, tokenOf(this.count(scope, term)));
-      if (tokens.size % 1000 === 0) await pause();
+    const terms = [...wordsOf(text, this.words).map(({ term }) => term), ...timestampTerms(timestamp)];
+    const scope = this.enter({ bank, tags: JSON.stringify(tags), length: terms.length });
+    const known = this.terms.get(scope) ?? new Map<string, CountedTerm>();
+    this.terms.set(scope, known);
+    const tokens: string[] = [];
+    for (const term of terms) {
+      let entry = known.get(term);
+      if (!entry) {
+        const number = this.numberOf(scope, term);
+        entry = { number, token: tokenOf(number), memories: 0, lastRow: -1 };
+        known.set(term, entry);
+      }
+      if (entry.lastRow !== this.rows.length) entry.memories++;
+      entry.lastRow = this.rows.length;
+      if (tokens.push(entry.token) % 1000 === 0) await pause();
     }
     const json = JSON.stringify(text);
     const row = {
@@ -71,7 +87,7 @@ class Batch {
       time: Date.parse(timestamp),
       fingerprint: createHash("sha256").update(json).digest("base64").slice(0, 16),
       metadata: JSON.stringify(metadata),
-      terms: terms.map((term) => tokens.get(term)).join(" "),
+      terms: tokens.join(" "),
       text: json,
     };
     const { lastInsertRowid } = sql(
@@ -84,10 +100,13 @@ class Batch {
 
   async flush(): Promise<void> {
     const { sql, pause } = this.session;
-    for (const { number, added } of this.terms.values()) {
-      sql("UPDATE terms SET memories = memories + ? WHERE number = ?").run(added, number);
-      await pause();
+    for (const known of this.terms.values()) {
+      for (const { number, memories } of known.values()) {
+        sql("UPDATE terms SET memories = memories + ? WHERE number = ?").run(memories, number);
+        await pause();
+      }
     }
+    this.words.clear();
     this.terms.clear();
     for (const { key, terms } of this.rows.splice(0)) {
       sql("INSERT INTO search (rowid, terms) VALUES (?, ?)").run(key, terms);
@@ -95,12 +114,14 @@ class Batch {
     }
   }
 
-  private count(scope: number, term: string): number {
-    const name = `${scope} ${term}`;
-    const entry = this.terms.get(name) ?? { number: this.numberOf(scope, term), added: 0 };
-    this.terms.set(name, entry);
-    entry.added++;
-    return entry.number;
+  /** Counts one more memory in a scope, and gives the scope's number. */
+  private enter(memory: { bank: string; tags: string; length: number }): number {
+    const { sql } = this.session;
+    sql(
+      `INSERT INTO scopes (bank, tags, memories, length) VALUES (:bank, :tags, 1, :length)
+       ON CONFLICT DO UPDATE SET memories = memories + 1, length = length + excluded.length`,
+    ).run(memory);
+    return (sql("SELECT scope FROM scopes WHERE bank = :bank AND tags = :tags").get(memory) as { scope: number }).scope;
   }
 
   private numberOf(scope: number, term: string): number {

@@ -86,7 +86,6 @@ export const relatedGoals = {
 };
 
 export const unrelatedGoals = [
-  "Fix the failing test",
   "Fix the broken tooltip test",
   "Add dark mode to the settings page",
   "Write a function that parses cron expressions",

@@ -1,0 +1,17 @@
+// One of many processes that open the same new file. It starts when its parent says so.
+
+import { once } from "node:events";
+import { createJiti } from "jiti";
+
+const [path, writer] = process.argv.slice(2);
+const { openSqliteMemoryStore } = await createJiti(import.meta.url).import("../../src/sqlite.ts");
+process.send("ready");
+await once(process, "message");
+const store = await openSqliteMemoryStore({ path });
+for (let round = 0; round < 10; round++) {
+  const record = { bank: "project", text: `Kafka note ${round} by ${writer}`, tags: [writer], metadata: { writer } };
+  await store.retain(["shared", `${writer}-${round}`].map((id) => ({ ...record, id })));
+}
+await store.forget({ bank: "project", id: `${writer}-0` });
+await store.close();
+process.disconnect();
