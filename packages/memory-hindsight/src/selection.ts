@@ -17,7 +17,8 @@ export interface Candidate {
   whole: boolean;
 }
 
-const minRerankerScore = 0.01;
+/** Hindsight's default reranker gives unrelated texts about 0.00001, and up to 0.0007 across scripts. */
+const rerankerScores = { convincing: 0.01, plausible: 0.001 };
 
 /** A long query shares a few words with almost anything, so more are needed, unless they are half of a short fact. */
 function sharesEnough(asked: ReadonlySet<string>, words: ReadonlySet<string>): boolean {
@@ -40,19 +41,20 @@ export function admits({ tags, exclude = {} }: Reader, memory: StoredMemory): bo
 /**
  * The server ranks whatever any of its searches found, however weak, and its final score says only where. So a query
  * has an answer only if some fact is convincing: a model vouches for it, or it has a fair part of the query's words.
- * Then the facts that merely have a keyword or a similar meaning come along.
+ * Then the facts that merely have a keyword come along.
  *
- * The reranker vouches if there is one. If not, the similarity search does, whose floor is set on the server to suit
- * its embedding model.
+ * The similarity search has a floor on the server, but some embedding models pass it with any text, so a reranker
+ * may overrule it.
  */
 export function relevant(facts: readonly Fact[], query: string): Fact[] {
   const asked = wordsOf(query);
   const isConvincing = ({ scores, text }: Fact) => {
-    if (scores?.reranker != null ? scores.reranker >= minRerankerScore : scores?.semantic != null) return true;
+    const reranked = scores?.reranker ?? rerankerScores.plausible;
+    if (reranked >= (scores?.semantic != null ? rerankerScores.plausible : rerankerScores.convincing)) return true;
     return sharesEnough(asked, wordsOf(text));
   };
   if (!facts.some(isConvincing)) return [];
-  return facts.filter((fact) => fact.scores?.keyword != null || fact.scores?.semantic != null || isConvincing(fact));
+  return facts.filter((fact) => fact.scores?.keyword != null || isConvincing(fact));
 }
 
 /**

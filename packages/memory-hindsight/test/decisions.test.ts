@@ -70,7 +70,9 @@ describe("the floor", () => {
     similar: { text: "Camels drink rarely.", scores: { semantic: 0.4 } },
     rejected: { text: "Printers jam.", scores: { semantic: 0.5, reranker: 0.00002 } },
     reranked: { text: "Camels drink rarely.", scores: { reranker: 0.2 } },
-    worded: { text: "Giraffes find water in any season.", scores: { reranker: 0.001 } },
+    plausible: { text: "Camels drink rarely.", scores: { semantic: 0.4, reranker: 0.002 } },
+    doubtful: { text: "Printers jam.", scores: { reranker: 0.002 } },
+    worded: { text: "Giraffes find water in any season.", scores: { reranker: 0.002 } },
   };
 
   it.each([
@@ -79,7 +81,8 @@ describe("the floor", () => {
       ["keyword", "linked", "similar"],
       ["keyword", "similar"],
     ],
-    [["linked", "reranked"], ["reranked"]],
+    [["linked", "rejected", "reranked"], ["reranked"]],
+    [["doubtful", "plausible"], ["plausible"]],
     [["linked", "worded"], ["worded"]],
   ])("of %j keeps %j", (found, kept) => {
     const results = found.map((id) => ({ id, ...facts[id] }));
