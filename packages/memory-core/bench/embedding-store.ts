@@ -5,5 +5,9 @@ import { openSqliteMemoryStore } from "../src/sqlite.js";
 import type { MemoryStore } from "../src/store/contract.js";
 
 export default async function open(): Promise<MemoryStore> {
-  return openSqliteMemoryStore({ path: ":memory:", embeddingModel: await loadMiniLm() });
+  return openSqliteMemoryStore({
+    path: ":memory:",
+    embeddingModel: await loadMiniLm(),
+    onEmbeddingError: console.error,
+  });
 }

@@ -23,6 +23,8 @@ export const depths: Readonly<Record<RecallBudget, Depth>> = {
 
 export interface QueryTerm {
   term: string;
+  /** How often the query has it. */
+  count: number;
   specificity: number;
 }
 
@@ -43,13 +45,16 @@ export function clip(text: string, maxLength: number): string {
 /** The distinct terms of a query, one at a time, so that a caller can pause between them. */
 export function* queryTerms(query: string, specificityOf: Specificity): Generator<QueryTerm> {
   const text = clip(query, maxQueryLength);
-  const seen = new Set<string>();
-  for (const word of wordsOf(text)) {
-    if (!seen.has(word.term)) yield { term: word.term, specificity: specificityOf(word) };
-    seen.add(word.term);
+  const words = wordsOf(text);
+  const counts = new Map<string, number>();
+  for (const { term } of words) counts.set(term, (counts.get(term) ?? 0) + 1);
+  for (const word of words) {
+    const count = counts.get(word.term);
+    if (count) yield { term: word.term, count, specificity: specificityOf(word) };
+    counts.delete(word.term);
   }
   // A date ranks the memories that are relevant, and does not make one so.
-  for (const term of new Set(mentionedDateTerms(text))) yield { term, specificity: leastSpecific };
+  for (const term of new Set(mentionedDateTerms(text))) yield { term, count: 1, specificity: leastSpecific };
 }
 
 /** BM25's inverse document frequency, in the form that stays positive. */
@@ -57,7 +62,9 @@ const rarity = (having: number, total: number): number => Math.log(1 + (total - 
 
 export function weigh(term: QueryTerm, { memories, total }: { memories: number; total: number }): WeighedTerm {
   const emphasis = isDateTerm(term.term) ? 1 : Math.sqrt(term.specificity);
-  return { ...term, memories, weight: rarity(memories, total) * emphasis };
+  // Repeating a word can at most double it, so boilerplate does not drown a word that is said once.
+  const repetition = (2 * term.count) / (term.count + 1);
+  return { ...term, memories, weight: rarity(memories, total) * emphasis * repetition };
 }
 
 /** The heaviest terms, each with how many of its newest index entries to read. What rare terms leave goes to the rest. */

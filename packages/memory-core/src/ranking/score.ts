@@ -26,7 +26,7 @@ const [k1, b] = [1.2, 0.75];
 export const neighbourShares: readonly number[] = [0.5, 0.25];
 const runShare = 0.5;
 const meaningShare = 0.5;
-/** The newest run's scores are doubled, and half of that gain is gone this many matching runs back. */
+/** The newest run's scores are tripled, and half of that gain is gone this many matching runs back. */
 const recentRuns = 30;
 
 const sum = (values: readonly number[]): number => values.reduce((total, value) => total + value, 0);
@@ -67,7 +67,7 @@ function scorer(newestFirst: readonly Candidate[], meanLength: number): (candida
   return (candidate) => {
     const run = runOf(candidate);
     const context = around(candidate.before) + around(candidate.after) + runShare * (runScores.get(run) ?? 0);
-    return (own(candidate.key) + context) * (1 + recentRuns / (recentRuns + (ages.get(run) ?? 0)));
+    return (own(candidate.key) + context) * (1 + (2 * recentRuns) / (recentRuns + (ages.get(run) ?? 0)));
   };
 }
 
