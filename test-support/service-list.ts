@@ -2,6 +2,8 @@ import { spawnSync } from "node:child_process";
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
+import { service as embeddings } from "./embeddings/service.js";
+import { service as hindsight } from "./hindsight/service.js";
 
 /** Where `npm run setup:agent-clis` puts `claude` and `codex`. Tests use no other copy. */
 export const agentCliBin = fileURLToPath(new URL("agent-clis/node_modules/.bin", import.meta.url));
@@ -10,6 +12,8 @@ const succeeds = (command, ...args) => spawnSync(command, args, { stdio: "ignore
 const onMac = process.platform === "darwin";
 
 export const services = {
+  embeddings,
+  hindsight,
   sandbox: {
     suites: "the sandbox suites",
     install: "sudo apt-get install bubblewrap",

@@ -1,4 +1,4 @@
-import { existsSync, readdirSync, readFileSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync, symlinkSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
 import { describe, expect, it } from "vitest";
 import { bin, setUp } from "../packages/cli/test/harness.js";
@@ -56,6 +56,7 @@ describe.each(pages)("%s", (page) => {
   it.each(examples)("runs its example %s", async (name, code) => {
     const isWorkflow = code.includes("export default defineWorkflow");
     const repo = repoWith({ ...Object.fromEntries(examples), "runner.ts": runner(name) });
+    symlinkSync(resolve("node_modules"), join(repo.base, "node_modules"));
     const {
       code: exit,
       stdout,

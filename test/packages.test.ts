@@ -25,17 +25,19 @@ const needs = (manifest) => ({ ...manifest.dependencies, ...manifest.peerDepende
 const packageOf = (specifier) => specifier.match(/^(@[^/]+\/)?[^/]+/)[0];
 const siblings = (names) => names.filter((name) => name.startsWith("@espalier/")).map((name) => name.split("/")[1]);
 
-function importsOf(folder) {
+function importsOf(folder, wanted = () => true) {
   const sources = readdirSync(join("packages", folder, "src"), { recursive: true }).filter((file) =>
     /(?<!\.test)\.tsx?$/.test(file),
   );
-  return sources.flatMap((file) =>
-    ts
-      .preProcessFile(readFileSync(join("packages", folder, "src", file), "utf8"))
-      .importedFiles.map(({ fileName }) =>
-        fileName.startsWith(".") ? `./${posix.join(posix.dirname(file), fileName)}` : fileName,
-      ),
-  );
+  return sources
+    .filter(wanted)
+    .flatMap((file) =>
+      ts
+        .preProcessFile(readFileSync(join("packages", folder, "src", file), "utf8"))
+        .importedFiles.map(({ fileName }) =>
+          fileName.startsWith(".") ? `./${posix.join(posix.dirname(file), fileName)}` : fileName,
+        ),
+    );
 }
 
 describe.each(readdirSync("packages"))("%s", (folder) => {
@@ -61,6 +63,6 @@ describe.each(readdirSync("packages"))("%s", (folder) => {
   });
 });
 
-it.each(["trellis-ir", "tool-context"])("%s does no I/O", (folder) => {
-  expect(importsOf(folder).filter((name) => isBuiltin(name))).toEqual([]);
+it.each(["trellis-ir", "tool-context"])("%s does no I/O outside its test kit", (folder) => {
+  expect(importsOf(folder, (file) => !file.startsWith("testing")).filter((name) => isBuiltin(name))).toEqual([]);
 });

@@ -77,6 +77,11 @@ function createProgram(argv: string[]): Command {
   addRunCommands(program);
   addMemoryCommands(program);
   program
+    .command("prune")
+    .description("free disk space; live runs and unapplied work stay")
+    .option("--dry-run", "only say what would be freed")
+    .action(lazily(async () => (await import("./commands/prune.js")).prune));
+  program
     .command("init")
     .description("write a starting espalier.config.ts")
     .action(lazily(async () => (await import("./commands/init.js")).init));

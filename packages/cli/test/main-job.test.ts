@@ -199,7 +199,7 @@ describe("wrong usage exits 2 before any call", () => {
     ],
     [[...capped, "--input", '{"role":"luna"}'], {}, /role: .*"sol"\|"fable"/],
     [[...capped, "--input", '{"promt":"x"}'], {}, /"promt".*Known keys: prompt/],
-    [[...capped, "--input", "{prompt: x}"], {}, /--input is not JSON/],
+    [[...capped, "--input", "{prompt: x}"], {}, /--input, line 1, column 2: this is not JSON/],
     [[...capped, "--check", "npn test"], {}, /no program "npn"/],
     [[...job, "--max-concurrency", "four"], {}, /whole number/],
     [capped, config(null), /claude|codex/i],

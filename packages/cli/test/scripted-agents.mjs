@@ -22,7 +22,7 @@ const program = plan.review === false ? work : sequence(work, node("review", "te
 /** Leaves a process in a session of its own, as a careless agent would, and goes on chattering. */
 async function hang(request) {
   const { pid } = spawn("sleep", ["600"], { detached: true, stdio: "ignore" });
-  log({ id: request.task.id, pid });
+  log({ id: request.task.id, pid, worktree: plan.holdWorktree && (await request.workspace()) });
   for (;;) {
     request.onProgress("waiting");
     await sleep(100, undefined, { signal: request.signal });

@@ -101,7 +101,7 @@ export interface Agent {
   generate(request: AgentRequest): Promise<AgentReply>;
   /** True when calls lease a worktree. A run that cannot give one is then refused before it spends. */
   usesWorkspace?: boolean;
-  /** True when its usage always has `usd`. Default: false. */
+  /** True when its usage always has `usd`. With false, a USD budget is refused before the run starts. */
   priced?: boolean;
   /** False when it reports no usage at all. Default: true. */
   metered?: boolean;

@@ -73,6 +73,10 @@ export interface Workspace {
   snapshot(options: { runId: string }): Promise<Snapshot>;
   /** A worktree that holds exactly `commit`, the dependency folders and the included files. */
   lease(commit: string): Promise<Lease>;
+  /** The id of a commit's files. Two commits with the same files have the same one. */
+  treeOf(commit: string): Promise<string>;
+  /** Whether each of `ancestors` is the commit itself or in its history. */
+  descendsFrom(commit: string, ancestors: readonly string[]): Promise<boolean>;
   measure(range: Range): Promise<FileChange[]>;
   /** A unified diff, relative to the top of the checkout. `binary` makes it complete enough for `git apply`. */
   patch(range: Range, options?: { binary?: boolean; paths?: readonly string[] }): Promise<Buffer>;

@@ -64,6 +64,16 @@ class GitWorkspace implements Workspace {
     throw new WorkspaceError("workspace_closed", "This workspace is closed. Open another to lease a worktree.");
   }
 
+  async treeOf(commit: string): Promise<string> {
+    return this.#store.treeOf(await this.#store.resolve(commit));
+  }
+
+  async descendsFrom(commit: string, ancestors: readonly string[]): Promise<boolean> {
+    const revisions = [`^${await this.#store.resolve(commit)}`];
+    for (const ancestor of ancestors) revisions.push(await this.#store.resolve(ancestor));
+    return (await this.#store.git.text(["rev-list", "-1", "--stdin"], { input: `${revisions.join("\n")}\n` })) === "";
+  }
+
   async measure(range: Range): Promise<FileChange[]> {
     const differences = await this.#store.diff(await this.#store.resolveRange(range), { countLines: true });
     return differences.map((difference) => toFileChange(difference, this.#checkout.prefix));

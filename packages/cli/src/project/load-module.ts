@@ -26,9 +26,15 @@ const provided = [
   "zod/v4/core",
 ];
 
-function whereIn(file: string, error: unknown): string {
-  const frame = error instanceof Error ? error.stack?.split("\n").find((line) => line.includes(`${file}:`)) : undefined;
-  return `${file}${frame?.match(/:\d+:\d+/)?.[0] ?? ""}`;
+/** Why a file did not load: the place, which may be in one of its imports, the cause, and the fix. */
+function explain(file: string, error: unknown): string {
+  const { message = String(error), stack = "", code } = Object(error) as Error & { code?: string };
+  const syntax = /^ParseError: (?:\S+: )?(.*?)\s*\n\s*(.+:\d+:\d+)\s*$/s.exec(message);
+  if (syntax) return `${syntax[2]}: ${syntax[1]} Correct the syntax there.`;
+  if (code?.endsWith("MODULE_NOT_FOUND")) return `${file}: ${message}\nCorrect the path, or npm install the package.`;
+  const ours = fileURLToPath(new URL("../..", import.meta.url));
+  const frames = Array.from(stack.matchAll(/^ +at (?:.*\()?(?:file:\/\/)?(\/.*:\d+:\d+)/gm), ([, place = ""]) => place);
+  return `${frames.find((place) => !place.startsWith(ours) && !place.includes("/node_modules/")) ?? file}: ${message}`;
 }
 
 /** The default export of a TypeScript, TSX or JavaScript file. It writes nothing in the project. */
@@ -43,6 +49,6 @@ export async function loadDefaultExport(file: string, cwd: string): Promise<unkn
   try {
     return ((await jiti.import(file)) as { default?: unknown }).default;
   } catch (error) {
-    throw new CommandError(`Cannot load ${whereIn(file, error)}\n${error instanceof Error ? error.message : error}`);
+    throw new CommandError(`Cannot load ${explain(file, error)}`);
   }
 }

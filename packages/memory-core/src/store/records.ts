@@ -3,7 +3,7 @@ import type { StoredMemory } from "./contract.js";
 
 export type MemoryErrorCode = "invalid_memory" | "store_unavailable" | "store_refused";
 
-/** The message names the cause and the fix. `store_unavailable` may pass; the others will not. */
+/** The message names the cause and the fix. `store_unavailable` may pass by itself; the others need that fix. */
 export class MemoryError extends Error {
   override readonly name = "MemoryError";
 

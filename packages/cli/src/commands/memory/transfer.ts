@@ -11,8 +11,19 @@ export function exportBank(flags: MemoryFlags): Promise<number> {
     const [primers, memories] = [await store.listPrimers({ bank: bank() }), await store.list({ bank: bank() })];
     if (primers.length + memories.length === 0)
       throw new CommandError(`The bank ${bank()} holds nothing. "espalier memory banks" lists those that do.`, 1);
-    for (const line of [...primers.map((primer) => ({ type: "primer", ...primer })), ...memories])
-      printJson(line, { indent: 0 });
+    // One order of fields, whatever the store, so that two exports can be compared.
+    const lines = [
+      ...primers.map(({ bank: from, id, text, tags }) => ({ type: "primer", bank: from, id, text, tags })),
+      ...memories.map(({ bank: from, id, text, tags, metadata, timestamp }) => ({
+        bank: from,
+        id,
+        text,
+        tags,
+        metadata,
+        timestamp,
+      })),
+    ];
+    for (const line of lines) printJson(line, { indent: 0 });
   });
 }
 

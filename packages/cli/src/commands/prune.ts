@@ -1,0 +1,58 @@
+import { existsSync } from "node:fs";
+import { projectRoot, type RunReport, readRun, stateDirFor } from "@espalier/trellis-runtime";
+import { openWorkspace, pruneStore, WorkspaceError } from "@espalier/workspace";
+import { count } from "../display/format.js";
+import { print, printNote } from "../display/terminal.js";
+import { withJournal } from "../project/journals.js";
+
+/** A run is spent when all that it saved is in the user's files. Any other run may be resumed, or holds work that is not. */
+async function fateOf(
+  { run: { cwd, status, snapshot, head = snapshot?.commit }, tasks }: RunReport,
+  stateDir: string,
+): Promise<"spent" | "kept" | "gone"> {
+  if (status !== "succeeded" || !snapshot || !head) return "kept";
+  const saved = tasks.flatMap((task) => task.attempts.flatMap(({ change }) => change?.commit ?? []));
+  try {
+    const workspace = await openWorkspace({ cwd, stateDir });
+    try {
+      const allMerged = await workspace.descendsFrom(head, saved);
+      return allMerged && (await workspace.isApplied({ from: snapshot.commit, to: head })) ? "spent" : "kept";
+    } finally {
+      await workspace.close();
+    }
+  } catch (error) {
+    // Its commits were pruned before, or nobody can tell.
+    if (error instanceof WorkspaceError) return error.code === "unknown_commit" ? "gone" : "kept";
+    throw error;
+  }
+}
+
+export async function prune({ dryRun = false }: { dryRun?: boolean }): Promise<number> {
+  const stateDir = stateDirFor(process.cwd());
+  /** By the top of their checkout, or by their folder if that is gone. */
+  const spentRuns = new Map<string, string[]>();
+  let kept = 0;
+  await withJournal(stateDir, async (journal) => {
+    for (const { runId } of await journal.list()) {
+      const report = await readRun(journal, runId);
+      const { cwd, snapshot } = report.run;
+      if (!snapshot) continue;
+      const root = existsSync(cwd) ? projectRoot(cwd) : cwd;
+      const fate = await fateOf(report, stateDir);
+      spentRuns.set(root, [...(spentRuns.get(root) ?? []), ...(fate === "spent" ? [runId] : [])]);
+      if (fate === "kept") kept++;
+    }
+  });
+  let [worktrees, bytes] = [0, 0];
+  for (const [cwd, dropRuns] of spentRuns) {
+    const freed = await pruneStore({ stateDir, cwd, dropRuns, dryRun });
+    worktrees += freed.worktrees;
+    bytes += freed.bytes;
+    if (freed.busy) printNote("A run is saving its work, so unused commits stay until the next prune.");
+  }
+  print(
+    `${dryRun ? "Would free" : "Freed"} ${(bytes / 1e6).toFixed(1)} MB: ${count(worktrees, "idle worktree")}, and the commits of applied runs.`,
+  );
+  if (kept > 0) print(`The work of ${count(kept, "run")} stays, since it is unfinished or not all in your files.`);
+  return 0;
+}
