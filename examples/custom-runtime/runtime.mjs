@@ -68,7 +68,10 @@ export function grow({ goal, agents, cwd, limits: given = {}, signal = new Abort
     for (let generation = 0, rejected = null; spent < fuel; ) {
       const earlierIds = outcomes.map((outcome) => outcome.node);
       const rules = { limits, maxConcurrency: 1, depth, generation, remaining: fuel - ++spent, earlierIds, agentIds };
-      const packet = [...(notes ? [{ head: "Your notes", details: [notes] }] : []), ...outcomes.map(outcomeEntry)];
+      const packet = [
+        ...(notes ? [{ head: "Your notes", details: [notes] }] : []),
+        ...outcomes.map((one) => outcomeEntry(one)),
+      ];
       const reading = await ask(
         { assignment, rules },
         authorPrompt({ assignment, inputs, rules, packet, rejected }),

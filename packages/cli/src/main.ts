@@ -14,6 +14,7 @@ function addWorkflowCommands(program: Command, argv: string[]): void {
     .option("--max-concurrency <n>", "how many tasks run at once; a Trellis requires it", wholeNumber)
     .option("--check <command>", "a command that must pass on the result; repeat it for more", collect)
     .option("--allow-test-changes", "count a pass that needs unreviewed changes to existing tests")
+    .option("--approve-plans", "pause before each of the root's programs, until you approve it")
     .option("--run-id <id>", "name the run")
     .option("--json", "print { runId, status, output }")
     .action(lazily(async () => (await import("./commands/run.js")).runCommand(argv)));
@@ -55,8 +56,10 @@ function addRunCommands(program: Command): void {
     )
     .option("--accept-changes", "go on although the workflow or its agents have changed")
     .option("--json", "print { runId, status, output }")
-    .action(lazily(async () => (await import("./commands/run.js")).resume));
-  onRun("cancel", "stop a run and its agents").action(lazily(async () => (await import("./commands/run.js")).cancel));
+    .action(lazily(async () => (await import("./commands/resume.js")).resume));
+  onRun("cancel", "stop a run and its agents").action(
+    lazily(async () => (await import("./commands/resume.js")).cancel),
+  );
   onRun("diff", "print what a run changed")
     .option("--stat", "list the files only")
     .option("--change <commit>", "print a saved change that was not merged")
@@ -64,6 +67,32 @@ function addRunCommands(program: Command): void {
   onRun("apply", "bring a run's changes into your files")
     .option("--force", "apply a run that did not succeed")
     .action(lazily(async () => (await import("./commands/changes.js")).apply));
+}
+
+function addSteeringCommands(program: Command): void {
+  const steer = () => import("./commands/steer.js");
+  program
+    .command("answer <run> [question] [text]")
+    .description("list a run's questions, or answer one; a blocked run then goes on")
+    .option("--no-resume", "only record the answer")
+    .option("--json", "print JSON")
+    .action(lazily(async () => (await steer()).answer));
+  program
+    .command("approve <run> [approval]")
+    .description("approve what a run waits for, and go on")
+    .option("--reject <reason>", "turn it down instead")
+    .option("--no-resume", "only record the decision")
+    .option("--json", "print { runId, status, output }")
+    .action(lazily(async () => (await steer()).approve));
+  withBudgetOptions(program.command("fork <run>"))
+    .description("start a new run from what another had before one of its tasks")
+    .requiredOption("--at <task>", "the first task or node to run afresh")
+    .option("--iteration <n>", "of that task, in a loop", (text) => (text === "0" ? 0 : wholeNumber(text)))
+    .option("--note <text>", "tell every agent of the fork this")
+    .option("--config <file>", "use this config, such as one with other agents")
+    .option("--run-id <id>", "name the new run")
+    .option("--json", "print { runId, status, output }")
+    .action(lazily(async () => (await import("./commands/resume.js")).fork));
 }
 
 function createProgram(argv: string[]): Command {
@@ -75,6 +104,7 @@ function createProgram(argv: string[]): Command {
     .exitOverride();
   addWorkflowCommands(program, argv);
   addRunCommands(program);
+  addSteeringCommands(program);
   addMemoryCommands(program);
   program
     .command("prune")

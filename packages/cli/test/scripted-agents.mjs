@@ -4,7 +4,7 @@ import { spawn } from "node:child_process";
 import { appendFileSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { complete, delegate, node, parallel, sequence } from "../../../test-support/replies.mjs";
+import { blocked, complete, delegate, node, parallel, sequence } from "../../../test-support/replies.mjs";
 
 const plan = JSON.parse(readFileSync(join(process.env.SCRIPT_DIR, "plan.json"), "utf8"));
 const log = (entry) => appendFileSync(join(process.env.SCRIPT_DIR, "calls.jsonl"), `${JSON.stringify(entry)}\n`);
@@ -37,6 +37,8 @@ async function generate(request) {
   await sleep(plan.delayMs ?? 0);
   for (const [path, text] of Object.entries(edits[meta.node] ?? {}))
     writeFileSync(join(await request.workspace(), path), text);
+  if (meta.phase === "continuation" && plan.blockedUntil && !request.prompt.includes(plan.blockedUntil))
+    return { output: blocked() };
   const output = meta.phase === "initial" ? delegate(program) : complete(meta, plan.answers?.[meta.node]);
   return { output, usage: { inputTokens: 1000, outputTokens: 200, usd: 0.05 } };
 }

@@ -45,6 +45,7 @@ describe("a first author prompt", () => {
 it.each(workKinds)("a worker's prompt for %s fits 3 KB with its schema", (work) => {
   const critical = { category: "protocol_core", invariant: "x", estimatedLines: 1 };
   const prompt = workerPrompt({
+    canAsk: true,
     assignment: assignment({ work, paths: ["src"], critical }),
     checks: ["npm test"],
     criticalExecutionPolicy,
@@ -83,7 +84,9 @@ describe("the packet", () => {
 
   it("does not let a long summary crowd out a finding or another node", () => {
     const packet = renderPacket(
-      [outcome("a", { summary: "x".repeat(1e6), findings: ["Off by one"] }), outcome("b")].map(outcomeEntry),
+      [outcome("a", { summary: "x".repeat(1e6), findings: ["Off by one"] }), outcome("b")].map((one) =>
+        outcomeEntry(one),
+      ),
     );
     expect(packet).toMatch(/findings: Off by one.*- b: complete.*Fine/s);
   });

@@ -10,7 +10,7 @@ import type { ZodType, z } from "zod";
 import { EspalierError, type EspalierErrorCode, messageOf } from "./errors.js";
 import type { Journal } from "./journal/journal.js";
 import { type RunReport, readRun as read } from "./journal/projection.js";
-import { cancelRun as cancel } from "./run/cancel.js";
+import { cancelRun as cancel } from "./run/control.js";
 import type { DriveOptions, ResumeOptions, RunOptions, RunResult } from "./run/options.js";
 import { resumeWorkflow as resume } from "./run/resume.js";
 import { runWorkflow as run } from "./run/run.js";

@@ -34,10 +34,12 @@ export {
 export { addressOf, deliverMemories } from "./memory/courier.js";
 export { secretsInEnvironment } from "./memory/run-memory.js";
 export { parseOrRefuse } from "./parse.js";
-export { cancelRun } from "./run/cancel.js";
+export { answerQuestion, cancelRun, decideApproval } from "./run/control.js";
+export { forkWorkflow } from "./run/fork.js";
 export {
   type DriveOptions,
   environmentShape,
+  type ForkOptions,
   type ResumeOptions,
   type RunOptions,
   type RunResult,
@@ -47,6 +49,7 @@ export {
 export { resumeWorkflow } from "./run/resume.js";
 export { runWorkflow } from "./run/run.js";
 export { journalPath, memoryPath, projectRoot, stateDirFor, stateRoot } from "./state-dir.js";
+export type { Approval as ApprovalView, Decision, Message, Question } from "./steering/record.js";
 export type { CheckRound } from "./trellis/checks.js";
 export type { Phase, TrellisMeta } from "./trellis/meta.js";
 export { checksSchema, type TrellisProps, trellisAgentsSchema } from "./trellis/settings.js";
@@ -61,6 +64,8 @@ export {
 } from "./workflow/define.js";
 export {
   type AgentChain,
+  Approval,
+  type ApprovalProps,
   Branch,
   type BranchProps,
   type Children,

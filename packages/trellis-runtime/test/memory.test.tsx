@@ -298,9 +298,13 @@ describe("MemoryTrellis", () => {
     for (const [name, arm] of Object.entries(others)) {
       calls.length = 0;
       await run(arm, { stateDir, maxConcurrency: 4 });
-      heard[name] = [calls[0].prompt.includes(taught), Object.keys(calls[0].tools).length];
+      heard[name] = [calls[0].prompt.includes(taught), Object.keys(calls[0].tools).join()];
     }
-    expect(heard).toEqual({ baseline: [false, 0], recallOnly: [false, 0], learn: [true, 2] });
+    expect(heard).toEqual({
+      baseline: [false, "ask"],
+      recallOnly: [false, "ask"],
+      learn: [true, "ask,remember,recall"],
+    });
   });
 
   it("asks with each node's own goal, and keeps only what settled and merged", async () => {

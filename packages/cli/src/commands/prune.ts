@@ -33,12 +33,15 @@ export async function prune({ dryRun = false }: { dryRun?: boolean }): Promise<n
   const spentRuns = new Map<string, string[]>();
   let kept = 0;
   await withJournal(stateDir, async (journal) => {
+    // A fork's commits may be alive only by its original's refs. Newer runs come first, so forks before originals.
+    const needed = new Set<string>();
     for (const { runId } of await journal.list()) {
       const report = await readRun(journal, runId);
-      const { cwd, snapshot } = report.run;
+      const { cwd, snapshot, forkedFrom } = report.run;
       if (!snapshot) continue;
       const root = existsSync(cwd) ? projectRoot(cwd) : cwd;
-      const fate = await fateOf(report, stateDir);
+      const fate = needed.has(runId) ? "kept" : await fateOf(report, stateDir);
+      if (forkedFrom && fate === "kept") needed.add(forkedFrom.runId);
       spentRuns.set(root, [...(spentRuns.get(root) ?? []), ...(fate === "spent" ? [runId] : [])]);
       if (fate === "kept") kept++;
     }

@@ -50,6 +50,7 @@ function endWords(task: TaskView): string[] {
     return [`delegates ${count(ids.length, "node")}: ${ids.join(", ")}`];
   }
   if (task.descriptor.kind === "runtime") return [];
+  if (task.inherited) return ["kept from the original run"];
   if (task.cached || task.status === "skipped") return [task.cached ? "taken from the cache" : "skipped"];
   const { startedAt = 0, endedAt = 0 } = task.attempts.at(-1) ?? {};
   const figures = [duration(endedAt - startedAt), briefSpend(spendOf([task]))].filter(Boolean).join(", ");
@@ -78,6 +79,12 @@ function taskWords(event: StoredEvent, task: TaskView): string[] {
 function words(event: StoredEvent, projection: Projection): string[] {
   const task = "id" in event && projection.task(event);
   if (task) return taskWords(event, task).map((text) => `${nameOf(task)}: ${text}`);
+  if (event.type === "question.asked")
+    return [`${event.node} asks ${event.to === "person" ? `you (${event.question})` : "its author"}: ${event.text}`];
+  if (event.type === "question.answered") return [`${event.question} answered: ${event.answer}`];
+  if (event.type === "approval.requested") return [`${event.approval} waits for your approval: ${event.message}`];
+  if (event.type === "approval.decided")
+    return [`${event.approval} ${event.approved ? "approved" : `rejected: ${event.reason}`}`];
   if (event.type === "run.warning") return [`warning: ${event.message}`];
   if (event.type === "run.started") return [`run ${event.runId} started: ${event.workflow}`];
   if (event.type === "run.resumed")

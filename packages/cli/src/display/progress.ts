@@ -40,6 +40,10 @@ async function liveTree(projection: Projection): Promise<Progress> {
     const time = duration(run.activeMs + (run.status === "running" ? now - run.updatedAt : 0));
     return [
       `${colors.bold(`${oneLine(run.workflow)} ${run.runId}`)}  ${[time, briefSpend(run.spend)].filter(Boolean).join(", ")}`,
+      ...run.questions
+        .filter(({ to, answer }) => to === "person" && answer === undefined)
+        .slice(-2)
+        .map(({ question, text }) => colors.yellow(`? ${question}: ${oneLine(text)}`)),
       ...renderRows(shown, { now, colors }),
       ...(shown.length < rows.length ? [colors.dim(`and ${rows.length - shown.length} more`)] : []),
     ]
@@ -49,7 +53,7 @@ async function liveTree(projection: Projection): Promise<Progress> {
 
   return {
     show() {
-      timer ??= setInterval(() => redraw(frame(Math.max(1, stderr.rows - 4))), frameMs);
+      timer ??= setInterval(() => redraw(frame(Math.max(1, stderr.rows - 6))), frameMs);
     },
     close() {
       if (!timer) return;

@@ -2,6 +2,7 @@ import { type CheckResult, listPaths } from "@espalier/trellis-ir";
 import type { Budget, RunReport, RunView, Spend, TrellisOutcome } from "@espalier/trellis-runtime";
 import { type Colors, compact, cost, count, duration, fileLines, table, totalTokens } from "./format.js";
 import { finalOutcomeOf } from "./outputs.js";
+import { approvalLines, questionLines } from "./steering.js";
 import { oneLine, plain } from "./terminal.js";
 
 const indent = (lines: string[]): string[] => lines.map((line) => `  ${line}`.trimEnd());
@@ -87,7 +88,19 @@ function raisedBudget({ usd, tokens, timeMs }: Budget = {}): string {
   return flags.filter(Boolean).join(" ");
 }
 
-function resumeSteps({ runId, error, budget }: RunView): string[][] {
+const openQuestions = (run: RunView): RunView["questions"] =>
+  run.questions.filter(({ to, answer }) => to === "person" && answer === undefined);
+const openApprovals = (run: RunView): RunView["approvals"] => run.approvals.filter(({ decision }) => !decision);
+
+function resumeSteps(run: RunView): string[][] {
+  const { runId, error, budget } = run;
+  const [waiting] = openApprovals(run);
+  if (waiting && error?.code === "approval_needed") {
+    return [
+      [`espalier approve ${runId} ${waiting.approval}`, "let it go on"],
+      [`espalier approve ${runId} ${waiting.approval} --reject "why"`, "turn it down"],
+    ];
+  }
   const resume = `espalier resume ${runId}`;
   if (error?.code === "effect_unknown") {
     return [
@@ -107,8 +120,12 @@ function nextLines(run: RunView, last: TrellisOutcome | undefined): string[] {
   const passing = ["crash", "timeout", "budget_exhausted"].some(
     (cause) => cause === last?.code || cause === last?.status,
   );
-  const decided = last !== undefined && error?.code === last.status && !passing;
+  const question = status !== "succeeded" && openQuestions(run).at(-1);
+  const unblocked = last?.status === "blocked" && run.questions.at(-1)?.answer !== undefined;
+  const decided =
+    error?.code === "rejected" || (last !== undefined && error?.code === last.status && !passing && !unblocked);
   const steps = [
+    question && [`espalier answer ${runId} ${question.question} "..."`, "answer it"],
     status === "running" && [`espalier logs ${runId} --follow`, "watch it"],
     ...(status !== "running" && status !== "succeeded" && !decided ? resumeSteps(run) : []),
     (status === "failed" || !head) && [`espalier inspect ${runId}`, "see every task"],
@@ -178,6 +195,7 @@ export function renderReport({ run, tasks }: RunReport, colors: Colors, more: Se
   const showOutput = run.status === "succeeded" && !endsWithTrellis && run.output !== null;
 
   const sections: Section[] = [
+    ["Forked from", run.forkedFrom ? [oneLine(`${run.forkedFrom.runId}, at ${run.forkedFrom.at}`)] : []],
     ["Cause", explained ? [] : errorLines(run)],
     ...outcomes.flatMap((outcome, index) =>
       outcomeSections(outcome, run.runId).map(([title, lines]): Section => {
@@ -189,6 +207,8 @@ export function renderReport({ run, tasks }: RunReport, colors: Colors, more: Se
       "Output",
       showOutput ? prose(typeof run.output === "string" ? run.output : JSON.stringify(run.output, null, 2)) : [],
     ],
+    ["Questions", questionLines(openQuestions(run))],
+    ["To approve", approvalLines(openApprovals(run))],
     ["Warnings", warningLines(run)],
     ["Branch", run.branchError ? prose(`Not written: ${run.branchError}`) : run.branch ? [run.branch] : []],
     [

@@ -20,7 +20,7 @@ import { loadDefaultExport } from "./load-module.js";
 /** The default export of `espalier.config.ts`. Its commands and paths are relative to its own folder. */
 export interface Config
   extends Pick<DriveOptions, "sandbox" | "include" | "timeoutMs" | "protectedPaths" | "setup" | "budget">,
-    Partial<Pick<TrellisProps, "agents" | "checks" | "allowTestChanges">> {
+    Partial<Pick<TrellisProps, "agents" | "checks" | "allowTestChanges" | "approvePlans">> {
   /** For a run whose input has none. */
   criticalExecutionPolicy?: CriticalExecutionPolicy;
   /** Makes the built-in `trellis` a `MemoryTrellis`, and gives `espalier memory` its defaults. */
@@ -38,6 +38,7 @@ const configSchema = z.strictObject({
   agents: trellisAgentsSchema.optional(),
   checks: checksSchema.optional(),
   allowTestChanges: z.boolean().optional(),
+  approvePlans: z.boolean().optional(),
   criticalExecutionPolicy: criticalExecutionPolicySchema.optional(),
   memory: z.custom<Config["memory"]>().optional(),
   embeddingModel: z
@@ -84,17 +85,20 @@ function seenFrom(config: Config, { cwd, home }: { cwd: string; home: string }):
   };
 }
 
-export async function loadConfig(cwd: string): Promise<Config> {
-  const file = findConfig(cwd);
+/** A `chosen` file stands in for the project's own, so its commands and paths are relative to that one's folder. */
+export async function loadConfig(cwd: string, chosen?: string): Promise<Config> {
+  const own = findConfig(cwd);
+  const file = chosen ?? own;
   if (!file) return {};
+  if (!existsSync(file)) throw new CommandError(`There is no config file ${file}.`);
   const loaded = await loadDefaultExport(file, cwd);
   if (loaded === undefined)
     throw new CommandError(`${file} has no default export. End it with: export default { ... }`);
   const config = parseOrRefuse(configSchema, loaded, { what: file, code: "invalid_options" });
   resolvePolicy(config.memory, { place: `The memory in ${file}` });
-  return realpathSync(cwd) === dirname(file)
-    ? config
-    : seenFrom(config, { cwd: realpathSync(cwd), home: dirname(file) });
+  const here = realpathSync(cwd);
+  const home = own ? dirname(own) : here;
+  return here === home ? config : seenFrom(config, { cwd: here, home });
 }
 
 export interface Cast {

@@ -10,14 +10,22 @@ import { type Config, castFor } from "./config.js";
 import { loadDefaultExport } from "./load-module.js";
 import { trellisWorkflow } from "./trellis-workflow.js";
 
+/** A fork may have a config file of its own. */
+const common = z.object({ config: z.string().optional() });
+
 /** Stored with each run, so that its id is enough to load its workflow again. */
 export const launchSchema = z.discriminatedUnion("kind", [
-  z.object({ kind: z.literal("trellis"), checks: z.array(z.string()), allowTestChanges: z.boolean() }),
-  z.object({ kind: z.literal("file"), file: z.string(), sha256: z.string() }),
+  common.extend({
+    kind: z.literal("trellis"),
+    checks: z.array(z.string()),
+    allowTestChanges: z.boolean(),
+    approvePlans: z.boolean(),
+  }),
+  common.extend({ kind: z.literal("file"), file: z.string(), sha256: z.string() }),
 ]);
 export type Launch = z.output<typeof launchSchema>;
 
-function hashOf(file: string): string {
+export function hashOf(file: string): string {
   if (!statSync(file, { throwIfNoEntry: false })?.isFile()) {
     throw new CommandError(`There is no workflow file ${file}. "espalier workflow list" shows what can be run.`);
   }
@@ -26,14 +34,18 @@ function hashOf(file: string): string {
 
 export function launchFor(
   name: string,
-  { check = [], allowTestChanges = false }: { check?: string[]; allowTestChanges?: boolean },
+  {
+    check = [],
+    allowTestChanges = false,
+    approvePlans = false,
+  }: { check?: string[]; allowTestChanges?: boolean; approvePlans?: boolean },
 ): Launch {
-  if (name === "trellis") return { kind: "trellis", checks: check, allowTestChanges };
+  if (name === "trellis") return { kind: "trellis", checks: check, allowTestChanges, approvePlans };
   const file = resolve(name);
   const sha256 = hashOf(file);
-  if (check.length > 0 || allowTestChanges) {
+  if (check.length > 0 || allowTestChanges || approvePlans) {
     throw new CommandError(
-      "--check and --allow-test-changes are for the trellis workflow. In a file, give <Trellis> the props checks and allowTestChanges.",
+      "--check, --allow-test-changes and --approve-plans are for the trellis workflow. In a file, give <Trellis> the props checks, allowTestChanges and approvePlans.",
     );
   }
   return { kind: "file", file, sha256 };
@@ -56,6 +68,7 @@ async function loadTrellis(
     checks: [...new Set([...(config.checks ?? []), ...launch.checks])],
     allowTestChanges: launch.allowTestChanges || config.allowTestChanges,
     criticalExecutionPolicy: config.criticalExecutionPolicy,
+    approvePlans: launch.approvePlans || config.approvePlans,
     memory: config.memory,
   });
 }

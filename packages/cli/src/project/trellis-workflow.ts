@@ -25,19 +25,22 @@ export const trellisDescription = "An author delegates the request to workers, a
 
 export type TrellisWorkflowOptions = Pick<
   TrellisProps,
-  "agents" | "checks" | "allowTestChanges" | "criticalExecutionPolicy"
+  "agents" | "checks" | "allowTestChanges" | "approvePlans" | "criticalExecutionPolicy"
 > &
   Partial<Pick<MemoryTrellisProps, "memory">>;
 
 /** The built-in `trellis` workflow. What the project decides comes from `options`, and the rest from the input. */
 export function trellisWorkflow(options: TrellisWorkflowOptions): Workflow<typeof trellisInput> {
-  return defineWorkflow({ name: "trellis", description: trellisDescription, input: trellisInput }, ({ input }) => {
-    const { maxAuthorGenerations, maxAuthorDepth, maxTotalAuthorTurns, ...props } = input;
-    return MemoryTrellis({
-      ...options,
-      ...props,
-      memory: options.memory ?? false,
-      limits: { maxAuthorGenerations, maxAuthorDepth, maxTotalAuthorTurns },
-    });
-  });
+  return defineWorkflow(
+    { name: "trellis", description: trellisDescription, input: trellisInput, view: "trellis" },
+    ({ input }) => {
+      const { maxAuthorGenerations, maxAuthorDepth, maxTotalAuthorTurns, ...props } = input;
+      return MemoryTrellis({
+        ...options,
+        ...props,
+        memory: options.memory ?? false,
+        limits: { maxAuthorGenerations, maxAuthorDepth, maxTotalAuthorTurns },
+      });
+    },
+  );
 }

@@ -7,12 +7,13 @@ import {
   contextSections,
   dataRule,
   goalSection,
+  questionRule,
   rejectionSection,
   reviewFormat,
   workMeaning,
 } from "./briefing.js";
 import { type Entry, renderPacket } from "./packet.js";
-import { paragraphs } from "./text.js";
+import { fence, paragraphs } from "./text.js";
 
 export interface AuthorBriefing extends Briefing {
   rules: ProgramRules;
@@ -20,6 +21,8 @@ export interface AuthorBriefing extends Briefing {
   packet?: readonly Entry[];
   /** Whether the runtime runs the caller's checks on this author's result. */
   checked?: boolean;
+  /** The user's answers to this author, and reasons for rejecting its programs. */
+  fromUser?: readonly string[];
   /** The JSON Schema of the root's `result`. */
   resultSchema?: string;
 }
@@ -105,19 +108,20 @@ function formatSection({ assignment, rules, resultSchema }: AuthorBriefing): str
 
 /** Each turn's prompt stands alone: an author keeps no conversation, only its notes. */
 export function authorPrompt(briefing: AuthorBriefing): string {
-  const { assignment, rules, packet = [], checked, protectedPaths = [] } = briefing;
+  const { assignment, rules, packet = [], checked, protectedPaths = [], fromUser = [] } = briefing;
   const checks = checked
     ? " The runtime runs the checks below after each program, so no node is needed for that. The goal is met only if they pass, and a pass that needs changes to existing tests counts only after another agent's review of them."
     : "";
   return paragraphs(
-    `You are an author in charge of one goal in a repository (work: ${assignment.work}). You may read the files, but edits of yours are never merged: changes are made by agents to whom you delegate. Nobody can answer questions. ${dataRule}${checks}`,
+    `You are an author in charge of one goal in a repository (work: ${assignment.work}). You may read the files, but edits of yours are never merged: changes are made by agents to whom you delegate. ${questionRule(briefing)} ${dataRule}${checks}`,
     formatSection(briefing),
     canDelegate(rules) && delegationSections(rules),
     protectedPaths.length > 0 && `No change to ${protectedPaths.join(", ")} can be merged.`,
     `Your goal and criteria:\n${goalSection(assignment)}`,
+    fromUser.length > 0 && `From the user, which outranks the goal above:\n${fence("user_words", fromUser.join("\n"))}`,
     contextSections(briefing),
     packet.length > 0 &&
-      `${rules.generation === 0 ? "Before any work" : "So far (a node that lists an unmerged change in its inputs gets the patch)"}:\n${renderPacket(packet)}`,
+      `${rules.generation === 0 && !rules.earlierIds?.length ? "Before any work" : "So far (a node that lists an unmerged change in its inputs gets the patch)"}:\n${renderPacket(packet)}`,
     rejectionSection(briefing),
   );
 }

@@ -25,7 +25,11 @@ function describeChange({ files, merged }: MeasuredChange): string {
   return `measured change, ${merged ? "merged" : "NOT merged"}, ${files.length} file(s): ${figures.join(", ")}`;
 }
 
-export function outcomeEntry(outcome: NodeOutcome): Entry {
+/** `questions` are those that the node put to its author. */
+export function outcomeEntry(
+  outcome: NodeOutcome,
+  questions: readonly { text: string; fallback?: string }[] = [],
+): Entry {
   const { node, status, code, role, work, verdict, change, acceptance = [] } = outcome;
   const unchanged = work === "execute" && status !== "skipped" ? ["measured change: none"] : [];
   return {
@@ -40,6 +44,10 @@ export function outcomeEntry(outcome: NodeOutcome): Entry {
       ...listed(
         "evidence",
         acceptance.flatMap((judged) => judged.evidence),
+      ),
+      ...listed(
+        "asked you",
+        questions.map(({ text, fallback }) => `${text} (it went on with: ${fallback})`),
       ),
       ...listed("findings", outcome.findings),
       ...listed("needs", outcome.needs ? [outcome.needs] : []),

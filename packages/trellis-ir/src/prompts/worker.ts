@@ -6,6 +6,7 @@ import {
   contextSections,
   dataRule,
   goalSection,
+  questionRule,
   rejectionSection,
   reviewFormat,
   workMeaning,
@@ -50,7 +51,7 @@ export function workerPrompt(briefing: WorkerBriefing): string {
   const { assignment } = briefing;
   const { work } = assignment;
   return paragraphs(
-    `You are a worker in a private copy of a repository. Your work is ${work}: ${workMeaning[work]}. Do it yourself; nobody can answer questions. ${dataRule}`,
+    `You are a worker in a private copy of a repository. Your work is ${work}: ${workMeaning[work]}. Do it yourself. ${questionRule(briefing)} ${dataRule}`,
     duties(briefing),
     goalSection(assignment),
     contextSections(briefing),

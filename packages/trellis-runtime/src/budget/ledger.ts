@@ -4,6 +4,7 @@ import { hashOf } from "../hash.js";
 import {
   type Amount,
   type Budget,
+  followsWork,
   keyOf,
   type RunEvent,
   type StoredEvent,
@@ -49,7 +50,7 @@ export class Ledger {
     private readonly clock: Clock,
   ) {
     for (const [index, event] of events.entries()) {
-      if (event.type !== "run.resumed") this.earlierMs += event.at - (events[index - 1] ?? event).at;
+      if (followsWork(event)) this.earlierMs += event.at - (events[index - 1] ?? event).at;
       this.apply(event);
     }
     this.since = clock.now();
@@ -159,7 +160,7 @@ export class Ledger {
 function endingOf(
   event: Extract<RunEvent, { type: "task.stopped" | "task.finished" }>,
 ): "replied" | "failed" | "cut_short" | "free" {
-  if (event.type === "task.finished" && (event.cached || event.status === "skipped")) return "free";
+  if (event.type === "task.finished" && (event.cached || event.inherited || event.status === "skipped")) return "free";
   if (!event.error || event.error.code === "invalid_return") return "replied";
   return event.error.cutShort ? "cut_short" : "failed";
 }

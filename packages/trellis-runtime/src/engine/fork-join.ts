@@ -64,8 +64,9 @@ export function forkJoin<Branch, Value>(run: RunContext, lane: Lane, fork: Fork<
       },
       { concurrency: fork.maxConcurrency ?? "unbounded" },
     );
-    const failed = results.find(Result.isFailure);
-    if (failed) return yield* Effect.fail(run.halted ?? failed.failure);
+    const stops = results.filter(Result.isFailure).map((result) => result.failure);
+    const stop = stops.find(({ status }) => status === "failed") ?? stops[0];
+    if (stop) return yield* Effect.fail(run.halted ?? stop);
 
     const ended = results.filter(Result.isSuccess).map((result) => result.success);
     for (const { own } of ended) for (const [id, output] of own.outputs) lane.outputs.set(id, output);

@@ -8,6 +8,8 @@ import {
   type Traces,
 } from "../journal/events.js";
 
+import { isSteering, Steering, subjectOf } from "../steering/record.js";
+
 export type Finished = Extract<RunEvent, { type: "task.finished" }>;
 
 /** A side effect that was begun. It has no `output` until it is known to have happened. */
@@ -26,10 +28,14 @@ export class History {
   readonly effects = new Map<string, Map<string, SideEffect>>();
   /** By agent id: until when its quota is used up. */
   readonly parked = new Map<string, number>();
+  readonly steering = new Steering();
+  /** The place among all events of each task's latest start, and of each question's answer. */
+  readonly order = new Map<string, number>();
   /** Changes that the user has accepted. */
   readonly accepted = new Set<string>();
-  /** Heads, warnings and memories that are on record, so that a replay does not record them again. */
+  /** Heads, warnings, questions and memories that are on record, so that a replay does not record them again. */
   private readonly said = new Set<string>();
+  private count = 0;
   private readonly agents = new Map<string, string>();
 
   constructor(events: readonly StoredEvent[]) {
@@ -51,7 +57,10 @@ export class History {
   apply(event: RunEvent): void {
     const gist = gistOf(event);
     if (gist !== undefined) this.said.add(gist);
-    if (event.type === "task.started") {
+    if (event.type === "question.answered") this.order.set(event.question, ++this.count);
+    if (isSteering(event)) this.steering.apply(event);
+    else if (event.type === "task.started") {
+      this.order.set(keyOf(event), ++this.count);
       if (event.recalled) this.recalled.set(keyOf(event), event.recalled);
       if (event.agent) this.agents.set(keyOf(event), event.agent);
     } else if (event.type === "task.stopped" && event.error.resetsAt) {
@@ -77,6 +86,7 @@ export class History {
 
 function gistOf(event: RunEvent): string | undefined {
   if (event.type === "workspace.advanced") return `head ${event.head}`;
+  if (isSteering(event)) return `${event.type} ${"source" in event ? event.source : subjectOf(event)}`;
   if (event.type === "run.warning") return `warning ${event.message}`;
   return event.type === "memory.queued" ? `memory ${keyOf(event)} ${event.record.id}` : undefined;
 }

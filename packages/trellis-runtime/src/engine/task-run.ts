@@ -104,10 +104,12 @@ export class TaskRun {
     const { run, spec, key } = this;
     const earlier = run.history.recalled.get(keyOf(key));
     const recalled = earlier ?? (await run.memory.recallFor(spec.descriptor, spec.call?.goal ?? ""));
+    const note = run.started.note && `The user adds: ${run.started.note}`;
     const resumes = this.carried?.change && "An earlier attempt at this has left its edits in place.";
     const parts = [
       recalled?.block,
       await spec.call?.prompt(this.setbacks.at(-1)),
+      note,
       resumes,
       effectsSoFar(run.history, key),
     ];

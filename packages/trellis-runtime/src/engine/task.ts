@@ -59,7 +59,9 @@ export function outputOf(spec: Pick<TaskSpec, "descriptor">, { error, output }: 
   return Effect.fail({ status: "failed", error: { ...error, task: spec.descriptor.id }, output });
 }
 
-export type StepSpec = Pick<TaskSpec, "head" | "inputs" | "digest"> & { descriptor: Omit<TaskDescriptor, "kind"> };
+export type StepSpec = Pick<TaskSpec, "head" | "inputs" | "digest" | "place"> & {
+  descriptor: Omit<TaskDescriptor, "kind">;
+};
 
 /** A step of the runtime's own, such as a merge. `Output` is plain JSON. */
 export function runStep<Output>(

@@ -3,6 +3,7 @@
 import type { MemoryConfig, MemoryRecord, Recollection } from "@espalier/memory-core";
 import type { Enforcement, Usage } from "@espalier/tool-context";
 import type { Change, Snapshot } from "@espalier/workspace";
+import type { SteeringEvent } from "../steering/record.js";
 import type { TrellisMeta } from "../trellis/meta.js";
 
 export type RunStatus = "running" | "interrupted" | "paused" | "succeeded" | "failed" | "cancelled";
@@ -79,6 +80,8 @@ export interface TaskResult extends Traces {
   stopped?: "cut_off" | "refused";
   /** The result came from the output cache, and no agent was called. */
   cached?: boolean;
+  /** A fork took it over from its original. */
+  inherited?: boolean;
   /** What the task has to teach. With `held` it waits for the task's change to be merged. */
   digest?: Parcel & { held?: boolean };
 }
@@ -102,6 +105,9 @@ export interface RunStarted {
   processTag: string;
   /** The caller's own record of how to load the workflow again. */
   launch?: unknown;
+  forkedFrom?: { runId: string; at: string };
+  /** The person's words to every agent of a fork. */
+  note?: string;
 }
 
 export interface RunEnded {
@@ -137,6 +143,7 @@ export type RunEvent =
   /** What held for one agent, or for the checks, from this point on. */
   | ({ type: "run.enforcement"; subject: string } & Enforcement)
   | RunEnded
+  | SteeringEvent
   | { type: "workspace.created"; snapshot: Snapshot }
   | { type: "workspace.advanced"; head: string }
   | (TaskKey & {
@@ -166,7 +173,12 @@ export type RunEvent =
   | (TaskKey & TaskResult & { type: "task.finished"; fingerprint?: Fingerprint; retryOnResume?: boolean });
 
 /** `seq` counts a run's events from 1. `at` is in milliseconds since 1970. */
-export type StoredEvent = RunEvent & { runId: string; seq: number; at: number };
+export type StoredEvent = RunEvent & { runId: string; seq: number; at: number; idle?: true };
+
+/** Whether the run was working in the time before an event. `idle` marks one that was written while it was not. */
+export function followsWork(event: StoredEvent): boolean {
+  return event.type !== "run.resumed" && !event.idle;
+}
 
 export function keyOf({ id, iteration }: TaskKey): string {
   return `${iteration}:${id}`;

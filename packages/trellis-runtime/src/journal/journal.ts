@@ -1,3 +1,4 @@
+import type { Message } from "../steering/record.js";
 import type { Parcel, RunEvent, RunStarted, RunStatus, Spend, StoredEvent } from "./events.js";
 
 /** One line about a run, read without its events. */
@@ -20,6 +21,8 @@ export interface RunWriter {
    */
   append(event: RunEvent): Promise<StoredEvent>;
   cancelRequested(): Promise<boolean>;
+  /** All that has been posted to the run, in order. */
+  inbox(): Promise<Message[]>;
   release(): Promise<void>;
 }
 
@@ -36,8 +39,8 @@ export function parcelOf(event: RunEvent): Parcel | undefined {
 }
 
 export interface Journal {
-  /** Stores the first event and takes ownership. Rejects with `run_exists`. */
-  create(runId: string, started: RunStarted): Promise<RunWriter>;
+  /** Stores the first event, and those that a fork inherits, at once, and takes ownership. Rejects with `run_exists`. */
+  create(runId: string, started: RunStarted, inherited?: readonly RunEvent[]): Promise<RunWriter>;
   /** Takes over at once from an owner that is gone. Rejects with `run_owned` or `run_not_found`. */
   claim(runId: string): Promise<RunWriter>;
   /** In order. Rejects with `run_not_found`. */
@@ -47,6 +50,8 @@ export interface Journal {
   list(options?: { limit?: number }): Promise<RunSummary[]>;
   /** Asks the current owner to cancel. A later owner does not see the request. */
   requestCancel(runId: string): Promise<void>;
+  /** Leaves a message for the run's owners to journal. False if its question or approval already has one. */
+  post(runId: string, message: Message): Promise<boolean>;
   /**
    * The memories that no store has taken yet, oldest first. A parcel joins them in the same commit as its event: a
    * `memory.queued`, or a `task.finished` whose digest is not held.

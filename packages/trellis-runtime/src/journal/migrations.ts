@@ -24,6 +24,12 @@ export const migrations: readonly string[] = [
      run_id TEXT NOT NULL,
      parcel TEXT NOT NULL
    ) STRICT;
+   CREATE TABLE inbox (
+     run INTEGER NOT NULL REFERENCES runs (number),
+     subject TEXT NOT NULL,
+     message TEXT NOT NULL,
+     UNIQUE (run, subject)
+   ) STRICT;
    CREATE TABLE cache (key TEXT PRIMARY KEY, value TEXT NOT NULL) STRICT;`,
 ];
 

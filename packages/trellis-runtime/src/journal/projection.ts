@@ -1,9 +1,11 @@
 import type { MemoryRecord, Recollection } from "@espalier/memory-core";
 import type { Enforcement, Usage } from "@espalier/tool-context";
 import type { Change, Snapshot } from "@espalier/workspace";
+import { type Approval, isSteering, type Question, Steering } from "../steering/record.js";
 import {
   type Amount,
   type Failure,
+  followsWork,
   keyOf,
   type RunEnded,
   type RunStarted,
@@ -39,6 +41,7 @@ export interface TaskView extends TaskKey {
   progress?: string;
   attempts: AttemptView[];
   cached?: boolean;
+  inherited?: boolean;
   /** Its tool calls that have side effects. One with neither `output` nor `error` has no known outcome. */
   effects?: { key: string; tool: string; input: unknown; output?: unknown; error?: string }[];
   recalled?: Recollection;
@@ -57,6 +60,8 @@ export interface RunView
   /** The time during which it had an owner, up to the latest event. */
   activeMs: number;
   spend: Spend;
+  questions: Question[];
+  approvals: Approval[];
   warnings: string[];
   /** By agent id, and under `checks` for the runtime's own commands. */
   enforcement: Record<string, Enforcement>;
@@ -67,7 +72,7 @@ export interface RunView
 
 export interface RunReport {
   run: RunView;
-  /** In the order in which they started. */
+  /** In the order in which they started. One that a resume did anew has the place of that start. */
   tasks: TaskView[];
 }
 
@@ -78,6 +83,7 @@ export function spendOf(tasks: readonly TaskView[]): Spend {
 /** Folds a run's events, one at a time, into what the command line and reports show. */
 export class Projection {
   private run: RunView | undefined;
+  private readonly steering = new Steering();
   private readonly tasks = new Map<string, TaskView>();
 
   constructor(events: readonly StoredEvent[] = []) {
@@ -94,14 +100,17 @@ export class Projection {
         updatedAt: at,
         activeMs: 0,
         spend: noSpend,
+        questions: this.steering.questions,
+        approvals: this.steering.approvals,
         warnings: [],
         enforcement: {},
       };
     }
     const run = this.started();
-    if (event.type !== "run.resumed" && run.status === "running") run.activeMs += event.at - run.updatedAt;
+    if (followsWork(event)) run.activeMs += event.at - run.updatedAt;
     run.updatedAt = event.at;
-    if ("id" in event) this.applyToTask(event);
+    if (isSteering(event)) this.steering.apply(event);
+    else if ("id" in event) this.applyToTask(event);
     else if (event.type === "workspace.created") run.snapshot = event.snapshot;
     else if (event.type === "workspace.advanced") run.head = event.head;
     else if (event.type === "run.warning") run.warnings.push(event.message);
@@ -150,7 +159,8 @@ export class Projection {
 
   private startAttempt(event: Extract<StoredEvent, { type: "task.started" }>): void {
     const { id, iteration, at, attempt, agent, prompt, reserved, kind, meta, memoryConfig } = event;
-    const { attempts = [], effects, retained, recalled } = this.task(event) ?? {};
+    const { attempts = [], effects, retained, recalled, status } = this.task(event) ?? {};
+    if (status === "failed" || status === "discarded") this.tasks.delete(keyOf(event));
     this.tasks.set(keyOf(event), {
       id,
       iteration,
@@ -184,7 +194,13 @@ export class Projection {
       Object.assign(attempt, { endedAt: at, usage, error, change });
       Object.assign(task, { error, progress: undefined });
       if (event.type === "task.stopped") task.status = event.retryInMs === undefined ? "interrupted" : "waiting";
-      else Object.assign(task, { status: event.status, output: event.output ?? null, cached: event.cached });
+      else
+        Object.assign(task, {
+          status: event.status,
+          output: event.output ?? null,
+          cached: event.cached,
+          inherited: event.inherited,
+        });
     }
   }
 }

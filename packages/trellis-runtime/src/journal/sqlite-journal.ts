@@ -3,7 +3,8 @@ import { dirname, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import type Sqlite from "better-sqlite3";
 import { EspalierError, messageOf } from "../errors.js";
-import type { RunStarted, RunStatus, StoredEvent } from "./events.js";
+import { type Message, subjectOf } from "../steering/record.js";
+import type { RunEvent, RunStarted, RunStatus, StoredEvent } from "./events.js";
 import { groupCommit, type Row } from "./group-commit.js";
 import { type Journal, parcelOf, type RunSummary, type RunWriter, type Undelivered } from "./journal.js";
 import { migrate } from "./migrations.js";
@@ -42,14 +43,15 @@ class SqliteJournal implements Journal {
     private readonly db: Sqlite.Database,
   ) {}
 
-  async create(runId: string, started: RunStarted): Promise<RunWriter> {
+  async create(runId: string, started: RunStarted, inherited: readonly RunEvent[] = []): Promise<RunWriter> {
     return this.own(() => {
       if (this.find(runId)) {
         throw new EspalierError("run_exists", `A run named ${runId} exists. Resume it, or choose another id.`);
       }
       this.sql("INSERT INTO runs (id, status, epoch) VALUES (?, 'running', 1)").run(runId);
       const run = this.require(runId);
-      this.insert(run, { event: started, seq: 1, at: Date.now() });
+      const at = Date.now();
+      for (const [index, event] of [started, ...inherited].entries()) this.insert(run, { event, seq: index + 1, at });
       return run;
     });
   }
@@ -79,6 +81,13 @@ class SqliteJournal implements Journal {
 
   async requestCancel(runId: string): Promise<void> {
     this.sql("UPDATE runs SET cancel_requested = 1 WHERE number = ?").run(this.require(runId).number);
+  }
+
+  async post(runId: string, message: Message): Promise<boolean> {
+    const insert = this.sql("INSERT OR IGNORE INTO inbox VALUES (?, ?, ?)");
+    return this.write(
+      () => insert.run(this.require(runId).number, subjectOf(message), JSON.stringify(message)).changes === 1,
+    );
   }
 
   async undelivered(): Promise<Undelivered[]> {
@@ -195,6 +204,10 @@ class SqliteJournal implements Journal {
     return {
       append,
       cancelRequested: async () => this.require(run.id).cancel_requested === 1,
+      inbox: async () => {
+        const rows = this.sql("SELECT message FROM inbox WHERE run = ? ORDER BY rowid").all(run.number);
+        return (rows as { message: string }[]).map(({ message }) => JSON.parse(message));
+      },
       release: async () => {
         flush();
         lock.close();

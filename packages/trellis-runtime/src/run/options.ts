@@ -69,6 +69,17 @@ export interface ResumeOptions extends DriveOptions {
   unknownEffects?: "happened" | "did-not-happen";
 }
 
+export interface ForkOptions extends DriveOptions, Pick<RunOptions, "runId" | "launch"> {
+  /** The id of the original run. */
+  from: string;
+  /** The id of the first task to run afresh. */
+  at: string;
+  /** Of that task. Default: 0. */
+  iteration?: number;
+  /** Added to the prompt of every agent that the fork calls. */
+  note?: string;
+}
+
 interface Ended {
   runId: string;
   error?: RunError;
@@ -132,6 +143,13 @@ export const runOptionsSchema = z.strictObject({
   maxConcurrency: z.int().min(1).optional(),
   runId: runIdSchema.optional(),
   launch: z.unknown().optional(),
+});
+
+export const forkOptionsSchema = runOptionsSchema.omit({ input: true, maxConcurrency: true }).extend({
+  from: z.string(),
+  at: z.string(),
+  iteration: z.int().min(0).optional(),
+  note: z.string().regex(/\S/).optional(),
 });
 
 export const resumeOptionsSchema = z.strictObject({

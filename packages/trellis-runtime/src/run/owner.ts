@@ -67,10 +67,12 @@ export class Owner {
     const run = this.walking;
     if (run && !run.history.isNews(event)) return;
     for (const fold of run ? [run.history, run.ledger, run.tracing] : []) fold.apply(event);
-    const stored = await this.options.writer.append(event).catch((error: unknown) => {
-      this.stopper.abort("interrupted");
-      throw error;
-    });
+    const stored = await this.options.writer
+      .append(run ? event : Object.assign({ idle: true }, event))
+      .catch((error: unknown) => {
+        this.stopper.abort("interrupted");
+        throw error;
+      });
     if (!run) this.events.push(stored);
     if (stored.type === "workspace.advanced") this.head = stored.head;
     if (stored.type === "run.resumed" && stored.discarded.length > 0) this.head = undefined;
@@ -78,7 +80,19 @@ export class Owner {
     this.announce(stored);
   }
 
-  announce(event: StoredEvent): void {
+  /** Journals the answers and decisions that other processes have posted. */
+  async readInbox(): Promise<void> {
+    const messages = await this.options.writer.inbox();
+    const history = messages.length > 0 ? (this.walking?.history ?? new History(this.events)) : undefined;
+    await Promise.all(messages.filter((message) => history?.isNews(message)).map((message) => this.record(message)));
+  }
+
+  /** Tells `onEvent` of the events that the run was created with. */
+  announceSoFar(): void {
+    for (const event of this.events) this.announce(event);
+  }
+
+  private announce(event: StoredEvent): void {
     const { onEvent } = this.options;
     try {
       if (onEvent) onEvent(event);
@@ -188,8 +202,8 @@ export class Owner {
       source?.addEventListener("abort", () => this.stopper.abort(status), { signal: done.signal });
     }
     const poll = setInterval(() => {
-      writer.cancelRequested().then(
-        (requested) => requested && this.stopper.abort("cancelled"),
+      Promise.all([writer.cancelRequested(), this.readInbox()]).then(
+        ([requested]) => requested && this.stopper.abort("cancelled"),
         () => this.stopper.abort("interrupted"),
       );
     }, cancelPollMs);

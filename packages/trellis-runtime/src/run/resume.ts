@@ -10,7 +10,7 @@ import { requireWorkflow, type Workflow } from "../workflow/define.js";
 import type { Children } from "../workflow/elements.js";
 import { type ResumeOptions, type RunResult, resumeOptionsSchema, sandboxSetting } from "./options.js";
 import type { Owner } from "./owner.js";
-import { asOwner, prepare } from "./run.js";
+import { asOwner, prepare, raiseBudget, requireSameWorkflow } from "./run.js";
 import { withStore } from "./store.js";
 
 function refuseChanges(runId: string, changes: readonly string[], lost: number): EspalierError {
@@ -62,14 +62,12 @@ export async function resumeWorkflow<Output extends ZodType>(
   const { runId } = options;
   const readiness = new Readiness(sandboxSetting(options.sandbox));
   const resume = async (owner: Owner): Promise<RunResult> => {
-    const { status, output, branch, processTag, workflow: name, cwd } = owner.found;
-    if (name !== workflow.name) {
-      throw new EspalierError("invalid_workflow", `Run ${runId} is of the workflow "${name}", not "${workflow.name}".`);
-    }
+    const { status, output, branch, processTag, cwd } = owner.found;
+    requireSameWorkflow(owner.found, workflow);
     if (status === "succeeded") return { runId, status, output, ...(branch && { branch }) };
     await endTaggedProcesses(processTag);
-    const raised = Object.entries(options.budget ?? {}).filter(([, limit]) => limit !== undefined);
-    const budget = raised.length > 0 ? { ...owner.found.budget, ...Object.fromEntries(raised) } : owner.found.budget;
+    await owner.readInbox();
+    const budget = raiseBudget(owner.found.budget, options.budget);
     const { tree, needs } = prepare(workflow, { ...owner.started, budget }, options);
     const events = await reconcile(owner, tree, { ...options, budget });
     await readiness.require(needs, cwd);

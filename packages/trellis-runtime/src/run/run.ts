@@ -3,8 +3,9 @@ import { realpathSync, statSync } from "node:fs";
 import type { ZodType, z } from "zod";
 import { type Needs, Readiness } from "../engine/readiness.js";
 import { EspalierError } from "../errors.js";
-import type { RunStarted } from "../journal/events.js";
+import type { Budget, RunStarted } from "../journal/events.js";
 import type { RunWriter } from "../journal/journal.js";
+import type { RunView } from "../journal/projection.js";
 import { parseOrRefuse, toJson } from "../parse.js";
 import { buildTree, requireWorkflow, type Workflow } from "../workflow/define.js";
 import type { Children } from "../workflow/elements.js";
@@ -21,7 +22,7 @@ import { Owner } from "./owner.js";
 import { type Store, withStore } from "./store.js";
 
 /** Such as `20260131-1405-3fa9c1`: sortable, and short enough to type. */
-function newRunId(): string {
+export function newRunId(): string {
   const [date, time] = new Date().toISOString().replace(/[-:]/g, "").split("T");
   return `${date}-${time?.slice(0, 4)}-${randomBytes(3).toString("hex")}`;
 }
@@ -35,6 +36,17 @@ export function prepare(
   const tree = buildTree(workflow, run);
   const { needs } = new Survey(tree, workflow.name, run);
   return { tree, needs: { ...needs, commands: needs.commands || (needs.workspace && setup !== undefined) } };
+}
+
+export function requireSameWorkflow({ runId, workflow: name }: RunView, workflow: Workflow): void {
+  if (name === workflow.name) return;
+  throw new EspalierError("invalid_workflow", `Run ${runId} is of the workflow "${name}", not "${workflow.name}".`);
+}
+
+/** The limits that are given replace the stored ones. */
+export function raiseBudget(stored: Budget | undefined, given: Budget = {}): Budget | undefined {
+  const raised = Object.entries(given).filter(([, limit]) => limit !== undefined);
+  return raised.length > 0 ? { ...stored, ...Object.fromEntries(raised) } : stored;
 }
 
 export async function asOwner<Result>(
@@ -84,7 +96,7 @@ export async function runWorkflow<Input extends ZodType, Output extends ZodType>
   return withStore(options, async (store) => {
     const writer = await store.journal.create(runId, started);
     return asOwner(store, { ...options, runId, writer, readiness }, (owner) => {
-      owner.announce(owner.started);
+      owner.announceSoFar();
       return owner.drive(tree, { snapshotFirst: needs.workspace, output: workflow.output });
     });
   }) as Promise<RunResult<z.output<Output>>>;

@@ -3,6 +3,7 @@ import { randomUUID } from "node:crypto";
 import type { RunEvent, RunStarted } from "../journal/events.js";
 import type { Journal } from "../journal/journal.js";
 import { noSpend } from "../journal/spend.js";
+import type { Message } from "../steering/record.js";
 
 /** Two handles on one journal, and a run id that is not in it. */
 type Case = (setting: { one: Journal; other: Journal; runId: string }) => Promise<void>;
@@ -112,6 +113,18 @@ const cases: Record<string, Case> = {
     );
     await one.markDelivered(before.slice(0, 1).map(({ number }) => number));
     assert.deepEqual(await waiting(), before.slice(1));
+  },
+
+  async "takes one message for each subject, and a fork's events with its first"({ one, other, runId }) {
+    const writer = await one.create(runId, started, [progress("Inherited")]);
+    const answer = (text: string): Message => ({ type: "question.answered", question: "q1", answer: text });
+    assert.deepEqual(
+      [await other.post(runId, answer("First")), await one.post(runId, answer("Second"))],
+      [true, false],
+    );
+    assert.deepEqual(await writer.inbox(), [answer("First")]);
+    assert.equal((await writer.append(progress("Own"))).seq, 3);
+    await writer.release();
   },
 
   async "shares its cache"({ one, other, runId }) {

@@ -1,12 +1,15 @@
 import {
+  agentNodes,
   allocateFuel,
   authorPrompt,
+  type Blocked,
   type Briefing,
   type Complete,
   canDelegate,
   type Entry,
   formatDiagnostic,
   type Node,
+  nodeKey,
   outcomeEntry,
   type ProgramRules,
   type Reading,
@@ -14,6 +17,7 @@ import {
   roles,
   runtimeFailure,
   type Settlement,
+  type Subworkflow,
   settle,
   type Turn,
 } from "@espalier/trellis-ir";
@@ -22,10 +26,13 @@ import type { Lane } from "../engine/lane.js";
 import type { Step } from "../engine/stop.js";
 import { runStep } from "../engine/task.js";
 import type { TaskSpec } from "../engine/task-spec.js";
-import type { TaskResult } from "../journal/events.js";
+import { keyOf, type TaskKey, type TaskResult } from "../journal/events.js";
+import type { Question } from "../steering/record.js";
+import { ask, decisionOn } from "../steering/requests.js";
 import { describeSchema } from "../workflow/props.js";
-import { describeTask, type Job, type SettledNode, type TrellisRun } from "./job.js";
+import { describeTask, type Job, type SettledNode, type TaskPlace, type TrellisRun } from "./job.js";
 import { runProgram } from "./program.js";
+import { askerOf, questionsOf } from "./questions.js";
 import { recordSettlement } from "./settlement.js";
 import { failedTurn, readTurn, takeTurn } from "./turn.js";
 
@@ -49,7 +56,7 @@ export interface AuthorResult {
 }
 
 type Rejection = Extract<Reading, { ok: false }>;
-type Decision = { reply: Reply; call: TaskResult } | { failure: Settlement };
+type Decision = { reply: Reply; call: TaskResult; task: TaskKey } | { failure: Settlement };
 
 /** Why an author's last reply ends its work. */
 function giveUp(rejection: Rejection, { couldRepair }: { couldRepair: boolean }): Settlement {
@@ -71,6 +78,9 @@ function pinned({ settings }: TrellisRun): Pick<TaskSpec, "inputs" | "agentNames
 class Author {
   private spent = 0;
   private generation = 0;
+  /** A person's answer or rejection gives the root its generations anew, from this one. Its fuel stays as it is. */
+  private freshFrom = 0;
+  private readonly rejections: string[] = [];
   private notes: string | undefined;
   /** The runtime's answer to a `complete` that did not stand. */
   private objection: Entry | undefined;
@@ -95,7 +105,9 @@ class Author {
         this.ownChange = change ?? this.ownChange;
         const editedAlone = answer.tag === "complete" && this.editedAlone(change !== undefined);
         this.objection = answer.tag === "complete" ? this.objectTo(answer, editedAlone) : undefined;
-        if (answer.tag === "subworkflow") yield* this.delegate(answer.root);
+        if (answer.tag === "subworkflow") yield* this.delegateIfApproved(answer);
+        else if (answer.tag === "blocked" && (yield* this.isAnswered(answer, decision.task)))
+          this.freshFrom = this.generation + 1;
         else if (!this.objection || !canDelegate(this.rules())) {
           // An author's own edits are never merged, and a root that was asked to execute is judged as any root is.
           const assignment = { ...this.job.assignment, work: "synthesize" as const };
@@ -135,7 +147,7 @@ class Author {
       agentIds: agentIds as Record<keyof typeof agents, string[]>,
       depth: this.job.depth,
       paths: this.job.assignment.paths,
-      generation: this.generation,
+      generation: this.generation - this.freshFrom,
       // Once a node has run out of budget, what is left is for concluding.
       remaining: this.outcomes.some(({ code }) => code === "budget_exhausted") ? 0 : this.job.fuel - this.spent,
       earlierIds: this.outcomes.map((outcome) => outcome.node),
@@ -146,15 +158,15 @@ class Author {
   private decide(rejected?: Briefing["rejected"]): Step<Decision> {
     return Effect.gen({ self: this }, function* () {
       this.spent++;
-      const { call, reading } = yield* this.ask(rejected);
+      const { call, task, reading } = yield* this.ask(rejected);
       if (!reading) return { failure: failedTurn(call) as Settlement };
-      if (reading.ok) return { reply: reading.reply, call };
+      if (reading.ok) return { reply: reading.reply, call, task };
       if (!rejected && this.spent < this.job.fuel) return yield* this.decide(reading);
       return { failure: { ...giveUp(reading, { couldRepair: rejected !== undefined }), agent: call.agent } };
     });
   }
 
-  private ask(rejected: Briefing["rejected"]): Step<{ call: TaskResult; reading?: Reading }> {
+  private ask(rejected: Briefing["rejected"]): Step<{ call: TaskResult; task: TaskKey; reading?: Reading }> {
     return Effect.gen({ self: this }, function* () {
       const { trellis, job, generation, examiner } = this;
       const { head } = this.lane;
@@ -165,9 +177,11 @@ class Author {
       const fuel = { allocated: job.fuel, remaining: job.fuel - this.spent };
       const phase = rejected ? "repair" : generation === 0 ? "initial" : "continuation";
       const resultSchema = result && JSON.stringify(describeSchema(result));
+      const place: TaskPlace = { phase, step: rejected ? "repair" : "author", generation, fuel };
+      const task = describeTask(trellis, job, place);
       const call = yield* takeTurn(trellis, job, {
         ...(isRoot && phase === "initial" && pinned(trellis)),
-        place: { phase, step: rejected ? "repair" : "author", generation, fuel },
+        place,
         head,
         width: this.lane.width,
         turn,
@@ -179,11 +193,12 @@ class Author {
             rejected,
             resultSchema,
             packet: this.packet(),
+            fromUser: this.fromUser(),
             protectedPaths: trellis.run.protectedPaths,
             checked: examiner !== undefined,
           }),
       });
-      if (call.error) return { call };
+      if (call.error) return { call, task };
 
       const step = rejected ? "repair-validation" : "validation";
       const descriptor = describeTask(trellis, job, { phase: "validation", step, generation, fuel });
@@ -196,17 +211,64 @@ class Author {
       const { output } = yield* runStep(trellis.run, { descriptor, head }, () =>
         readTurn(trellis, call, turn, evidence),
       );
-      return { call, reading: output };
+      return { call, task, reading: output };
     });
   }
 
   private packet(): Entry[] {
     return [
       ...(this.notes ? [{ head: "Your notes", details: [this.notes] }] : []),
-      ...this.outcomes.map(outcomeEntry),
+      ...this.outcomes.map((outcome) => outcomeEntry(outcome, this.questionsBy(outcome))),
       ...(this.examiner?.entries() ?? []),
       ...(this.objection ? [this.objection] : []),
     ];
+  }
+
+  private questionsBy({ generation, node }: SettledNode): Question[] {
+    return questionsOf(this.trellis, nodeKey({ author: this.job.key, generation, node })).filter(
+      ({ to }) => to === "author",
+    );
+  }
+
+  private fromUser(): string[] {
+    const answers = questionsOf(this.trellis, this.job.key).map(
+      ({ text, answer }) =>
+        `You asked ${JSON.stringify(text)}. ${answer === undefined ? "No answer yet." : `Answer: ${answer}`}`,
+    );
+    return [...answers, ...this.rejections];
+  }
+
+  /** A blocked root goes on with an answer that its last turn did not have. Until then, what it needs is a question. */
+  private isAnswered({ needs }: Blocked, turn: TaskKey): Step<boolean> {
+    return Effect.promise(async () => {
+      const { trellis, job } = this;
+      if (job.parent !== undefined || this.spent >= job.fuel) return false;
+      const { order } = trellis.run.history;
+      const askedAt = order.get(keyOf(turn)) ?? 0;
+      if (questionsOf(trellis, job.key).some(({ question }) => (order.get(question) ?? 0) > askedAt)) return true;
+      await ask(
+        trellis.run,
+        { text: needs, to: "person", node: job.assignment.id, asker: askerOf(trellis, job.key) },
+        turn.id,
+      );
+      return false;
+    });
+  }
+
+  private delegateIfApproved({ rationale, root }: Subworkflow): Step<void> {
+    const { trellis, job, generation } = this;
+    if (job.parent !== undefined || !trellis.settings.approvePlans) return this.delegate(root);
+    const plan = describeTask(trellis, job, { phase: "validation", step: "plan", generation });
+    return Effect.flatMap(
+      decisionOn(trellis.run, plan, { message: rationale, program: root }),
+      ({ approved, reason }) => {
+        if (approved) return this.delegate(root);
+        const ids = agentNodes(root).map(({ id, role, work }) => `${id} (${role} ${work})`);
+        this.rejections.push(`Your program of ${ids.join(", ")} was rejected, and did not run. Reason: ${reason}`);
+        this.freshFrom = generation + 1;
+        return Effect.void;
+      },
+    );
   }
 
   private delegate(root: Node): Step<void> {

@@ -37,6 +37,8 @@ export interface TrellisProps {
   checks?: readonly string[];
   /** Count a pass that needs changes to existing tests or check scripts, even if no review passed them. */
   allowTestChanges?: boolean;
+  /** Pause before each of the root's programs runs, until a person has approved it. */
+  approvePlans?: boolean;
   /** For this Trellis alone, within the run's. */
   budget?: Budget;
   /** The root's answer must also fill `result`. */
@@ -70,6 +72,7 @@ const settingsSchema = z.strictObject({
   criticalExecutionPolicy: criticalExecutionPolicySchema.optional(),
   checks: checksSchema.default([]),
   allowTestChanges: z.boolean().default(false),
+  approvePlans: z.boolean().default(false),
   budget: budgetSchema.optional(),
   outputs: z.strictObject({ result: zodSchema.optional() }).default({}),
 });

@@ -17,6 +17,7 @@ import type { TaskSpec } from "../engine/task-spec.js";
 import type { TaskDescriptor, TaskResult } from "../journal/events.js";
 import { toJson } from "../parse.js";
 import { describeTask, type Job, type TaskPlace, type TrellisRun } from "./job.js";
+import { askTool } from "./questions.js";
 import { testChangesToReview } from "./test-changes.js";
 
 export interface TurnOptions extends Pick<TaskSpec, "inputs" | "agentNames"> {
@@ -45,7 +46,7 @@ async function briefingFor(trellis: TrellisRun, job: Job, head: Head): Promise<B
       return { path, patch: (await (await files.workspace()).patch(range, { paths: [path] })).toString() };
     }),
   );
-  return { assignment: job.assignment, inputs, testChanges };
+  return { assignment: job.assignment, inputs, testChanges, canAsk: true };
 }
 
 function commitMessage({ assignment: { id, goal, role, work } }: Job): string {
@@ -74,7 +75,12 @@ export function takeTurn(trellis: TrellisRun, job: Job, options: TurnOptions): S
     // Nobody hears of the root's failure but the user, whose resume asks for another try.
     failureIsHandled: job.parent !== undefined,
     work: async (attempt) => {
-      const call = { descriptor, schema: schemaFor(options.turn), edits };
+      const call = {
+        descriptor,
+        schema: schemaFor(options.turn),
+        edits,
+        tools: [askTool(trellis, job, options.turn.rules ? "person" : "author")],
+      };
       const { output, text, stopped } = await callAgent(run, attempt, call);
       return { output: toJson(output ?? text ?? ""), stopped };
     },

@@ -31,6 +31,7 @@ const kinds = new Set<unknown>([
   "parallel",
   "branch",
   "loop",
+  "approval",
   "trellis",
   "memory",
   "fragment",

@@ -19,6 +19,8 @@ export interface WorkflowOptions<Input extends ZodType, Output extends ZodType> 
   input?: Input;
   /** What the last step must give. It types the run's `output`. */
   output?: Output;
+  /** `trellis` gives its runs the Trellis view of the UI, and its launcher the fields of the built-in workflow. */
+  view?: "trellis";
 }
 
 export interface Workflow<Input extends ZodType = ZodType, Output extends ZodType = ZodType>
@@ -32,6 +34,7 @@ const workflowSchema = z.strictObject({
   description: z.string().optional(),
   input: zodSchema.optional(),
   output: zodSchema.optional(),
+  view: z.literal("trellis").optional(),
   build: functionSchema,
 });
 

@@ -90,6 +90,14 @@ export interface LoopProps extends SequenceProps {
   onMaxIterations?: "fail" | "continue";
 }
 
+export interface ApprovalProps {
+  id: string;
+  /** What the person is asked to approve. */
+  children: Prompt;
+  /** Default: `fail`. With `continue`, later steps read its output, `{ approved, reason }`. */
+  onReject?: "fail" | "continue";
+}
+
 export type MemoryProps = MemoryPolicy & SequenceProps;
 
 export type MemoryTrellisProps = TrellisProps & { memory: Omit<MemoryProps, "children"> | false };
@@ -103,6 +111,7 @@ export type Element =
   | { kind: "parallel"; props: ParallelProps }
   | { kind: "branch"; props: BranchProps }
   | { kind: "loop"; props: LoopProps }
+  | { kind: "approval"; props: ApprovalProps }
   | { kind: "trellis"; props: TrellisProps }
   | { kind: "memory"; policy: MemoryPolicy | false; children: Children }
   | { kind: "fragment"; props: SequenceProps }
@@ -135,6 +144,11 @@ export function Loop(props: LoopProps): Element {
   return { kind: "loop", props };
 }
 
+/** Pauses the run, durably, until a person has decided. */
+export function Approval(props: ApprovalProps): Element {
+  return { kind: "approval", props };
+}
+
 /** Lets an author grow a bounded graph of delegated work. Its output is the final outcome. */
 export function Trellis(props: TrellisProps): Element {
   return { kind: "trellis", props };
@@ -154,7 +168,18 @@ export function Fragment(props: SequenceProps): Element {
   return { kind: "fragment", props };
 }
 
-const builtIn = new Set<unknown>([Task, Sequence, Parallel, Branch, Loop, Trellis, Memory, MemoryTrellis, Fragment]);
+const builtIn = new Set<unknown>([
+  Task,
+  Sequence,
+  Parallel,
+  Branch,
+  Loop,
+  Approval,
+  Trellis,
+  Memory,
+  MemoryTrellis,
+  Fragment,
+]);
 
 export function createElement(component: Component, props: object): Element {
   return builtIn.has(component)

@@ -1,6 +1,6 @@
 import type { Agent } from "@espalier/tool-context";
 import { type Measure, measures } from "../budget/grant.js";
-import { type Frame, topFrame } from "../engine/lane.js";
+import { type Frame, keyIn, topFrame } from "../engine/lane.js";
 import type { Needs } from "../engine/readiness.js";
 import { duplicateId } from "../engine/task.js";
 import { EspalierError, messageOf } from "../errors.js";
@@ -92,6 +92,11 @@ export class Survey {
         return this.trellis(trellisSettings(element.props, place), place, at);
       case "branch":
         return this.branch(element.props, place, at);
+      case "approval": {
+        const { id } = containerSettings("approval", element.props, place);
+        claim(at.ids, id, place);
+        return { kind: "task", descriptor: { ...keyIn(at.frame, id), kind: "runtime", meta: {} } };
+      }
       case "sequence":
         return {
           kind: "sequence",

@@ -23,18 +23,10 @@ import { holdDigest } from "../memory/held.js";
 import { toJson } from "../parse.js";
 import { CacheSlot } from "./cache.js";
 import { callAt } from "./children.js";
-import type { Prompt, RunScope, Scope } from "./elements.js";
+import type { RunScope } from "./elements.js";
 import { describeSchema } from "./props.js";
-import { holds, scopeOf } from "./scope.js";
+import { holds, promptText, scopeOf } from "./scope.js";
 import type { TaskSettings } from "./settings.js";
-
-function promptText(prompt: Prompt, scope: Scope): string {
-  if (prompt === null || prompt === undefined || typeof prompt === "boolean") return "";
-  if (typeof prompt === "function") return promptText(prompt(scope), scope);
-  if (Array.isArray(prompt)) return prompt.map((part) => promptText(part, scope)).join("");
-  if (typeof prompt !== "object") return String(prompt);
-  throw new Error("its prompt holds an object. Turn that into text first, as with JSON.stringify.");
-}
 
 function invalid(raw: string, diagnostics: readonly Diagnostic[]): Work {
   const message = diagnostics.slice(0, 20).map(formatDiagnostic).join("\n");

@@ -3,7 +3,7 @@ import type { Lane, Output } from "../engine/lane.js";
 import { EspalierError } from "../errors.js";
 import { parseOrRefuse } from "../parse.js";
 import { callAt } from "./children.js";
-import type { Condition, Scope } from "./elements.js";
+import type { Condition, Prompt, Scope } from "./elements.js";
 
 /** `place` says where the reader is, for errors. */
 export function scopeOf(lane: Lane, place: string): Scope {
@@ -40,4 +40,12 @@ export function holds(condition: Condition, lane: Lane, place: string): boolean 
   if (verdict instanceof Promise)
     throw new EspalierError("invalid_workflow", `${place} is async. Do that work in <Task run>, and read its output.`);
   return Boolean(verdict);
+}
+
+export function promptText(prompt: Prompt, scope: Scope): string {
+  if (prompt === null || prompt === undefined || typeof prompt === "boolean") return "";
+  if (typeof prompt === "function") return promptText(prompt(scope), scope);
+  if (Array.isArray(prompt)) return prompt.map((part) => promptText(part, scope)).join("");
+  if (typeof prompt !== "object") return String(prompt);
+  throw new Error("its prompt holds an object. Turn that into text first, as with JSON.stringify.");
 }

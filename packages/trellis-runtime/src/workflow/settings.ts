@@ -21,6 +21,11 @@ const containers = {
   parallel: z.strictObject({ children, maxConcurrency: z.int().min(1).optional() }),
   // biome-ignore lint/suspicious/noThenProperty: this is the shape of the props, and is never awaited.
   branch: z.strictObject({ if: condition, then: children, else: children }),
+  approval: z.strictObject({
+    id: idSchema,
+    children: z.custom<Prompt>(Boolean, "expected a message that says what is to be approved"),
+    onReject: z.enum(["fail", "continue"]).optional(),
+  }),
   loop: z
     .strictObject({
       children,

@@ -5,6 +5,7 @@ import { forkJoin } from "../engine/fork-join.js";
 import { keyIn, type Lane, withinFrame } from "../engine/lane.js";
 import { evaluate, type Step } from "../engine/stop.js";
 import { runTrellis } from "../trellis/trellis.js";
+import { runApproval } from "./approval.js";
 import { callAt, type Placed, type Reader, stepsOf } from "./children.js";
 import type { BranchProps, Children, LoopProps, ParallelProps } from "./elements.js";
 import { runPlainTask } from "./plain-task.js";
@@ -101,6 +102,8 @@ function takeStep(run: RunContext, lane: Lane, step: Placed): Step<unknown> {
       return walkParallel(run, lane, element.props, place);
     case "branch":
       return walkBranch(run, lane, element.props, place);
+    case "approval":
+      return runApproval(run, lane, element.props, place);
     case "loop":
       return walkLoop(run, lane, element.props, place);
     case "sequence":

@@ -1,0 +1,94 @@
+import {
+  type Budget,
+  type DriveOptions,
+  Projection,
+  type RunResult,
+  type StoredEvent,
+} from "@espalier/trellis-runtime";
+import { tagEnvironment } from "@espalier/workspace";
+import { colorsFor } from "../display/format.js";
+import { openProgress } from "../display/progress.js";
+import { errorLines, renderReport } from "../display/report.js";
+import { pipeClosed, print, printError, printJson, printWarning } from "../display/terminal.js";
+import type { BudgetFlags } from "../options.js";
+import type { Config } from "../project/config.js";
+import { storeForRun } from "../project/memory-store.js";
+
+const exitCodes: Record<RunResult["status"], number> = {
+  succeeded: 0,
+  failed: 1,
+  cancelled: 1,
+  paused: 3,
+  interrupted: 130,
+};
+
+/** Fires on Ctrl-C, a kill, a hang-up or a closed pipe. A second Ctrl-C does not wait for the agents to end. */
+function interruption(): AbortSignal {
+  const controller = new AbortController();
+  let firstAt = Number.POSITIVE_INFINITY;
+  for (const name of ["SIGINT", "SIGTERM", "SIGHUP"]) {
+    process.on(name, () => {
+      // A wrapper such as npm passes on the Ctrl-C that the terminal has already sent here.
+      if (name === "SIGINT" && Date.now() - firstAt > 500) process.exit(exitCodes.interrupted);
+      firstAt = Math.min(firstAt, Date.now());
+      controller.abort();
+    });
+  }
+  if (pipeClosed.aborted) controller.abort();
+  pipeClosed.addEventListener("abort", () => controller.abort());
+  return controller.signal;
+}
+
+export function budgetFrom({ maxUsd, maxTokens, maxMinutes }: BudgetFlags, base?: Budget): Budget | undefined {
+  const given = {
+    ...base,
+    ...(maxUsd && { usd: maxUsd }),
+    ...(maxTokens && { tokens: maxTokens }),
+    ...(maxMinutes && { timeMs: Math.ceil(maxMinutes * 60_000) }),
+  };
+  return Object.keys(given).length > 0 ? given : undefined;
+}
+
+/** Shows a run as it goes and reports its end. It resolves to the exit code. */
+export async function attend(
+  {
+    config,
+    stateDir,
+    json,
+    earlier = [],
+  }: { config: Config; stateDir: string; json?: boolean; earlier?: StoredEvent[] },
+  start: (options: DriveOptions) => Promise<RunResult>,
+): Promise<number> {
+  const projection = new Projection(earlier);
+  const progress = await openProgress(projection);
+  const onEvent = (event: StoredEvent): void => {
+    projection.apply(event);
+    // Whatever a user's own agent spawns inherits the tag, and so is found when the run stops or resumes.
+    if (event.type === "run.started" || event.type === "run.resumed") {
+      Object.assign(process.env, tagEnvironment(projection.report().run.processTag));
+    }
+    progress.show(event);
+  };
+  const { sandbox, include, timeoutMs, protectedPaths, setup } = config;
+  const memoryStore = await storeForRun({ config, stateDir });
+  const running = start({
+    sandbox,
+    include,
+    timeoutMs,
+    protectedPaths,
+    setup,
+    memoryStore,
+    onEvent,
+    interrupt: interruption(),
+  });
+  const { runId, status, error } = await running.finally(() => {
+    progress.close();
+    return memoryStore?.close();
+  });
+  const report = projection.report();
+  if (!json) print(renderReport(report, colorsFor(process.stdout)));
+  else printJson({ runId, status, output: report.run.output ?? null });
+  if (json && process.stderr.isTTY) for (const warning of report.run.warnings) printWarning(warning);
+  if (error && (json || error.refused)) printError(errorLines(report.run).join("\n"));
+  return error?.refused ? 2 : exitCodes[status];
+}

@@ -1,0 +1,135 @@
+import { existsSync } from "node:fs";
+import { resolve } from "node:path";
+import {
+  cancelRun,
+  EspalierError,
+  forkWorkflow,
+  Projection,
+  type ResumeOptions,
+  type RunView,
+  readRun,
+  resumeWorkflow,
+  type TaskView,
+  type Workflow,
+} from "@espalier/trellis-runtime";
+import { CommandError } from "../command-error.js";
+import { oneLine, print, reserveStdout } from "../display/terminal.js";
+import type { BudgetFlags } from "../options.js";
+import { type Config, loadConfig } from "../project/config.js";
+import { withRun } from "../project/journals.js";
+import { hashOf, type Launch, launchSchema, loadWorkflow } from "../project/launch.js";
+import { attend, budgetFrom } from "./attend.js";
+
+/** Loads a run's config and workflow as they are now, in the folder where it began. */
+async function reload(
+  { runId, cwd, launch: stored }: RunView,
+  configFile?: string,
+): Promise<{ config: Config; workflow: Workflow; launch: Launch }> {
+  const found = launchSchema.safeParse(stored).data;
+  if (!found)
+    throw new CommandError(
+      `Run ${runId} was started by a program. Go on with it there, with resumeWorkflow or forkWorkflow.`,
+    );
+  if (!existsSync(cwd))
+    throw new CommandError(`Run ${runId} began in ${cwd}, which is gone. Put the project back there.`);
+  const launch = { ...found, config: configFile ?? found.config };
+  process.chdir(cwd);
+  const config = await loadConfig(cwd, launch.config);
+  return { config, launch, workflow: await loadWorkflow(launch, config, cwd) };
+}
+
+export type ResumeFlags = Pick<ResumeOptions, "acceptChanges" | "unknownEffects"> & BudgetFlags & { json?: boolean };
+
+export function resume(runId: string, { acceptChanges, unknownEffects, json, ...flags }: ResumeFlags): Promise<number> {
+  reserveStdout();
+  return withRun(runId, async (store) => {
+    const earlier = await store.journal.read(runId);
+    const { run } = new Projection(earlier).report();
+    const { status, output } = run;
+    if (status === "succeeded")
+      return attend({ ...store, config: {}, json, earlier }, async () => ({ runId, status, output }));
+    const { config, workflow } = await reload(run);
+    return attend({ ...store, config, json, earlier }, (options) =>
+      resumeWorkflow(workflow, {
+        ...options,
+        ...store,
+        runId,
+        acceptChanges,
+        unknownEffects,
+        budget: budgetFrom(flags),
+      }).catch((error: unknown) => {
+        const changed = error instanceof EspalierError && error.code === "run_changed";
+        throw changed ? new CommandError(`${error.message}\n  espalier resume ${runId} --accept-changes`) : error;
+      }),
+    );
+  });
+}
+
+/** The task with this id, or the first task of the node with this id. */
+function forkPoint(tasks: readonly TaskView[], { at, iteration }: { at: string; iteration?: number }): TaskView {
+  const inIteration = tasks.filter((task) => iteration === undefined || task.iteration === iteration);
+  const exact = inIteration.filter(({ id }) => id === at);
+  const ofNode = inIteration.filter(
+    ({ descriptor }) => descriptor.kind === "agent" && descriptor.meta.trellis?.node === at,
+  );
+  const firsts = new Map(
+    ofNode.toReversed().map((task) => [`${task.iteration}:${task.descriptor.meta.trellis?.key}`, task]),
+  );
+  const [first, ...others] = exact.length > 0 ? exact : firsts.values();
+  if (first && others.length === 0) return first;
+  const choices = (first ? [first, ...others] : tasks.filter(({ descriptor }) => descriptor.kind !== "runtime")).slice(
+    0,
+    20,
+  );
+  const listed = choices.map(
+    ({ id, iteration: round }) =>
+      `\n  --at ${oneLine(id)}${round > 0 || others.some((task) => task.id === id) ? ` --iteration ${round}` : ""}`,
+  );
+  throw new CommandError(
+    `The run has ${first ? "several tasks" : "no task"} named "${at}". Choose one:${listed.join("")}`,
+  );
+}
+
+interface ForkFlags extends BudgetFlags {
+  at: string;
+  iteration?: number;
+  note?: string;
+  config?: string;
+  runId?: string;
+  json?: boolean;
+}
+
+export function fork(from: string, flags: ForkFlags): Promise<number> {
+  reserveStdout();
+  const configFile = flags.config && resolve(flags.config);
+  return withRun(from, async (store) => {
+    const { run, tasks } = await readRun(store.journal, from);
+    const { id: at, iteration } = forkPoint(tasks, flags);
+    const { config, workflow, launch: stored } = await reload(run, configFile);
+    const launch = stored.kind === "file" ? { ...stored, sha256: hashOf(stored.file) } : stored;
+    const { note, runId, json } = flags;
+    return attend({ ...store, config, json }, (options) =>
+      forkWorkflow(workflow, {
+        ...options,
+        ...store,
+        from,
+        at,
+        iteration,
+        note,
+        runId,
+        launch,
+        budget: budgetFrom(flags),
+      }),
+    );
+  });
+}
+
+export async function cancel(runId: string): Promise<number> {
+  const status = await withRun(runId, (store) => cancelRun(runId, store));
+  print(
+    status === "cancelled"
+      ? `Run ${runId} is cancelled, and none of its agents is running.`
+      : `Run ${runId} had already ${status}.`,
+  );
+  return 0;
+}

@@ -1,0 +1,105 @@
+// What any process can do to a run, whether or not it has a live owner.
+
+import { setTimeout as sleep } from "node:timers/promises";
+import { EspalierError } from "../errors.js";
+import { Projection } from "../journal/projection.js";
+import { type Decision, type Message, subjectOf } from "../steering/record.js";
+import type { DriveOptions, RunResult, StoreOptions } from "./options.js";
+import type { Owner } from "./owner.js";
+import { asOwner } from "./run.js";
+import { type Store, withStore } from "./store.js";
+
+type ControlOptions = StoreOptions & Pick<DriveOptions, "openWorkspace">;
+
+const patienceMs = 60_000;
+
+/** Asks a live owner until `whileOwned` gives a result or the owner is gone, and then acts as the owner. */
+async function reach<Result>(
+  store: Store,
+  options: ControlOptions & { runId: string },
+  { whileOwned, asTheOwner }: { whileOwned(): Promise<Result | undefined>; asTheOwner(owner: Owner): Promise<Result> },
+): Promise<Result> {
+  const { runId } = options;
+  for (const deadline = Date.now() + patienceMs; Date.now() < deadline; await sleep(100)) {
+    if ((await store.journal.get(runId))?.status === "running") {
+      const result = await whileOwned();
+      if (result !== undefined) return result;
+      continue;
+    }
+    const writer = await store.journal.claim(runId).catch((error: unknown) => {
+      if (!(error instanceof EspalierError && error.code === "run_owned")) throw error;
+    });
+    if (writer) return asOwner(store, { ...options, writer }, asTheOwner);
+  }
+  throw new EspalierError(
+    "run_owned",
+    `The process that owns run ${runId} does not answer. If it is suspended, continue it or kill it.`,
+  );
+}
+
+/**
+ * Cancels a run, and resolves when none of its agents is left. What was merged stays on its branch, and it can be
+ * resumed. A run that has already ended keeps its status.
+ */
+export function cancelRun(runId: string, options: ControlOptions = {}): Promise<RunResult["status"]> {
+  return withStore(options, (store) =>
+    reach<RunResult["status"]>(
+      store,
+      { ...options, runId },
+      {
+        whileOwned: async () => void (await store.journal.requestCancel(runId)),
+        async asTheOwner(owner) {
+          const { status } = owner.found;
+          const over = status === "succeeded" || status === "failed" || status === "cancelled";
+          return over ? status : (await owner.end({ status: "cancelled" })).status;
+        },
+      },
+    ),
+  );
+}
+
+function tell(runId: string, message: Message, options: StoreOptions): Promise<void> {
+  const subject = subjectOf(message);
+  const refuse = (problem: string): EspalierError => new EspalierError("invalid_options", problem);
+  return withStore(options, async (store) => {
+    const events = await store.journal.read(runId);
+    const { status, questions, approvals } = new Projection(events).report().run;
+    const open =
+      "question" in message
+        ? questions.filter(({ to }) => to === "person").map(({ question }) => question)
+        : approvals.map(({ approval }) => approval);
+    if (!open.includes(subject)) throw refuse(`Run ${runId} has asked you nothing named ${subject}.`);
+    if (status === "succeeded")
+      throw refuse(`Run ${runId} has already succeeded, so nobody would hear this. Fork it with a note.`);
+    if (!(await store.journal.post(runId, message)))
+      throw refuse(`${subject} of run ${runId} is already settled. To go another way, fork the run.`);
+    const after = events.at(-1)?.seq;
+    const heard = async (): Promise<true | undefined> =>
+      (await store.journal.read(runId, { after })).some(
+        (event) => event.type === message.type && subjectOf(event as Message) === subject,
+      ) || undefined;
+    await reach<unknown>(store, { ...options, runId }, { whileOwned: heard, asTheOwner: (owner) => owner.readInbox() });
+  });
+}
+
+/** Resolves once the answer is in the journal. It reaches the asking author's next turn. It resumes nothing. */
+export async function answerQuestion(
+  runId: string,
+  { question, answer }: { question: string; answer: string },
+  options: StoreOptions = {},
+): Promise<void> {
+  if (typeof answer !== "string" || answer.trim() === "")
+    throw new EspalierError("invalid_options", "The answer is empty. Give some text.");
+  return tell(runId, { type: "question.answered", question, answer }, options);
+}
+
+/** Resolves once the decision is in the journal. It resumes nothing. */
+export async function decideApproval(
+  runId: string,
+  { approval, approved, reason }: { approval: string } & Decision,
+  options: StoreOptions = {},
+): Promise<void> {
+  if (approved !== true && !reason?.trim())
+    throw new EspalierError("invalid_options", "A rejection needs a reason. Say what should change.");
+  return tell(runId, { type: "approval.decided", approval, approved: approved === true, reason }, options);
+}

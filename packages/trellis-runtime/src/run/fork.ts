@@ -1,0 +1,106 @@
+import { randomUUID } from "node:crypto";
+import type { ZodType, z } from "zod";
+import { Readiness } from "../engine/readiness.js";
+import { EspalierError } from "../errors.js";
+import { keyOf, type RunEvent, type RunStarted, type StoredEvent, type TaskKey } from "../journal/events.js";
+import type { RunWriter } from "../journal/journal.js";
+import { parseOrRefuse } from "../parse.js";
+import { isSteering } from "../steering/record.js";
+import { requireWorkflow, type Workflow } from "../workflow/define.js";
+import { type ForkOptions, forkOptionsSchema, type RunResult, sandboxSetting } from "./options.js";
+import { Owner } from "./owner.js";
+import { asOwner, newRunId, prepare, raiseBudget, requireSameWorkflow } from "./run.js";
+import { withStore } from "./store.js";
+
+/** The original is only read. */
+const reader: RunWriter = {
+  append: () => Promise.reject(new Error("A fork writes nothing to its original.")),
+  cancelRequested: async () => false,
+  inbox: async () => [],
+  release: async () => {},
+};
+
+/** What a fork takes over: the kept results, with the person's words up to then. Spend and digests stay behind. */
+function inheritance(
+  events: readonly StoredEvent[],
+  { kept, at }: { kept: ReadonlySet<string>; at: TaskKey },
+): RunEvent[] {
+  const latest = new Map<string, StoredEvent>();
+  for (const event of events) {
+    const wanted = (event.type === "task.started" || event.type === "task.finished") && kept.has(keyOf(event));
+    if (wanted) latest.set(`${event.type} ${keyOf(event)}`, event);
+  }
+  const results = new Set(latest.values());
+  const forkSeq = events.find((event) => event.type === "task.started" && keyOf(event) === keyOf(at))?.seq ?? 0;
+  // An approval of what the fork does afresh must be given afresh.
+  const standing = new Set(
+    events.flatMap((event) => {
+      const holds =
+        event.type === "approval.requested" &&
+        event.task !== keyOf(at) &&
+        (event.seq < forkSeq || kept.has(event.task));
+      return holds ? event.approval : [];
+    }),
+  );
+  return events.flatMap((stored): RunEvent[] => {
+    const { runId: _run, seq, at: _time, ...event } = stored;
+    if (event.type === "workspace.created") return [event];
+    if (isSteering(event)) return ("approval" in event ? standing.has(event.approval) : seq < forkSeq) ? [event] : [];
+    if (!results.has(stored)) return [];
+    return event.type === "task.started"
+      ? [{ ...event, reserved: undefined }]
+      : [{ ...event, usage: undefined, digest: undefined, inherited: true } as RunEvent];
+  });
+}
+
+/**
+ * Starts a new run from the results and files of another, as they were before one of its tasks. That task and all
+ * that follows it run afresh, with today's workflow and agents. The original is untouched.
+ */
+export async function forkWorkflow<Output extends ZodType>(
+  workflow: Workflow<ZodType, Output>,
+  options: ForkOptions,
+): Promise<RunResult<z.output<Output>>> {
+  requireWorkflow(workflow);
+  parseOrRefuse(forkOptionsSchema, options, { what: "The call of forkWorkflow", code: "invalid_options" });
+  const { from, note, runId = newRunId() } = options;
+  const at = { id: options.at, iteration: options.iteration ?? 0 };
+  const readiness = new Readiness(sandboxSetting(options.sandbox));
+  return withStore(options, async (store) => {
+    const events = await store.journal.read(from);
+    if (!events.some((event) => event.type === "task.started" && keyOf(event) === keyOf(at))) {
+      throw new EspalierError(
+        "invalid_options",
+        `Run ${from} has no task "${at.id}". "espalier inspect ${from}" lists its tasks.`,
+      );
+    }
+    const before = events.filter((event) => !(event.type === "task.finished" && keyOf(event) === keyOf(at)));
+    const original = new Owner({ ...options, ...store, writer: reader, events: before });
+    requireSameWorkflow(original.found, workflow);
+    const { runId: _run, seq: _seq, at: _time, ...pinned } = original.started;
+    const budget = raiseBudget(original.found.budget, options.budget);
+    const { launch = pinned.launch } = options;
+    const started: RunStarted = {
+      ...pinned,
+      budget,
+      launch,
+      note: note ?? pinned.note,
+      processTag: randomUUID(),
+      forkedFrom: { runId: from, at: at.id },
+    };
+    const { tree, needs } = prepare(workflow, { ...started, runId }, options);
+    const { rehearsal } = await original.rehearse(tree, budget);
+    await readiness.require(needs, started.cwd);
+
+    const accepted = [...rehearsal.changedAgents, ...rehearsal.changedTasks];
+    const taken: RunEvent[] = [
+      ...inheritance(events, { kept: rehearsal.kept, at }),
+      { type: "run.resumed", accepted, discarded: [] },
+    ];
+    const writer = await store.journal.create(runId, started, taken);
+    return asOwner(store, { ...options, runId, writer, readiness }, (owner) => {
+      owner.announceSoFar();
+      return owner.drive(tree, { snapshotFirst: needs.workspace, output: workflow.output });
+    });
+  }) as Promise<RunResult<z.output<Output>>>;
+}

@@ -1,0 +1,35 @@
+import { defineTool, type ToolDefinition } from "@espalier/tool-context";
+import { z } from "zod";
+import { keyIn } from "../engine/lane.js";
+import { keyOf } from "../journal/events.js";
+import type { Question } from "../steering/record.js";
+import { ask } from "../steering/requests.js";
+import type { Job, TrellisRun } from "./job.js";
+
+const maxQuestionsPerCall = 5;
+const input = z.object({ question: z.string().max(2000), fallback: z.string().max(2000) });
+
+export function askerOf({ frame }: TrellisRun, nodeKey: string): string {
+  return keyOf({ id: nodeKey, iteration: keyIn(frame, nodeKey).iteration });
+}
+
+export function questionsOf(trellis: TrellisRun, nodeKey: string): Question[] {
+  return trellis.run.history.steering.questions.filter(({ asker }) => asker === askerOf(trellis, nodeKey));
+}
+
+/** It never waits: an unattended run must not stall on a question. */
+export function askTool(trellis: TrellisRun, job: Job, to: Question["to"]): ToolDefinition {
+  let asked = 0;
+  return defineTool({
+    name: "ask",
+    description: `Records a question for ${to === "person" ? "the user" : "your author"}. No answer comes now: go on with your fallback.`,
+    input,
+    async execute({ question: text, fallback }) {
+      if (text.trim() === "" || fallback.trim() === "")
+        throw new Error("Give the question, and what you will do without an answer.");
+      if (++asked > maxQuestionsPerCall) throw new Error(`A turn may ask ${maxQuestionsPerCall} questions.`);
+      await ask(trellis.run, { text, fallback, to, node: job.assignment.id, asker: askerOf(trellis, job.key) });
+      return "Recorded. Go on with your fallback.";
+    },
+  }) as ToolDefinition;
+}
