@@ -69,7 +69,7 @@ describe("espalier memory", () => {
 
   it("imports a file as people save it, twice over, and exports the same", async () => {
     const text =
-      '\ufeff{"text":"One","tags":null,"timestamp":"2026-01-31"}\r\n\r\n{"type":"primer","id":"p","text":"Two",}\r\n';
+      '\ufeff{"text":"One","tags":null,"timestamp":"2026-01-31 01:00:00+0100"}\r\n\r\n{"type":"primer","id":"p","text":"Two",}\r\n';
     const repo = setUp({ files: { "in.jsonl": text } });
     for (const _ of [1, 2])
       expect(await memory(repo)("import", "in.jsonl")).toBe("Imported 1 memory and 1 primer into shop.\n");

@@ -66,6 +66,8 @@ describe("--input", () => {
     ['{"n": 1, "n": 2}', /the key "n" is given twice/],
     ['{"n": 12345678901234567890}', /too large to be exact/],
     ['{"n": "1", "text": "a"}', /n: Invalid input: expected number/],
+    ['```json\n{"n": 1}\n```', /Markdown fence/],
+    ['{"n": NaN}', /JSON has no NaN/],
     ["", /a value is missing/],
     [Buffer.from(`\ufeff${input}`, "utf16le"), /not UTF-8/],
     [null, /Cannot read in\.json/],

@@ -16,6 +16,13 @@ const fixes: Record<string, string> = {
   InvalidCharacter: "this text holds a tab or another control character. Write a tab as \\t",
 };
 
+function explain(code: string, token: string): string {
+  if (token.startsWith("```")) return "this is a Markdown fence. Remove the lines with ```";
+  if (/^-?(NaN|Infinity|undefined|True|False|None)$/.test(token))
+    return `JSON has no ${token}. Use a number, true, false or null`;
+  return fixes[code] ?? `this is not JSON (${code})`;
+}
+
 type Container = unknown[] | Record<string, unknown>;
 
 /**
@@ -57,8 +64,8 @@ export function parseJson({ name, text }: Source, { firstLine = 1 } = {}): unkno
           fail(line, column, "this number is too large to be exact. Put it in quotes");
         add(value);
       },
-      onError: (code, _offset, _length, line, column) =>
-        fail(line, column, fixes[printParseErrorCode(code)] ?? `this is not JSON (${printParseErrorCode(code)})`),
+      onError: (code, offset, length, line, column) =>
+        fail(line, column, explain(printParseErrorCode(code), text.slice(offset, offset + length))),
     },
     { allowTrailingComma: true },
   );
