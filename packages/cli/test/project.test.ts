@@ -1,3 +1,5 @@
+import { statSync } from "node:fs";
+import { join } from "node:path";
 import { describe, expect, it } from "vitest";
 import { writeFiles } from "../../../test-support/project.js";
 import { setUp } from "./harness.js";
@@ -28,6 +30,7 @@ describe("a workflow file", () => {
     expect(stdout).toMatch(/maxTotalAuthorTurns +1 to 256 \(default 32\).*\nflows\/greet\.tsx\n$/s);
     expect(await repo.json(...args)).toEqual({ runId: "one", status: "succeeded", output: "HELLO YOU" });
     expect(repo.git("status", "--porcelain", "--ignored")).toBe("");
+    expect(statSync(join(repo.home, ".local/state/espalier")).mode & 0o077).toBe(0);
   });
 
   it("that changed is named on resume", async () => {

@@ -1,3 +1,4 @@
+import { mkdirSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { stateDirFor } from "@espalier/trellis-runtime";
@@ -40,11 +41,14 @@ function explain(file: string, error: unknown): string {
 /** The default export of a TypeScript, TSX or JavaScript file. It writes nothing in the project. */
 export async function loadDefaultExport(file: string, cwd: string): Promise<unknown> {
   const { createJiti } = await import("jiti");
+  const fsCache = join(stateDirFor(cwd), "compiled");
+  // This may be what creates the state folder, whose journal will hold prompts and code.
+  mkdirSync(fsCache, { recursive: true, mode: 0o700 });
   const jiti = createJiti(import.meta.url, {
     jsx: { runtime: "automatic", importSource: "@espalier/trellis-runtime" },
     alias: Object.fromEntries(provided.map((name) => [name, fileURLToPath(import.meta.resolve(name))])),
     interopDefault: false,
-    fsCache: join(stateDirFor(cwd), "compiled"),
+    fsCache,
   });
   try {
     return ((await jiti.import(file)) as { default?: unknown }).default;
