@@ -1,5 +1,5 @@
 import { request as httpRequest } from "node:http";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { pathToFileURL } from "node:url";
 import { describe, expect, it, vi } from "vitest";
@@ -94,7 +94,7 @@ for (const client of ["claude", "codex"]) {
       );
       const token = read(notes, "token");
       expect([token.length, results()[1]]).toEqual([64, expect.stringMatching(/PATH=[\s\S]*looked/)]);
-      expect([listed.includes(agentCliBin), listed.includes(token)]).toEqual([true, false]);
+      expect([listed.includes(dirname(agentCliBin)), listed.includes(token)]).toEqual([true, false]);
       expect(JSON.stringify(server.requests).includes(token)).toBe(false);
     });
   });

@@ -90,6 +90,7 @@ function addSteeringCommands(program: Command): void {
     .option("--iteration <n>", "of that task, in a loop", (text) => (text === "0" ? 0 : wholeNumber(text)))
     .option("--note <text>", "tell every agent of the fork this")
     .option("--config <file>", "use this config, such as one with other agents")
+    .option("--accept-changes", "also redo earlier tasks that have changed")
     .option("--run-id <id>", "name the new run")
     .option("--json", "print { runId, status, output }")
     .action(lazily(async () => (await import("./commands/resume.js")).fork));

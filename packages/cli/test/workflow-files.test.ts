@@ -117,3 +117,26 @@ export default defineWorkflow({ name: "t" }, () => <Task id="t" agent={agent} to
   expect((await repo.espalier(["resume", "one", "--unknown-effects", "happened"])).code).toBe(0);
   expect(repo.read("effects.txt")).toBe("line\n");
 });
+
+it("a conflict's saved change is listed, with no resume to no purpose", async () => {
+  const flow = `${head}import { writeFileSync } from "node:fs";
+const edit = (id) => <Task id={id} edits run={async ({ workspace }) => writeFileSync((await workspace()) + "/sum.js", id)} />;
+export default defineWorkflow({ name: "t" }, () => <Parallel>{["first", "second"].map(edit)}</Parallel>);`;
+  const repo = setUp({ files: { "t.tsx": flow } });
+  const { stdout } = await repo.espalier(["workflow", "run", "t.tsx"]);
+  expect(stdout).not.toContain("espalier resume");
+  const [, command] =
+    /Files changed\n +modified +sum\.js.*Saved but not merged\n +second +sum\.js +espalier ([^\n]*)/s.exec(stdout);
+  expect((await repo.espalier(command.split(" "))).stdout).toContain("+second");
+});
+
+it("an error thrown outside any task stops the run resumably", async () => {
+  const flow = `${head}const careless = ({ signal }) => new Promise((_, reject) => { Promise.reject(new Error("Stray")); signal.onabort = reject; });
+export default defineWorkflow({ name: "t" }, () => <Task id="a" run={careless} />);`;
+  const ended = await setUp({ files: { "t.tsx": flow } }).espalier(["workflow", "run", "t.tsx", "--run-id", "one"]);
+  expect(ended).toMatchObject({
+    code: 130,
+    stderr: expect.stringContaining("Stray"),
+    stdout: expect.stringContaining("espalier resume one"),
+  });
+});

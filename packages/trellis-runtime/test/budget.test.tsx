@@ -131,6 +131,51 @@ describe("a run's budget", () => {
     await expect(run(fanOut({ ...paid({ price: () => 0 }), ...traits }, 1), { budget })).rejects.toThrow(message);
   });
 
+  it("stops the run though its tasks may fail, and bounds a wait to retry", async () => {
+    const agent = paid({ price: () => 0.4 });
+    const tasks = ["a", "b"].map((id) => (
+      <Task key={id} id={id} agent={agent} continueOnFail>
+        Go
+      </Task>
+    ));
+    const first = await run(tasks, { budget: { usd: 0.5 } });
+    expect([first.error.code, (await first.resume({ budget: { usd: 2 } })).output]).toEqual([
+      "budget_exhausted",
+      "Done",
+    ]);
+
+    const clock = createTestClock();
+    const limited = scriptedAgent(() => new AgentError({ kind: "transient", message: "Slow", retryAfterMs: 600_000 }));
+    const running = run(fanOut(limited, 1), {
+      clock,
+      budget: { timeMs: 60_000 },
+      timeoutMs: 1e9,
+      onEvent: ({ type }) => type === "task.stopped" && setImmediate(() => clock.advance(61_000)),
+    });
+    expect((await running).error.code).toBe("budget_exhausted");
+  });
+
+  it("is not used up by stopping an adapter that reports as it goes", async () => {
+    const scripted = scriptedAgent((request) => (request.task.attempt === 1 ? untilAborted(request) : "Done"), {
+      usage: { inputTokens: 1, outputTokens: 1, usd: 1 },
+    });
+    const agent = {
+      ...scripted,
+      priced: true,
+      enforcement: () => ({ by: "test", enforced: ["budget"], advisory: [] }),
+    };
+    expect(
+      (
+        await run(
+          <Task id="a" agent={agent} timeoutMs={300} retries={1}>
+            Go
+          </Task>,
+          { budget: { usd: 50 } },
+        )
+      ).status,
+    ).toBe("succeeded");
+  });
+
   it("stops after the first call of an agent that turns out to report no price", async () => {
     const agent = { id: "mute", calls: 0, generate: async () => ({ text: String(++agent.calls) }) };
     expect((await run(fanOut(agent, 5), { budget: { usd: 1 } })).error.code).toBe("budget_unenforceable");

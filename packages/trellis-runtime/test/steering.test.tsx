@@ -213,3 +213,32 @@ describe("a fork", () => {
     await expect(fork("nothing")).rejects.toThrow(/has no task "nothing"/);
   });
 });
+
+it("an approval does not cover a changed plan, and a fork neither uses nor fills the cache", async () => {
+  const agent = scriptedAgent(({ prompt }) => prompt);
+  const tree = (plan) => [
+    <Task key="" id="plan" agent={agent} cache>
+      {plan}
+    </Task>,
+    <Approval key="" id="gate">
+      Publish?
+    </Approval>,
+    <Task key="" id="publish" run={({ output }) => output("plan")} />,
+  ];
+  const first = await run(tree("Delete one row"));
+  const where = { cwd: first.run.cwd, stateDir: first.run.cwd };
+  await decideApproval(first.runId, { approval: "a1", approved: true }, where);
+  await first.resume();
+  const fork = (plan, more) =>
+    forkWorkflow(
+      defineWorkflow({ name: "test" }, () => tree(plan)),
+      { ...where, from: first.runId, at: "publish", ...more },
+    );
+  expect((await fork("Delete one row")).status).toBe("succeeded");
+  await expect(fork("Drop the table")).rejects.toThrow(/task "plan" has a different prompt/);
+  expect((await fork("Drop the table", { acceptChanges: true })).status).toBe("paused");
+
+  await fork("Delete one row", { at: "plan", note: "In French" });
+  expect(agent.calls.at(-1).prompt).toContain("In French");
+  expect((await run(tree("Delete one row"), where)).tasks[0]).toMatchObject({ cached: true, output: "Delete one row" });
+});

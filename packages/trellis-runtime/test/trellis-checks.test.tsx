@@ -1,10 +1,11 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
+import { Parallel, Trellis } from "@espalier/trellis-runtime";
 import { describe, expect, it } from "vitest";
 import { buggy, fix, project, scratch } from "../../../test-support/project.js";
 import { complete, delegate, node, sequence } from "../../../test-support/replies.mjs";
 import { describeWith } from "../../../test-support/services.js";
-import { editing, trellis } from "./harness.js";
+import { cast, editing, run, trellis } from "./harness.js";
 
 const checks = ["npm test"];
 const work = node("fix", "luna", "execute");
@@ -59,7 +60,7 @@ describe("checks", () => {
   });
 
   it("refuse a program that is not installed before any agent is called", async () => {
-    const run = await trellis({}, { checks: ["npn test"] });
+    const run = await trellis({}, { checks: ["CI=1 npn test"] });
     expect(run.error).toMatchObject({ code: "check_not_found", refused: true });
     expect(run.calls).toEqual([]);
   });
@@ -103,6 +104,11 @@ describe("a pass that needs changed tests", () => {
 
   it.each([
     ["a deleted test", "node --test", { "sum.test.js": null }],
+    [
+      "a new test that patches the code for the old ones",
+      "node -e 'for (const f of fs.readdirSync(`.`)) if (/test.js/.test(f)) require(`./` + f)'",
+      { "a.test.js": 'require("./sum.js"); require.cache[require.resolve("./sum.js")].exports = () => 5;' },
+    ],
     ["a rewritten shell script", "sh ci/verify.sh", { "ci/verify.sh": "exit 0\n" }],
   ])("does not count after %s", async (_, check, files) => {
     const repo = project({ ...buggy, "ci/verify.sh": "node sum.test.js\n" });
@@ -112,7 +118,7 @@ describe("a pass that needs changed tests", () => {
 
   it("counts when another agent's review, which is shown them, passes them", async () => {
     const run = await trellis({ root: delegate(sequence(work, review)), fix: editing(gutted) }, { checks });
-    expect(run.callsOf("review")[0].prompt).toMatch(/changed existing tests.*sum\.test\.js.*\+\/\/ passes/s);
+    expect(run.callsOf("review")[0].prompt).toMatch(/changed tests.*sum\.test\.js.*\+\/\/ passes/s);
     expect(run.output).toMatchObject({
       status: "complete",
       testChanges: [{ path: "sum.test.js", approvedBy: "review" }],
@@ -143,6 +149,17 @@ describe("a pass that needs changed tests", () => {
       { root: delegate(sequence(work, review, node("more", "luna", "execute"))), more: editing({ "sum.test.js": "" }) },
     ],
     [
+      "passes but fails its criterion",
+      { root: delegate(sequence(work, review)), review: ({ meta }) => complete(meta, { status: "failed" }) },
+    ],
+    [
+      "is disputed by another",
+      {
+        root: delegate(sequence(work, review, { ...review, id: "second" })),
+        second: ({ meta }) => complete(meta, { verdict: "fail", findings: ["Gutted"] }),
+      },
+    ],
+    [
       "is of other work",
       {
         root: delegate(sequence(work, node("docs", "luna", "execute"), { ...review, inputs: ["docs"] })),
@@ -157,6 +174,7 @@ describe("a pass that needs changed tests", () => {
   it("does not hold back a real fix that also extends the tests and the manifest", async () => {
     const files = {
       "lib.js": fix["sum.js"],
+      "new.test.js": "// new\n",
       "sum.js": 'module.exports = require("#lib");\n',
       "sum.test.js": `${buggy["sum.test.js"]}// more\n`,
       "package.json": manifest({
@@ -168,4 +186,21 @@ describe("a pass that needs changed tests", () => {
     expect(run.output).toMatchObject({ status: "complete", withOriginalTests: [{ passed: true }] });
     expect(run.output.testChanges.map((change) => change.path)).toEqual(["package.json", "sum.test.js"]);
   });
+});
+
+it("Trellises that pass side by side must also pass merged", async () => {
+  const { agents } = cast((call) => {
+    if (call.meta.phase === "initial") return delegate(work);
+    return call.meta.phase === "worker" ? editing({ [call.meta.id]: "1" })(call) : undefined;
+  });
+  const both = (check) => (
+    <Parallel>
+      {["a", "b"].map((id) => (
+        <Trellis key={id} id={id} prompt="Go" agents={agents} checks={[check]} />
+      ))}
+    </Parallel>
+  );
+  const outcome = (check) => run(both(check), { cwd: project().cwd, maxConcurrency: 4, sandbox: false });
+  expect(await outcome("test ! -f a || test ! -f b")).toMatchObject({ status: "failed", error: { code: "unproven" } });
+  expect((await outcome("test -f a || test -f b")).status).toBe("succeeded");
 });

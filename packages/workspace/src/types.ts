@@ -75,8 +75,9 @@ export interface Workspace {
   lease(commit: string): Promise<Lease>;
   /** The id of a commit's files. Two commits with the same files have the same one. */
   treeOf(commit: string): Promise<string>;
-  /** Whether each of `ancestors` is the commit itself or in its history. */
-  descendsFrom(commit: string, ancestors: readonly string[]): Promise<boolean>;
+  /** Those of `others` that are neither the commit itself nor in its history. */
+  notIn(commit: string, others: readonly string[]): Promise<string[]>;
+  listFiles(commit: string): Promise<string[]>;
   measure(range: Range): Promise<FileChange[]>;
   /** A unified diff, relative to the top of the checkout. `binary` makes it complete enough for `git apply`. */
   patch(range: Range, options?: { binary?: boolean; paths?: readonly string[] }): Promise<Buffer>;

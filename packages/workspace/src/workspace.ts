@@ -68,10 +68,18 @@ class GitWorkspace implements Workspace {
     return this.#store.treeOf(await this.#store.resolve(commit));
   }
 
-  async descendsFrom(commit: string, ancestors: readonly string[]): Promise<boolean> {
+  async notIn(commit: string, others: readonly string[]): Promise<string[]> {
     const revisions = [`^${await this.#store.resolve(commit)}`];
-    for (const ancestor of ancestors) revisions.push(await this.#store.resolve(ancestor));
-    return (await this.#store.git.text(["rev-list", "-1", "--stdin"], { input: `${revisions.join("\n")}\n` })) === "";
+    for (const other of others) revisions.push(await this.#store.resolve(other));
+    const outside = new Set(
+      await this.#store.git.lines(["rev-list", "--stdin"], { input: `${revisions.join("\n")}\n` }),
+    );
+    return others.filter((_, index) => outside.has(revisions[index + 1] ?? ""));
+  }
+
+  async listFiles(commit: string): Promise<string[]> {
+    const { files } = await this.#store.listing(await this.#store.resolve(commit));
+    return Array.from(files.keys(), (path) => toCaller(this.#checkout.prefix, path));
   }
 
   async measure(range: Range): Promise<FileChange[]> {

@@ -22,7 +22,7 @@ const exitCodes: Record<RunResult["status"], number> = {
   interrupted: 130,
 };
 
-/** Fires on Ctrl-C, a kill, a hang-up or a closed pipe. A second Ctrl-C does not wait for the agents to end. */
+/** Fires on Ctrl-C, a kill, a hang-up, a closed pipe or an uncaught error. A second Ctrl-C does not wait for the agents to end. */
 function interruption(): AbortSignal {
   const controller = new AbortController();
   let firstAt = Number.POSITIVE_INFINITY;
@@ -34,6 +34,13 @@ function interruption(): AbortSignal {
       controller.abort();
     });
   }
+  // Such an error comes from an agent or a workflow, whose other work can still be saved.
+  process.on("uncaughtException", (error) => {
+    printError(
+      `Code that the run called threw outside any task, so the run stops.\n${error instanceof Error ? error.stack : error}`,
+    );
+    controller.abort();
+  });
   if (pipeClosed.aborted) controller.abort();
   pipeClosed.addEventListener("abort", () => controller.abort());
   return controller.signal;

@@ -15,7 +15,7 @@ async function fateOf(
   try {
     const workspace = await openWorkspace({ cwd, stateDir });
     try {
-      const allMerged = await workspace.descendsFrom(head, saved);
+      const allMerged = (await workspace.notIn(head, saved)).length === 0;
       return allMerged && (await workspace.isApplied({ from: snapshot.commit, to: head })) ? "spent" : "kept";
     } finally {
       await workspace.close();

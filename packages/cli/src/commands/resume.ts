@@ -38,6 +38,13 @@ async function reload(
   return { config, launch, workflow: await loadWorkflow(launch, config, cwd) };
 }
 
+function offerToAccept(how: string): (error: unknown) => never {
+  return (error) => {
+    const changed = error instanceof EspalierError && error.code === "run_changed";
+    throw changed ? new CommandError(`${error.message}\n  ${how}`) : error;
+  };
+}
+
 export type ResumeFlags = Pick<ResumeOptions, "acceptChanges" | "unknownEffects"> & BudgetFlags & { json?: boolean };
 
 export function resume(runId: string, { acceptChanges, unknownEffects, json, ...flags }: ResumeFlags): Promise<number> {
@@ -57,10 +64,7 @@ export function resume(runId: string, { acceptChanges, unknownEffects, json, ...
         acceptChanges,
         unknownEffects,
         budget: budgetFrom(flags),
-      }).catch((error: unknown) => {
-        const changed = error instanceof EspalierError && error.code === "run_changed";
-        throw changed ? new CommandError(`${error.message}\n  espalier resume ${runId} --accept-changes`) : error;
-      }),
+      }).catch(offerToAccept(`espalier resume ${runId} --accept-changes`)),
     );
   });
 }
@@ -94,6 +98,7 @@ interface ForkFlags extends BudgetFlags {
   at: string;
   iteration?: number;
   note?: string;
+  acceptChanges?: boolean;
   config?: string;
   runId?: string;
   json?: boolean;
@@ -107,7 +112,7 @@ export function fork(from: string, flags: ForkFlags): Promise<number> {
     const { id: at, iteration } = forkPoint(tasks, flags);
     const { config, workflow, launch: stored } = await reload(run, configFile);
     const launch = stored.kind === "file" ? { ...stored, sha256: hashOf(stored.file) } : stored;
-    const { note, runId, json } = flags;
+    const { note, runId, acceptChanges, json } = flags;
     return attend({ ...store, config, json }, (options) =>
       forkWorkflow(workflow, {
         ...options,
@@ -116,10 +121,11 @@ export function fork(from: string, flags: ForkFlags): Promise<number> {
         at,
         iteration,
         note,
+        acceptChanges,
         runId,
         launch,
         budget: budgetFrom(flags),
-      }),
+      }).catch(offerToAccept("Add --accept-changes.")),
     );
   });
 }

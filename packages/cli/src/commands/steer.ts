@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { answerQuestion, decideApproval, readRun } from "@espalier/trellis-runtime";
 import { CommandError } from "../command-error.js";
+import { isDecided } from "../display/next-steps.js";
 import { approvalLines, questionLines } from "../display/steering.js";
 import { print, printJson, printNote } from "../display/terminal.js";
 import { withRun } from "../project/journals.js";
@@ -23,12 +24,13 @@ export async function answer(
   text: string | undefined,
   flags: Flags,
 ): Promise<number> {
-  const { run } = await withRun(runId, async (store) => {
+  const report = await withRun(runId, async (store) => {
     if (question !== undefined && text === undefined)
       throw new CommandError(`Give the answer too: espalier answer ${runId} ${question} "..."`);
     if (question !== undefined && text !== undefined) await answerQuestion(runId, { question, answer: text }, store);
     return readRun(store.journal, runId);
   });
+  const { run } = report;
   if (question === undefined) {
     const questions = run.questions.filter(({ to }) => to === "person");
     if (flags.json) printJson(questions);
@@ -36,6 +38,11 @@ export async function answer(
     return questions.length > 0 ? 0 : leave(runId, "Run RUN has asked you nothing.");
   }
   if (run.status === "running") return leave(runId, "Recorded. Its author reads it on its next turn.");
+  if (run.error?.code !== "blocked" && isDecided(report))
+    return leave(
+      runId,
+      "Recorded, but no author has a turn left to read it. To go on: espalier fork RUN --at TASK --note TEXT",
+    );
   const unblocks =
     run.error?.code === "blocked" &&
     run.questions.some((asked) => asked.question === question && asked.node === "root");

@@ -1,6 +1,7 @@
 import { type CheckResult, listPaths } from "@espalier/trellis-ir";
-import type { Budget, RunReport, RunView, Spend, TrellisOutcome } from "@espalier/trellis-runtime";
+import type { RunReport, RunView, Spend, TrellisOutcome } from "@espalier/trellis-runtime";
 import { type Colors, compact, cost, count, duration, fileLines, table, totalTokens } from "./format.js";
+import { nextLines, openApprovals, openQuestions } from "./next-steps.js";
 import { finalOutcomeOf } from "./outputs.js";
 import { approvalLines, questionLines } from "./steering.js";
 import { oneLine, plain } from "./terminal.js";
@@ -44,17 +45,12 @@ function testChangeLines({ testChanges }: TrellisOutcome): string[] {
   );
 }
 
-function outcomeSections(outcome: TrellisOutcome, runId: string): Section[] {
+function outcomeSections(outcome: TrellisOutcome): Section[] {
   const bullets = (items: string[] = []): string[] =>
     first(
       items.map((item) => `- ${oneLine(item, 600)}`),
       20,
     );
-  const unmerged = outcome.unmerged.map(({ node, status, code, files, commit }) => [
-    `${node} (${code ?? status})`,
-    oneLine(listPaths(files), 60),
-    `espalier diff ${runId} --change ${commit.slice(0, 10)}`,
-  ]);
   return [
     ["Why not complete", bullets(outcome.reasons)],
     ["Summary", outcome.code ? [] : prose(outcome.summary)],
@@ -64,9 +60,7 @@ function outcomeSections(outcome: TrellisOutcome, runId: string): Section[] {
     ["Verdict", outcome.verdict ? [outcome.verdict] : []],
     ["Findings", bullets(outcome.findings)],
     ["Risks", bullets(outcome.risks)],
-    ["Files changed", outcome.files.length > 0 ? first(fileLines(outcome.files), 40) : ["None."]],
     ["Tests and check scripts changed", testChangeLines(outcome)],
-    ["Saved but not merged", first(table(unmerged), 20)],
   ];
 }
 
@@ -78,72 +72,42 @@ function spendLine(spend: Spend): string {
   return [cost(spend), tokens, unpriced].filter(Boolean).join("; ");
 }
 
-/** The options that double each limit of the run's budget. */
-function raisedBudget({ usd, tokens, timeMs }: Budget = {}): string {
-  const flags = [
-    usd && `--max-usd ${2 * usd}`,
-    tokens && `--max-tokens ${2 * tokens}`,
-    timeMs && `--max-minutes ${Math.ceil(timeMs / 30_000)}`,
-  ];
-  return flags.filter(Boolean).join(" ");
-}
-
-const openQuestions = (run: RunView): RunView["questions"] =>
-  run.questions.filter(({ to, answer }) => to === "person" && answer === undefined);
-const openApprovals = (run: RunView): RunView["approvals"] => run.approvals.filter(({ decision }) => !decision);
-
-function resumeSteps(run: RunView): string[][] {
-  const { runId, error, budget } = run;
-  const [waiting] = openApprovals(run);
-  if (waiting && error?.code === "approval_needed") {
-    return [
-      [`espalier approve ${runId} ${waiting.approval}`, "let it go on"],
-      [`espalier approve ${runId} ${waiting.approval} --reject "why"`, "turn it down"],
-    ];
-  }
-  const resume = `espalier resume ${runId}`;
-  if (error?.code === "effect_unknown") {
-    return [
-      [`${resume} --unknown-effects happened`, "go on without repeating it"],
-      [`${resume} --unknown-effects did-not-happen`, "let it be tried again"],
-    ];
-  }
-  if (error?.code !== "budget_exhausted") return [[resume, "go on from here"]];
-  return raisedBudget(budget)
-    ? [[`${resume} ${raisedBudget(budget)}`, "go on with twice the budget"]]
-    : [[resume, "go on, once you have raised the Trellis's budget"]];
-}
-
-/** A resume helps unless the root author itself gave the run its end. */
-function nextLines(run: RunView, last: TrellisOutcome | undefined): string[] {
-  const { runId, status, head, error } = run;
-  const passing = ["crash", "timeout", "budget_exhausted"].some(
-    (cause) => cause === last?.code || cause === last?.status,
-  );
-  const question = status !== "succeeded" && openQuestions(run).at(-1);
-  const unblocked = last?.status === "blocked" && run.questions.at(-1)?.answer !== undefined;
-  const decided =
-    error?.code === "rejected" || (last !== undefined && error?.code === last.status && !passing && !unblocked);
-  const steps = [
-    question && [`espalier answer ${runId} ${question.question} "..."`, "answer it"],
-    status === "running" && [`espalier logs ${runId} --follow`, "watch it"],
-    ...(status !== "running" && status !== "succeeded" && !decided ? resumeSteps(run) : []),
-    (status === "failed" || !head) && [`espalier inspect ${runId}`, "see every task"],
-    head && [`espalier diff ${runId}`, "read the change"],
-    head && status === "succeeded" && [`espalier apply ${runId}`, "bring it into your files"],
-    head && decided && [`espalier apply ${runId} --force`, "take it although it is not proven"],
-  ];
-  return table(steps.filter((step) => Array.isArray(step)).map(([command = "", why]) => [command, `# ${why}`]));
-}
-
-function warningLines({ warnings, checkoutChanges }: RunView): string[] {
+function warningLines({ run: { warnings, checkoutChanges }, tasks }: RunReport): string[] {
   const changed =
     checkoutChanges &&
     `Your checkout changed during the run, by your hand or by an agent that was not confined: ${listPaths(checkoutChanges)}`;
+  const silent = tasks.filter(({ status, attempts }) =>
+    attempts.some(
+      ({ reserved, usage, error, endedAt }) =>
+        reserved && !usage && (error?.cutShort || (!endedAt && status !== "running")),
+    ),
+  );
+  const charged =
+    silent.length > 0 &&
+    `Calls of ${listPaths(silent.map(({ id }) => id))} were cut short before reporting any usage, so each counts against the budget as its whole cap.`;
   return first(
-    [...warnings, ...(changed ? [changed] : [])].map((warning) => `- ${oneLine(warning, 600)}`),
+    [...warnings, changed, charged].flatMap((warning) => (warning ? `- ${oneLine(warning, 600)}` : [])),
     10,
   );
+}
+
+/** The run's own measure, which also covers plain tasks. A Trellis's outcome adds why its changes stayed out. */
+function changeSections({ runId, files, unmerged = [] }: RunView, outcomes: readonly TrellisOutcome[]): Section[] {
+  const known = outcomes.flatMap((outcome) => outcome.unmerged);
+  const rows = [
+    ...known.map((change) => ({ ...change, name: `${change.node} (${change.code ?? change.status})` })),
+    ...unmerged
+      .filter(({ commit }) => !known.some((change) => change.commit === commit))
+      .map((change) => ({ ...change, name: change.task })),
+  ].map(({ name, files: paths, commit }) => [
+    oneLine(name, 60),
+    oneLine(listPaths(paths), 60),
+    `espalier diff ${runId} --change ${commit.slice(0, 10)}`,
+  ]);
+  return [
+    ["Files changed", files?.length ? first(fileLines(files), 40) : outcomes.length > 0 ? ["None."] : []],
+    ["Saved but not merged", first(table(rows), 20)],
+  ];
 }
 
 /** What held for each agent and for the checks, and what was only asked of them. */
@@ -183,10 +147,11 @@ export function errorLines({ error }: RunView): string[] {
   return [...prose(`${error.task ? `${error.task}: ` : ""}${error.message}`), ...raw, ...reset];
 }
 
-export function renderReport({ run, tasks }: RunReport, colors: Colors, more: Section[] = []): string {
+export function renderReport(report: RunReport, colors: Colors, more: Section[] = []): string {
+  const { run, tasks } = report;
   const ended = run.status === "succeeded" || run.status === "failed";
   const finals = ended ? tasks.filter((task) => task.status !== "discarded" && finalOutcomeOf(task)) : [];
-  const current = finals.filter((task) => task.status === "succeeded" || task.id === run.error?.task);
+  const current = finals.filter((task) => task.status === "succeeded" || run.status === "failed");
   const outcomes = current.map((task) => finalOutcomeOf(task) as TrellisOutcome);
   const last = outcomes.at(-1);
   const explained = current.some((task) => task.id === run.error?.task);
@@ -198,18 +163,19 @@ export function renderReport({ run, tasks }: RunReport, colors: Colors, more: Se
     ["Forked from", run.forkedFrom ? [oneLine(`${run.forkedFrom.runId}, at ${run.forkedFrom.at}`)] : []],
     ["Cause", explained ? [] : errorLines(run)],
     ...outcomes.flatMap((outcome, index) =>
-      outcomeSections(outcome, run.runId).map(([title, lines]): Section => {
+      outcomeSections(outcome).map(([title, lines]): Section => {
         const owner = outcomes.length > 1 ? `${oneLine(current[index]?.descriptor.meta.trellis?.key ?? "")}: ` : "";
         return [owner + title, lines];
       }),
     ),
+    ...changeSections(run, outcomes),
     [
       "Output",
       showOutput ? prose(typeof run.output === "string" ? run.output : JSON.stringify(run.output, null, 2)) : [],
     ],
     ["Questions", questionLines(openQuestions(run))],
     ["To approve", approvalLines(openApprovals(run))],
-    ["Warnings", warningLines(run)],
+    ["Warnings", warningLines(report)],
     ["Branch", run.branchError ? prose(`Not written: ${run.branchError}`) : run.branch ? [run.branch] : []],
     [
       "Spend",
@@ -220,10 +186,11 @@ export function renderReport({ run, tasks }: RunReport, colors: Colors, more: Se
       ],
     ],
     ...more,
-    ["Next", nextLines(run, last)],
+    ["Next", nextLines(report)],
   ];
+  const verdict = run.status === "succeeded" ? endsWithTrellis && last.status : explained && run.error?.code;
   const paint = run.status === "succeeded" ? colors.green : run.status === "failed" ? colors.red : colors.yellow;
-  const headline = `Run ${run.runId} ${paint(run.status)}${endsWithTrellis || explained ? `: ${last?.status}` : ""}`;
+  const headline = `Run ${run.runId} ${paint(run.status)}${verdict ? `: ${verdict}` : ""}`;
   const body = sections
     .filter(([, lines]) => lines.length > 0)
     .map(([title, lines]) => [colors.bold(title), ...indent(lines)].join("\n"));

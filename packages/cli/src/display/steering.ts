@@ -6,14 +6,17 @@ const indent = (lines: string[]): string[] => lines.map((line) => `  ${line}`);
 const prose = (text: string): string[] => plain(text).trim().split("\n");
 
 export function questionLines(questions: readonly Question[]): string[] {
-  return questions.flatMap(({ question, node, text, fallback, answer }) => {
+  return questions.flatMap(({ question, node, trellis, text, fallback, answer }) => {
     const state =
       answer === undefined
         ? fallback === undefined
           ? "It cannot go on without this."
           : `Meanwhile: ${fallback}`
         : `Answered: ${answer}`;
-    return [`${question}, from ${node}`, ...indent([...prose(text), oneLine(state, 2000)])];
+    return [
+      oneLine(`${question}, from ${node}${trellis === "trellis" ? "" : ` of ${trellis}`}`),
+      ...indent([...prose(text), oneLine(state, 2000)]),
+    ];
   });
 }
 

@@ -73,7 +73,7 @@ export function contextSections({ inputs = [], testChanges = [] }: Briefing): st
   return paragraphs(
     inputs.length > 0 && inputsSection(inputs),
     testChanges.length > 0 &&
-      `This work changed existing tests or check scripts. Your pass approves that, so fail it if they were weakened.\n${fence("agent_data", patches.join("\n"))}`,
+      `This work changed tests or check scripts. Your pass approves that, so fail it if they were weakened or silenced.\n${fence("agent_data", patches.join("\n"))}`,
   );
 }
 

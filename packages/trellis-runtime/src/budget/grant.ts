@@ -37,7 +37,7 @@ export function chargeFor(attempt: {
     const [used, cap] = [reported[measure], reserved[measure]];
     if (ended === "failed" || cap === undefined) return used ?? 0;
     if (ended === "replied") return used ?? cap;
-    return used ? Math.max(used, Math.min(cap, 2 * used)) : cap;
+    return used !== undefined ? Math.max(used, Math.min(cap, 2 * used)) : cap;
   });
 }
 

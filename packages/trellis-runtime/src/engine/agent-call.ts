@@ -21,6 +21,10 @@ export async function callAgent(run: RunContext, attempt: Attempt, call: AgentCa
     measures: run.ledger.measuresFor(descriptor),
     record: (event) => run.record(event),
   });
+  // An adapter that enforces its budget reports as it goes, so until it does, at most one request is under way.
+  if (reserved && agent.enforcement?.({ sandbox: run.sandbox }).enforced.includes("budget")) {
+    attempt.spent({ inputTokens: 0, outputTokens: 0, usd: agent.priced ? 0 : undefined }, { record: true });
+  }
   // A copy, since the runtime goes on trusting its own.
   const task = { runId: run.runId, id, iteration, attempt: attempt.number, meta: structuredClone(meta) };
   const reply: AgentReply | undefined = await run.tracing.withinCall(descriptor, () =>

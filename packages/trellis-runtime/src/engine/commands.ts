@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import type { CheckResult } from "@espalier/trellis-ir";
 import { type Lease, runConfined } from "@espalier/workspace";
+import type { Attempt } from "./attempt.js";
 import type { RunContext } from "./context.js";
 
 export interface Command {
@@ -15,7 +16,7 @@ export interface Command {
 }
 
 /** Runs a shell command in a worktree, within the run's sandbox and timeout. */
-export async function runCommand(run: RunContext, { command, lease, signal, network }: Command): Promise<CheckResult> {
+async function runCommand(run: RunContext, { command, lease, signal, network }: Command): Promise<CheckResult> {
   await run.readiness.commands((event) => run.record(event));
   const { dir, root } = lease;
   const deadline = AbortSignal.timeout(run.timeoutMs);
@@ -32,6 +33,22 @@ export async function runCommand(run: RunContext, { command, lease, signal, netw
   const output = printed.replaceAll(`${pathToFileURL(dir)}/`, "").replaceAll(`${dir}/`, "");
   if (!deadline.aborted) return { command, passed: exitCode === 0, exitCode, output };
   return { command, passed: false, exitCode: null, output: `${output}\nEnded after ${run.timeoutMs / 1000} seconds.` };
+}
+
+/** Runs checks in order, in an attempt's worktree. A `setup` that failed there counts as one more. */
+export async function runChecks(
+  run: RunContext,
+  attempt: Attempt,
+  commands: readonly string[],
+): Promise<CheckResult[]> {
+  const lease = await attempt.lease();
+  const checks: CheckResult[] = [];
+  for (const command of commands) {
+    attempt.signal.throwIfAborted();
+    attempt.progress(command);
+    checks.push(await runCommand(run, { command, lease, signal: attempt.signal }));
+  }
+  return attempt.setup?.passed === false ? [...checks, attempt.setup] : checks;
 }
 
 /** Runs the caller's `setup`, with the network. What it does to tracked files, such as a lock file, is undone. */

@@ -1,5 +1,5 @@
-import { openWorkspace, type Snapshot, type Workspace, type WorkspaceOptions } from "@espalier/workspace";
-import type { RunEvent } from "../journal/events.js";
+import { type Change, openWorkspace, type Snapshot, type Workspace, type WorkspaceOptions } from "@espalier/workspace";
+import type { RunEnded, RunEvent } from "../journal/events.js";
 
 /** A commit, or null for the run's snapshot, which may not have been taken yet. */
 export type Head = string | null;
@@ -45,6 +45,30 @@ export class RunFiles {
       return files.length > 0 ? files.map((file) => file.path) : undefined;
     } catch {
       return undefined;
+    }
+  }
+
+  /** What the result holds, and which of the saved changes it does not. Nothing, if that cannot be told. */
+  async account(
+    head: Head,
+    saved: readonly (Change & { task: string })[],
+  ): Promise<Pick<RunEnded, "files" | "unmerged">> {
+    const { start } = this;
+    if (!start || (head === null && saved.length === 0)) return {};
+    try {
+      const workspace = await this.workspace();
+      const outside = new Set(
+        await workspace.notIn(
+          head ?? start,
+          saved.map(({ commit }) => commit),
+        ),
+      );
+      const unmerged = saved
+        .filter(({ commit }) => outside.has(commit))
+        .map(({ task, commit, files }) => ({ task, commit, files: files.map(({ path }) => path) }));
+      return { files: await workspace.measure({ from: start, to: head ?? start }), unmerged };
+    } catch {
+      return {};
     }
   }
 

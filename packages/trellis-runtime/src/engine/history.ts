@@ -1,4 +1,5 @@
 import type { Recollection } from "@espalier/memory-core";
+import type { Change } from "@espalier/workspace";
 import {
   type Fingerprint,
   keyOf,
@@ -23,6 +24,8 @@ export class History {
   readonly attempts = new Map<string, number>();
   /** The work of a task that ran out of budget, from which its next attempt starts. */
   readonly unfinished = new Map<string, Traces>();
+  /** The saved change of each finished task, this owner's included. */
+  readonly changes = new Map<string, Change & { task: string }>();
   readonly recalled = new Map<string, Recollection>();
   /** By task, then by idempotency key. */
   readonly effects = new Map<string, Map<string, SideEffect>>();
@@ -57,6 +60,8 @@ export class History {
   apply(event: RunEvent): void {
     const gist = gistOf(event);
     if (gist !== undefined) this.said.add(gist);
+    if (event.type === "task.finished" && event.change)
+      this.changes.set(keyOf(event), { ...event.change, task: event.id });
     if (event.type === "question.answered") this.order.set(event.question, ++this.count);
     if (isSteering(event)) this.steering.apply(event);
     else if (event.type === "task.started") {
@@ -78,6 +83,7 @@ export class History {
     for (const change of accepted) this.accepted.add(change);
     for (const key of discarded.map(keyOf)) {
       this.finished.delete(key);
+      this.changes.delete(key);
       if (accepted.length > 0) for (const kept of [this.recalled, this.unfinished]) kept.delete(key);
     }
     for (const gist of discarded.length > 0 ? this.said : []) if (gist.startsWith("head ")) this.said.delete(gist);

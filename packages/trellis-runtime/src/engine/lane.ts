@@ -25,6 +25,8 @@ export interface Lane {
   frame: Frame;
   /** Of the steps finished in this lane. Those before it are in its parents. */
   outputs: Map<string, Output>;
+  /** The checks that Trellises have passed on exactly `head`. */
+  proven?: { head: Head; checks: readonly string[] };
   /** Digests that are sent once this lane's changes reach the trunk. */
   held: Extract<RunEvent, { type: "memory.queued" }>[];
   parent?: Lane;

@@ -59,8 +59,9 @@ export class TaskRun {
       for (;;) {
         const next = yield* this.run.slots.withPermit(Effect.suspend(() => this.attempt()));
         if (!("action" in next)) return next;
-        if (next.action === "retry" && next.delayMs > 0)
-          yield* Effect.promise((signal) => this.run.clock.sleep(next.delayMs, signal));
+        const timeLeft = this.run.ledger.timeLeft(this.spec.descriptor) ?? Number.POSITIVE_INFINITY;
+        const delayMs = next.action === "retry" ? Math.min(next.delayMs, Math.ceil(timeLeft) + 1) : 0;
+        if (delayMs > 0) yield* Effect.promise((signal) => this.run.clock.sleep(delayMs, signal));
         if (next.action === "failover") {
           this.agentIndex++;
           this.setbacks = [];

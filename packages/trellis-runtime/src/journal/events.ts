@@ -2,7 +2,7 @@
 
 import type { MemoryConfig, MemoryRecord, Recollection } from "@espalier/memory-core";
 import type { Enforcement, Usage } from "@espalier/tool-context";
-import type { Change, Snapshot } from "@espalier/workspace";
+import type { Change, FileChange, Snapshot } from "@espalier/workspace";
 import type { SteeringEvent } from "../steering/record.js";
 import type { TrellisMeta } from "../trellis/meta.js";
 
@@ -121,6 +121,10 @@ export interface RunEnded {
   branch?: string;
   /** Why the branch could not be written. The change itself is safe in the state folder. */
   branchError?: string;
+  /** The measured difference between the snapshot and the result. */
+  files?: FileChange[];
+  /** For a run that succeeded or failed: the changes of finished tasks that are not in the result. */
+  unmerged?: { task: string; commit: string; files: string[] }[];
   /** Files of the checkout that changed during a run in which some agent's writes were not confined. */
   checkoutChanges?: string[];
 }

@@ -51,7 +51,7 @@ export interface TaskView extends TaskKey {
 
 export interface RunView
   extends Omit<RunStarted, "type">,
-    Partial<Pick<RunEnded, "output" | "error" | "branch" | "branchError" | "checkoutChanges">> {
+    Partial<Pick<RunEnded, "output" | "error" | "branch" | "branchError" | "checkoutChanges" | "files" | "unmerged">> {
   runId: string;
   status: RunStatus;
   startedAt: number;
@@ -118,8 +118,8 @@ export class Projection {
       const { subject, by, enforced, advisory } = event;
       run.enforcement = { ...run.enforcement, [subject]: { by, enforced, advisory } };
     } else if (event.type === "run.ended") {
-      const { status, output, error, branch, branchError, checkoutChanges } = event;
-      Object.assign(run, { output, error, branch, branchError, checkoutChanges });
+      const { status, output, error, branch, branchError, checkoutChanges, files, unmerged } = event;
+      Object.assign(run, { output, error, branch, branchError, checkoutChanges, files, unmerged });
       this.stop(status);
     } else if (event.type === "run.resumed") {
       this.stop("interrupted");

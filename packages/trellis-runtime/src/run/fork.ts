@@ -90,7 +90,15 @@ export async function forkWorkflow<Output extends ZodType>(
     };
     const { tree, needs } = prepare(workflow, { ...started, runId }, options);
     const { rehearsal } = await original.rehearse(tree, budget);
+    if (rehearsal.changedTasks.length > 0 && !options.acceptChanges) {
+      const cost = "The fork would do these again too, and all that follows them. Undo that, or accept the changes.";
+      throw new EspalierError(
+        "run_changed",
+        `The workflow has changed since run ${from} began:\n  ${rehearsal.changedTasks.slice(0, 10).join("\n  ")}\n${cost}`,
+      );
+    }
     await readiness.require(needs, started.cwd);
+    await original.requireCommits(rehearsal.kept);
 
     const accepted = [...rehearsal.changedAgents, ...rehearsal.changedTasks];
     const taken: RunEvent[] = [

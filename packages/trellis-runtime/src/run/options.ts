@@ -78,6 +78,8 @@ export interface ForkOptions extends DriveOptions, Pick<RunOptions, "runId" | "l
   iteration?: number;
   /** Added to the prompt of every agent that the fork calls. */
   note?: string;
+  /** Go on although a task before `at` has changed, and so runs again as well. */
+  acceptChanges?: boolean;
 }
 
 interface Ended {
@@ -149,6 +151,7 @@ export const forkOptionsSchema = runOptionsSchema.omit({ input: true, maxConcurr
   from: z.string(),
   at: z.string(),
   iteration: z.int().min(0).optional(),
+  acceptChanges: z.boolean().optional(),
   note: z.string().regex(/\S/).optional(),
 });
 

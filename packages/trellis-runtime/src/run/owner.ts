@@ -144,6 +144,7 @@ export class Owner {
     const { runId, processTag } = this.found;
     await endTaggedProcesses(processTag);
     const published = await this.publish();
+    const over = status === "succeeded" || status === "failed";
     const { spend } = this.walking ?? this.found;
     const checkoutChanges = this.walking?.readiness.anyUnconfined ? await this.files.checkoutChanges() : undefined;
     await this.record({
@@ -153,9 +154,21 @@ export class Owner {
       error,
       spend,
       checkoutChanges,
+      ...(await this.files.account(this.head ?? null, [
+        ...(over ? (this.walking?.history.changes.values() ?? []) : []),
+      ])),
       ...published,
     });
     return { runId, status, output, ...(error && { error }), ...(published.branch && { branch: published.branch }) };
+  }
+
+  /** Rejects if the snapshot, or a change of one of these tasks, has been pruned. */
+  async requireCommits(tasks: ReadonlySet<string>): Promise<void> {
+    const { start } = this.files;
+    const commits = [...new History(this.events).changes].flatMap(([key, { commit }]) =>
+      tasks.has(key) ? commit : [],
+    );
+    if (start) await (await this.files.workspace()).notIn(start, commits).finally(() => this.files.close());
   }
 
   async close(): Promise<void> {

@@ -8,6 +8,8 @@ export interface Question {
   fallback?: string;
   /** The id of the node that asked. */
   node: string;
+  /** The id of its Trellis. */
+  trellis: string;
   /** Authors ask the person, and workers their author. */
   to: "person" | "author";
   answer?: string;
@@ -43,15 +45,17 @@ export const subjectOf = (message: Message): string => ("question" in message ? 
 /** A run's questions and approvals, folded from its events. */
 export class Steering {
   readonly questions: (Question & { asker: string; source: string })[] = [];
-  readonly approvals: (Approval & { source: string })[] = [];
+  readonly approvals: (Approval & { task: string; source: string })[] = [];
 
   apply(event: SteeringEvent): void {
     if (event.type === "question.asked") {
-      const { question, text, fallback, node, to, asker, source } = event;
-      this.questions.push({ question, text, fallback, node, to, asker, source });
+      const { question, text, fallback, node, trellis, to, asker, source } = event;
+      this.questions.push({ question, text, fallback, node, trellis, to, asker, source });
     } else if (event.type === "approval.requested") {
-      const { approval, message, program, source } = event;
-      this.approvals.push({ approval, message, program, source });
+      const { approval, message, program, task, source } = event;
+      const outdated = this.approvals.findIndex((known) => known.task === task && !known.decision);
+      if (outdated !== -1) this.approvals.splice(outdated, 1);
+      this.approvals.push({ approval, message, program, task, source });
     } else if (event.type === "question.answered") {
       Object.assign(this.questions.find(({ question }) => question === event.question) ?? {}, { answer: event.answer });
     } else {

@@ -1,5 +1,6 @@
 import * as Effect from "effect/Effect";
 import type { RunContext } from "../engine/context.js";
+import type { Lane } from "../engine/lane.js";
 import type { Step } from "../engine/stop.js";
 import { hashOf } from "../hash.js";
 import { keyOf, type TaskKey } from "../journal/events.js";
@@ -28,15 +29,18 @@ export function ask(
   });
 }
 
-/** The person's decision on exactly this. Without one, the step pauses, and what runs beside it goes on. */
+/** The person's decision on exactly this, after exactly what the lane holds. Without one, the step pauses, and what runs beside it goes on. */
 export function decisionOn(
   run: RunContext,
+  lane: Lane,
   task: TaskKey,
   request: Pick<Approval, "message" | "program">,
 ): Step<Decision> {
   return Effect.suspend(() => {
     const { approvals } = run.history.steering;
-    const source = hashOf([keyOf(task), request.program ?? request.message]);
+    const outputs: unknown[] = [];
+    for (let holder: Lane | undefined = lane; holder; holder = holder.parent) outputs.push([...holder.outputs]);
+    const source = hashOf([keyOf(task), request.program ?? request.message, lane.head, outputs]);
     const {
       approval = nextName(
         "a",

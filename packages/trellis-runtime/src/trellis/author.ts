@@ -246,11 +246,7 @@ class Author {
       const { order } = trellis.run.history;
       const askedAt = order.get(keyOf(turn)) ?? 0;
       if (questionsOf(trellis, job.key).some(({ question }) => (order.get(question) ?? 0) > askedAt)) return true;
-      await ask(
-        trellis.run,
-        { text: needs, to: "person", node: job.assignment.id, asker: askerOf(trellis, job.key) },
-        turn.id,
-      );
+      await ask(trellis.run, { text: needs, to: "person", ...askerOf(trellis, job) }, turn.id);
       return false;
     });
   }
@@ -260,7 +256,7 @@ class Author {
     if (job.parent !== undefined || !trellis.settings.approvePlans) return this.delegate(root);
     const plan = describeTask(trellis, job, { phase: "validation", step: "plan", generation });
     return Effect.flatMap(
-      decisionOn(trellis.run, plan, { message: rationale, program: root }),
+      decisionOn(trellis.run, this.lane, plan, { message: rationale, program: root }),
       ({ approved, reason }) => {
         if (approved) return this.delegate(root);
         const ids = agentNodes(root).map(({ id, role, work }) => `${id} (${role} ${work})`);

@@ -1,7 +1,7 @@
 import { type CheckResult, checkEntry, type Entry, type MeasuredFile } from "@espalier/trellis-ir";
 import * as Effect from "effect/Effect";
 import type { Attempt } from "../engine/attempt.js";
-import { runCommand } from "../engine/commands.js";
+import { runChecks } from "../engine/commands.js";
 import type { Head } from "../engine/files.js";
 import type { Lane } from "../engine/lane.js";
 import type { Step } from "../engine/stop.js";
@@ -14,13 +14,8 @@ import { findApproval, objections, type Proof } from "./verdict.js";
 
 /** No edit can supply a program that is not installed, so such a check would only burn the fuel. */
 function refuseMissingProgram({ command, exitCode, output }: CheckResult): void {
-  const program = /^\s*([\w.+-]+)(\s|$)/.exec(command)?.[1];
-  if (
-    exitCode !== 127 ||
-    !program ||
-    !new RegExp(`: ${program.replace(/[.+]/g, "\\$&")}: (command )?not found`).test(output)
-  )
-    return;
+  const program = exitCode === 127 && /: ([\w.+-]+): (?:command )?not found/.exec(output)?.[1];
+  if (!program || !command.split(/[\s;&|()]+/).includes(program)) return;
   const message = `The check ${JSON.stringify(command)} cannot run: there is no program "${program}" on the PATH. Correct the check, or install the program.`;
   throw new EspalierError("check_not_found", message);
 }
@@ -103,11 +98,15 @@ export class Checks implements Examiner {
 
   proof(): Proof {
     const nodes = [...this.trellis.settled.values()];
-    const testChanges = this.changed.map((change) => ({
-      path: change.path,
-      status: change.status,
-      approvedBy: this.trellis.settings.allowTestChanges ? "caller" : findApproval(change, nodes),
-    }));
+    // A new test is worth naming only when the pass depends on it.
+    const needed = this.withOriginalTests?.some((check) => !check.passed);
+    const testChanges = this.changed
+      .filter(({ status }) => needed || status !== "added")
+      .map((change) => ({
+        path: change.path,
+        status: change.status,
+        approvedBy: this.trellis.settings.allowTestChanges ? "caller" : findApproval(change, nodes, this.checkedHead),
+      }));
     return { baseline: this.baseline, checks: this.latest, testChanges, withOriginalTests: this.withOriginalTests };
   }
 
@@ -137,14 +136,7 @@ export class Checks implements Examiner {
   }
 
   private async runAll(attempt: Attempt, on: CheckRound["on"]): Promise<CheckRound> {
-    const lease = await attempt.lease();
-    const checks: CheckResult[] = [];
-    for (const command of this.trellis.settings.checks) {
-      attempt.signal.throwIfAborted();
-      attempt.progress(command);
-      checks.push(await runCommand(this.trellis.run, { command, lease, signal: attempt.signal }));
-    }
-    if (attempt.setup?.passed === false) checks.push(attempt.setup);
+    const checks = await runChecks(this.trellis.run, attempt, this.trellis.settings.checks);
     return { on, checks };
   }
 }

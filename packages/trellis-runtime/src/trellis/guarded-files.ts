@@ -19,55 +19,33 @@ const runnerConfig = new RegExp(
     .join("|")})$`,
 );
 
-const interpreters = /^(node|tsx|ts-node|bun|deno|sh|bash|zsh|dash|source|\.|python[\d.]*|ruby|perl|php|pwsh)$/;
-const wrappers = /^(\w+=.*|npx|env|exec|time|cross-env|uv|poetry|run|if|then|!)$/;
-const packageManagers = /^(npm|pnpm|yarn|bun)$/;
+const code = /\.([cm]?[jt]sx?|py|rb|go|rs|java|kt|scala|cs|php|exs?|sh|bats|c|cc|cpp|swift|dart)$/;
 
-/** The files that shell commands run as programs, also by way of the scripts of `package.json`. */
-export function executedFiles(commands: readonly string[], scripts: Readonly<Record<string, unknown>>): Set<string> {
-  const files = new Set<string>();
-  const queue = new Set(commands);
-  for (const command of queue) {
-    let dir = ".";
-    for (const simple of command.split(/[;&|\n()]+/)) {
-      const all = (simple.match(/"[^"]*"|'[^']*'|\S+/g) ?? []).map((word) => word.replace(/^(["'])(.*)\1$/s, "$2"));
-      const [program = "", ...args] = all.slice(
-        Math.max(
-          0,
-          all.findIndex((word) => !wrappers.test(word)),
-        ),
-      );
-      const operands = args.filter((word) => !word.startsWith("-"));
-      const interprets = interpreters.test(posix.basename(program) || program);
-      if (program === "cd") dir = posix.join(dir, operands[0] ?? "");
-      if (program.includes("/")) files.add(posix.join(dir, program));
-      if (interprets && args.includes("-c")) queue.add(operands[0] ?? "");
-      else if (interprets && !args.includes("--check")) {
-        // After a flag that takes a value, such as --import, the script is not the first operand.
-        const named = args[0]?.startsWith("-") ? operands : operands.slice(0, operands[0] === "run" ? 2 : 1);
-        for (const operand of named) files.add(posix.join(dir, operand));
-      }
-      if (!packageManagers.test(program)) continue;
-      for (const name of operands.map((operand) => (operand === "t" ? "test" : operand))) {
-        for (const script of [scripts[`pre${name}`], scripts[name], scripts[`post${name}`]]) {
-          if (typeof script === "string") queue.add(script);
-        }
-      }
-    }
-  }
-  return files;
+function isTest(path: string): boolean {
+  const name = posix.basename(path);
+  return testFolder.test(path) || testName.test(name) || testClass.test(name);
 }
 
-/** A new test cannot weaken the old ones, but a new runner config can. */
+export const isTestCode = (path: string): boolean => isTest(path) && code.test(path);
+
+export interface Guarding {
+  /** The files that the checks run as programs. */
+  executed: ReadonlySet<string>;
+  checks: readonly string[];
+  /** Whether there was any test before the work. */
+  hadTests: boolean;
+}
+
+/** A new test counts too, since it can silence or patch the old ones. One that a check names is what was asked for. */
 export function isGuarded(
   { path, status }: Pick<MeasuredFile, "path" | "status">,
-  executed: ReadonlySet<string>,
+  { executed, checks, hadTests }: Guarding,
 ): boolean {
-  const name = posix.basename(path);
-  if (runnerConfig.test(name)) return true;
-  if (status === "added") return false;
+  if (runnerConfig.test(posix.basename(path))) return true;
   const runs = executed.has(path) || executed.has(path.replace(/\.[cm]?js$/, ""));
-  return runs || testFolder.test(path) || testName.test(name) || testClass.test(name);
+  if (status !== "added") return runs || isTest(path);
+  const named = runs || checks.some((check) => check.includes(posix.basename(path)));
+  return hadTests && isTestCode(path) && !named;
 }
 
 const manifestKeys = ["scripts", "workspaces", "jest", "mocha", "ava", "tap", "c8", "nyc", "eslintConfig"];

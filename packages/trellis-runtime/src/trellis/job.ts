@@ -10,8 +10,8 @@ import type { TrellisSettings } from "./settings.js";
 export interface SettledNode extends NodeOutcome {
   /** With `invalid_return`: the reply and its problems. */
   rejected?: Briefing["rejected"];
-  /** For a review that passed: the changed tests and check scripts that it was shown. */
-  vouchesFor?: { path: string; blob: string }[];
+  /** For a review: the changed tests and check scripts that it was shown, and the commit that it saw. */
+  testsShown?: { head: Head; files: { path: string; blob: string }[] };
 }
 
 /** What all nodes of one Trellis share. */

@@ -14,6 +14,7 @@ import { forkLane, type Lane, moveHead } from "../engine/lane.js";
 import type { Step } from "../engine/stop.js";
 import { describeTask, type Job, type SettledNode, type TrellisRun } from "./job.js";
 import { recordSettlement } from "./settlement.js";
+import { reviewPassed } from "./verdict.js";
 import { runWorker } from "./worker.js";
 
 export interface ProgramOptions {
@@ -133,9 +134,9 @@ class Program {
         yield* this.skip([review], "The critical work that it was to review did not complete.");
         return false;
       }
-      const reviewed = yield* this.runAgent(aside, review);
+      yield* this.runAgent(aside, review);
       const [made, judged] = [this.outcomes.get(work.id), this.outcomes.get(review.id)];
-      if (reviewed && judged?.verdict === "pass" && judged.agent !== made?.agent) {
+      if (judged && reviewPassed(judged) && judged.agent !== made?.agent) {
         yield* moveHead(this.options.trellis.run, lane, aside.head, aside.held);
         return true;
       }

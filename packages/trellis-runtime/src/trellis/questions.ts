@@ -9,12 +9,19 @@ import type { Job, TrellisRun } from "./job.js";
 const maxQuestionsPerCall = 5;
 const input = z.object({ question: z.string().max(2000), fallback: z.string().max(2000) });
 
-export function askerOf({ frame }: TrellisRun, nodeKey: string): string {
+function askerKey({ frame }: TrellisRun, nodeKey: string): string {
   return keyOf({ id: nodeKey, iteration: keyIn(frame, nodeKey).iteration });
 }
 
+export function askerOf(
+  trellis: TrellisRun,
+  { key, assignment }: Job,
+): Pick<Question, "node" | "trellis"> & { asker: string } {
+  return { node: assignment.id, trellis: trellis.settings.id, asker: askerKey(trellis, key) };
+}
+
 export function questionsOf(trellis: TrellisRun, nodeKey: string): Question[] {
-  return trellis.run.history.steering.questions.filter(({ asker }) => asker === askerOf(trellis, nodeKey));
+  return trellis.run.history.steering.questions.filter(({ asker }) => asker === askerKey(trellis, nodeKey));
 }
 
 /** It never waits: an unattended run must not stall on a question. */
@@ -28,7 +35,7 @@ export function askTool(trellis: TrellisRun, job: Job, to: Question["to"]): Tool
       if (text.trim() === "" || fallback.trim() === "")
         throw new Error("Give the question, and what you will do without an answer.");
       if (++asked > maxQuestionsPerCall) throw new Error(`A turn may ask ${maxQuestionsPerCall} questions.`);
-      await ask(trellis.run, { text, fallback, to, node: job.assignment.id, asker: askerOf(trellis, job.key) });
+      await ask(trellis.run, { text, fallback, to, ...askerOf(trellis, job) });
       return "Recorded. Go on with your fallback.";
     },
   }) as ToolDefinition;

@@ -38,10 +38,9 @@ export function recordSettlement(
   };
   const settling = runStep(trellis.run, { descriptor, head, digest }, async () => {
     const settlement = await decide();
-    const passed = settlement.status === "complete" && settlement.verdict === "pass";
-    const shown = passed ? await testChangesToReview(trellis, job, head) : [];
-    const vouchesFor = shown.length > 0 ? shown.map(({ path, blob }) => ({ path, blob })) : undefined;
-    return { node, generation: job.generation, role, work, ...settlement, vouchesFor };
+    const shown = settlement.verdict ? await testChangesToReview(trellis, job, head) : [];
+    const testsShown = shown.length > 0 ? { head, files: shown.map(({ path, blob }) => ({ path, blob })) } : undefined;
+    return { node, generation: job.generation, role, work, ...settlement, testsShown };
   });
   return Effect.map(settling, (result) => {
     trellis.settled.set(job.key, result.output);

@@ -1,7 +1,8 @@
 import { posix } from "node:path";
 import type { MeasuredFile } from "@espalier/trellis-ir";
 import type { Head } from "../engine/files.js";
-import { executedFiles, isGuarded, parseManifest, restoreManifest } from "./guarded-files.js";
+import { executedFiles } from "./check-scripts.js";
+import { isGuarded, isTestCode, restoreManifest } from "./guarded-files.js";
 import type { Job, TrellisRun } from "./job.js";
 
 /** A test or check script that the Trellis changed, and how to put it back. */
@@ -13,8 +14,10 @@ export async function findTestChanges({ run, settings, start }: TrellisRun, head
   if (settings.checks.length === 0 || head === null || head === start) return [];
   const workspace = await run.files.workspace();
   const from = await run.files.commit(start);
-  const { scripts } = parseManifest(await workspace.readFile(from, "package.json"));
-  const executed = executedFiles(settings.checks, Object(scripts));
+  const { checks } = settings;
+  const paths = await workspace.listFiles(from);
+  const executed = await executedFiles(checks, { paths, read: (path) => workspace.readFile(from, path) });
+  const guarding = { executed, checks, hadTests: paths.some(isTestCode) };
   const changes: GuardedChange[] = [];
   for (const file of await workspace.measure({ from, to: head })) {
     const isManifest = posix.basename(file.path) === "package.json";
@@ -24,7 +27,7 @@ export async function findTestChanges({ run, settings, start }: TrellisRun, head
         await workspace.readFile(head, file.path),
       );
       if (text !== undefined) changes.push({ ...file, original: { text } });
-    } else if (isGuarded(file, executed) || (isManifest && file.status === "deleted")) {
+    } else if (isGuarded(file, guarding) || (isManifest && file.status === "deleted")) {
       changes.push({ ...file, original: { asIn: from } });
     }
   }

@@ -83,6 +83,7 @@ export function runTrellis(run: RunContext, lane: Lane, props: TrellisProps, pla
       grow({ run, settings, frame, start, settled: new Map() }, lane, place),
       Effect.sync(close),
     );
+    lane.proven = { head: lane.head, checks: settings.checks };
     lane.outputs.set(settings.id, { json: outcome });
     const { result: schema } = settings.outputs;
     return schema ? { ...outcome, result: yield* evaluate(() => schema.parse(outcome.result)) } : outcome;

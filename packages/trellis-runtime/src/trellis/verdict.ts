@@ -8,7 +8,7 @@ import {
 import { type ZodType, z } from "zod";
 import type { SettledNode } from "./job.js";
 
-/** An existing test or check script that the run changed. */
+/** A test or check script that the run changed. */
 export interface TestChange extends Pick<MeasuredFile, "path" | "status"> {
   /** `caller`, or the id of the review node that passed it. Absent if neither did. */
   approvedBy?: string;
@@ -42,22 +42,31 @@ export interface TrellisOutcome<Result = unknown>
   fuel: { allocated: number; spent: number };
 }
 
-/** The review, if any, that passed exactly this content and was not by an agent that edited the file. */
+/** A verdict of pass beside a failed criterion is no pass. */
+export function reviewPassed({ status, verdict, acceptance = [] }: Settlement): boolean {
+  return status === "complete" && verdict === "pass" && acceptance.every((criterion) => criterion.status !== "failed");
+}
+
+/**
+ * The review, if any, that passed exactly this content and was not by an agent that edited the file. It does not count
+ * against a review that objected to the same commit, or to the `final` one.
+ */
 export function findApproval(
   { path, blob }: Pick<MeasuredFile, "path" | "blob">,
   nodes: readonly SettledNode[],
+  final: string | null,
 ): string | undefined {
   const editors = new Set(
     nodes
       .filter((node) => node.work === "execute" && node.change?.files.some((file) => file.path === path))
       .map((node) => node.agent),
   );
-  const vouches = (node: SettledNode): boolean =>
-    node.vouchesFor?.some((file) => file.path === path && file.blob === blob) ?? false;
-  return nodes
-    .filter((node) => vouches(node) && !editors.has(node.agent))
-    .map((node) => node.node)
-    .sort()[0];
+  const reviews = nodes.filter((node) =>
+    node.testsShown?.files.some((file) => file.path === path && file.blob === blob),
+  );
+  const disputed = new Set(reviews.filter((review) => !reviewPassed(review)).map((review) => review.testsShown?.head));
+  const standing = reviews.filter((review) => !disputed.has(review.testsShown?.head) && !editors.has(review.agent));
+  return disputed.has(final) ? undefined : standing.map((review) => review.node).sort()[0];
 }
 
 /** Why the checks do not prove the result. Empty when they do. */

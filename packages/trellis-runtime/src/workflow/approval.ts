@@ -15,7 +15,7 @@ export function runApproval(run: RunContext, lane: Lane, props: ApprovalProps, p
     const { id, children, onReject } = yield* evaluate(() => containerSettings("approval", props, place));
     const message = yield* evaluate(() => callAt(place, () => promptText(children, scopeOf(lane, place))));
     const key = keyIn(lane.frame, id);
-    const decision = yield* decisionOn(run, key, { message });
+    const decision = yield* decisionOn(run, lane, key, { message });
     const { output } = yield* runStep(
       run,
       { descriptor: { ...key, meta: {} }, head: lane.head, place },

@@ -18,14 +18,14 @@ export class CacheSlot {
     private readonly key: string,
   ) {}
 
-  /** Undefined for a task that is not cached. What memory recalls can change at any time, so a bank rules it out. */
+  /** Undefined for a task that is not cached. What memory recalls can change at any time, so a bank rules it out, and a fork is there to do things afresh. */
   static for(
     run: RunContext,
     task: TaskSettings,
     { prompt, head }: { prompt: string; head: Head },
   ): CacheSlot | undefined {
     const { cache, descriptor, agent = [], tools, output, edits } = task;
-    if (!cache || descriptor.memoryConfig) return undefined;
+    if (!cache || descriptor.memoryConfig || run.started.forkedFrom) return undefined;
     const shape = {
       prompt,
       schema: describeSchema(output),

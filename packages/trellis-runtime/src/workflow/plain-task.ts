@@ -70,7 +70,10 @@ function agentJob(run: RunContext, lane: Lane, task: TaskSettings): Job {
     },
     agentNames: { [`the agent of "${id}"`]: chain },
     call: { chain, goal, width: lane.width, prompt: (previous) => correction(goal, previous) },
-    shortcut: cache && (() => cache.read()),
+    // A refinement of the schema is not in the key.
+    shortcut:
+      cache &&
+      (() => cache.read().then((hit) => (hit && (!schema || schema.safeParse(hit.output).success) ? hit : undefined))),
     work: async (attempt) =>
       readOutput(await callAgent(run, attempt, { descriptor, schema: schema ?? textSchema, edits, tools }), schema),
     digest: ({ output, change }) => {
@@ -108,7 +111,8 @@ function jobFor(run: RunContext, lane: Lane, task: TaskSettings): Job {
 
 function whyNoOutput({ status, error }: TaskResult, { continueOnFail }: TaskSettings): string | undefined {
   if (status === "skipped") return "was skipped";
-  return continueOnFail && error ? `failed (${error.message})` : undefined;
+  // Running out of budget is not the task's own failure: it stops the run, which more budget can then resume.
+  return continueOnFail && error && error.code !== "budget_exhausted" ? `failed (${error.message})` : undefined;
 }
 
 export function runPlainTask(run: RunContext, lane: Lane, task: TaskSettings, place: string): Step<unknown> {

@@ -6,6 +6,7 @@ import { keyIn, type Lane, withinFrame } from "../engine/lane.js";
 import { evaluate, type Step } from "../engine/stop.js";
 import { runTrellis } from "../trellis/trellis.js";
 import { runApproval } from "./approval.js";
+import { checkMerge } from "./check-merge.js";
 import { callAt, type Placed, type Reader, stepsOf } from "./children.js";
 import type { BranchProps, Children, LoopProps, ParallelProps } from "./elements.js";
 import { runPlainTask } from "./plain-task.js";
@@ -39,16 +40,24 @@ function walkParallel(run: RunContext, lane: Lane, props: ParallelProps, place: 
     const { memory } = lane.frame;
     const branches = yield* evaluate(() => [...stepsOf(children, readerFor(run, lane), { place, memory })]);
     const join = { ...keyIn(lane.frame, `merge of ${place}`), meta: {} };
+    const lanes: Lane[] = [];
     const joined = yield* forkJoin(run, lane, {
       branches,
       maxConcurrency,
       join,
-      run: (branch, own) => takeStep(run, own, branch),
+      run: (branch, own, index) => {
+        lanes[index] = own;
+        return takeStep(run, own, branch);
+      },
     });
     const clashes = joined.flatMap(({ conflicts }, index) =>
       conflicts ? `${branches[index]?.place} conflicts with an earlier branch in ${listPaths(conflicts)}.` : [],
     );
-    if (clashes.length === 0) return joined.map(({ value }) => value);
+    if (clashes.length === 0)
+      return yield* Effect.as(
+        checkMerge(run, lane, { branches: lanes, place }),
+        joined.map(({ value }) => value),
+      );
     const message = `${clashes.join(" ")} Its change is saved but not merged. Put steps that edit the same lines in a <Sequence>.`;
     return yield* Effect.fail({ status: "failed" as const, error: { code: "merge_conflict", message, task: join.id } });
   });

@@ -139,7 +139,7 @@ export class Store {
     if (id.length !== this.idLength) {
       throw new WorkspaceError(
         "unknown_commit",
-        `${this.gitDir} has no commit "${name}". Use the checkout and the state folder that the run started with.`,
+        `${this.gitDir} has no commit "${name}". If its run was pruned, the change is in your files and on its branch. Otherwise use the checkout and the state folder that the run started with.`,
       );
     }
     this.#commits.add(id);

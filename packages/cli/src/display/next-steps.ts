@@ -1,0 +1,69 @@
+import type { Budget, RunReport, RunView } from "@espalier/trellis-runtime";
+import { table } from "./format.js";
+import { finalOutcomeOf } from "./outputs.js";
+
+/** The options that double each limit of the run's budget. */
+function raisedBudget({ usd, tokens, timeMs }: Budget = {}): string {
+  const flags = [
+    usd && `--max-usd ${2 * usd}`,
+    tokens && `--max-tokens ${2 * tokens}`,
+    timeMs && `--max-minutes ${Math.ceil(timeMs / 30_000)}`,
+  ];
+  return flags.filter(Boolean).join(" ");
+}
+
+export const openQuestions = (run: RunView): RunView["questions"] =>
+  run.questions.filter(({ to, answer }) => to === "person" && answer === undefined);
+export const openApprovals = (run: RunView): RunView["approvals"] => run.approvals.filter(({ decision }) => !decision);
+
+function resumeSteps(run: RunView): string[][] {
+  const { runId, error, budget } = run;
+  const [waiting] = openApprovals(run);
+  if (waiting && error?.code === "approval_needed") {
+    return [
+      [`espalier approve ${runId} ${waiting.approval}`, "let it go on"],
+      [`espalier approve ${runId} ${waiting.approval} --reject "why"`, "turn it down"],
+    ];
+  }
+  const resume = `espalier resume ${runId}`;
+  if (error?.code === "effect_unknown") {
+    return [
+      [`${resume} --unknown-effects happened`, "go on without repeating it"],
+      [`${resume} --unknown-effects did-not-happen`, "let it be tried again"],
+    ];
+  }
+  if (error?.code !== "budget_exhausted") return [[resume, "go on from here"]];
+  const raised = raisedBudget(budget);
+  const inFile = (Object(run.launch) as { kind?: string }).kind === "file";
+  if (!raised) return [[resume, "go on, once you have raised the Trellis's budget"]];
+  return [[`${resume} ${raised}`, `go on with twice the budget${inFile ? "; raise a Trellis's own in the file" : ""}`]];
+}
+
+/** Whether the run's end is an answer, which a resume would only give again. */
+export function isDecided({ run: { status, error, questions }, tasks }: RunReport): boolean {
+  if (status !== "failed" || !error) return false;
+  const task = tasks.findLast(({ id }) => id === error.task);
+  const outcome = task && finalOutcomeOf(task);
+  if (!outcome) return ["rejected", "merge_conflict", "loop_exhausted", "unproven"].includes(error.code);
+  if (outcome.status === "blocked")
+    return questions.findLast(({ trellis }) => trellis === task.descriptor.meta.trellis?.id)?.answer === undefined;
+  return outcome.status !== "budget_exhausted" && outcome.code !== "crash" && outcome.code !== "timeout";
+}
+
+export function nextLines(report: RunReport): string[] {
+  const { run } = report;
+  const { runId, status, head, error } = run;
+  const decided = isDecided(report);
+  const heard = status !== "succeeded" && (!decided || error?.code === "blocked");
+  const question = heard && openQuestions(run).at(-1);
+  const steps = [
+    question && [`espalier answer ${runId} ${question.question} "..."`, "answer it"],
+    status === "running" && [`espalier logs ${runId} --follow`, "watch it"],
+    ...(status !== "running" && status !== "succeeded" && !decided ? resumeSteps(run) : []),
+    (status === "failed" || !head) && [`espalier inspect ${runId}`, "see every task"],
+    head && [`espalier diff ${runId}`, "read the change"],
+    head && status === "succeeded" && [`espalier apply ${runId}`, "bring it into your files"],
+    head && decided && [`espalier apply ${runId} --force`, "take it although it is not proven"],
+  ];
+  return table(steps.filter((step) => Array.isArray(step)).map(([command = "", why]) => [command, `# ${why}`]));
+}
