@@ -4,6 +4,7 @@ import { createRequire } from "node:module";
 import { Command, CommanderError, Option } from "commander";
 import { CommandError } from "./command-error.js";
 import { addMemoryCommands } from "./commands/memory/index.js";
+import { addUiCommand } from "./commands/ui/index.js";
 import { flushStreams, printError, surviveClosedPipes } from "./display/terminal.js";
 import { collect, lazily, wholeNumber, withBudgetOptions, withInputOptions } from "./options.js";
 
@@ -107,6 +108,7 @@ function createProgram(argv: string[]): Command {
   addRunCommands(program);
   addSteeringCommands(program);
   addMemoryCommands(program);
+  addUiCommand(program);
   program
     .command("prune")
     .description("free disk space; live runs and unapplied work stay")

@@ -1,0 +1,204 @@
+import { type ReactNode, useEffect, useId, useRef, useState } from "react";
+import { type Action, useAction } from "./api.js";
+import { compact } from "./model/format.js";
+import type { Status, Tone } from "./model/step.js";
+
+const strokes: Record<Tone, string> = {
+  good: "M5 8.2l2.2 2.2L11 6",
+  bad: "M5.7 5.7l4.6 4.6m0-4.6l-4.6 4.6",
+  doubtful: "M8 4.7v3.8m0 2.6v.1",
+  stopped: "M5.3 8h5.4",
+  running: "M8 1.5a6.5 6.5 0 0 1 6.5 6.5",
+  waiting: "",
+};
+
+/** Each tone has a shape of its own, so colour is never the only sign. */
+export function Mark({ tone }: { tone: Tone }): ReactNode {
+  return (
+    <svg className={`mark ${tone}`} viewBox="0 0 16 16" aria-hidden="true">
+      <circle cx="8" cy="8" r="6.5" />
+      <path d={strokes[tone]} />
+    </svg>
+  );
+}
+
+export function Badge({ tone, words }: Status): ReactNode {
+  return (
+    <span className={`badge ${tone}`}>
+      <Mark tone={tone} />
+      <span className="clip">{words}</span>
+    </span>
+  );
+}
+
+export function Problem({ children }: { children?: string }): ReactNode {
+  return children ? (
+    <p role="alert" className="notice bad prose">
+      {children}
+    </p>
+  ) : null;
+}
+
+export function Empty({ children }: { children: ReactNode }): ReactNode {
+  return <p className="empty">{children}</p>;
+}
+
+const firstCharacters = 50_000;
+
+/** Text exactly as it is. A huge one is laid out only on request. */
+export function Verbatim({ children: text }: { children: string }): ReactNode {
+  const [whole, setWhole] = useState(false);
+  const cut = !whole && text.length > firstCharacters;
+  return (
+    <>
+      <pre>{cut ? text.slice(0, firstCharacters) : text}</pre>
+      {cut && (
+        <button type="button" onClick={() => setWhole(true)}>
+          Show all {compact(text.length)} characters
+        </button>
+      )}
+    </>
+  );
+}
+
+/** Its content is rendered only while it is open. */
+export function Fold({
+  title,
+  open = false,
+  children,
+}: {
+  title: ReactNode;
+  open?: boolean;
+  children: ReactNode;
+}): ReactNode {
+  const [shown, setShown] = useState(open);
+  return (
+    <details
+      open={shown}
+      onToggle={(event) => event.target === event.currentTarget && setShown(event.currentTarget.open)}
+    >
+      <summary>{title}</summary>
+      {shown && <div className="stack folded">{children}</div>}
+    </details>
+  );
+}
+
+export function Section({ title, children }: { title: string; children: ReactNode }): ReactNode {
+  return (
+    <div className="stack tight">
+      <h3>{title}</h3>
+      {children}
+    </div>
+  );
+}
+
+/** For a list that is only ever replaced whole or added to, whose items have no identity but their place. */
+export function numbered<Item>(items: readonly Item[] = []): [number, Item][] {
+  return [...items.entries()];
+}
+
+export function Bullets({ title, items = [] }: { title: string; items?: readonly string[] }): ReactNode {
+  if (items.length === 0) return null;
+  return (
+    <Section title={title}>
+      <ul className="bullets">
+        {numbered(items).map(([key, item]) => (
+          <li key={key} className="prose">
+            {item}
+          </li>
+        ))}
+      </ul>
+    </Section>
+  );
+}
+
+export function Field({ label, hint, children }: { label: string; hint?: string; children: ReactNode }): ReactNode {
+  return (
+    // biome-ignore lint/a11y/noLabelWithoutControl: the control is its child
+    <label className="field">
+      <span>{label}</span>
+      {children}
+      {hint && <small>{hint}</small>}
+    </label>
+  );
+}
+
+export function BudgetFields({ unset }: { unset: { usd?: number; tokens?: number; timeMs?: number } }): ReactNode {
+  const shown = (limit: number | undefined): string => (limit ? String(limit) : "no limit");
+  return (
+    <div className="fields">
+      <Field label="US dollars">
+        <input name="usd" type="number" min={0.0001} step="any" placeholder={shown(unset.usd)} />
+      </Field>
+      <Field label="Tokens">
+        <input name="tokens" type="number" min={1} placeholder={shown(unset.tokens)} />
+      </Field>
+      <Field label="Minutes">
+        <input
+          name="minutes"
+          type="number"
+          min={0.01}
+          step="any"
+          placeholder={shown(unset.timeMs && unset.timeMs / 60_000)}
+        />
+      </Field>
+    </div>
+  );
+}
+
+interface FormProps {
+  action: Action;
+  className?: string;
+  /** The data includes the button that was pressed. */
+  submit(form: FormData): Promise<unknown>;
+  children: ReactNode;
+}
+
+/** It ignores a second submit while the first is under way, and keeps what was typed when one is refused. */
+export function Form({ action, className = "stack", submit, children }: FormProps): ReactNode {
+  return (
+    <form
+      className={className}
+      aria-busy={action.busy}
+      onSubmit={(event) => {
+        event.preventDefault();
+        const form = new FormData(event.currentTarget, (event.nativeEvent as SubmitEvent).submitter);
+        if (!action.busy) action.run(() => submit(form));
+      }}
+    >
+      {children}
+    </form>
+  );
+}
+
+interface ConfirmProps extends Pick<FormProps, "submit" | "children"> {
+  title: string;
+  verb: string;
+  danger?: boolean;
+  close(): void;
+}
+
+/** A modal form. It closes when `submit` resolves, and shows why when it rejects. */
+export function Confirm({ title, verb, danger, submit, close, children }: ConfirmProps): ReactNode {
+  const dialog = useRef<HTMLDialogElement>(null);
+  const [action, heading] = [useAction(), useId()];
+  useEffect(() => dialog.current?.showModal(), []);
+  const dismiss = (): void => dialog.current?.close();
+  return (
+    <dialog ref={dialog} aria-labelledby={heading} onClose={close}>
+      <Form action={action} submit={(form) => submit(form).then(dismiss)}>
+        <h2 id={heading}>{title}</h2>
+        {children}
+        <Problem>{action.error}</Problem>
+        <div className="row end">
+          <button type="button" onClick={dismiss}>
+            Back
+          </button>
+          <button type="submit" className={danger ? "danger" : "primary"}>
+            {verb}
+          </button>
+        </div>
+      </Form>
+    </dialog>
+  );
+}

@@ -1,0 +1,28 @@
+import { useSyncExternalStore } from "react";
+
+/** All that a reload or a link must bring back. It lives in the address, after the `#`. */
+export interface Route {
+  page?: "runs" | "memory";
+  run?: string;
+  tab?: string;
+  step?: string;
+  bank?: string;
+  q?: string;
+}
+
+export function hrefOf(route: Route): string {
+  return `#${new URLSearchParams(Object.entries(route).filter(([, value]) => value !== undefined))}`;
+}
+
+export function go(route: Route): void {
+  location.hash = hrefOf(route);
+}
+
+function subscribe(notify: () => void): () => void {
+  window.addEventListener("hashchange", notify);
+  return () => window.removeEventListener("hashchange", notify);
+}
+
+export function useRoute(): Route {
+  return Object.fromEntries(new URLSearchParams(useSyncExternalStore(subscribe, () => location.hash.slice(1))));
+}

@@ -1,0 +1,78 @@
+import type { Reading } from "@espalier/trellis-ir";
+import { keyOf } from "@espalier/trellis-runtime/projection";
+import type { ReactNode } from "react";
+import { joined } from "../model/format.js";
+import { type Turn, turnName } from "../model/turns.js";
+import { Badge, Empty, Fold, numbered, Verbatim } from "../parts.js";
+import { hrefOf } from "../route.js";
+import { Program } from "./program.js";
+
+export function Diagnostics({ reading }: { reading: Extract<Reading, { ok: false }> }): ReactNode {
+  return (
+    <>
+      {numbered(reading.diagnostics).map(([key, { code, path, message, fix }]) => (
+        <div key={key} className="notice bad stack tight">
+          <p>
+            <code>{code}</code> {path && <small className="mono">{path}</small>}
+          </p>
+          <p className="prose">
+            {message} {fix}
+          </p>
+        </div>
+      ))}
+      <Fold title="The rejected reply. None of it ran">
+        <Verbatim>{reading.raw}</Verbatim>
+      </Fold>
+    </>
+  );
+}
+
+export function TurnReading({ turn: { reading, approval, stands } }: { turn: Turn }): ReactNode {
+  if (!reading) return null;
+  if (!reading.ok) return <Diagnostics reading={reading} />;
+  const { outcome, notes } = reading.reply;
+  return (
+    <>
+      <p className="prose">{outcome.tag === "subworkflow" ? outcome.rationale : outcome.summary}</p>
+      {approval?.decision?.reason && <p className="prose">Your reason: {approval.decision.reason}</p>}
+      {outcome.tag === "subworkflow" && (
+        <Fold title={stands ? "The program" : "The program. None of it ran"}>
+          <Program node={outcome.root} />
+        </Fold>
+      )}
+      {notes && (
+        <Fold title="Its notes">
+          <p className="prose">{notes}</p>
+        </Fold>
+      )}
+    </>
+  );
+}
+
+export function Generations({ runId, turns }: { runId: string; turns: readonly Turn[] }): ReactNode {
+  if (turns.length === 0) return <Empty>No author has had a turn.</Empty>;
+  return (
+    <ol className="stack padded">
+      {turns.map((turn) => {
+        const { node, role, depth, fuel } = turn.meta;
+        const id = keyOf(turn.call);
+        return (
+          <li key={id} className="panel stack tight" style={{ marginLeft: depth * 24 }}>
+            <div className="row">
+              <a href={hrefOf({ run: runId, step: id })}>
+                <strong>
+                  {node}, {turnName(turn.meta)}
+                </strong>
+              </a>
+              <small className="grow">
+                {joined(role, fuel ? `fuel ${fuel.remaining} left of ${fuel.allocated}` : "fuel not persisted")}
+              </small>
+              <Badge tone={turn.tone} words={turn.words} />
+            </div>
+            <TurnReading turn={turn} />
+          </li>
+        );
+      })}
+    </ol>
+  );
+}

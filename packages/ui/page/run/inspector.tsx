@@ -1,0 +1,220 @@
+import type { TaskView } from "@espalier/trellis-runtime";
+import {
+  checkRoundOf,
+  finalOutcomeOf,
+  keyOf,
+  readingOf,
+  settlementOf,
+  spendOf,
+} from "@espalier/trellis-runtime/projection";
+import { type ReactNode, useState } from "react";
+import type { RunState } from "../live-run.js";
+import { asText, joined, span, spendWords, timeOfDay } from "../model/format.js";
+import type { Step } from "../model/step.js";
+import type { Turn } from "../model/turns.js";
+import { Badge, Empty, Fold, numbered, Problem, Section, Verbatim } from "../parts.js";
+import { hrefOf } from "../route.js";
+import { Fork } from "./actions.js";
+import { Change } from "./changes.js";
+import { CheckResults } from "./checks.js";
+import { Diagnostics, TurnReading } from "./generations.js";
+import { Settlement } from "./outcome.js";
+import { Assignment } from "./program.js";
+
+interface Subject {
+  step: Step;
+  state: RunState;
+  turns: Map<string, Turn>;
+}
+
+const callsOf = ({ tasks }: Step): TaskView[] => tasks.filter(({ descriptor }) => descriptor.kind === "agent");
+const callName = ({ descriptor }: TaskView): string => (descriptor.meta.trellis?.correction ? "Correction" : "Call");
+
+function Attempts({ step }: { step: Step }): ReactNode {
+  return callsOf(step).flatMap((task) =>
+    numbered(task.attempts).map(([key, { attempt, agent, startedAt, endedAt, error }]) => (
+      <small key={`${task.id} ${key}`} className="prose">
+        {joined(
+          `${callName(task)}, attempt ${attempt}`,
+          agent,
+          timeOfDay(startedAt),
+          endedAt !== undefined && span(endedAt - startedAt),
+          error?.message,
+        )}
+      </small>
+    )),
+  );
+}
+
+function Summary({ step, turns }: Subject): ReactNode {
+  const { tasks, assignment, id } = step;
+  const [turn, last] = [turns.get(id), tasks.at(-1)];
+  const outcome = last && (settlementOf(last) ?? finalOutcomeOf(last));
+  const round = last && checkRoundOf(last);
+  const rejections = turn ? [] : tasks.map(readingOf).filter((reading) => reading?.ok === false);
+  const plain = last && !last.descriptor.meta.trellis && last.status === "succeeded";
+  return (
+    <>
+      <Problem>{last?.error?.message}</Problem>
+      {outcome && <Settlement outcome={outcome} />}
+      {turn && <TurnReading turn={turn} />}
+      {round && <CheckResults checks={round.checks} open />}
+      {plain && (
+        <Section title="Output">
+          <Verbatim>{asText(last.output)}</Verbatim>
+        </Section>
+      )}
+      {numbered(rejections).map(([key, reading]) => (
+        <Diagnostics key={key} reading={reading} />
+      ))}
+      {assignment && (
+        <Section title="Assignment">
+          <Assignment node={assignment} />
+        </Section>
+      )}
+      {callsOf(step).length > 0 && (
+        <Section title="Attempts">
+          <Attempts step={step} />
+        </Section>
+      )}
+      {last && (
+        <Fold title="Its tasks, as recorded">
+          <Verbatim>
+            {asText(tasks.map(({ descriptor, status, output }) => ({ ...descriptor, status, output })))}
+          </Verbatim>
+        </Fold>
+      )}
+    </>
+  );
+}
+
+function Prompts({ step }: Subject): ReactNode {
+  return callsOf(step).flatMap((task) =>
+    numbered(task.attempts)
+      .filter(([index, { prompt }]) => prompt !== undefined && prompt !== task.attempts[index - 1]?.prompt)
+      .map(([key, { attempt, prompt = "" }]) => (
+        <Section key={`${task.id} ${key}`} title={`${callName(task)}, attempt ${attempt}`}>
+          <Verbatim>{prompt}</Verbatim>
+        </Section>
+      )),
+  );
+}
+
+function Replies({ step }: Subject): ReactNode {
+  return callsOf(step).map((task) => {
+    const reply = task.output ?? task.error?.raw;
+    return (
+      <Section key={task.id} title={callName(task)}>
+        {reply === undefined ? <small>There is no reply.</small> : <Verbatim>{asText(reply)}</Verbatim>}
+      </Section>
+    );
+  });
+}
+
+function Tools({ step, state }: Subject): ReactNode {
+  const keys = new Set(step.tasks.map(keyOf));
+  const activity = state.events.flatMap((event) =>
+    event.type === "task.progress" && keys.has(keyOf(event)) ? `${timeOfDay(event.at)}  ${event.text}` : [],
+  );
+  const effects = step.tasks.flatMap((task) => task.effects ?? []);
+  if (activity.length + effects.length === 0) return <Empty>No tool call was recorded.</Empty>;
+  return (
+    <>
+      {numbered(effects).map(([key, { tool, input, output, error }]) => (
+        <Section key={key} title={tool}>
+          <Verbatim>{asText(input ?? null)}</Verbatim>
+          <Problem>{error}</Problem>
+          {output !== undefined ? (
+            <Verbatim>{asText(output)}</Verbatim>
+          ) : (
+            !error && <small>No result is recorded.</small>
+          )}
+        </Section>
+      ))}
+      {activity.length > 0 && (
+        <Section title="As the agent reported">
+          <Verbatim>{activity.join("\n")}</Verbatim>
+        </Section>
+      )}
+    </>
+  );
+}
+
+function StepDiff({ step: { tasks }, state: { run } }: Subject): ReactNode {
+  const settled = tasks.map(settlementOf).findLast(Boolean)?.change;
+  const change = settled ?? tasks.flatMap((task) => task.attempts).findLast((attempt) => attempt.change)?.change;
+  if (tasks.some(finalOutcomeOf) && run.snapshot && run.head)
+    return <Change runId={run.runId} from={run.snapshot.commit} to={run.head} />;
+  if (!change) return <Empty>No change was measured.</Empty>;
+  return (
+    <>
+      {settled && <small>{settled.merged ? "Measured and merged." : "Measured and saved, but not merged."}</small>}
+      <Change runId={run.runId} from={change.base} to={change.commit} />
+    </>
+  );
+}
+
+function Memories({ step: { tasks }, state }: Subject): ReactNode {
+  const recalled = tasks.find((task) => task.recalled)?.recalled;
+  const retained = tasks.flatMap((task) => task.retained ?? []);
+  const link = ({ bank, id }: { bank: string; id: string }): ReactNode => (
+    <a key={`${bank} ${id}`} className="small clip" href={hrefOf({ page: "memory", bank, q: id })}>
+      {joined(bank, id)}
+    </a>
+  );
+  return (
+    <>
+      <Section title="Recalled">
+        {recalled?.block ? <Verbatim>{recalled.block}</Verbatim> : <small>Nothing.</small>}
+        {recalled && [...recalled.primers, ...recalled.memories].map(link)}
+        <Problem>{recalled?.problems.join("\n")}</Problem>
+      </Section>
+      <Section title="Retained">
+        {retained.length === 0 && <small>Nothing.</small>}
+        {numbered(retained).map(([key, record]) => (
+          <div key={key} className="stack tight">
+            <Verbatim>{record.text}</Verbatim>
+            {state.undelivered.includes(record.id) ? <small>The store has not taken it yet.</small> : link(record)}
+          </div>
+        ))}
+      </Section>
+    </>
+  );
+}
+
+const panes = { Summary, Prompt: Prompts, Reply: Replies, Tools, Diff: StepDiff, Memory: Memories };
+type PaneName = keyof typeof panes;
+
+export function Inspector(subject: Subject): ReactNode {
+  const { step, state } = subject;
+  const [open, setOpen] = useState<PaneName>("Summary");
+  const [first] = step.tasks;
+  const names: PaneName[] =
+    callsOf(step).length > 0 ? (Object.keys(panes) as PaneName[]) : ["Summary", "Diff", "Memory"];
+  const Pane = panes[open];
+  return (
+    <section className="inspector" aria-label="Selected step">
+      <div className="stack tight top">
+        <div className="row">
+          <h3 className="grow clip">{step.name}</h3>
+          {first && <Fork runId={state.run.runId} at={first} />}
+        </div>
+        <div className="row">
+          <Badge tone={step.tone} words={step.words} />
+          <small>{joined(step.kind, spendWords(spendOf(step.tasks)))}</small>
+        </div>
+      </div>
+      <div className="panes">
+        {names.map((name) => (
+          <button key={name} type="button" aria-pressed={name === open} onClick={() => setOpen(name)}>
+            {name}
+          </button>
+        ))}
+      </div>
+      {/* biome-ignore lint/a11y/noNoninteractiveTabindex: the keyboard must be able to scroll it */}
+      <div key={open} className="stack loose pane" tabIndex={0}>
+        <Pane {...subject} />
+      </div>
+    </section>
+  );
+}

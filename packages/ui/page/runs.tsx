@@ -1,0 +1,49 @@
+import { type ReactNode, useState } from "react";
+import type { RunList } from "../src/wire.js";
+import { useGet } from "./api.js";
+import { dateTime, joined, usd } from "./model/format.js";
+import { runTones } from "./model/step.js";
+import { Empty, Mark, Problem } from "./parts.js";
+import { hrefOf } from "./route.js";
+
+const pageSize = 50;
+
+export function Runs({ selected }: { selected?: string }): ReactNode {
+  const [q, setQuery] = useState("");
+  const [limit, setLimit] = useState(pageSize);
+  const path = `runs?${new URLSearchParams({ q, limit: String(limit) })}`;
+  const { data, error } = useGet<RunList>(path, { everyMs: 1500, version: selected });
+  return (
+    <nav className="run-list" aria-label="Runs">
+      <input
+        type="search"
+        aria-label="Search runs"
+        placeholder="Search runs"
+        value={q}
+        onChange={(event) => setQuery(event.target.value)}
+      />
+      <Problem>{error}</Problem>
+      {data?.total === 0 && (
+        <Empty>{q ? "No run matches." : "No runs yet. Those started in a terminal also show here."}</Empty>
+      )}
+      <ul>
+        {data?.runs.map(({ runId, title, status, startedAt, spend }) => (
+          <li key={runId}>
+            <a href={hrefOf({ run: runId })} title={runId} aria-current={runId === selected ? "page" : undefined}>
+              <Mark tone={runTones[status]} />
+              <span className="clip">{title}</span>
+              <small className="clip">
+                {joined(status, dateTime(startedAt), spend && spend.usd > 0 && usd(spend.usd))}
+              </small>
+            </a>
+          </li>
+        ))}
+      </ul>
+      {data && data.total > data.runs.length && (
+        <button type="button" onClick={() => setLimit(limit + pageSize)}>
+          Show older runs
+        </button>
+      )}
+    </nav>
+  );
+}

@@ -1,0 +1,62 @@
+import type { MemoryStore } from "@espalier/memory-core";
+import type { Budget, Journal, Workflow } from "@espalier/trellis-runtime";
+import type { ForkRequest, LaunchRequest, ResumeRequest } from "./requests.js";
+
+/** A request that cannot be met. The page shows the message, which names the cause and the fix. */
+export class Refusal extends Error {
+  override readonly name = "Refusal";
+
+  constructor(
+    message: string,
+    readonly status: 400 | 404 | 409 = 409,
+  ) {
+    super(message);
+  }
+}
+
+/**
+ * What the server cannot do from a journal alone. Requests arrive validated. `launch`, `resume` and `fork` resolve
+ * once the journal shows the run under way, and do not wait for its end. Each rejects with a `Refusal` to say why not.
+ */
+export interface Actions {
+  /** Resolves to the new run's id. */
+  launch(request: LaunchRequest): Promise<string>;
+  resume(runId: string, request: ResumeRequest): Promise<void>;
+  /** Resolves to the new run's id. */
+  fork(runId: string, request: ForkRequest): Promise<string>;
+  /** Resolves to a report for people. */
+  apply(runId: string, request: { force: boolean }): Promise<string>;
+}
+
+export interface MemoryAccess {
+  /** The bank that the page opens first, and the tags that its recall holds. */
+  policy?: { bank: string; tags: readonly string[] };
+  /** Lends the store for one request. */
+  withStore<Result>(use: (store: MemoryStore) => Promise<Result>): Promise<Result>;
+}
+
+/** What the project has decided for every launch. The page shows it and cannot change it. */
+export interface ProjectSettings {
+  name: string;
+  checks?: readonly string[];
+  /** The agent ids of each role. Absent when they are detected at launch. */
+  agents?: Record<string, string[]>;
+  criticalWork?: boolean;
+  approvePlans?: boolean;
+  budget?: Budget;
+}
+
+export interface UiOptions {
+  /** The workflow that the launcher starts. Its `view` decides which parts the page shows. */
+  workflow: Pick<Workflow, "name" | "description" | "input" | "view">;
+  project: ProjectSettings;
+  /** The caller closes it, after the server. */
+  journal: Journal;
+  stateDir: string;
+  actions: Actions;
+  memory: MemoryAccess;
+  /** On 127.0.0.1. Default: any free one. */
+  port?: number;
+  /** At least 32 of `A-Za-z0-9_-`. Default: a random one. Give the same again to let open tabs reconnect. */
+  token?: string;
+}

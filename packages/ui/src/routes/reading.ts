@@ -1,0 +1,91 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { type Journal, type RunReport, type RunSummary, readRun } from "@espalier/trellis-runtime";
+import { settlementOf } from "@espalier/trellis-runtime/projection";
+import { openWorkspace, type Range } from "@espalier/workspace";
+import { Hono } from "hono";
+import { type SSEStreamingApi, streamSSE } from "hono/streaming";
+import { z } from "zod";
+import { Refusal, type UiOptions } from "../options.js";
+import { checked } from "../requests.js";
+import { hasEveryWord } from "../search.js";
+import type { Patch, RunList, Standing } from "../wire.js";
+
+const pollMs = 150;
+const eventsPerMessage = 2000;
+const maxPatchLength = 2_000_000;
+
+const listQuery = z.object({ q: z.string().default(""), limit: z.coerce.number().int().min(1).default(50) });
+const streamQuery = z.object({ after: z.coerce.number().int().min(0).default(0) });
+
+function titleOf({ input, workflow }: RunSummary): string {
+  const { prompt } = Object(input) as { prompt?: unknown };
+  return typeof prompt === "string" && prompt.trim() ? prompt.trim().slice(0, 200) : workflow;
+}
+
+function listRuns(all: readonly RunSummary[], { q, limit }: z.output<typeof listQuery>): RunList {
+  const found = all.filter((run) => hasEveryWord([run.runId, run.workflow, run.status, JSON.stringify(run.input)], q));
+  const runs = found.slice(0, limit).map((run) => ({ ...run, input: undefined, title: titleOf(run) }));
+  return { runs, total: found.length };
+}
+
+/** Sends each event after `after` once and in order, for as long as the stream is open. */
+async function follow(
+  stream: SSEStreamingApi,
+  { journal, runId, after, closing }: { journal: Journal; runId: string; after: number; closing: AbortSignal },
+): Promise<void> {
+  let [last, told] = [after, ""];
+  while (!stream.aborted && !closing.aborted) {
+    const summary = await journal.get(runId);
+    if (!summary) return;
+    const events = await journal.read(runId, { after: last });
+    for (let start = 0; start < events.length; start += eventsPerMessage) {
+      await stream.writeSSE({ event: "events", data: JSON.stringify(events.slice(start, start + eventsPerMessage)) });
+    }
+    last = events.at(-1)?.seq ?? last;
+    // New events may have overtaken the summary. Only "interrupted" would then mislead the page.
+    if (events.length > 0 && summary.status === "interrupted") continue;
+    const waiting = (await journal.undelivered()).filter((parcel) => parcel.runId === runId);
+    const standing: Standing = { status: summary.status, undelivered: waiting.map(({ record }) => record.id) };
+    const data = JSON.stringify(standing);
+    if (data !== told || events.length > 0) await stream.writeSSE({ event: "standing", data });
+    told = data;
+    await sleep(summary.status === "running" ? pollMs : pollMs * 3);
+  }
+}
+
+/** Only commits that the run's own journal names can be read. */
+function rangeOf({ run, tasks }: RunReport, { from, to }: Record<string, string | undefined>): Range {
+  const saved = tasks
+    .flatMap((task) => [settlementOf(task)?.change, ...task.attempts.map((attempt) => attempt.change)])
+    .map((change) => change && { from: change.base, to: change.commit });
+  const result = run.snapshot && run.head ? { from: run.snapshot.commit, to: run.head } : undefined;
+  const range = [result, ...saved].find((known) => known && known.from === from && known.to === to);
+  if (range) return range;
+  throw new Refusal(`Run ${run.runId} has no such change.`, 404);
+}
+
+function fitPatch(text: string): Patch {
+  if (text.length <= maxPatchLength) return { text, shortened: false };
+  return { text: text.slice(0, text.lastIndexOf("\ndiff --git ", maxPatchLength) + 1), shortened: true };
+}
+
+export function readingRoutes({ journal, stateDir }: UiOptions, closing: AbortSignal): Hono {
+  return new Hono()
+    .get("/", async (context) => context.json(listRuns(await journal.list(), checked(listQuery, context.req.query()))))
+    .get("/:run/events", async (context) => {
+      const runId = context.req.param("run");
+      const { after } = checked(streamQuery, context.req.query());
+      // A browser cannot read the status of a refused stream, so the stream itself says it.
+      const exists = (await journal.get(runId)) !== undefined;
+      return streamSSE(context, (stream) =>
+        exists ? follow(stream, { journal, runId, after, closing }) : stream.writeSSE({ event: "missing", data: "{}" }),
+      );
+    })
+    .get("/:run/diff", async (context) => {
+      const report = await readRun(journal, context.req.param("run"));
+      const range = rangeOf(report, context.req.query());
+      const workspace = await openWorkspace({ cwd: report.run.cwd, stateDir });
+      const patch = await workspace.patch(range).finally(() => workspace.close());
+      return context.json(fitPatch(patch.toString()));
+    });
+}

@@ -1,0 +1,56 @@
+// What the server sends to the page.
+
+import type { Primer, StoredMemory } from "@espalier/memory-core";
+import type { RunStatus, RunSummary } from "@espalier/trellis-runtime";
+import type { ProjectSettings } from "./options.js";
+
+/** One control of the launcher. `json` stands for any value that no simpler control can hold. */
+export interface InputField {
+  name: string;
+  kind: "text" | "integer" | "number" | "boolean" | "choice" | "json";
+  required: boolean;
+  description?: string;
+  choices?: string[];
+  min?: number;
+  max?: number;
+  default?: unknown;
+}
+
+export interface Setup {
+  workflow: { name: string; description?: string; view?: "trellis" };
+  project: ProjectSettings;
+  /** Absent when the input is not an object of known fields, and so is given as JSON. */
+  fields?: InputField[];
+  concurrency: { default: number; max?: number };
+}
+
+export interface RunList {
+  runs: (Omit<RunSummary, "input"> & { title: string })[];
+  /** Of all that match, listed or not. */
+  total: number;
+}
+
+/** What the events cannot tell. It is sent when the stream has caught up, and whenever it changes. */
+export interface Standing {
+  status: RunStatus;
+  /** The ids of the run's memories that no store has taken yet. */
+  undelivered: string[];
+}
+
+export interface Patch {
+  text: string;
+  /** Whole files were left off the end. */
+  shortened: boolean;
+}
+
+export interface Banks {
+  banks: string[];
+  preferred?: string;
+  tags: readonly string[];
+}
+
+export interface MemoryList {
+  memories: StoredMemory[];
+  primers: Primer[];
+  total: number;
+}
