@@ -1,6 +1,6 @@
 import { spawnSync } from "node:child_process";
 import { existsSync } from "node:fs";
-import { join } from "node:path";
+import { delimiter, join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { service as embeddings } from "./embeddings/service.js";
 import { service as hindsight } from "./hindsight/service.js";
@@ -8,12 +8,24 @@ import { service as hindsight } from "./hindsight/service.js";
 /** Where `npm run setup:agent-clis` puts `claude` and `codex`. Tests use no other copy. */
 export const agentCliBin = fileURLToPath(new URL("agent-clis/node_modules/.bin", import.meta.url));
 
+/** `CHROMIUM` names it where it is not on the PATH. */
+export const chromiumPath =
+  process.env.CHROMIUM ??
+  process.env.PATH.split(delimiter)
+    .map((dir) => join(dir, "chromium"))
+    .find((path) => existsSync(path));
+
 const succeeds = (command, ...args) => spawnSync(command, args, { stdio: "ignore" }).status === 0;
 const onMac = process.platform === "darwin";
 
 export const services = {
   embeddings,
   hindsight,
+  chromium: {
+    suites: "the browser suites",
+    install: "sudo apt-get install chromium",
+    present: () => chromiumPath !== undefined,
+  },
   sandbox: {
     suites: "the sandbox suites",
     install: "sudo apt-get install bubblewrap",

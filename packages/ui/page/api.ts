@@ -29,7 +29,6 @@ export function useGet<Data>(
   { everyMs, version }: { everyMs?: number; version?: unknown } = {},
 ): Loaded<Data> {
   const [loaded, setLoaded] = useState<Loaded<Data>>({});
-  // biome-ignore lint/correctness/useExhaustiveDependencies: a new version is a reason to ask again
   useEffect(() => {
     const leaving = new AbortController();
     let timer: number | undefined;

@@ -11,6 +11,6 @@ export default defineConfig({
     assetsInlineLimit: 0,
     chunkSizeWarningLimit: 1000,
     license: { fileName: "licenses.txt" },
-    rolldownOptions: { checks: { pluginTimings: false } },
+    rolldownOptions: { checks: { moduleLevelDirective: false } },
   },
 });

@@ -58,7 +58,7 @@ export function commandActions(options: { workflow: string; journal: Journal; st
       );
     },
     fork: (runId, { at, iteration, note }) =>
-      startRun((naming) => ["fork", naming, ...flags({ at, iteration: iteration || undefined, note }), "--", runId]),
+      startRun((naming) => ["fork", naming, ...flags({ at, iteration, note }), "--", runId]),
     async resume(runId, { budget, acceptChanges, unknownEffects }) {
       const after = (await journal.read(runId)).at(-1)?.seq;
       const given = [
