@@ -58,7 +58,7 @@ export function App(): ReactNode {
           <strong>Espalier</strong>
           <span className="muted clip">{setup?.project.name}</span>
         </p>
-        <nav aria-label="Pages">
+        <nav className="pages" aria-label="Pages">
           {link(undefined, "New run")}
           {link("runs", "Runs")}
           {link("memory", "Memory")}

@@ -43,7 +43,7 @@ describeWith("chromium")("the page", () => {
     await shows(card(page, "rejected"), "not run");
     expect(await card(page, "never").count()).toBe(0);
     await shows(region(page, "limits and spend"), /Concurrency\s+3.*Author turns\s+12.*of 12 allocated.*of \$5\.00/s);
-    await shows(region(page, "What was enforced"), /advisory: .*writes/);
+    await shows(region(page, "What was enforced"), "nothing enforced; all advisory");
     await expectAccessible(page);
 
     await card(page, "fix").click();

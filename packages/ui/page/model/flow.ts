@@ -68,7 +68,7 @@ function authorBlocks(own: TaskView[], index: Index, assignment?: AgentNode): Bl
     if (phase === "check") return [checkStep(task)];
     const outcome = task === lastSettlement && assignment ? settlementOf(task) : finalOutcomeOf(task);
     if (!outcome) return [];
-    const naming = assignment ? { name: node, kind: "settlement" } : { name: "Outcome", kind: "judged by the runtime" };
+    const naming = assignment ? { name: node, kind: "settlement" } : { name: "Outcome", kind: "final" };
     return [{ ...stepOf(task, { ...naming, ...outcomeStatus(outcome) }), assignment }];
   });
 }

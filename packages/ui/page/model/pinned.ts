@@ -1,6 +1,7 @@
-import type { RunReport, TrellisMeta } from "@espalier/trellis-runtime";
+import type { RunReport, RunView, TrellisMeta } from "@espalier/trellis-runtime";
 import { finalOutcomeOf } from "@espalier/trellis-runtime/projection";
-import { compact, joined, span, tokensOf, usd } from "./format.js";
+import { compact, counted, joined, span, tokensOf, usd } from "./format.js";
+import type { Status } from "./step.js";
 
 export interface Fact {
   label: string;
@@ -47,7 +48,10 @@ export function spendFacts({ run }: RunReport, now: number): Fact[] {
   return [
     {
       label: "Cost",
-      value: unpriced && spend.usd === 0 ? "unknown" : `${usd(spend.usd)}${unpriced ? "+" : ""}`,
+      value:
+        spend.usd === 0 && (unpriced || tokensOf(spend) === 0)
+          ? "not reported"
+          : `${usd(spend.usd)}${unpriced ? "+" : ""}`,
       detail: joined(against(budget.usd, usd), unpriced && `${spend.unpricedCalls} unpriced`),
     },
     { label: "Tokens", value: compact(tokensOf(spend)), detail: against(budget.tokens, compact) },
@@ -57,4 +61,26 @@ export function spendFacts({ run }: RunReport, now: number): Fact[] {
       detail: against(budget.timeMs, span),
     },
   ];
+}
+
+/** One entry for each set of agents and checks that were held alike. */
+export function enforcementSummary(enforcement: RunView["enforcement"]): Status[] {
+  const alike = new Map<string, { subjects: string[]; sure: boolean }>();
+  for (const [subject, { enforced, advisory }] of Object.entries(enforcement)) {
+    const held = [enforced.length > 0 ? `enforced: ${enforced.join(", ")}` : "nothing enforced"];
+    if (advisory.length > 0) held.push(enforced.length > 0 ? `advisory: ${advisory.join(", ")}` : "all advisory");
+    const { subjects = [] } = alike.get(held.join("; ")) ?? {};
+    alike.set(held.join("; "), {
+      subjects: [...subjects, subject],
+      sure: enforced.length > 0 && advisory.length === 0,
+    });
+  }
+  return [...alike].map(([held, { subjects, sure }]) => {
+    const agents = subjects.filter((subject) => subject !== "checks");
+    const named = [
+      agents.length > 1 ? counted(agents.length, "agent") : agents[0],
+      subjects.includes("checks") && "checks",
+    ];
+    return { tone: sure ? "good" : "doubtful", words: joined(named.filter(Boolean).join(" and "), held) };
+  });
 }

@@ -19,11 +19,16 @@ export const nodeIdOf = (iteration: number, key: string): string => keyOf({ id: 
 
 const authorPhases = new Set(["initial", "continuation", "repair"]);
 
-function statusOf({ call, reading, approval }: Pick<Turn, "call" | "reading" | "approval">): Status {
+/** `overtaken`: its author had a later turn. */
+function statusOf(
+  { call, reading, approval }: Pick<Turn, "call" | "reading" | "approval">,
+  overtaken: boolean,
+): Status {
   if (!reading) return call.status === "succeeded" ? { tone: "waiting", words: "not yet validated" } : taskStatus(call);
   if (!reading.ok)
     return { tone: "bad", words: `rejected, not run: ${counted(reading.diagnostics.length, "problem")}` };
   const { tag } = reading.reply.outcome;
+  if (tag === "complete" && overtaken) return { tone: "doubtful", words: "replied complete, sent back" };
   if (tag !== "subworkflow") return { tone: tag === "blocked" ? "doubtful" : "good", words: `replied ${tag}` };
   if (!approval) return { tone: "good", words: "program accepted" };
   if (!approval.decision) return { tone: "doubtful", words: "program awaits approval" };
@@ -58,7 +63,9 @@ export function turnsOf({ run, tasks }: RunReport): Map<string, Turn> {
       const program = reading?.ok && reading.reply.outcome.tag === "subworkflow" && reading.reply.outcome.root;
       const approval = program && turn.meta.parent === undefined ? claimApproval(program) : undefined;
       const stands = Boolean(program) && approval?.decision?.approved !== false;
-      return [keyOf(turn.call), { ...turn, reading, approval, stands, ...statusOf({ ...turn, reading, approval }) }];
+      const overtaken = latest.get(nodeIdOf(turn.call.iteration, turn.meta.key)) !== turn;
+      const read = { ...turn, reading, approval, stands };
+      return [keyOf(turn.call), { ...read, ...statusOf(read, overtaken) }];
     }),
   );
 }

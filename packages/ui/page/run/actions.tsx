@@ -7,6 +7,8 @@ import { go } from "../route.js";
 
 type DialogProps = { run: RunView; close(): void };
 
+const concluded = new Set<string | undefined>(["unproven", "fuel_exhausted"]);
+
 function Resume({ run, close }: DialogProps): ReactNode {
   const submit = (form: FormData): Promise<unknown> =>
     post(runPath(run.runId, "resume"), {
@@ -17,6 +19,12 @@ function Resume({ run, close }: DialogProps): ReactNode {
   return (
     <Confirm title="Resume this run" verb="Resume the run" submit={submit} close={close}>
       <p className="muted">Finished tasks come from the journal, and are not paid for again.</p>
+      {concluded.has(run.error?.code) && (
+        <p className="notice doubtful">
+          Its root author has concluded, so it will end the same way unless the workflow has changed. To try again, fork
+          it at a step.
+        </p>
+      )}
       <fieldset>
         <legend>A new budget for the whole run</legend>
         <BudgetFields unset={run.budget ?? {}} />

@@ -1,22 +1,18 @@
 import type { RunView } from "@espalier/trellis-runtime";
 import type { ReactNode } from "react";
 import { type RunState, useNow } from "../live-run.js";
-import { type Fact, spendFacts, trellisFacts } from "../model/pinned.js";
+import { enforcementSummary, type Fact, spendFacts, trellisFacts } from "../model/pinned.js";
 import { Badge, Fold } from "../parts.js";
 
 function Capabilities({ run: { enforcement } }: { run: RunView }): ReactNode {
   const subjects = Object.entries(enforcement);
-  const advisory = new Set(subjects.flatMap(([, held]) => held.advisory));
-  const named = new Set([...subjects.flatMap(([, held]) => held.enforced), ...advisory]);
-  const forAll = [...named].filter((name) => subjects.every(([, held]) => held.enforced.includes(name)));
-  const forSome = [...named].filter((name) => !advisory.has(name) && !forAll.includes(name));
   if (subjects.length === 0) return <p className="small muted">Enforcement: not persisted</p>;
   const title = (
     <>
       <span>Enforcement</span>
-      {forAll.length > 0 && <Badge tone="good" words={`enforced: ${forAll.join(", ")}`} />}
-      {forSome.length > 0 && <Badge tone="stopped" words={`enforced for some: ${forSome.join(", ")}`} />}
-      {advisory.size > 0 && <Badge tone="doubtful" words={`advisory: ${[...advisory].join(", ")}`} />}
+      {enforcementSummary(enforcement).map((status) => (
+        <Badge key={status.words} {...status} />
+      ))}
     </>
   );
   return (
