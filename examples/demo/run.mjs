@@ -38,4 +38,6 @@ $ espalier workflow run trellis --prompt "${prompt}" --check "npm test" --max-co
 const args = ["workflow", "run", "trellis", "--prompt", prompt, "--check", "npm test", "--max-concurrency", "4"];
 const { status } = spawnSync(process.execPath, [here("../../bin/espalier.js"), ...args], { cwd, stdio: "inherit" });
 console.log('\nIn this clone, type "npx espalier" for "espalier".');
+console.log(`To open this run in the web UI:
+  cd "${cwd}" && node "${here("../../bin/espalier.js")}" ui --workflow trellis`);
 process.exitCode = status ?? 1;

@@ -1,11 +1,13 @@
 import { request } from "node:http";
 import { join } from "node:path";
-import { defineWorkflow, runWorkflow, Task } from "@espalier/trellis-runtime";
+import { Approval, defineWorkflow, Parallel, readRun, runWorkflow, Task } from "@espalier/trellis-runtime";
 import { openSqliteJournal } from "@espalier/trellis-runtime/sqlite";
 import { describe, expect, it, onTestFinished, vi } from "vitest";
 import { scratch } from "../../../test-support/project.js";
 import { trellisInput } from "../../cli/src/project/trellis-workflow.js";
 import { startUi } from "../src/index.js";
+
+const patience = { timeout: 60_000 };
 
 async function setUp() {
   const stateDir = scratch();
@@ -37,7 +39,16 @@ async function setUp() {
       });
       outgoing.on("error", reject).end(typeof body === "string" ? body : JSON.stringify(body));
     });
-  return { send, origin, port, pathname, actions, spies: [...Object.values(actions), memory.withStore] };
+  return {
+    send,
+    journal,
+    stateDir,
+    origin,
+    port,
+    pathname,
+    actions,
+    spies: [...Object.values(actions), memory.withStore],
+  };
 }
 
 const posts = ["answer", "decide", "cancel", "resume", "fork", "apply"].map((action) => `POST /api/runs/one/${action}`);
@@ -131,5 +142,33 @@ describe("requests", () => {
     const { send } = await setUp();
     const { text } = await send("GET /api/runs/one/events?after=2");
     expect(JSON.parse(/^data: (\[.*)/m.exec(text)[1]).map(({ seq }) => seq)).toEqual([3, 4]);
+  });
+});
+
+describe("runs in other hands", () => {
+  it("says that a run is interrupted once its owner is gone", async () => {
+    const { send, journal } = await setUp();
+    const writer = await journal.create("left", { type: "run.started", workflow: "plain", input: {} });
+    expect((await send("GET /api/runs/left/events")).text).toContain('"status":"running"');
+    await writer.release();
+    expect((await send("GET /api/runs/left/events")).text).toContain('"status":"interrupted"');
+  });
+
+  it("resumes a run that pauses for an approval which was given while it still ran", async () => {
+    const { send, journal, stateDir, actions } = await setUp();
+    let finish: (output: number) => void;
+    const slow = new Promise((resolve) => {
+      finish = resolve;
+    });
+    const children = [Approval({ id: "gate", children: "Go?" }), Task({ id: "slow", run: () => slow })];
+    const workflow = defineWorkflow({ name: "beside" }, () => Parallel({ children }));
+    const running = runWorkflow(workflow, { journal, stateDir, cwd: stateDir, runId: "beside" });
+    await expect.poll(async () => (await readRun(journal, "beside")).run.approvals, patience).toHaveLength(1);
+
+    expect((await send("POST /api/runs/beside/decide", { body: { approval: "a1", approved: true } })).status).toBe(200);
+    expect(actions.resume).not.toHaveBeenCalled();
+    finish(1);
+    expect((await running).status).toBe("paused");
+    await expect.poll(() => actions.resume.mock.calls, patience).toEqual([["beside", {}]]);
   });
 });

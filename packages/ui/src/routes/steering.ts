@@ -28,7 +28,7 @@ export function steeringRoutes(options: UiOptions, closing: AbortSignal): Hono {
     });
   }
 
-  /** An owner that is already winding down does not see a decision, and pauses all the same. */
+  /** A step that has met an undecided approval stays paused, even if the decision comes while other steps run. */
   async function resumeIfItPauses(runId: string): Promise<void> {
     while ((await journal.get(runId))?.status === "running") await sleep(250, undefined, { signal: closing });
     const run = await viewOf(runId);
