@@ -115,22 +115,29 @@ export function Graph({ flow, selected, select }: Picking & { flow: Group }): Re
   }, []);
   const layout = useMemo(() => layOut(flow), [flow]);
   const { nodes, edges } = useMemo(() => elementsOf(layout), [layout]);
-  const viewport =
-    held ??
-    (pane &&
+  const framed = useMemo(
+    () =>
+      pane &&
       framing(
         layout,
         pane,
         layout.boxes.find(({ block }) => block.id === selected),
-      ));
-  const picker = {
-    selected,
-    reveal: (box: Box) => hold(pane && framing(layout, pane, box)),
-    select(step: string) {
-      hold(viewport);
-      select(step);
-    },
-  };
+      ),
+    [layout, pane, selected],
+  );
+  const viewport = held ?? framed;
+  // It does not depend on the viewport, so a pan redraws no card.
+  const picker = useMemo(
+    () => ({
+      selected,
+      reveal: (box: Box) => hold(pane && framing(layout, pane, box)),
+      select(step: string) {
+        hold((earlier) => earlier ?? framed);
+        select(step);
+      },
+    }),
+    [selected, select, layout, pane, framed],
+  );
   return (
     <div ref={element} className="graph">
       <Picker value={picker}>
