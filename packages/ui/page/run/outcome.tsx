@@ -17,7 +17,7 @@ function proofWords({ restsOn, checks, files, testChanges }: TrellisOutcome): st
       ? "No check was given, so it rests on the agents' word"
       : `${passed} of ${counted(checks.length, "check")} passed`,
     `${counted(files.length, "file")} changed`,
-    testChanges.length > 0 && `${counted(testChanges.length, "existing test")} changed`,
+    testChanges.length > 0 && `${counted(testChanges.length, "test file")} changed`,
   );
 }
 
