@@ -47,7 +47,7 @@ export {
   sandboxSetting,
 } from "./run/options.js";
 export { resumeWorkflow } from "./run/resume.js";
-export { runWorkflow } from "./run/run.js";
+export { newRunId, runWorkflow } from "./run/run.js";
 export { journalPath, memoryPath, projectRoot, stateDirFor, stateRoot } from "./state-dir.js";
 export type { Approval as ApprovalView, Decision, Message, Question } from "./steering/record.js";
 export type { CheckRound } from "./trellis/checks.js";

@@ -1,8 +1,8 @@
 import { type RunReport, readRun } from "@espalier/trellis-runtime";
+import { settlementOf } from "@espalier/trellis-runtime/projection";
 import { openWorkspace, type Range, type Workspace } from "@espalier/workspace";
 import { CommandError } from "../command-error.js";
 import { count, fileLines } from "../display/format.js";
-import { settlementOf } from "../display/outputs.js";
 import { plain, print, printNote } from "../display/terminal.js";
 import { withRun } from "../project/journals.js";
 

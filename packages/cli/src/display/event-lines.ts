@@ -1,15 +1,8 @@
 import { agentNodes } from "@espalier/trellis-ir";
 import { type Projection, type StoredEvent, spendOf, type TaskView } from "@espalier/trellis-runtime";
+import { checkRoundOf, finalOutcomeOf, readingOf, settlementOf } from "@espalier/trellis-runtime/projection";
 import { briefSpend, count, duration } from "./format.js";
-import {
-  checkedOn,
-  checkRoundOf,
-  finalOutcomeOf,
-  outcomeWords,
-  problemCodes,
-  readingOf,
-  settlementOf,
-} from "./outputs.js";
+import { checkedOn, outcomeWords, problemCodes } from "./outputs.js";
 import { oneLine } from "./terminal.js";
 
 function nameOf({ id, iteration, descriptor: { meta } }: TaskView): string {

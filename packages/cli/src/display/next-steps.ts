@@ -1,6 +1,6 @@
 import type { Budget, RunReport, RunView } from "@espalier/trellis-runtime";
+import { finalOutcomeOf } from "@espalier/trellis-runtime/projection";
 import { table } from "./format.js";
-import { finalOutcomeOf } from "./outputs.js";
 
 /** The options that double each limit of the run's budget. */
 function raisedBudget({ usd, tokens, timeMs }: Budget = {}): string {

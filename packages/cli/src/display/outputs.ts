@@ -1,17 +1,5 @@
-// The runtime's own tasks have outputs of known types. Trusted metadata says which task is which.
-
 import type { NodeOutcome, Reading } from "@espalier/trellis-ir";
-import type { CheckRound, TaskView, TrellisOutcome } from "@espalier/trellis-runtime";
-
-function outputIn<Output>(phase: string): (task: TaskView) => Output | undefined {
-  return ({ descriptor: { meta }, output }) =>
-    meta.trellis?.phase === phase && !meta.trellis.merge && output ? (output as Output) : undefined;
-}
-
-export const readingOf = outputIn<Reading>("validation");
-export const settlementOf = outputIn<NodeOutcome>("settlement");
-export const checkRoundOf = outputIn<CheckRound>("check");
-export const finalOutcomeOf = outputIn<TrellisOutcome>("final");
+import type { CheckRound, TrellisOutcome } from "@espalier/trellis-runtime";
 
 export const checkedOn: Record<CheckRound["on"], string> = {
   baseline: "before the work",

@@ -1,8 +1,8 @@
 import { type CheckResult, listPaths } from "@espalier/trellis-ir";
 import type { RunReport, RunView, Spend, TrellisOutcome } from "@espalier/trellis-runtime";
+import { finalOutcomeOf } from "@espalier/trellis-runtime/projection";
 import { type Colors, compact, cost, count, duration, fileLines, table, totalTokens } from "./format.js";
 import { nextLines, openApprovals, openQuestions } from "./next-steps.js";
-import { finalOutcomeOf } from "./outputs.js";
 import { approvalLines, questionLines } from "./steering.js";
 import { oneLine, plain } from "./terminal.js";
 

@@ -1,15 +1,8 @@
 import { type AgentNode, agentNodes, nodeKey } from "@espalier/trellis-ir";
 import { spendOf, type TaskView } from "@espalier/trellis-runtime";
+import { checkRoundOf, finalOutcomeOf, readingOf, settlementOf } from "@espalier/trellis-runtime/projection";
 import { briefSpend, type Colors, duration } from "./format.js";
-import {
-  checkedOn,
-  checkRoundOf,
-  finalOutcomeOf,
-  outcomeWords,
-  problemCodes,
-  readingOf,
-  settlementOf,
-} from "./outputs.js";
+import { checkedOn, outcomeWords, problemCodes } from "./outputs.js";
 import { oneLine } from "./terminal.js";
 
 export interface Row {

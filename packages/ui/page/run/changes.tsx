@@ -68,9 +68,18 @@ export function Changes({ state: { run, tasks } }: { state: RunState }): ReactNo
       return outcome ? [[keyOf({ ...task, id: task.descriptor.meta.trellis?.key ?? task.id }), outcome] as const] : [];
     }),
   );
-  const saved = [...latest].flatMap(([key, outcome]) =>
-    outcome.change?.merged === false ? { key, outcome, ...outcome.change } : [],
+  const ofNodes = [...latest.values()].flatMap((outcome) =>
+    outcome.change?.merged === false
+      ? { ...outcome.change, title: `${outcome.node}: ${outcomeStatus(outcome).words}` }
+      : [],
   );
+  const others = new Set(run.unmerged?.map(({ commit }) => commit));
+  for (const { commit } of ofNodes) others.delete(commit);
+  const ofTasks = tasks.flatMap(({ id, attempts }) => {
+    const change = attempts.at(-1)?.change;
+    return change && others.has(change.commit) ? { ...change, title: id } : [];
+  });
+  const saved = [...ofNodes, ...ofTasks];
   return (
     <div className="stack padded">
       {snapshot && head ? (
@@ -80,8 +89,8 @@ export function Changes({ state: { run, tasks } }: { state: RunState }): ReactNo
       )}
       {saved.length > 0 && (
         <Section title="Saved but not merged">
-          {saved.map(({ key, outcome, base, commit }) => (
-            <Fold key={key} title={`${outcome.node}: ${outcomeStatus(outcome).words}`}>
+          {saved.map(({ title, base, commit }) => (
+            <Fold key={title + commit} title={title}>
               <Change runId={runId} from={base} to={commit} />
             </Fold>
           ))}

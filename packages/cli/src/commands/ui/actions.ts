@@ -1,16 +1,10 @@
 // Each action is an `espalier` process. A value from the page is only ever its standard input, the right side of
 // `--option=`, or a word after `--`, so none can be read as an option.
 
-import { randomBytes } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Journal } from "@espalier/trellis-runtime";
+import { type Journal, newRunId } from "@espalier/trellis-runtime";
 import { type Actions, Refusal, type ResumeRequest } from "@espalier/ui";
 import { type Detached, detach, type Ending } from "./detach.js";
-
-function newRunId(): string {
-  const minute = new Date().toISOString().slice(0, 16).replace(/[-:]/g, "").replace("T", "-");
-  return `${minute}-${randomBytes(3).toString("hex")}`;
-}
 
 function flags(values: Record<string, string | number | boolean | undefined>): string[] {
   return Object.entries(values).flatMap(([name, value]) => {
