@@ -4,6 +4,7 @@ import { delimiter, join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { service as embeddings } from "./embeddings/service.js";
 import { service as hindsight } from "./hindsight/service.js";
+import { service as postgres } from "./postgres/service.js";
 
 /** Where `npm run setup:agent-clis` puts `claude` and `codex`. Tests use no other copy. */
 export const agentCliBin = fileURLToPath(new URL("agent-clis/node_modules/.bin", import.meta.url));
@@ -21,6 +22,7 @@ const onMac = process.platform === "darwin";
 export const services = {
   embeddings,
   hindsight,
+  postgres,
   chromium: {
     suites: "the browser suites",
     install: "sudo apt-get install chromium",

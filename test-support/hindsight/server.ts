@@ -1,11 +1,9 @@
-import { execFileSync, spawn } from "node:child_process";
+import { execFileSync } from "node:child_process";
 import { randomUUID } from "node:crypto";
-import { once } from "node:events";
 import { chownSync, mkdtempSync, rmSync } from "node:fs";
-import { createServer } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { setTimeout as sleep } from "node:timers/promises";
+import { databaseUser, freePort, launch } from "../servers.js";
 import { asRoot, folders, install, present } from "./service.js";
 
 export interface Hindsight {
@@ -13,46 +11,6 @@ export interface Hindsight {
   apiKey: string;
   /** Ends both servers and removes the database. Safe to repeat. */
   stop(): Promise<void>;
-}
-
-const startTimeoutMs = 180_000;
-/** Postgres refuses to run as root. */
-const databaseUser = asRoot ? { uid: 65534, gid: 65534 } : {};
-
-async function freePort() {
-  const probe = createServer().listen(0, "127.0.0.1");
-  await once(probe, "listening");
-  const { port } = probe.address();
-  await once(probe.close(), "close");
-  return port;
-}
-
-/** Runs a command in a process group that gets `stopSignal` when its stdin closes, so even a killed test ends it. */
-function launch(command, { stopSignal, ...options }) {
-  const script = `exec 3<&0; (read _ <&3; kill -s ${stopSignal} 0) >/dev/null 2>&1 & exec "$@" </dev/null 3<&-`;
-  const child = spawn("/bin/sh", ["-c", script, "sh", ...command], { ...options, detached: true });
-  const closed = once(child, "close");
-  let log = "";
-  for (const stream of [child.stdout, child.stderr]) {
-    stream.on("data", (text) => {
-      log = (log + text).slice(-8000);
-    });
-  }
-  return {
-    async until(isReady) {
-      const deadline = Date.now() + startTimeoutMs;
-      while (!(await isReady(log))) {
-        if (child.exitCode !== null || child.signalCode || Date.now() > deadline) {
-          throw new Error(`${command[0]} did not start:\n${log}`);
-        }
-        await sleep(50);
-      }
-    },
-    async stop() {
-      child.stdin.destroy();
-      await closed;
-    },
-  };
 }
 
 /** Nothing is inherited from the caller, so the server finds no key, proxy or collector, and downloads nothing. */

@@ -3,6 +3,7 @@
 import { createRequire } from "node:module";
 import { Command, CommanderError, Option } from "commander";
 import { CommandError } from "./command-error.js";
+import { addExperimentCommands } from "./commands/experiment/index.js";
 import { addMemoryCommands } from "./commands/memory/index.js";
 import { addUiCommand } from "./commands/ui/index.js";
 import { flushStreams, printError, surviveClosedPipes } from "./display/terminal.js";
@@ -108,6 +109,7 @@ function createProgram(argv: string[]): Command {
   addRunCommands(program);
   addSteeringCommands(program);
   addMemoryCommands(program);
+  addExperimentCommands(program);
   addUiCommand(program);
   program
     .command("prune")

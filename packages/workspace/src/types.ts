@@ -10,7 +10,7 @@ export interface WorkspaceOptions {
 export interface Snapshot {
   /** The checkout as it stood, uncommitted and untracked files included. It is HEAD itself when all was committed. */
   commit: string;
-  /** The user's HEAD, or null in a repository with no commit. */
+  /** The user's commit that it rests on, or null in a repository with no commit. */
   userHead: string | null;
 }
 
@@ -69,8 +69,11 @@ export interface Workspace {
   readonly root: string;
   /** The private repository. */
   readonly gitDir: string;
-  /** Records the checkout in the private repository. It writes nothing in the checkout or its `.git`. */
-  snapshot(options: { runId: string }): Promise<Snapshot>;
+  /**
+   * Records the checkout in the private repository, or with `revision` that commit of the user's repository instead.
+   * It writes nothing in the checkout or its `.git`.
+   */
+  snapshot(options: { runId: string; revision?: string }): Promise<Snapshot>;
   /** A worktree that holds exactly `commit`, the dependency folders and the included files. */
   lease(commit: string): Promise<Lease>;
   /** The id of a commit's files. Two commits with the same files have the same one. */

@@ -1,7 +1,7 @@
 import { apply, isApplied } from "./checkout/apply.js";
 import { type Checkout, openCheckout, readSettings, type Settings } from "./checkout/checkout.js";
 import { publish } from "./checkout/publish.js";
-import { takeSnapshot } from "./checkout/snapshot.js";
+import { takeRevision, takeSnapshot } from "./checkout/snapshot.js";
 import { WorkspaceError } from "./errors.js";
 import { MODE, tracks } from "./git/listing.js";
 import { type BytePath, fromCaller, toCaller, toText } from "./paths.js";
@@ -44,11 +44,15 @@ class GitWorkspace implements Workspace {
     this.#pool = new Pool(store);
   }
 
-  async snapshot({ runId }: { runId: string }): Promise<Snapshot> {
+  async snapshot({ runId, revision }: { runId: string; revision?: string }): Promise<Snapshot> {
     const [store, checkout] = [this.#store, this.#checkout];
     const settings = await readSettings(checkout);
     this.#settings = settings;
-    return store.whileInUse(() => takeSnapshot(store, { checkout, settings, runId }));
+    return store.whileInUse(() =>
+      revision === undefined
+        ? takeSnapshot(store, { checkout, settings, runId })
+        : takeRevision(store, { checkout, revision, runId }),
+    );
   }
 
   async lease(name: string): Promise<Lease> {

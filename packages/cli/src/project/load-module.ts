@@ -8,7 +8,9 @@ import { CommandError } from "../command-error.js";
 const provided = [
   "@espalier/agents",
   "@espalier/cli",
+  "@espalier/evals",
   "@espalier/memory-core",
+  "@espalier/memory-core/postgres",
   "@espalier/memory-core/sqlite",
   "@espalier/memory-hindsight",
   "@espalier/tool-context",
@@ -16,6 +18,7 @@ const provided = [
   "@espalier/trellis-ir",
   "@espalier/trellis-runtime",
   "@espalier/trellis-runtime/jsx-runtime",
+  "@espalier/trellis-runtime/postgres",
   "@espalier/trellis-runtime/sqlite",
   "@espalier/trellis-runtime/testing",
   "@espalier/trellis-runtime/effect",

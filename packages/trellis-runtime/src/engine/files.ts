@@ -16,6 +16,7 @@ export class RunFiles {
     private readonly run: {
       runId: string;
       snapshot?: Snapshot;
+      revision?: string;
       open?: typeof openWorkspace;
       record(event: RunEvent): Promise<void>;
     },
@@ -37,7 +38,7 @@ export class RunFiles {
 
   /** The files of the user's checkout that differ from the snapshot, if there are any and that can be told. */
   async checkoutChanges(): Promise<string[] | undefined> {
-    if (!this.start) return undefined;
+    if (!this.start || this.run.revision) return undefined;
     try {
       const workspace = await this.workspace();
       const { commit } = await workspace.snapshot({ runId: this.run.runId });
@@ -77,7 +78,8 @@ export class RunFiles {
   }
 
   private async takeSnapshot(): Promise<string> {
-    const snapshot = await (await this.workspace()).snapshot({ runId: this.run.runId });
+    const { runId, revision } = this.run;
+    const snapshot = await (await this.workspace()).snapshot({ runId, revision });
     await this.run.record({ type: "workspace.created", snapshot });
     this.start = snapshot.commit;
     return snapshot.commit;

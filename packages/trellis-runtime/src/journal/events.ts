@@ -97,6 +97,8 @@ export interface RunStarted {
   workflow: string;
   input: unknown;
   cwd: string;
+  /** The commit that it starts from. Absent: the checkout as it stands. */
+  revision?: string;
   maxConcurrency: number;
   /** Whether the caller chose the cap. A Trellis requires that. */
   explicitConcurrency: boolean;

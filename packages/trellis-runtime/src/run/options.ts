@@ -52,6 +52,8 @@ export interface RunOptions<Input = unknown> extends DriveOptions {
   input?: Input;
   /** How many tasks run at once. Default: 4. A workflow with a Trellis must be given it. */
   maxConcurrency?: number;
+  /** A branch, tag or commit of the repository to start from. Default: the checkout as it stands. */
+  revision?: string;
   /** Default: a new one. */
   runId?: string;
   /** JSON of your own, kept with the run, such as where to load the workflow from again. */
@@ -143,11 +145,12 @@ export const runOptionsSchema = z.strictObject({
   ...driveShape,
   input: z.unknown().optional(),
   maxConcurrency: z.int().min(1).optional(),
+  revision: z.string().min(1).optional(),
   runId: runIdSchema.optional(),
   launch: z.unknown().optional(),
 });
 
-export const forkOptionsSchema = runOptionsSchema.omit({ input: true, maxConcurrency: true }).extend({
+export const forkOptionsSchema = runOptionsSchema.omit({ input: true, maxConcurrency: true, revision: true }).extend({
   from: z.string(),
   at: z.string(),
   iteration: z.int().min(0).optional(),

@@ -54,11 +54,11 @@ export class Owner {
     this.found = new Projection(this.events).report().run;
     this.started = this.events[0] as RunStarted & StoredEvent;
     this.head = this.found.head;
-    const { runId, cwd, snapshot } = this.found;
+    const { runId, cwd, snapshot, revision } = this.found;
     const { stateDir, include, openWorkspace: open } = options;
     this.files = new RunFiles(
       { cwd, stateDir, include },
-      { runId, snapshot, open, record: (event) => this.record(event) },
+      { runId, snapshot, revision, open, record: (event) => this.record(event) },
     );
   }
 

@@ -83,6 +83,7 @@ export async function runWorkflow<Input extends ZodType, Output extends ZodType>
     workflow: workflow.name,
     input: toJson(options.input ?? {}),
     cwd: realpathSync(cwd),
+    revision: options.revision,
     maxConcurrency: maxConcurrency ?? defaultConcurrency,
     explicitConcurrency: maxConcurrency !== undefined,
     budget: options.budget,

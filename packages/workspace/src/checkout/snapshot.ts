@@ -50,6 +50,24 @@ export async function takeSnapshot(
   return { commit, userHead };
 }
 
+/** A commit of the user's repository as a run's start. The files of the checkout play no part. */
+export async function takeRevision(
+  store: Store,
+  { checkout, revision, runId }: { checkout: Checkout; revision: string; runId: string },
+): Promise<Snapshot> {
+  const args = ["rev-parse", "--verify", "--quiet", "--end-of-options", `${revision}^{commit}`];
+  const commit = await checkout.git.text(args, { accept: [1, 128] });
+  if (commit.length !== store.idLength) {
+    throw new WorkspaceError(
+      "unknown_commit",
+      `${checkout.root} has no commit "${revision}". Name a branch, a tag or a commit of it, or fetch that first.`,
+    );
+  }
+  await importHistory(store, checkout, commit);
+  await store.keep(refsOf(runId), commit);
+  return { commit, userHead: commit };
+}
+
 /** A filter is a program that would run outside the sandbox, on files and attributes that an agent wrote. */
 async function refuseFilters({ git }: Checkout, { filters }: Settings, paths: readonly BytePath[]): Promise<void> {
   if (filters.size === 0) return;
