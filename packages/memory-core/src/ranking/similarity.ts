@@ -16,21 +16,18 @@ export function unitVector(values: readonly number[]): Float32Array {
   return Float32Array.from(values, (value) => value / length);
 }
 
-function dot(a: Float32Array, b: Float32Array): number {
+export function dot(a: Float32Array, b: Float32Array): number {
   let sum = 0;
   for (let index = 0; index < a.length; index++) sum += (a[index] as number) * (b[index] as number);
   return sum;
 }
 
 /**
- * Measures unit vectors against a query's, from 0 to 1. Some models put unrelated texts at a cosine of 0 and others at
- * 0.7, so the scale starts at the query's mean cosine with the `unrelated` vectors.
+ * Turns a cosine with a query into a similarity, from 0 to 1. Some models put unrelated texts at a cosine of 0 and
+ * others at 0.7, so the scale starts at the query's mean cosine with the `unrelated` vectors.
  */
-export function similarityTo(
-  query: Float32Array,
-  unrelated: readonly Float32Array[],
-): (vector: Float32Array) => number {
+export function similarityTo(query: Float32Array, unrelated: readonly Float32Array[]): (cosine: number) => number {
   const floor = unrelated.reduce((sum, vector) => sum + dot(query, vector), 0) / unrelated.length;
   if (floor > 0.999) return () => 0;
-  return (vector) => Math.max(0, (dot(query, vector) - floor) / (1 - floor));
+  return (cosine) => Math.max(0, (cosine - floor) / (1 - floor));
 }

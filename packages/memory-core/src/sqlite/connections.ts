@@ -1,20 +1,19 @@
-import { setImmediate as nextTurn, setTimeout as sleep } from "node:timers/promises";
+import { setTimeout as sleep } from "node:timers/promises";
 import type Sqlite from "better-sqlite3";
+import type { Pause } from "../indexed/storage.js";
+import { codeOf } from "../store/records.js";
 
 /** One transaction. */
 export interface Session {
   /** Prepared once for each connection. */
   sql<Row = unknown>(text: string): Sqlite.Statement<unknown[], Row>;
-  /** Call it between bounded steps. Every few milliseconds it lets the event loop run, and it rejects on abort. */
-  pause(): Promise<void>;
+  pause: Pause;
 }
 
 export interface Connection {
   db: Sqlite.Database;
   sql: Session["sql"];
 }
-
-const sliceMs = 8;
 
 export function connectionTo(db: Sqlite.Database): Connection {
   const statements = new Map<string, Sqlite.Statement>();
@@ -27,31 +26,6 @@ export function connectionTo(db: Sqlite.Database): Connection {
     },
   };
 }
-
-export function pauser(signal: AbortSignal | undefined): Session["pause"] {
-  let resumed = performance.now();
-  return async () => {
-    if (performance.now() - resumed >= sliceMs) {
-      await nextTurn();
-      resumed = performance.now();
-    }
-    signal?.throwIfAborted();
-  };
-}
-
-/** Settles as `work` does, or rejects as soon as the signal aborts. */
-export function orAbort<Result>(work: PromiseLike<Result>, signal: AbortSignal | undefined): Promise<Result> {
-  return new Promise((resolve, reject) => {
-    const abort = () => reject(signal?.reason);
-    signal?.addEventListener("abort", abort, { once: true });
-    if (signal?.aborted) abort();
-    Promise.resolve(work)
-      .then(resolve, reject)
-      .finally(() => signal?.removeEventListener("abort", abort));
-  });
-}
-
-export const codeOf = (error: unknown): string => String((error as { code?: unknown } | undefined)?.code);
 
 /** SQLite's own wait for a lock would block the event loop, so connections do not wait and this tries again. */
 export async function whenFree<Result>(attempt: () => Result, signal?: AbortSignal): Promise<Result> {

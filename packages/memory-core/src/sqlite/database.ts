@@ -3,8 +3,9 @@ import { closeSync, existsSync, mkdirSync, openSync } from "node:fs";
 import { dirname, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import type Sqlite from "better-sqlite3";
-import { MemoryError } from "../store/records.js";
-import { type Connection, codeOf, connectionTo, orAbort, Pool, pauser, type Session, whenFree } from "./connections.js";
+import { orAbort, pauser } from "../indexed/pacing.js";
+import { codeOf, MemoryError, messageOf } from "../store/records.js";
+import { type Connection, connectionTo, Pool, type Session, whenFree } from "./connections.js";
 import { formatOf, migrate } from "./migrations.js";
 
 type Work<Result> = (session: Session) => Result | Promise<Result>;
@@ -12,8 +13,6 @@ type Work<Result> = (session: Session) => Result | Promise<Result>;
 const inMemory = ":memory:";
 const maxReaders = 4;
 const logWaitMs = 5_000;
-
-export const messageOf = (error: unknown): string => (error instanceof Error ? error.message : String(error));
 
 function explained(path: string, cause: unknown): MemoryError {
   if (cause instanceof MemoryError) return cause;

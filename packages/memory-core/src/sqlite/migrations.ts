@@ -7,9 +7,7 @@ const applicationId = 0x4573704d;
 /**
  * Entry N takes format N to format N + 1. Once released, an entry never changes.
  *
- * A scope is a bank and one exact set of tags. Counts and term numbers belong to a scope, so a reader's search meets
- * nothing that it may not see. `memories.terms` lists a text's term numbers in base 36, and FTS5 indexes that list.
- * Texts, tags, runs and metadata are JSON, which keeps lone surrogates and NUL.
+ * `memories.terms` lists a text's term numbers in base 36, and FTS5 indexes that list.
  */
 export const migrations: readonly string[] = [
   `CREATE TABLE scopes (

@@ -16,6 +16,9 @@ export class MemoryError extends Error {
   }
 }
 
+export const messageOf = (error: unknown): string => (error instanceof Error ? error.message : String(error));
+export const codeOf = (error: unknown): string => String((error as { code?: unknown } | undefined)?.code);
+
 export const maxTags = 6;
 export const maxTextLength = 100_000;
 

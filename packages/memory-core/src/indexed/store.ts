@@ -11,13 +11,12 @@ import {
   recordSchema,
   tagsSchema,
 } from "../store/records.js";
-import type { Database } from "./database.js";
+import { type EmbeddingOptions, warnOnce } from "./options.js";
 import { recallMemories } from "./recall.js";
-import { type MemoryRow, memoryOf, selectMemories } from "./rows.js";
-import type { Semantics } from "./semantics.js";
-import { type Address, forgetMemory, writeMemories } from "./writes.js";
-
-type PrimerRow = Record<keyof Primer, string>;
+import { type Address, memoryOf, primerOf, primerRowOf } from "./rows.js";
+import { Semantics } from "./semantics.js";
+import type { Storage } from "./storage.js";
+import { forgetMemory, writeMemories } from "./writes.js";
 
 const inBank = z.object({ bank: bankSchema });
 const addressSchema = inBank.extend({ id: memoryIdSchema });
@@ -30,26 +29,27 @@ const recallSchema = readerSchema.extend({
   exclude: z.record(z.string(), z.string()).default({}),
 });
 
-const primerOf = (row: PrimerRow): Primer => ({ ...row, text: JSON.parse(row.text), tags: JSON.parse(row.tags) });
+/** The store that keeps its own index of words, on either database. */
+export class IndexedMemoryStore implements MemoryStore {
+  readonly id: string;
+  private readonly semantics: Semantics | undefined;
 
-export class SqliteMemoryStore implements MemoryStore {
   constructor(
-    private readonly database: Database,
-    private readonly semantics: Semantics | undefined,
-  ) {}
-
-  get id(): string {
-    return this.database.id;
+    private readonly storage: Storage,
+    { embeddingModel, onEmbeddingError = warnOnce() }: EmbeddingOptions,
+  ) {
+    this.id = storage.id;
+    this.semantics = embeddingModel && new Semantics(storage, embeddingModel, onEmbeddingError);
   }
 
   async retain(records: readonly MemoryRecord[], { signal }: Abortable = {}): Promise<void> {
-    const keys = await this.database.write(async (session) => {
+    const keys = await this.storage.write(async (writer) => {
       const valid: CheckedRecord[] = [];
       for (const record of records) {
         valid.push(checked(recordSchema, record, `Record ${valid.length + 1}`));
-        await session.pause();
+        await writer.pause();
       }
-      return writeMemories(session, valid);
+      return writeMemories(writer, valid);
     }, signal);
     await this.semantics?.index(keys, signal);
   }
@@ -58,65 +58,57 @@ export class SqliteMemoryStore implements MemoryStore {
     const { budget, ...fields } = checked(recallSchema, request, "The request");
     const recall = { ...fields, depth: depths[budget] };
     const meaning = this.semantics && (await this.semantics.understand(recall, request.signal));
-    return this.database.read((session) => recallMemories(session, { ...recall, meaning }), request.signal);
+    return this.storage.read((reader) => recallMemories(reader, { ...recall, meaning }), request.signal);
   }
 
   async primers(request: Parameters<MemoryStore["primers"]>[0]): Promise<Primer[]> {
     const { bank, ids, tags } = checked(primersSchema, request, "The request");
-    const rows = await this.database.read(({ sql }) => {
-      const select = sql<PrimerRow>("SELECT * FROM primers WHERE bank = ? AND id = ?");
-      return [...new Set(ids)].flatMap((id) => select.all(bank, id));
-    }, request.signal);
+    const rows = await this.storage.read((reader) => reader.primers(bank, [...new Set(ids)]), request.signal);
     return rows.map(primerOf).filter((primer) => isVisible(primer.tags, tags));
   }
 
   async banks(): Promise<string[]> {
-    const select = "SELECT bank FROM scopes UNION SELECT bank FROM primers";
-    return this.database.read(({ sql }) => sql<string>(select).pluck().all().sort());
+    return (await this.storage.read((reader) => reader.banks())).sort();
   }
 
   async list(request: { bank: string }): Promise<StoredMemory[]> {
     const { bank } = checked(inBank, request, "The request");
-    return this.database.read(async ({ sql, pause }) => {
-      const found: { key: number; time: number; memory: StoredMemory }[] = [];
-      for (const row of sql<MemoryRow & { key: number }>(`${selectMemories} WHERE m.bank = ?`).iterate(bank)) {
+    const found: { key: number; time: number; memory: StoredMemory }[] = [];
+    await this.storage.read(async (reader) => {
+      for await (const row of reader.list(bank)) {
         found.push({ key: row.key, time: row.time, memory: memoryOf(row) });
-        await pause();
+        await reader.pause();
       }
-      return found.sort((a, b) => a.time - b.time || a.key - b.key).map(({ memory }) => memory);
     });
+    return found.sort((a, b) => a.time - b.time || a.key - b.key).map(({ memory }) => memory);
   }
 
   async history(request: Address): Promise<StoredMemory[]> {
     const address = checked(addressSchema, request, "The request");
-    const select = "SELECT * FROM history WHERE bank = :bank AND id = :id ORDER BY version";
-    return this.database.read(({ sql }) => sql<MemoryRow>(select).all(address).map(memoryOf));
+    return (await this.storage.read((reader) => reader.history(address))).map(memoryOf);
   }
 
   async forget(request: Address): Promise<boolean> {
     const address = checked(addressSchema, request, "The request");
-    return this.database.erase((session) => forgetMemory(session, address));
+    return this.storage.erase((writer) => forgetMemory(writer, address));
   }
 
   async putPrimer(primer: Parameters<MemoryStore["putPrimer"]>[0]): Promise<void> {
-    const { bank, id, tags, text } = checked(primerSchema, primer, "The primer");
-    const insert = "INSERT OR REPLACE INTO primers (bank, id, tags, text) VALUES (?, ?, ?, ?)";
-    await this.database.write(({ sql }) => sql(insert).run(bank, id, JSON.stringify(tags), JSON.stringify(text)));
+    const row = primerRowOf(checked(primerSchema, primer, "The primer"));
+    await this.storage.write((writer) => writer.putPrimer(row));
   }
 
   async listPrimers(request: { bank: string }): Promise<Primer[]> {
     const { bank } = checked(inBank, request, "The request");
-    const select = "SELECT * FROM primers WHERE bank = ? ORDER BY id";
-    return this.database.read(({ sql }) => sql<PrimerRow>(select).all(bank).map(primerOf));
+    return (await this.storage.read((reader) => reader.primers(bank))).map(primerOf);
   }
 
   async forgetPrimer(request: Address): Promise<boolean> {
     const address = checked(addressSchema, request, "The request");
-    const remove = "DELETE FROM primers WHERE bank = :bank AND id = :id";
-    return this.database.erase(({ sql }) => sql(remove).run(address).changes > 0);
+    return this.storage.erase((writer) => writer.removePrimer(address));
   }
 
   close(): Promise<void> {
-    return this.database.close();
+    return this.storage.close();
   }
 }

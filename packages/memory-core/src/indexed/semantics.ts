@@ -1,9 +1,16 @@
 import { clip, type Depth } from "../ranking/query.js";
 import { similarityTo, unitVector, unrelatedTexts } from "../ranking/similarity.js";
-import { orAbort, pauser } from "./connections.js";
-import type { Database } from "./database.js";
-import { visibleScopes } from "./rows.js";
-import { keysWithoutVector, type Meaning, saveVector, textsAt } from "./vectors.js";
+import { orAbort, pauser } from "./pacing.js";
+import { visibleTagSets } from "./rows.js";
+import type { Storage } from "./storage.js";
+
+/** A query, as one model understands it. */
+export interface Meaning {
+  /** Only vectors stored under this name can be compared. */
+  model: string;
+  vector: Float32Array;
+  similarity(cosine: number): number;
+}
 
 /** The part of an AI SDK embedding model that is used. */
 export interface EmbeddingModel {
@@ -41,7 +48,7 @@ export class Semantics {
   private readonly refused = new Set<number>();
 
   constructor(
-    private readonly database: Database,
+    private readonly storage: Storage,
     private readonly model: EmbeddingModel,
     private readonly onError: (error: unknown) => void,
   ) {}
@@ -62,10 +69,10 @@ export class Semantics {
 
   /** Embeds a query. With the time that is left, it embeds the reader's memories that have no vector from this model. */
   async understand(
-    { query, depth, ...reader }: { query: string; depth: Depth; bank: string; tags: readonly string[] },
+    { query, depth, bank, tags }: { query: string; depth: Depth; bank: string; tags: readonly string[] },
     signal?: AbortSignal,
   ): Promise<Meaning | undefined> {
-    const scopes = await this.database.read((session) => visibleScopes(session, reader), signal);
+    const scopes = await this.storage.read((reader) => reader.scopes(bank, visibleTagSets(tags)), signal);
     if (scopes.length === 0 || !/[\p{L}\p{N}]/u.test(query)) return undefined;
     // No batch starts in the second half of the time, so a healthy model is not cut off.
     const until = performance.now() + recallMs / 2;
@@ -75,10 +82,9 @@ export class Semantics {
         this.unrelated ??= await this.embed(unrelatedTexts, limit);
         const [vector = new Float32Array()] = await this.embed([query], limit);
         const model = this.nameFor(vector);
-        meaning = { model, similarity: similarityTo(vector, this.unrelated) };
-        const missing = await this.database.read(
-          (session) =>
-            keysWithoutVector(session, { model, scopes: visibleScopes(session, reader), limit: depth.vectors }),
+        meaning = { model, vector, similarity: similarityTo(vector, this.unrelated) };
+        const missing = await this.storage.read(
+          (reader) => reader.keysWithoutVector({ model, scopes, limit: depth.vectors }),
           limit,
         );
         await this.catchUp(missing, { until, signal: limit });
@@ -116,17 +122,16 @@ export class Semantics {
   }
 
   private async embedMemories(keys: readonly number[], signal: AbortSignal): Promise<void> {
-    const memories = await this.database.read((session) => textsAt(session, keys), signal);
+    const memories = await this.storage.read(async (reader) => [...(await reader.memories(keys))], signal);
     const vectors = await this.embed(
-      memories.map(({ text }) => text),
+      memories.map(({ text }) => JSON.parse(text)),
       signal,
     );
-    await this.database.write((session) => {
-      for (const [index, { key }] of memories.entries()) {
-        const vector = vectors[index] as Float32Array;
-        saveVector(session, { key, model: this.nameFor(vector), vector });
-      }
-    }, signal);
+    const rows = memories.map(({ key }, index) => {
+      const vector = vectors[index] as Float32Array;
+      return { key, model: this.nameFor(vector), vector };
+    });
+    await this.storage.write((writer) => writer.saveVectors(rows), signal);
   }
 
   private async embed(texts: readonly string[], abortSignal: AbortSignal): Promise<Float32Array[]> {

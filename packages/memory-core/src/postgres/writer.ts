@@ -1,0 +1,131 @@
+import { type Address, type IndexedRow, termNumbersOf } from "../indexed/rows.js";
+import type { Tally, Writer } from "../indexed/storage.js";
+import { lockSpace } from "./migrations.js";
+import { joinScopes, memoryColumns } from "./reader.js";
+import { hashOf, json, type Session, type Sql, sql } from "./sql.js";
+
+/** Banks share this many locks, so that a write to any number of them fits the server's table of locks. */
+const bankLocks = 64;
+
+export const addressOf = ({ bank, id }: Address): string => hashOf(bank, id);
+
+/** In one order, so that two writers cannot wait for each other. */
+async function lock({ query }: Session, banks: readonly string[]): Promise<void> {
+  const locks = new Set(banks.map((bank) => Buffer.from(hashOf(bank), "base64url").readUInt8() % bankLocks));
+  await query(sql`SELECT pg_advisory_xact_lock(${lockSpace}, n) FROM unnest(${[...locks].sort()}::int[]) AS n`);
+}
+
+async function find({ query }: Session, wanted: readonly Address[]): Promise<(IndexedRow | undefined)[]> {
+  const addresses = wanted.map(addressOf);
+  const rows = await query<IndexedRow & { address: string }>(sql`
+    SELECT ${memoryColumns} FROM json_array_elements_text(${json(addresses)}) AS asked (address),
+      LATERAL (SELECT * FROM memories WHERE address = asked.address LIMIT 1) AS m ${joinScopes}`);
+  const found = new Map(rows.map((row) => [row.address, row]));
+  return addresses.map((address) => found.get(address));
+}
+
+async function count({ query }: Session, { bank, tags, memories, length, terms }: Tally) {
+  const rows = await query<{ scope: number; term: string; number: number }>(sql`
+    WITH counted AS (
+      INSERT INTO scopes AS s (hash, bank, tags, memories, length)
+      VALUES (${hashOf(bank, tags)}, ${bank}, ${tags}, ${memories}, ${length})
+      ON CONFLICT (hash) DO UPDATE SET memories = s.memories + excluded.memories, length = s.length + excluded.length
+      RETURNING scope
+    )
+    INSERT INTO terms AS t (scope, term, memories)
+    SELECT scope, entry ->> 0, (entry ->> 1)::bigint FROM counted, jsonb_array_elements(${json([...terms])}::jsonb) AS entry
+    ON CONFLICT (scope, term) DO UPDATE SET memories = t.memories + excluded.memories
+    RETURNING scope, term, number`);
+  // Every memory has the terms of its date.
+  return { scope: rows[0]?.scope as number, numbers: new Map(rows.map(({ term, number }) => [term, number])) };
+}
+
+function postingsOf(rows: readonly Pick<IndexedRow, "key" | "terms">[]): Sql {
+  const numbers = rows.map(termNumbersOf);
+  const keys = rows.flatMap(({ key }, index) => numbers[index]?.map(() => key) ?? []);
+  return sql`unnest(${numbers.flat()}::bigint[], ${keys}::bigint[]) AS entry (number, key)`;
+}
+
+async function insert({ query }: Session, rows: readonly Omit<IndexedRow, "key">[]): Promise<number[]> {
+  const values = rows.map((row, place) => ({
+    ...row,
+    place,
+    address: addressOf(row),
+    thread: row.run && hashOf(String(row.scope), row.run),
+  }));
+  const added = await query<{ key: number }>(sql`
+    INSERT INTO memories (scope, time, address, thread, run, fingerprint, id, metadata, terms, text)
+    SELECT scope, time, address, thread, run, fingerprint, id, metadata, terms, text
+    FROM json_to_recordset(${json(values)}) AS given (
+      place int, scope bigint, "time" bigint, address text, thread text, run text, fingerprint text, id text,
+      metadata text, terms text, "text" text
+    )
+    ORDER BY place RETURNING key`);
+  const keys = added.map(({ key }) => key).sort((a, b) => a - b);
+  const entries = postingsOf(rows.map(({ terms }, index) => ({ key: keys[index] as number, terms })));
+  await query(sql`INSERT INTO postings (number, key) SELECT * FROM ${entries} ORDER BY number, key`);
+  return keys;
+}
+
+async function remove({ query }: Session, rows: readonly IndexedRow[]): Promise<void> {
+  if (rows.length === 0) return;
+  const values = rows.map(({ scope, terms }) => ({ scope, length: terms.split(" ").length }));
+  const gone = sql`json_to_recordset(${json(values)}) AS gone (scope bigint, length int)`;
+  await query(sql`
+    WITH entries AS (SELECT * FROM ${postingsOf(rows)}),
+      unposted AS (DELETE FROM postings AS p USING entries AS e WHERE p.number = e.number AND p.key = e.key),
+      lost AS (SELECT number, count(*) AS memories FROM entries GROUP BY number),
+      emptied AS (DELETE FROM terms AS t USING lost WHERE t.number = lost.number AND t.memories = lost.memories)
+    UPDATE terms AS t SET memories = t.memories - lost.memories
+    FROM lost WHERE t.number = lost.number AND t.memories > lost.memories;
+
+    WITH lost AS (SELECT scope, count(*) AS memories, sum(length) AS length FROM ${gone} GROUP BY scope),
+      emptied AS (DELETE FROM scopes AS s USING lost WHERE s.scope = lost.scope AND s.memories = lost.memories)
+    UPDATE scopes AS s SET memories = s.memories - lost.memories, length = s.length - lost.length
+    FROM lost WHERE s.scope = lost.scope AND s.memories > lost.memories;
+
+    DELETE FROM memories WHERE key = ANY (${rows.map(({ key }) => key)}::bigint[])`);
+}
+
+export function writerOf(session: Session): Writer {
+  const { query, pause } = session;
+  return {
+    pause,
+    batchLength: 200_000,
+    lock: (banks) => lock(session, banks),
+    find: (addresses) => find(session, addresses),
+    count: (tally) => count(session, tally),
+    insert: (rows) => insert(session, rows),
+    remove: (rows) => remove(session, rows),
+    async addHistory(rows) {
+      if (rows.length === 0) return;
+      const values = rows.map((row, place) => ({ ...row, place, address: addressOf(row) }));
+      await query(sql`
+        INSERT INTO history (time, address, bank, id, tags, metadata, text)
+        SELECT time, address, bank, id, tags, metadata, text FROM json_to_recordset(${json(values)})
+          AS given (place int, "time" bigint, address text, bank text, id text, tags text, metadata text, "text" text)
+        ORDER BY place`);
+    },
+    async removeHistory(address) {
+      await query(sql`DELETE FROM history WHERE address = ${addressOf(address)}`);
+    },
+    async saveVectors(rows) {
+      if (rows.length === 0) return;
+      const values = rows.map(({ key, model, vector }) => ({ key, model, vector: [...vector] }));
+      // A memory that is locked is being removed.
+      await query(sql`
+        INSERT INTO vectors (key, model, vector)
+        SELECT given.* FROM json_to_recordset(${json(values)}) AS given (key bigint, model text, vector real[]),
+          LATERAL (SELECT FROM memories WHERE key = given.key FOR KEY SHARE SKIP LOCKED) AS living
+        ORDER BY key, model ON CONFLICT DO NOTHING`);
+    },
+    async putPrimer(row) {
+      await query(sql`
+        INSERT INTO primers (address, bank, id, tags, text)
+        VALUES (${addressOf(row)}, ${row.bank}, ${row.id}, ${row.tags}, ${row.text})
+        ON CONFLICT (address) DO UPDATE SET tags = excluded.tags, text = excluded.text`);
+    },
+    removePrimer: async (address) =>
+      (await query(sql`DELETE FROM primers WHERE address = ${addressOf(address)} RETURNING true`)).length > 0,
+  };
+}
