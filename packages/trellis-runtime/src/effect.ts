@@ -32,6 +32,12 @@ export class JournalService extends Context.Service<JournalService, Journal>()("
     const open = async (): Promise<Journal> => (await import("./sqlite.js")).openSqliteJournal(options);
     return Layer.effect(JournalService, closing(attempt("journal_unusable", open)));
   }
+
+  /** It is closed with the layer's scope. */
+  static postgres(options: { url: string }): Layer.Layer<JournalService, EspalierError> {
+    const open = async (): Promise<Journal> => (await import("./postgres.js")).openPostgresJournal(options);
+    return Layer.effect(JournalService, closing(attempt("journal_unusable", open)));
+  }
 }
 
 /** Optional. Without it, runs use git worktrees in their `stateDir`. */

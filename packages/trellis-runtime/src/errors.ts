@@ -30,6 +30,10 @@ export class EspalierError extends Error {
   }
 }
 
+export function hasCode(error: unknown, ...codes: EspalierErrorCode[]): error is EspalierError {
+  return error instanceof EspalierError && codes.includes(error.code);
+}
+
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }

@@ -10,7 +10,7 @@ export {
   type Usage,
 } from "@espalier/tool-context";
 export type { Clock } from "./engine/clock.js";
-export { EspalierError, type EspalierErrorCode } from "./errors.js";
+export { EspalierError, type EspalierErrorCode, hasCode, messageOf } from "./errors.js";
 export type {
   Budget,
   Failure,
@@ -48,7 +48,8 @@ export {
 } from "./run/options.js";
 export { resumeWorkflow } from "./run/resume.js";
 export { newRunId, runWorkflow } from "./run/run.js";
-export { journalPath, memoryPath, projectRoot, stateDirFor, stateRoot } from "./state-dir.js";
+export { openJournal } from "./run/store.js";
+export { databaseUrl, journalPath, memoryPath, projectRoot, stateDirFor, stateRoot } from "./state-dir.js";
 export type { Approval as ApprovalView, Decision, Message, Question } from "./steering/record.js";
 export type { CheckRound } from "./trellis/checks.js";
 export type { Phase, TrellisMeta } from "./trellis/meta.js";

@@ -1,1 +1,3 @@
-export {};
+export { type Copied, copyJournal } from "./journal/postgres/copy.js";
+export type { Query } from "./journal/postgres/database.js";
+export { openPostgresJournal, type PostgresJournal, type Ticket } from "./journal/postgres/journal.js";

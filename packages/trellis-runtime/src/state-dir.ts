@@ -27,6 +27,11 @@ export function stateDirFor(cwd: string): string {
   return join(stateRoot(), `${name}-${createHash("sha256").update(root).digest("hex").slice(0, 10)}`);
 }
 
+/** The Postgres database that holds the journal and the memory instead of the state folder, if one is set. */
+export function databaseUrl(): string | undefined {
+  return process.env.ESPALIER_DATABASE_URL?.trim() || undefined;
+}
+
 export function journalPath(stateDir: string): string {
   return join(stateDir, "journal.db");
 }

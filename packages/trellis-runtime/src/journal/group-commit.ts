@@ -2,8 +2,8 @@ import type { RunEvent, StoredEvent } from "./events.js";
 
 export interface GroupCommit {
   append(event: RunEvent): Promise<StoredEvent>;
-  /** Commits what is waiting, now. */
-  flush(): void;
+  /** Resolves when every append so far has been committed or has failed. */
+  flush(): Promise<void>;
 }
 
 interface Waiting {
@@ -19,19 +19,26 @@ export interface Row {
   at: number;
 }
 
-/** Gathers the appends of one turn of the event loop into one call of `commit`, and so into one sync of the disk. */
-export function groupCommit(run: { runId: string; lastSeq: number }, commit: (rows: Row[]) => void): GroupCommit {
+/**
+ * Gathers the appends of one turn of the event loop into one call of `commit`, and so into one sync of the disk.
+ * Those that come while a commit is under way share the next.
+ */
+export function groupCommit(
+  run: { runId: string; lastSeq: number },
+  commit: (rows: Row[]) => void | Promise<void>,
+): GroupCommit {
   let seq = run.lastSeq;
   let waiting: Waiting[] = [];
   let failure: { error: unknown } | undefined;
+  let committed = Promise.resolve();
 
-  function flush(): void {
+  async function commitWaiting(): Promise<void> {
+    await new Promise(setImmediate);
     const batch = waiting;
     waiting = [];
-    if (batch.length === 0) return;
     try {
       if (failure) throw failure.error;
-      commit(batch.map(({ row }) => row));
+      await commit(batch.map(({ row }) => row));
       for (const { stored, resolve } of batch) resolve(stored);
     } catch (error) {
       failure = { error };
@@ -43,7 +50,7 @@ export function groupCommit(run: { runId: string; lastSeq: number }, commit: (ro
     new Promise((resolve, reject) => {
       const row = { event, seq: ++seq, at: Date.now() };
       const stored = { ...event, runId: run.runId, seq: row.seq, at: row.at };
-      if (waiting.push({ row, stored, resolve, reject }) === 1) setImmediate(flush);
+      if (waiting.push({ row, stored, resolve, reject }) === 1) committed = committed.then(commitWaiting);
     });
-  return { append, flush };
+  return { append, flush: () => committed };
 }

@@ -11,18 +11,23 @@ export interface RunSummary {
   startedAt: number;
   /** As of the last time that the run ended. */
   spend?: Spend;
+  /** It counts as `running`, but waits for a worker. */
+  queued?: true;
+  /** The worker that has it. */
+  worker?: string;
 }
 
 /** The right to write one run. At most one exists per run, across all processes. */
 export interface RunWriter {
+  /** Higher than that of every earlier owner of the run. */
+  readonly epoch: number;
   /**
    * Resolves once the event is durable. Events are stored in the order of the calls. After one append has failed,
    * all later ones do, so the journal never has a hole.
    */
   append(event: RunEvent): Promise<StoredEvent>;
-  cancelRequested(): Promise<boolean>;
-  /** All that has been posted to the run, in order. */
-  inbox(): Promise<Message[]>;
+  /** What others have left for the owner. `messages` are all that were ever posted to the run, in order. */
+  poll(): Promise<{ cancelRequested: boolean; messages: Message[] }>;
   release(): Promise<void>;
 }
 
@@ -61,5 +66,6 @@ export interface Journal {
   /** The output cache, which all runs share. Undefined for a key that was never set. */
   readCache(key: string): Promise<unknown>;
   writeCache(key: string, value: unknown): Promise<void>;
+  cacheKeys(): Promise<string[]>;
   close(): Promise<void>;
 }

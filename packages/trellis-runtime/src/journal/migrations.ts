@@ -1,5 +1,5 @@
 import type { Database } from "better-sqlite3";
-import { EspalierError } from "../errors.js";
+import { newerFormat } from "./refusals.js";
 
 /** Entry N takes format N to format N + 1. Once released, an entry never changes. */
 export const migrations: readonly string[] = [
@@ -38,10 +38,7 @@ export function migrate(db: Database, steps: readonly string[] = migrations): vo
   const version = (): number => {
     const found = db.pragma("user_version", { simple: true }) as number;
     if (found <= steps.length) return found;
-    throw new EspalierError(
-      "journal_unusable",
-      `${db.name} has format ${found}, and this Espalier reads up to ${steps.length}. Upgrade Espalier.`,
-    );
+    throw newerFormat(db.name, { found, known: steps.length });
   };
   if (version() === steps.length) return;
   db.transaction(() => {

@@ -9,6 +9,7 @@ import { groupCommit, type Row } from "./group-commit.js";
 import { type Journal, parcelOf, type RunSummary, type RunWriter, type Undelivered } from "./journal.js";
 import { migrate } from "./migrations.js";
 import { isBusy, isLocked, tryLock } from "./owner-lock.js";
+import { ownershipLost, runExists, runNotFound, runOwned } from "./refusals.js";
 
 interface RunRow {
   number: number;
@@ -45,9 +46,7 @@ class SqliteJournal implements Journal {
 
   async create(runId: string, started: RunStarted, inherited: readonly RunEvent[] = []): Promise<RunWriter> {
     return this.own(() => {
-      if (this.find(runId)) {
-        throw new EspalierError("run_exists", `A run named ${runId} exists. Resume it, or choose another id.`);
-      }
+      if (this.find(runId)) throw runExists(runId);
       this.sql("INSERT INTO runs (id, status, epoch) VALUES (?, 'running', 1)").run(runId);
       const run = this.require(runId);
       const at = Date.now();
@@ -111,6 +110,10 @@ class SqliteJournal implements Journal {
     this.write(() => this.sql("INSERT OR REPLACE INTO cache VALUES (?, ?)").run(key, JSON.stringify(value)));
   }
 
+  async cacheKeys(): Promise<string[]> {
+    return this.sql("SELECT key FROM cache").pluck().all() as string[];
+  }
+
   async close(): Promise<void> {
     this.db.close();
   }
@@ -136,7 +139,7 @@ class SqliteJournal implements Journal {
   private require(runId: string): RunRow {
     const run = this.find(runId);
     if (run) return run;
-    throw new EspalierError("run_not_found", `There is no run named ${runId}. "espalier ps" lists the runs.`);
+    throw runNotFound(runId);
   }
 
   private lockPath(run: RunRow): string {
@@ -180,8 +183,7 @@ class SqliteJournal implements Journal {
         mkdirSync(dirname(this.lockPath(run)), { recursive: true });
         lock = tryLock(this.Driver, this.lockPath(run));
         if (lock) return this.writerFor(run, lock);
-        const fix = `Watch it with "espalier logs ${run.id} --follow", or stop it with "espalier cancel ${run.id}".`;
-        throw new EspalierError("run_owned", `Run ${run.id} is already running in another process. ${fix}`);
+        throw runOwned(run.id);
       });
     } catch (error) {
       lock?.close();
@@ -195,21 +197,20 @@ class SqliteJournal implements Journal {
     };
     const { append, flush } = groupCommit({ runId: run.id, lastSeq }, (rows) =>
       this.write(() => {
-        if (this.require(run.id).epoch !== run.epoch) {
-          throw new EspalierError("ownership_lost", `Another process has taken over run ${run.id}.`);
-        }
+        if (this.require(run.id).epoch !== run.epoch) throw ownershipLost(run.id);
         for (const row of rows) this.insert(run, row);
       }),
     );
     return {
+      epoch: run.epoch,
       append,
-      cancelRequested: async () => this.require(run.id).cancel_requested === 1,
-      inbox: async () => {
+      poll: async () => {
         const rows = this.sql("SELECT message FROM inbox WHERE run = ? ORDER BY rowid").all(run.number);
-        return (rows as { message: string }[]).map(({ message }) => JSON.parse(message));
+        const messages = (rows as { message: string }[]).map(({ message }) => JSON.parse(message));
+        return { cancelRequested: this.require(run.id).cancel_requested === 1, messages };
       },
       release: async () => {
-        flush();
+        await flush();
         lock.close();
       },
     };

@@ -11,6 +11,9 @@ export function addressOf(store: Pick<MemoryStore, "id"> | undefined): string {
   return store ? (store.id ?? "custom") : "default";
 }
 
+/** The `id` of the Postgres store. */
+export const postgresAddress = "postgres";
+
 export interface Delivery {
   journal: Journal;
   /** The parcels of any run that have this address are delivered. */

@@ -14,9 +14,9 @@ import { withStore } from "./store.js";
 
 /** The original is only read. */
 const reader: RunWriter = {
+  epoch: 0,
   append: () => Promise.reject(new Error("A fork writes nothing to its original.")),
-  cancelRequested: async () => false,
-  inbox: async () => [],
+  poll: async () => ({ cancelRequested: false, messages: [] }),
   release: async () => {},
 };
 

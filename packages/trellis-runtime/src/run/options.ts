@@ -15,7 +15,7 @@ export interface StoreOptions {
   cwd?: string;
   /** Holds the journal and the worktrees. Default: `ESPALIER_HOME`, or else the project's folder in the user's state. */
   stateDir?: string;
-  /** Default: SQLite in `stateDir`. A journal that you pass is yours to close. */
+  /** Default: Postgres at `ESPALIER_DATABASE_URL`, or else SQLite in `stateDir`. A journal that you pass is yours to close. */
   journal?: Journal;
 }
 
@@ -38,7 +38,7 @@ export interface DriveOptions extends StoreOptions {
   setup?: string;
   /** For the whole run. On a resume, the limits that are given replace the stored ones. */
   budget?: Budget;
-  /** Default: SQLite in `stateDir`. A store that you pass is yours to close. */
+  /** Default: Postgres at `ESPALIER_DATABASE_URL`, or else SQLite in `stateDir`. A store that you pass is yours to close. */
   memoryStore?: MemoryStore;
   /** Default: git worktrees in `stateDir`. */
   openWorkspace?(options: WorkspaceOptions): Promise<Workspace>;

@@ -80,11 +80,13 @@ export class Owner {
     this.announce(stored);
   }
 
-  /** Journals the answers and decisions that other processes have posted. */
+  /** Journals the answers and decisions that other processes have posted, and heeds a request to cancel. */
   async readInbox(): Promise<void> {
-    const messages = await this.options.writer.inbox();
-    const history = messages.length > 0 ? (this.walking?.history ?? new History(this.events)) : undefined;
-    await Promise.all(messages.filter((message) => history?.isNews(message)).map((message) => this.record(message)));
+    const { messages, cancelRequested } = await this.options.writer.poll();
+    if (cancelRequested) this.stopper.abort("cancelled");
+    if (messages.length === 0) return;
+    const history = this.walking?.history ?? new History(this.events);
+    await Promise.all(messages.filter((message) => history.isNews(message)).map((message) => this.record(message)));
   }
 
   /** Tells `onEvent` of the events that the run was created with. */
@@ -205,7 +207,7 @@ export class Owner {
   }
 
   private watch(): () => void {
-    const { signal, interrupt, writer } = this.options;
+    const { signal, interrupt } = this.options;
     const done = new AbortController();
     for (const [source, status] of [
       [signal, "cancelled"],
@@ -214,12 +216,8 @@ export class Owner {
       if (source?.aborted) this.stopper.abort(status);
       source?.addEventListener("abort", () => this.stopper.abort(status), { signal: done.signal });
     }
-    const poll = setInterval(() => {
-      Promise.all([writer.cancelRequested(), this.readInbox()]).then(
-        ([requested]) => requested && this.stopper.abort("cancelled"),
-        () => this.stopper.abort("interrupted"),
-      );
-    }, cancelPollMs);
+    // An owner that has lost its journal, or its run, stops its agents.
+    const poll = setInterval(() => this.readInbox().catch(() => this.stopper.abort("interrupted")), cancelPollMs);
     return () => {
       clearInterval(poll);
       done.abort();

@@ -1,11 +1,18 @@
 import { resolve } from "node:path";
 import type { Journal } from "../journal/journal.js";
-import { journalPath, stateDirFor } from "../state-dir.js";
+import { databaseUrl, journalPath, stateDirFor } from "../state-dir.js";
 import type { StoreOptions } from "./options.js";
 
 export interface Store {
   journal: Journal;
   stateDir: string;
+}
+
+/** The default journal: Postgres if `ESPALIER_DATABASE_URL` is set, and otherwise SQLite in the state folder. */
+export async function openJournal(stateDir: string): Promise<Journal> {
+  const url = databaseUrl();
+  if (url) return (await import("../journal/postgres/journal.js")).openPostgresJournal({ url });
+  return (await import("../journal/sqlite-journal.js")).openSqliteJournal({ path: journalPath(stateDir) });
 }
 
 /** Opens the journal that the options name, for as long as `use` takes. */
@@ -15,8 +22,7 @@ export async function withStore<Result>(
 ): Promise<Result> {
   const stateDir = resolve(options.stateDir ?? stateDirFor(options.cwd ?? process.cwd()));
   if (options.journal) return use({ journal: options.journal, stateDir });
-  const { openSqliteJournal } = await import("../journal/sqlite-journal.js");
-  const journal = await openSqliteJournal({ path: journalPath(stateDir) });
+  const journal = await openJournal(stateDir);
   try {
     return await use({ journal, stateDir });
   } finally {

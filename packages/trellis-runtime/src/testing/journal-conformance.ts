@@ -38,7 +38,7 @@ const cases: Record<string, Case> = {
   },
 
   async "refuses an id that is taken or unknown"({ one, other, runId }) {
-    assert.equal(await one.get(runId), undefined);
+    for (const unknown of [runId, ...awkward]) assert.equal(await one.get(unknown), undefined);
     await assert.rejects(one.claim(runId), { code: "run_not_found" });
     await assert.rejects(one.read(runId), { code: "run_not_found" });
     await (await one.create(runId, started)).release();
@@ -64,16 +64,17 @@ const cases: Record<string, Case> = {
     const next = await other.claim(runId);
     await assert.rejects(old.append(progress("Late")), { code: "ownership_lost" });
     assert.equal((await next.append(progress("Mine"))).seq, 2);
+    assert.ok(next.epoch > old.epoch);
     await next.release();
   },
 
   async "passes a cancel request to the current owner alone"({ one, other, runId }) {
     const writer = await one.create(runId, started);
     await other.requestCancel(runId);
-    assert.equal(await writer.cancelRequested(), true);
+    assert.equal((await writer.poll()).cancelRequested, true);
     await writer.release();
     const next = await other.claim(runId);
-    assert.equal(await next.cancelRequested(), false);
+    assert.equal((await next.poll()).cancelRequested, false);
     await next.release();
   },
 
@@ -119,10 +120,10 @@ const cases: Record<string, Case> = {
     const writer = await one.create(runId, started, [progress("Inherited")]);
     const answer = (text: string): Message => ({ type: "question.answered", question: "q1", answer: text });
     assert.deepEqual(
-      [await other.post(runId, answer("First")), await one.post(runId, answer("Second"))],
+      [await other.post(runId, answer(awkward.join())), await one.post(runId, answer("Second"))],
       [true, false],
     );
-    assert.deepEqual(await writer.inbox(), [answer("First")]);
+    assert.deepEqual((await writer.poll()).messages, [answer(awkward.join())]);
     assert.equal((await writer.append(progress("Own"))).seq, 3);
     await writer.release();
   },
@@ -132,6 +133,7 @@ const cases: Record<string, Case> = {
     await one.writeCache(runId, { output: 1 });
     await one.writeCache(runId, { output: awkward });
     assert.deepEqual(await other.readCache(runId), { output: awkward });
+    assert.ok((await other.cacheKeys()).includes(runId));
   },
 };
 

@@ -1,0 +1,244 @@
+import { type Message, subjectOf } from "../../steering/record.js";
+import type { Parcel, RunEvent, RunStarted, RunStatus, StoredEvent } from "../events.js";
+import type { Row } from "../group-commit.js";
+import type { Journal, RunSummary, RunWriter, Undelivered } from "../journal.js";
+import { runExists, runNotFound, runOwned } from "../refusals.js";
+import { Database, type Query } from "./database.js";
+import { migrate } from "./migrations.js";
+import { insertRows, type Owned, writerFor } from "./writer.js";
+
+interface RunRow extends Owned {
+  status: RunStatus;
+  started_at: string;
+  spend: string | null;
+  job: string | null;
+  worker: string | null;
+  started: string;
+  owned: boolean;
+}
+
+/** One handing of a job to a worker. `delivery` counts them from 1. */
+export interface Ticket {
+  runId: string;
+  job: string;
+  delivery: number;
+  worker: string;
+}
+
+const selectRuns = `
+  SELECT runs.*, (SELECT body FROM espalier.events WHERE run = number AND seq = 1) AS started,
+    CASE WHEN status = 'running' THEN (number, epoch) IN (
+      SELECT classid::integer, objid::integer FROM pg_locks WHERE locktype = 'advisory' AND objsubid = 2 AND granted
+        AND database = (SELECT oid FROM pg_database WHERE datname = current_database())) END AS owned
+  FROM espalier.runs`;
+
+/** The CASE keeps the server from trying the lock of any other run. */
+const whereUnowned = "WHERE id = $1 AND CASE WHEN id = $1 THEN pg_try_advisory_xact_lock(number, epoch) END";
+const takingLock = "RETURNING number, id, epoch, pg_advisory_lock(number, epoch)";
+
+/** No run has a NUL in its id, and Postgres would not even be asked for one. */
+const lookup = (runId: string): string => runId.replaceAll("\0", "\ufffd");
+
+function summarize({ id, status, started_at, spend, job, worker, started, owned }: RunRow): RunSummary {
+  const { workflow, input } = JSON.parse(started) as RunStarted;
+  return {
+    runId: id,
+    workflow,
+    input,
+    status: job || owned ? "running" : status === "running" ? "interrupted" : status,
+    startedAt: Number(started_at),
+    spend: JSON.parse(spend ?? "null") ?? undefined,
+    ...(job && (owned && worker ? { worker } : { queued: true })),
+  };
+}
+
+function numbered(events: readonly RunEvent[]): Row[] {
+  const at = Date.now();
+  return events.map((event, index) => ({ event, seq: index + 1, at }));
+}
+
+/** A journal that many machines share. Beyond `Journal`, it ties a run to the job that takes it to a worker. */
+export class PostgresJournal implements Journal {
+  private constructor(private readonly database: Database) {}
+
+  static async open(url: string): Promise<PostgresJournal> {
+    const database = await Database.open(url);
+    try {
+      await migrate(database);
+      return new PostgresJournal(database);
+    } catch (error) {
+      await database.close();
+      throw error;
+    }
+  }
+
+  /** Such as `db.internal:5432/shop`. */
+  get name(): string {
+    return this.database.name;
+  }
+
+  async create(runId: string, started: RunStarted, inherited: readonly RunEvent[] = []): Promise<RunWriter> {
+    const writer = await this.own(async (query) => {
+      await query("BEGIN");
+      const run = await this.insertRun(query, runId, { rows: numbered([started, ...inherited]) });
+      await query("SELECT pg_advisory_lock($1, $2)", [run.number, run.epoch]);
+      await query("COMMIT");
+      return run;
+    });
+    return writer as RunWriter;
+  }
+
+  async claim(runId: string): Promise<RunWriter> {
+    const update = `UPDATE espalier.runs SET epoch = epoch + 1, cancel_requested = false, worker = NULL`;
+    const writer = await this.own(async (query) =>
+      (await query<Owned>(`${update} ${whereUnowned} ${takingLock}`, [lookup(runId)])).at(0),
+    );
+    if (writer) return writer;
+    await this.numberOf(runId);
+    throw runOwned(runId);
+  }
+
+  /**
+   * Gives a run to a job, in one transaction with whatever `enqueue` writes. With `events` the run is new. Otherwise
+   * it must have neither an owner nor a job.
+   */
+  async assign(
+    { runId, job, events }: { runId: string; job: string; events?: readonly RunEvent[] },
+    enqueue: (query: Query) => Promise<unknown>,
+  ): Promise<void> {
+    if (!events) await this.numberOf(runId);
+    await this.database.transaction(async (query) => {
+      if (events) await this.insertRun(query, runId, { rows: numbered(events) });
+      const update = "UPDATE espalier.runs SET job = $2, delivery = 0, cancel_requested = false";
+      const assigned = await query(`${update} ${whereUnowned} AND job IS NULL RETURNING id`, [runId, job]);
+      if (assigned.length === 0) throw runOwned(runId);
+      await enqueue(query);
+    });
+  }
+
+  /**
+   * Takes a run even from a live owner, which is fenced out. A request to cancel it stands. Undefined when the ticket
+   * is stale: the run has ended, has another job, or has gone to a later delivery of this one.
+   */
+  takeOver({ runId, job, delivery, worker }: Ticket): Promise<RunWriter | undefined> {
+    const update = `UPDATE espalier.runs SET epoch = epoch + 1, delivery = $3, worker = $4
+      WHERE id = $1 AND job = $2 AND delivery < $3 ${takingLock}`;
+    return this.own(async (query) => (await query<Owned>(update, [runId, job, delivery, worker])).at(0));
+  }
+
+  /** Stores a run of another journal as it is, with its times and what it has not delivered. */
+  adopt(run: { events: readonly StoredEvent[]; parcels: readonly Parcel[]; messages: Message[] }): Promise<void> {
+    const { events, parcels, messages } = run;
+    const rows = events.map(({ runId: _run, seq, at, ...event }) => ({ event, seq, at }));
+    return this.database.transaction(async (query) => {
+      const { number } = await this.insertRun(query, events[0]?.runId ?? "", { rows, parcels });
+      for (const message of messages) await this.insertMessage(query, number, message);
+    });
+  }
+
+  async read(runId: string, { after = 0 }: { after?: number } = {}): Promise<StoredEvent[]> {
+    const rows = await this.database.query<{ seq: number; at: string; body: string }>(
+      "SELECT seq, at, body FROM espalier.events WHERE run = $1 AND seq > $2::bigint ORDER BY seq",
+      [await this.numberOf(runId), after],
+    );
+    return rows.map(({ seq, at, body }) => Object.assign(JSON.parse(body), { runId, seq, at: Number(at) }));
+  }
+
+  async get(runId: string): Promise<RunSummary | undefined> {
+    return (await this.summaries("WHERE id = $1", lookup(runId)))[0];
+  }
+
+  list({ limit }: { limit?: number } = {}): Promise<RunSummary[]> {
+    return this.summaries("ORDER BY started_at DESC, number DESC LIMIT $1", limit);
+  }
+
+  async requestCancel(runId: string): Promise<void> {
+    const update = "UPDATE espalier.runs SET cancel_requested = true WHERE number = $1";
+    await this.database.query(update, [await this.numberOf(runId)]);
+  }
+
+  async post(runId: string, message: Message): Promise<boolean> {
+    return this.insertMessage(this.database.query, await this.numberOf(runId), message);
+  }
+
+  async undelivered(): Promise<Undelivered[]> {
+    const rows = await this.database.query<{ number: string; run_id: string; parcel: string }>(
+      "SELECT * FROM espalier.outbox ORDER BY number",
+    );
+    return rows.map(({ number, run_id, parcel }) => ({ number: Number(number), runId: run_id, ...JSON.parse(parcel) }));
+  }
+
+  async markDelivered(numbers: readonly number[]): Promise<void> {
+    await this.database.query("DELETE FROM espalier.outbox WHERE number = ANY ($1)", [numbers]);
+  }
+
+  async readCache(key: string): Promise<unknown> {
+    const [row] = await this.database.query<{ value: string }>("SELECT value FROM espalier.cache WHERE key = $1", [
+      key,
+    ]);
+    return row && JSON.parse(row.value);
+  }
+
+  async writeCache(key: string, value: unknown): Promise<void> {
+    const upsert = "INSERT INTO espalier.cache VALUES ($1, $2) ON CONFLICT (key) DO UPDATE SET value = $2";
+    await this.database.query(upsert, [key, JSON.stringify(value)]);
+  }
+
+  async cacheKeys(): Promise<string[]> {
+    return (await this.database.query<{ key: string }>("SELECT key FROM espalier.cache")).map(({ key }) => key);
+  }
+
+  close(): Promise<void> {
+    return this.database.close();
+  }
+
+  private async numberOf(runId: string): Promise<number> {
+    const [run] = await this.database.query<Owned>("SELECT number FROM espalier.runs WHERE id = $1", [lookup(runId)]);
+    if (run) return run.number;
+    throw runNotFound(runId);
+  }
+
+  private async summaries(clause: string, value: unknown): Promise<RunSummary[]> {
+    const seen = await this.database.query<RunRow>(`${selectRuns} ${clause}`, [value]);
+    // An owner may have ended its run between the read of the row and the look at its lock.
+    const doubted = seen.flatMap(({ number, owned }) => (owned === false ? number : []));
+    const again =
+      doubted.length > 0 ? await this.database.query<RunRow>(`${selectRuns} WHERE number = ANY ($1)`, [doubted]) : [];
+    const latest = new Map(again.map((run) => [run.number, run]));
+    return seen.map((run) => summarize(latest.get(run.number) ?? run));
+  }
+
+  private async insertRun(query: Query, runId: string, content: Parameters<typeof insertRows>[2]): Promise<Owned> {
+    const [run] = await query<Owned>(
+      "INSERT INTO espalier.runs (id, started_at) VALUES ($1, $2) ON CONFLICT DO NOTHING RETURNING number, id, epoch",
+      [runId, content.rows[0]?.at],
+    );
+    if (!run) throw runExists(runId);
+    await insertRows(query, run, content);
+    return run;
+  }
+
+  private async insertMessage(query: Query, run: number, message: Message): Promise<boolean> {
+    const insert = "INSERT INTO espalier.inbox (run, subject, message) VALUES ($1, $2, $3)";
+    const values = [run, subjectOf(message), JSON.stringify(message)];
+    return (await query(`${insert} ON CONFLICT DO NOTHING RETURNING run`, values)).length === 1;
+  }
+
+  /** `take` gives the run once its session holds the lock, or undefined if it is not to be had. */
+  private async own(take: (query: Query) => Promise<Owned | undefined>): Promise<RunWriter | undefined> {
+    const session = await this.database.session();
+    let writer: RunWriter | undefined;
+    try {
+      const run = await take(session.query);
+      writer = run && (await writerFor(session, run));
+      return writer;
+    } finally {
+      if (!writer) await session.close();
+    }
+  }
+}
+
+/** Opens the journal in the database at `url`, creating it and migrating it as needed. */
+export function openPostgresJournal({ url }: { url: string }): Promise<PostgresJournal> {
+  return PostgresJournal.open(url);
+}
