@@ -1,6 +1,7 @@
 // Follows a check through package scripts, make targets and shell scripts, to the files that it runs as programs.
 
 import { posix } from "node:path";
+import { Makefile, simpleCommands } from "./command-text.js";
 import { parseManifest } from "./guarded-files.js";
 
 /** The files as they were before the work. */
@@ -9,25 +10,29 @@ export interface Sources {
   read(path: string): Promise<string | null>;
 }
 
-interface Command {
-  text: string;
+interface Place {
   dir: string;
   /** It stands in a script or a recipe, which may well run the program under test. */
   nested?: boolean;
 }
 
+interface Command extends Place {
+  text: string;
+}
+
 const interpreters = /^(node|tsx|ts-node|bun|deno|sh|bash|zsh|dash|source|\.|python[\d.]*|ruby|perl|php|pwsh)$/;
 const wrappers =
-  /^(\w+=.*|-.*|[\d.]+[smh]?|npx|env|exec|command|time|timeout|nice|nohup|xvfb-run|c8|nyc|dotenv|cross-env|uv|poetry|run|if|then|else|do|!)$/;
+  /^(\w+=.*|-.*|\.?\d[\d.]*[smh]?|npx|env|exec|command|time|timeout|nice|nohup|xvfb-run|c8|nyc|dotenv|cross-env|uv|poetry|run|if|then|else|do|!)$/;
 const scriptRunners = /^(npm|pnpm|yarn|bun|turbo|lerna|nx|run-s|run-p|npm-run-all)$/;
 const reachesOtherPackages =
   /^(turbo|lerna|nx|workspaces?|--workspaces?|-ws?|-r|--recursive|--filter|-F|--prefix|--cwd|--dir|-C)(=|$)/;
 const checkLike = /\.(ba)?sh$|(^|[/_.-])(checks?|verify|validate|lint|ci|tests?|smoke)([/_.-]|$)/i;
 const makefiles = ["GNUmakefile", "makefile", "Makefile", "justfile", "Justfile"];
-const maxCommands = 2000;
+/** How much command text is read in all. */
+const maxCharacters = 2 ** 22;
+const maxPathLength = 1024;
 
-function wordsOf(simple: string): string[] {
-  const words = (simple.match(/"[^"]*"|'[^']*'|\S+/g) ?? []).map((word) => word.replace(/^(["'])(.*)\1$/s, "$2"));
+function withoutWrappers(words: string[]): string[] {
   const start = words.findIndex((word) => !wrappers.test(word));
   return start === -1 ? [] : words.slice(start);
 }
@@ -41,82 +46,103 @@ function programsOf([program = "", ...args]: string[]): string[] {
   return args[0]?.startsWith("-") ? operands : operands.slice(0, operands[0] === "run" ? 2 : 1);
 }
 
-/** The recipes of some targets, and of all that those depend on. With none named, the first is meant. */
-function recipesOf(makefile: string, wanted: readonly string[]): string[] {
-  const rules = Array.from(
-    makefile.matchAll(/^([\w /-][\w ./-]*):(?!=)(.*)((?:\r?\n[\t ].*)*)/gm),
-    ([, targets = "", needs = "", recipe = ""]) => ({
-      targets: targets.trim().split(/\s+/),
-      needs: needs.trim().split(/\s+/),
-      recipe: recipe.replace(/^[\t @+-]+/gm, "").replace(/\$[({]MAKE[)}]/g, "make"),
-    }),
-  );
-  const targets = new Set(wanted.length > 0 ? wanted : rules[0]?.targets);
-  for (const target of targets)
-    for (const rule of rules) if (rule.targets.includes(target)) for (const need of rule.needs) targets.add(need);
-  return rules.filter((rule) => rule.targets.some((target) => targets.has(target))).map((rule) => rule.recipe);
+/** `posix.join`, for a part from a script. One too long to be a path names nothing. */
+const inFolder = (dir: string, part: string): string =>
+  dir.length + part.length > maxPathLength ? dir : posix.join(dir, part);
+
+function once<Value>(compute: (key: string) => Value): (key: string) => Value {
+  const known = new Map<string, Value>();
+  return (key) => (known.has(key) ? known : known.set(key, compute(key))).get(key) as Value;
 }
 
-/** The manifest that a package manager finds from `dir`, looking upwards. */
-function nearestManifest(dir: string, manifests: readonly string[]): string[] {
-  for (let level = 0, at = dir; level < 32; level++, at = posix.join(at, "..")) {
-    const path = posix.join(at, "package.json");
-    if (manifests.includes(path)) return [path];
+/** Each file is read and parsed once, and each script is followed once from each folder. */
+class Trail {
+  readonly files = new Set<string>();
+  private readonly queue: Command[] = [];
+  private readonly followed = new Set<string>();
+  private room = maxCharacters;
+  private readonly paths: Set<string>;
+  private readonly manifests: string[];
+  private readonly read = once(async (path) => (await this.sources.read(path)) ?? "");
+  private readonly scriptsIn = once(async (path) => Object(parseManifest(await this.read(path)).scripts));
+  private readonly makefileAt = once(async (path) => new Makefile(await this.read(path)));
+
+  constructor(private readonly sources: Sources) {
+    this.paths = new Set(sources.paths);
+    this.manifests = sources.paths.filter((path) => posix.basename(path) === "package.json");
   }
-  return [];
-}
 
-async function packageScripts(words: string[], dir: string, { paths, read }: Sources): Promise<Command[]> {
-  const all = paths.filter((path) => posix.basename(path) === "package.json");
-  const manifests = words.some((word) => reachesOtherPackages.test(word)) ? all : nearestManifest(dir, all);
-  const names = words.slice(1).map((word) => (word === "t" ? "test" : word));
-  const commands: Command[] = [];
-  for (const path of manifests) {
-    const scripts = Object(parseManifest(await read(path)).scripts) as Record<string, unknown>;
-    const texts = names.flatMap((name) => [scripts[`pre${name}`], scripts[name], scripts[`post${name}`]]);
-    for (const text of texts) if (typeof text === "string") commands.push({ text, dir: posix.dirname(path) });
-  }
-  return commands;
-}
-
-/** The commands that one simple command goes on to run, other than those in the files that it starts. */
-async function commandsBehind(
-  words: string[],
-  { dir, nested }: Omit<Command, "text">,
-  sources: Sources,
-): Promise<Command[]> {
-  const [program = "", ...args] = words;
-  if (scriptRunners.test(program)) return packageScripts(words, dir, sources);
-  if (interpreters.test(program) && args.includes("-c"))
-    return [{ text: args[args.indexOf("-c") + 1] ?? "", dir, nested }];
-  if (program !== "make" && program !== "just") return [];
-  const folder = args.includes("-C") ? (args[args.indexOf("-C") + 1] ?? "") : "";
-  const makefile = makefiles.map((name) => posix.join(dir, folder, name)).find((path) => sources.paths.includes(path));
-  const targets = args.filter((word) => word !== folder && /^[^-][^=]*$/.test(word));
-  const recipes = makefile ? recipesOf((await sources.read(makefile)) ?? "", targets) : [];
-  return recipes.map((text) => ({ text, dir: posix.join(dir, folder), nested: true }));
-}
-
-/** Inside a script or a recipe, only a file that is a shell script or is named like a check counts. */
-export async function executedFiles(checks: readonly string[], sources: Sources): Promise<Set<string>> {
-  const files = new Set<string>();
-  const queue = new Map<string, Command>();
-  const enqueue = (command: Command): void =>
-    void (queue.size < maxCommands && queue.set(JSON.stringify(command), command));
-  for (const text of checks) enqueue({ text, dir: "." });
-  for (const { text, dir: start, nested } of queue.values()) {
-    let dir = start;
-    for (const words of (text.match(/(?:"[^"]*"|'[^']*'|[^;&|\n()])+/g) ?? []).map(wordsOf)) {
-      if (words[0] === "cd" && !words[1]?.includes("$")) dir = posix.join(dir, words[1] ?? "");
-      for (const command of await commandsBehind(words, { dir, nested }, sources)) enqueue(command);
-      for (const path of programsOf(words).map((program) => posix.join(dir, program))) {
-        if (nested && !checkLike.test(path)) continue;
-        files.add(path);
-        const script = sources.paths.includes(path) ? await sources.read(path) : null;
-        if (script && (/\.(ba)?sh$/.test(path) || /^#!.*\b(ba|da|z)?sh\b/.test(script)))
-          enqueue({ text: script, dir, nested: true });
+  async follow(checks: readonly string[]): Promise<void> {
+    for (const text of checks) this.enqueue({ text, dir: "." });
+    for (const { text, dir: start, nested } of this.queue) {
+      let dir = start;
+      for (const words of Array.from(simpleCommands(text), withoutWrappers)) {
+        if (words[0] === "cd" && !words[1]?.includes("$")) dir = inFolder(dir, words[1] ?? "");
+        await this.lookBehind(words, { dir, nested });
+        for (const program of programsOf(words)) await this.lookInto(inFolder(dir, program), { dir, nested });
       }
     }
   }
-  return files;
+
+  private isNew(...key: string[]): boolean {
+    return this.followed.size < this.followed.add(JSON.stringify(key)).size;
+  }
+
+  /** A script too long for what is left, such as one with an archive at its end, leaves room for the others. */
+  private enqueue(command: Command): void {
+    const text = command.text.slice(0, this.room / 4);
+    this.room -= text.length;
+    if (text) this.queue.push({ ...command, text });
+  }
+
+  /** Inside a script or a recipe, only a file that is a shell script or is named like a check counts. */
+  private async lookInto(path: string, { dir, nested }: Place): Promise<void> {
+    if (nested && !checkLike.test(path)) return;
+    this.files.add(path);
+    if (!this.paths.has(path) || !this.isNew("file", path, dir)) return;
+    const text = await this.read(path);
+    const isShell = /\.(ba)?sh$/.test(path) || /^#!.*\b(ba|da|z)?sh\b/.test(text.slice(0, 256));
+    if (isShell) this.enqueue({ text, dir, nested: true });
+  }
+
+  /** Finds the commands that one simple command goes on to run, other than those in the files that it starts. */
+  private async lookBehind([program = "", ...args]: string[], place: Place): Promise<void> {
+    const after = (flag: string): string => (args.includes(flag) && args[args.indexOf(flag) + 1]) || "";
+    if (scriptRunners.test(program)) return this.lookIntoManifests([program, ...args], place.dir);
+    if (interpreters.test(program)) return this.enqueue({ ...place, text: after("-c") });
+    if (program !== "make" && program !== "just") return;
+    const folder = after("-C");
+    const dir = inFolder(place.dir, folder);
+    const path = makefiles.map((name) => posix.join(dir, name)).find((candidate) => this.paths.has(candidate));
+    const targets = args.filter((word) => word !== folder && /^[^-][^=]*$/.test(word));
+    const recipes = path ? (await this.makefileAt(path)).takeRecipes(targets) : [];
+    for (const text of recipes) this.enqueue({ text, dir, nested: true });
+  }
+
+  private async lookIntoManifests(words: string[], dir: string): Promise<void> {
+    const everywhere = words.some((word) => reachesOtherPackages.test(word));
+    const names = words.slice(1).map((word) => (word === "t" ? "test" : word));
+    const fresh = names.filter((name) => this.isNew("script", name, everywhere ? "" : dir));
+    if (fresh.length === 0) return;
+    for (const path of everywhere ? this.manifests : this.nearestManifest(dir)) {
+      const scripts: Record<string, unknown> = await this.scriptsIn(path);
+      const texts = fresh.flatMap((name) => [scripts[`pre${name}`], scripts[name], scripts[`post${name}`]]);
+      for (const text of texts) if (typeof text === "string") this.enqueue({ text, dir: posix.dirname(path) });
+    }
+  }
+
+  /** The manifest that a package manager finds from `dir`, looking upwards. */
+  private nearestManifest(dir: string): string[] {
+    for (let level = 0, at = dir; level < 32; level++, at = posix.join(at, "..")) {
+      const path = posix.join(at, "package.json");
+      if (this.paths.has(path)) return [path];
+    }
+    return [];
+  }
+}
+
+export async function executedFiles(checks: readonly string[], sources: Sources): Promise<Set<string>> {
+  const trail = new Trail(sources);
+  await trail.follow(checks);
+  return trail.files;
 }
