@@ -19,8 +19,10 @@ const patterns: RegExp[] = [
 
 /** Removes what looks like a credential, and each of the `known` ones. It goes by shape, so it can miss one. */
 export function redact(text: string, known: readonly string[] = []): string {
+  // The longest goes first, since removing a secret that is a part of it would leave its rest.
   const withoutKnown = known
     .filter((secret) => secret.length >= 8)
+    .sort((one, other) => other.length - one.length)
     .reduce((rest, secret) => rest.replaceAll(secret, mark), text);
   return patterns.reduce((rest, pattern) => rest.replace(pattern, `$1${mark}`), withoutKnown);
 }

@@ -10,7 +10,12 @@ const withoutLogins = (text: string): string => text.replace(/(\/\/)[^\s/<]*@/g,
 /** The settings of an `.npmrc`, without its comments, tokens, passwords and client certificates. */
 export function publicNpmrc(text: string): string {
   const kept = text.split(/\r?\n/).flatMap((line) => {
-    const [, key = "", value = ""] = /^\s*([^\s=;#/_"'][^\s=]*)\s*=\s*(.*?)\s*(?:\s[;#].*)?$/.exec(line) ?? [];
+    const [, key = "", rest = ""] = /^\s*([^\s=;#/_"'][^\s=]*)\s*=(.*)/.exec(line) ?? [];
+    const value =
+      rest
+        .trim()
+        .split(/\s[;#]/, 1)[0]
+        ?.trim() ?? "";
     const isRegistry = /^(@[^:]+:)?registry$/.test(key);
     if (!key || (!isRegistry && /:|^(otp|cert|certfile|keyfile|username|email)$/.test(key))) return [];
     const bare = withoutLogins(value);
@@ -21,9 +26,15 @@ export function publicNpmrc(text: string): string {
 
 /** What Maven needs of a `settings.xml` to find what it has downloaded: the folder, and the repositories' names. */
 export function publicMavenSettings(text: string): string {
-  const plain = withoutLogins(text.replace(/<!--[\s\S]*?-->|<(properties|servers)[\s>][\s\S]*?<\/\1\s*>/g, ""));
+  const plain = withoutLogins(
+    text.replace(/<!--[\s\S]*?(?:-->|$)|<(properties|servers)(?:\s*\/>|[\s>][\s\S]*?(?:<\/\1\s*>|$))/g, ""),
+  );
   const kept = ["localRepository", "offline", "pluginGroups", "mirrors", "profiles", "activeProfiles"].flatMap(
-    (name) => new RegExp(`<${name}>[\\s\\S]*?</${name}>`).exec(plain)?.[0] ?? [],
+    (name) => {
+      const start = plain.indexOf(`<${name}>`);
+      const end = plain.indexOf(`</${name}>`, start);
+      return start < 0 || end < 0 ? [] : `${plain.slice(start, end)}</${name}>`;
+    },
   );
   return `<settings>${kept.join("\n")}</settings>\n`;
 }
