@@ -23,6 +23,7 @@ export type DiagnosticCode =
   | "too_nested"
   | "fanout_too_wide"
   | "invalid_concurrency"
+  | "too_many_paths"
   | "invalid_path"
   | "path_outside_grant"
   | "author_too_deep"
@@ -53,11 +54,24 @@ export interface Diagnostic {
   fix: string;
 }
 
+/** More problems than this help no repair, and they are paid for as prompt. */
+export const maxDiagnostics = 100;
+
+/** The first of a series, without computing the rest. */
+export function firstProblems(series: Iterable<Diagnostic>): Diagnostic[] {
+  const first: Diagnostic[] = [];
+  for (const diagnostic of series) if (first.push(diagnostic) === maxDiagnostics) break;
+  return first;
+}
+
 export function formatDiagnostic({ code, path, message, fix }: Diagnostic): string {
   return `${code}${path ? ` at ${path}` : ""}: ${message} ${fix}`;
 }
 
+export const shorten = (text: string, length: number): string =>
+  text.length > length ? `${text.slice(0, length).replace(/\p{Cs}$/u, "")}…` : text;
+
 /** A model's own string, made safe to put inside a one-line message. */
 export function quote(text: string): string {
-  return JSON.stringify(text.length > 80 ? `${text.slice(0, 80)}…` : text);
+  return JSON.stringify(shorten(text, 80));
 }

@@ -1,9 +1,9 @@
-export { type Diagnostic, type DiagnosticCode, formatDiagnostic } from "./diagnostic.js";
+export { type Diagnostic, type DiagnosticCode, formatDiagnostic, shorten } from "./diagnostic.js";
 export { allocateFuel, canDelegate, type FuelState } from "./fuel.js";
 export { nodeKey, rootNodeId, taskId } from "./ids.js";
 export { type CriticalExecutionPolicy, criticalExecutionPolicySchema, type Limits, limitsSchema } from "./limits.js";
 export type { CheckResult, FailureCode, MeasuredChange, MeasuredFile, NodeOutcome, Settlement } from "./outcome.js";
-export { normalizePath } from "./paths.js";
+export { listPaths, normalizePath } from "./paths.js";
 export type { ProgramRules } from "./program/rules.js";
 export { type AuthorBriefing, authorPrompt } from "./prompts/author.js";
 export { type Briefing, correctionSection, type Input } from "./prompts/briefing.js";
@@ -31,8 +31,9 @@ export {
   type Work,
   workKinds,
 } from "./protocol.js";
-export { type Extracted, type ExtractOptions, extractJson, type RawReply } from "./reply/extract.js";
+export { admitReply, type Extracted, type ExtractOptions, extractJson, type RawReply } from "./reply/extract.js";
 export { type Reading, readReply, schemaFor, type Turn } from "./reply/read.js";
 export { type ReplyForm, replySchema } from "./reply/schemas.js";
 export { checkShape, type Shaped } from "./reply/shape.js";
-export { checkArtifacts, findBreach, listPaths, runtimeFailure, type SettleOptions, settle } from "./settle.js";
+export { excessOf, maxReplySize } from "./reply/size.js";
+export { checkArtifacts, findBreach, runtimeFailure, type SettleOptions, settle } from "./settle.js";

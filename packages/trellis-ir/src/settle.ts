@@ -1,7 +1,7 @@
-import { type Diagnostic, quote } from "./diagnostic.js";
+import { type Diagnostic, maxDiagnostics, quote } from "./diagnostic.js";
 import type { CriticalExecutionPolicy } from "./limits.js";
 import type { FailureCode, MeasuredChange, MeasuredFile, Settlement } from "./outcome.js";
-import { isUnder } from "./paths.js";
+import { listPaths, maxPathLength, under } from "./paths.js";
 import { problem } from "./program/rules.js";
 import type { Assignment, Blocked, Complete } from "./protocol.js";
 
@@ -27,6 +27,7 @@ export function* checkAnswer(answer: Complete, assignment: Assignment): Iterable
     if (!judged.has(id))
       yield problem("criterion_missing", "outcome.acceptance", `${quote(id)} is not judged.`, "Add it.");
   }
+  yield* checkArtifacts(answer.artifacts?.filter((path) => path.length > maxPathLength) ?? []);
   if (assignment.work !== "review") return;
   if (!answer.verdict) {
     yield problem("verdict_missing", "outcome.verdict", "A review needs a verdict.", "Give pass, fail or mixed.");
@@ -38,12 +39,9 @@ export function* checkAnswer(answer: Complete, assignment: Assignment): Iterable
 /** `missing` holds those of the answer's artifacts that the caller looked for and did not find. */
 export function checkArtifacts(missing: readonly string[]): Diagnostic[] {
   const fix = "List only workspace-relative paths of files that exist and that git does not ignore.";
-  return missing.map((path) => problem("artifact_missing", "outcome.artifacts", `${quote(path)} does not exist.`, fix));
-}
-
-/** Names a few files and counts the rest. */
-export function listPaths(paths: readonly string[]): string {
-  return paths.slice(0, 10).join(", ") + (paths.length > 10 ? ` and ${paths.length - 10} more` : "");
+  return missing
+    .slice(0, maxDiagnostics)
+    .map((path) => problem("artifact_missing", "outcome.artifacts", `${quote(path)} does not exist.`, fix));
 }
 
 /** What a change may touch. */
@@ -62,17 +60,18 @@ export function findBreach(
   const { paths, critical, criticalExecutionPolicy: policy, protectedPaths = [] } = grant;
   const where = (test: (file: MeasuredFile) => unknown): string =>
     listPaths(files.filter(test).map((file) => file.path));
-  const outside = where(({ path }) => paths && !isUnder(path, paths));
+  const isGranted = paths && under(paths);
+  const outside = where(({ path }) => isGranted && !isGranted(path));
   // Case is ignored, as some file systems do, and a file or link in place of a protected path's parent replaces it too.
   const guarded = protectedPaths.map((path) => path.normalize().toLowerCase());
-  const touches = (path: string): boolean =>
-    isUnder(path, guarded) || guarded.some((inner) => inner.startsWith(`${path}/`));
+  const isGuarded = under(guarded);
+  const touches = (path: string): boolean => isGuarded(path) || guarded.some((inner) => inner.startsWith(`${path}/`));
   const forbidden = where(({ path }) => touches(path.normalize().toLowerCase()));
   const limit = critical && policy?.maxChangedLines;
   const lines = files.reduce((sum, file) => sum + file.added + file.removed, 0);
   const binaries = where((file) => limit && file.binary);
   const breaches = [
-    outside && `It changed ${outside}, outside ${paths?.join(", ")}.`,
+    outside && `It changed ${outside}, outside ${listPaths(paths ?? [])}.`,
     forbidden && `It changed ${forbidden}, which the user has protected.`,
     nestedRepositories.length > 0 &&
       `It edited ${listPaths(nestedRepositories)}: a submodule or nested repository needs a run of its own.`,

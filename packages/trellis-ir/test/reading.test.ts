@@ -20,6 +20,10 @@ describe("a reply as models write it", () => {
     ["after code", `I saw \`if (a) { return "b" \` and function f() {\n${json}`],
     ["after quoted config", `It has {"scripts": {"test": "x"}}, so:\n\`\`\`json\n${json}\n\`\`\``],
     ["after a fenced fragment", `\`\`\`json\n{"scripts": {\n\`\`\`\n\`\`\`json\n${json}\n\`\`\``],
+    [
+      "twice, with its keys in another order",
+      `${json} ${JSON.stringify({ outcome: { needs: "", ...reply.outcome } })}`,
+    ],
     ["twice", `${json}\nAgain:\n${JSON.stringify(reply, null, 1)}`],
   ])("is read %s", (_, text) => expect(read(text)).toEqual({ ok: true, reply }));
 
@@ -45,6 +49,8 @@ describe("a reply as models write it", () => {
     ["invalid_json", '{"a" 1}'],
     ["empty_reply", " \n"],
     ["reply_too_large", `{"outcome":${"[".repeat(5000)}${"]".repeat(5000)}}`],
+    ["reply_too_large", `So: {"outcome":[${"1,".repeat(100_000)}1]}`],
+    ["reply_too_large", '{"outcome":1e999}'],
     ["reply_too_large", '{"a":1} '.repeat(2000)],
   ])("fails as %s and keeps its text (%#)", (code, text) => {
     expect(read(text)).toMatchObject({ ok: false, raw: text, diagnostics: [{ code }] });
@@ -55,6 +61,18 @@ describe("a reply as models write it", () => {
     ["refused", "refusal"],
   ])("takes the provider's word that it was %s", (stopped, code) => {
     expect(extractJson({ text: "Let me think", stopped }).diagnostic.code).toBe(code);
+  });
+
+  it.each([
+    ["too_many_paths", delegate(node("a", "luna", "execute", { paths: Array(257).fill("src") }))],
+    ["invalid_path", delegate(node("a", "luna", "execute", { paths: ["a/".repeat(513)] }))],
+    ["invalid_shape", delegate({ tag: "sequence", steps: Array(49_000).fill({ tag: "agent" }) })],
+    ["artifact_missing", complete({ acceptance: ["goal"] }, { artifacts: ["a/../".repeat(100_000)] })],
+    ["unknown_key", { ...reply, ["k".repeat(100_000)]: 1 }],
+  ])("is told of %s in a few words, however large it is", (code, value) => {
+    const { diagnostics } = read(value);
+    expect(diagnostics[0].code).toBe(code);
+    expect(JSON.stringify(diagnostics[0]).length).toBeLessThan(400);
   });
 
   it("finds an array after a sentence", () => {

@@ -1,3 +1,4 @@
+import { excessOf, maxReplySize } from "@espalier/trellis-ir";
 import { type ZodType, z } from "zod";
 import { EspalierError, type EspalierErrorCode } from "./errors.js";
 
@@ -31,4 +32,13 @@ export function toJson(value: unknown): unknown {
     );
   });
   return text === undefined ? null : JSON.parse(text);
+}
+
+const maxResultSize = { ...maxReplySize, values: Number.POSITIVE_INFINITY };
+
+/** `toJson` for what a caller's function or tool gives, which may be of any size. `what` begins the error's sentence. */
+export function toBoundedJson(value: unknown, what: string): unknown {
+  const excess = excessOf(value, maxResultSize);
+  if (excess) throw new RangeError(`${what} ${excess}. Keep large data in a file, and give its path.`);
+  return toJson(value);
 }

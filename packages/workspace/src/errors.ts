@@ -1,7 +1,7 @@
 export type WorkspaceErrorCode =
   | "command_not_found"
   | "spawn_failed"
-  | "line_too_long"
+  | "output_too_large"
   | "process_survived"
   | "sandbox_unavailable"
   | "git_unavailable"

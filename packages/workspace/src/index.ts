@@ -1,6 +1,9 @@
 export { findCheckout } from "./checkout/checkout.js";
 export { WorkspaceError, type WorkspaceErrorCode } from "./errors.js";
 export { type GitProbe, probeGit } from "./git/command.js";
+export { isWithin } from "./paths.js";
+export { findProgram } from "./process/find-program.js";
+export { LineSplitter } from "./process/output.js";
 export { runProcess } from "./process/run-process.js";
 export { endTaggedProcesses, tagEnvironment } from "./process/tags.js";
 export { pruneStore } from "./prune.js";

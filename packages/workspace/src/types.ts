@@ -82,8 +82,11 @@ export interface Workspace {
   notIn(commit: string, others: readonly string[]): Promise<string[]>;
   listFiles(commit: string): Promise<string[]>;
   measure(range: Range): Promise<FileChange[]>;
-  /** A unified diff, relative to the top of the checkout. `binary` makes it complete enough for `git apply`. */
-  patch(range: Range, options?: { binary?: boolean; paths?: readonly string[] }): Promise<Buffer>;
+  /**
+   * A unified diff, relative to the top of the checkout. `binary` makes it complete enough for `git apply`. With
+   * `maxBytes` it is cut there.
+   */
+  patch(range: Range, options?: { binary?: boolean; paths?: readonly string[]; maxBytes?: number }): Promise<Buffer>;
   /** Three-way merge from the common ancestor; a fast-forward where possible. It uses no worktree. */
   merge(options: { ours: string; theirs: string } & CommitLabel): Promise<MergeResult>;
   /** The text of a file in a commit, or null if there is no such file. */
@@ -141,6 +144,8 @@ export interface ProcessOptions {
   onLine?(line: string): void;
   /** How much of the end of each stream the result keeps. Default: 64 KiB. */
   keepBytes?: number;
+  /** Past this much standard output the process is ended, with `output_too_large`. Default: no limit. */
+  maxBytes?: number;
 }
 
 /** When it exists, neither the process nor any descendant is still running. */

@@ -93,12 +93,12 @@ class GitWorkspace implements Workspace {
 
   async patch(
     range: Range,
-    { binary, paths = [] }: { binary?: boolean; paths?: readonly string[] } = {},
+    { binary, paths = [], maxBytes }: { binary?: boolean; paths?: readonly string[]; maxBytes?: number } = {},
   ): Promise<Buffer> {
     const { from, to } = await this.#store.resolveRange(range);
     const args = ["diff-tree", "-r", "-p", "--no-renames", ...(binary ? ["--binary"] : []), from, to];
     const only = paths.map((path) => `:(literal)${toText(fromCaller(this.#checkout.prefix, path) ?? path)}`);
-    return (await this.#store.git.run([...args, "--", ...only])).bytes;
+    return (await this.#store.git.run([...args, "--", ...only], { maxBytes })).bytes;
   }
 
   async merge(options: Sides & CommitLabel): Promise<MergeResult> {

@@ -4,6 +4,7 @@ import { join } from "node:path";
 import {
   copyRegistrySettings,
   credentialPaths,
+  isWithin,
   type PrivatePaths,
   privatePaths,
   withoutSecrets,
@@ -28,21 +29,20 @@ export function secretNames(env: Environment): string[] {
   return Object.keys(env).filter((name) => !(name in harmless));
 }
 
-export const isWithin = (folder: string, path: string): boolean => path === folder || path.startsWith(`${folder}/`);
+const outermost = (paths: readonly string[]): string[] =>
+  [...new Set(paths)].filter((path) => !paths.some((other) => other !== path && isWithin(other, path)));
 
-/** The real paths of the credential files and folders that exist, none inside another. */
+/** The real paths of the credential files and folders that exist. */
 function existingCredentials(env: Environment): string[] {
   const listed = [...credentialPaths(homeOf(env), env), ...credentialPaths(homedir(), process.env)];
-  const paths = [...new Set(listed.filter((path) => existsSync(path)).map((path) => realpathSync(path)))];
-  return paths.filter((path) => !paths.some((other) => other !== path && isWithin(other, path)));
+  return listed.filter((path) => existsSync(path)).map((path) => realpathSync(path));
 }
 
 /** What a CLI's own sandbox has to hide from commands at `cwd`, and what has to stay readable inside that. */
 export function readLimits({ command, env }: { command: string; env: Environment }, cwd: string): PrivatePaths {
   const project = privatePaths({ cwd, env, programs: [command] });
-  const all = [...new Set([...existingCredentials(env), ...project.hidden])];
   return {
-    hidden: all.filter((path) => !all.some((other) => other !== path && isWithin(other, path))),
+    hidden: outermost([...existingCredentials(env), ...project.hidden]),
     revealed: project.revealed.filter((path) => realpathSync(path) === path),
   };
 }

@@ -1,7 +1,6 @@
 import { readdirSync } from "node:fs";
 import { join } from "node:path";
-import type { PrivatePaths } from "@espalier/workspace";
-import { isWithin } from "../cli/environment.js";
+import { isWithin, type PrivatePaths } from "@espalier/workspace";
 
 /** Links are left out, since denying one would deny whatever it leads to. */
 function childrenOf(folder: string): string[] {

@@ -1,7 +1,6 @@
 import { join, relative } from "node:path";
 import type { AgentRequest } from "@espalier/tool-context";
-import { type ProcessOptions, type ProcessResult, runConfined, withoutSecrets } from "@espalier/workspace";
-import { findProgram } from "../programs.js";
+import { findProgram, type ProcessOptions, type ProcessResult, runConfined, withoutSecrets } from "@espalier/workspace";
 import { sandboxOf, type Worktree } from "../request.js";
 import { ToolProblem } from "../tools/task-tools.js";
 import { inside, MAX_RESULT } from "./files.js";
@@ -57,7 +56,7 @@ export async function runShell(
   }
   const timeoutSeconds = input.timeoutSeconds ?? DEFAULT_TIMEOUT_SECONDS;
   const { output, exitCode, stopped } = await run(context, {
-    command: findProgram("bash", process.env) ?? "/bin/sh",
+    command: findProgram("bash", { path: process.env.PATH }) ?? "/bin/sh",
     args: ["-c", input.command],
     cwd: context.worktree.dir,
     keepBytes: 2 ** 20,

@@ -1,6 +1,6 @@
 import { lstat, mkdir, readdir, readFile, realpath, stat, writeFile } from "node:fs/promises";
 import { basename, dirname, join, relative, resolve } from "node:path";
-import { isWithin } from "../cli/environment.js";
+import { isWithin } from "@espalier/workspace";
 import type { Worktree } from "../request.js";
 import { ToolProblem } from "../tools/task-tools.js";
 

@@ -1,6 +1,6 @@
 import { type Diagnostic, quote } from "../diagnostic.js";
 import type { CriticalExecutionPolicy } from "../limits.js";
-import { isUnder, normalizePath } from "../paths.js";
+import { normalizePath, under } from "../paths.js";
 import { type AuthorRole, type Critical, isAuthorRole, roles } from "../protocol.js";
 import { type AgentDraft, allDrafts, type Draft } from "./draft.js";
 import { areIndependent, type ProgramRules, problem } from "./rules.js";
@@ -27,7 +27,8 @@ function* checkAdmission(node: AgentDraft, critical: Critical, policy: CriticalE
     );
   }
   const paths = (node.paths ?? []).map(normalizePath);
-  if (paths.length === 0 || paths.some((path) => path !== null && !isUnder(path, allowedPathPrefixes))) {
+  const isAllowed = under(allowedPathPrefixes);
+  if (paths.length === 0 || paths.some((path) => path !== null && !isAllowed(path))) {
     const message = `Critical work must list paths, all under ${allowedPathPrefixes.join(", ")}.`;
     yield problem("critical_paths", `${node.at}.paths`, message, `List such paths. Or: ${handDown}`);
   }

@@ -1,13 +1,15 @@
 import { type Diagnostic, quote } from "../diagnostic.js";
 import { minimumFuel } from "../fuel.js";
 import { isNodeId } from "../ids.js";
-import { isUnder, normalizePath } from "../paths.js";
+import { listPaths, maxPathLength, normalizePath, under } from "../paths.js";
 import { fitsInPacket } from "../prompts/packet.js";
 import { isNestedAuthor, rolesFor } from "../protocol.js";
 import { checkCriticalWork } from "./critical.js";
 import { type AgentDraft, agentDrafts, allDrafts, type Draft } from "./draft.js";
 import { checkReferences } from "./references.js";
 import { canNestAuthors, type ProgramRules, problem } from "./rules.js";
+
+const maxPaths = 256;
 
 function* checkContainers(draft: Draft, rules: ProgramRules, level = 1): Iterable<Diagnostic> {
   if (draft.tag === "agent") return;
@@ -68,13 +70,21 @@ function* checkAuthority(node: AgentDraft, rules: ProgramRules): Iterable<Diagno
     const message = `Authors may nest only ${rules.limits.maxAuthorDepth} deep, and you are at that depth.`;
     yield problem("author_too_deep", `${at}.role`, message, "Use terra or luna.");
   }
-  for (const [index, given] of (node.paths ?? []).entries()) {
+}
+
+function* checkPaths({ at, paths = [] }: AgentDraft, { paths: grant }: ProgramRules): Iterable<Diagnostic> {
+  if (paths.length > maxPaths) {
+    const message = `It lists ${paths.length} paths; the limit is ${maxPaths}.`;
+    yield problem("too_many_paths", `${at}.paths`, message, "Name their folders instead.");
+  }
+  const isGranted = paths.length > 0 && grant && under(grant);
+  for (const [index, given] of paths.slice(0, maxPaths).entries()) {
     const path = normalizePath(given);
     if (path === null) {
-      const fix = 'Name a file or folder relative to the workspace, with no "..", glob or backslash.';
+      const fix = `Name a file or folder relative to the workspace, in up to ${maxPathLength} characters, with no "..", glob or backslash.`;
       yield problem("invalid_path", `${at}.paths[${index}]`, `${quote(given)} is not a workspace path.`, fix);
-    } else if (rules.paths && !isUnder(path, rules.paths)) {
-      const fix = `Stay under ${rules.paths.join(", ")}.`;
+    } else if (isGranted && !isGranted(path)) {
+      const fix = `Stay under ${listPaths(grant)}.`;
       yield problem("path_outside_grant", `${at}.paths[${index}]`, `You may not change ${quote(given)}.`, fix);
     }
   }
@@ -97,15 +107,17 @@ function* checkTotals(root: Draft, rules: ProgramRules): Iterable<Diagnostic> {
   }
 }
 
-/** Every broken rule of a program, at once. */
-export function checkProgram(root: Draft, rules: ProgramRules): Diagnostic[] {
+/** Every broken rule of a program. */
+export function* checkProgram(root: Draft, rules: ProgramRules): Iterable<Diagnostic> {
   const nodes = agentDrafts(root);
-  return [
-    ...checkTotals(root, rules),
-    ...checkContainers(root, rules),
-    ...checkIds(nodes),
-    ...nodes.flatMap((node) => [...checkAssignment(node), ...checkAuthority(node, rules)]),
-    ...checkReferences(root, new Set(rules.earlierIds)),
-    ...checkCriticalWork(root, rules),
-  ];
+  yield* checkTotals(root, rules);
+  yield* checkContainers(root, rules);
+  yield* checkIds(nodes);
+  for (const node of nodes) {
+    yield* checkAssignment(node);
+    yield* checkAuthority(node, rules);
+    yield* checkPaths(node, rules);
+  }
+  yield* checkReferences(root, new Set(rules.earlierIds));
+  yield* checkCriticalWork(root, rules);
 }

@@ -1,5 +1,5 @@
 import type { ZodType } from "zod";
-import type { Diagnostic } from "../diagnostic.js";
+import { type Diagnostic, firstProblems } from "../diagnostic.js";
 import { canDelegate } from "../fuel.js";
 import { readDraft, toProgram } from "../program/draft.js";
 import { type ProgramRules, problem } from "../program/rules.js";
@@ -24,9 +24,6 @@ export type Reading =
   /** `raw` is the reply as it was sent. `delegated` says whether it was meant as a program. */
   | { ok: false; diagnostics: Diagnostic[]; raw: string; delegated: boolean };
 
-/** More problems than this help no repair, and they are paid for as prompt. */
-const maxDiagnostics = 100;
-
 export function turnDelegates({ rules }: Turn): boolean {
   return rules !== undefined && canDelegate(rules);
 }
@@ -50,7 +47,7 @@ export function readReply(raw: RawReply, turn: Turn): Reading {
   const delegated = outcome.tag === "subworkflow";
   const reject = (diagnostics: Diagnostic[]): Reading => ({
     ok: false,
-    diagnostics: diagnostics.slice(0, maxDiagnostics),
+    diagnostics: firstProblems(diagnostics),
     raw: (raw.output === undefined && raw.text) || JSON.stringify(found.value),
     delegated,
   });
@@ -62,13 +59,12 @@ export function readReply(raw: RawReply, turn: Turn): Reading {
 
   const shaped = checkShape(schemaFor(turn), found.value);
   const draft = delegated ? readDraft(outcome.root, "outcome.root") : undefined;
-  const broken = draft && turn.rules ? checkProgram(draft, turn.rules) : [];
+  const broken = draft && turn.rules ? firstProblems(checkProgram(draft, turn.rules)) : [];
   if (!shaped.ok) return reject([...shaped.diagnostics, ...broken]);
 
   const reply = withoutNulls(shaped.json as Reply);
   reply.outcome = withoutNulls(reply.outcome);
-  if (reply.outcome.tag === "complete")
-    broken.push(...[...checkAnswer(reply.outcome, turn.assignment)].slice(0, maxDiagnostics));
+  if (reply.outcome.tag === "complete") broken.push(...firstProblems(checkAnswer(reply.outcome, turn.assignment)));
   if (broken.length > 0) return reject(broken);
   if (reply.outcome.tag === "subworkflow" && draft) reply.outcome.root = toProgram(draft);
   return { ok: true, reply };

@@ -1,5 +1,5 @@
 import { type ZodType, z } from "zod";
-import { type Diagnostic, quote } from "../diagnostic.js";
+import { type Diagnostic, maxDiagnostics, quote, shorten } from "../diagnostic.js";
 
 type Issue = z.core.$ZodIssue;
 type Path = readonly PropertyKey[];
@@ -27,30 +27,56 @@ function nullsBehind(issue: Issue, root: unknown, base: Path = []): Path[] {
   return branches.find((branch) => branch.every((paths) => paths.length > 0))?.flat() ?? [];
 }
 
+/** Keys are the model's own, and may be of any length. */
+const placeOf = (path: Path): string =>
+  z.core.toDotPath(path.map((key) => (typeof key === "string" ? shorten(key, 80) : key)));
+
 function describe(issue: Issue, root: unknown): Diagnostic[] {
   if (issue.code === "unrecognized_keys") {
-    return issue.keys.map((key) => ({
+    return issue.keys.slice(0, maxDiagnostics).map((key) => ({
       code: "unknown_key",
-      path: z.core.toDotPath([...issue.path, key]),
+      path: placeOf([...issue.path, key]),
       message: `${quote(key)} is not a field here.`,
       fix: "Remove it.",
     }));
   }
   const missing = valueAt(root, issue.path) === undefined;
   const fix = missing ? "Add this field." : "Give it the form that the format shows.";
-  return [{ code: "invalid_shape", path: z.core.toDotPath(issue.path), message: `${issue.message}.`, fix }];
+  return [{ code: "invalid_shape", path: placeOf(issue.path), message: `${shorten(issue.message, 1000)}.`, fix }];
 }
+
+/** Undefined when there are so many problems that zod runs out of stack in gathering them. */
+function tryParse<Schema extends ZodType>(
+  schema: Schema,
+  json: unknown,
+): z.ZodSafeParseResult<z.output<Schema>> | undefined {
+  try {
+    return schema.safeParse(json);
+  } catch (error) {
+    if (error instanceof RangeError && error.message.includes("call stack")) return undefined;
+    throw error;
+  }
+}
+
+const formless: Diagnostic = {
+  code: "invalid_shape",
+  path: "",
+  message: "Too many values have the wrong form to list them.",
+  fix: "Follow the format.",
+};
 
 /** Parses JSON from a model. A null that the schema does not allow counts as an absent field. */
 export function checkShape<Schema extends ZodType>(schema: Schema, input: unknown): Shaped<z.output<Schema>> {
   let json = input;
-  let parsed = schema.safeParse(json);
-  const nulls = parsed.error?.issues.flatMap((issue) => nullsBehind(issue, json)) ?? [];
+  let parsed = tryParse(schema, json);
+  const nulls = parsed?.error?.issues.flatMap((issue) => nullsBehind(issue, json)) ?? [];
   if (nulls.length > 0) {
     json = JSON.parse(JSON.stringify(input));
     for (const path of nulls) Reflect.deleteProperty(Object(valueAt(json, path.slice(0, -1))), String(path.at(-1)));
-    parsed = schema.safeParse(json);
+    parsed = tryParse(schema, json);
   }
+  if (!parsed) return { ok: false, diagnostics: [formless] };
   if (parsed.success) return { ok: true, json, value: parsed.data };
-  return { ok: false, diagnostics: parsed.error.issues.flatMap((issue) => describe(issue, json)) };
+  const issues = parsed.error.issues.slice(0, maxDiagnostics);
+  return { ok: false, diagnostics: issues.flatMap((issue) => describe(issue, json)).slice(0, maxDiagnostics) };
 }

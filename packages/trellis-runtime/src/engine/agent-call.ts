@@ -1,4 +1,5 @@
 import type { Agent, AgentReply, ToolDefinition } from "@espalier/tool-context";
+import { admitReply, type RawReply } from "@espalier/trellis-ir";
 import type { ZodType } from "zod";
 import type { TaskDescriptor } from "../journal/events.js";
 import { bindTools } from "../tools/bind.js";
@@ -12,7 +13,7 @@ export interface AgentCall {
   tools?: readonly ToolDefinition[];
 }
 
-export async function callAgent(run: RunContext, attempt: Attempt, call: AgentCall): Promise<AgentReply> {
+export async function callAgent(run: RunContext, attempt: Attempt, call: AgentCall): Promise<RawReply> {
   const { descriptor, schema, edits, tools = [] } = call;
   const { id, iteration, meta } = descriptor;
   const { prompt = "", reserved } = attempt.options;
@@ -45,9 +46,9 @@ export async function callAgent(run: RunContext, attempt: Attempt, call: AgentCa
     }),
   );
   attempt.spent(reply?.usage);
-  return {
+  return admitReply({
     output: reply?.output,
     text: typeof reply?.text === "string" ? reply.text : undefined,
     stopped: reply?.stopped,
-  };
+  });
 }

@@ -20,6 +20,8 @@ const usageSchema = z.object({
 
 const maxProgressLines = 2000;
 const maxProgressLength = 300;
+/** After this many reports of usage, one is journaled only when the total has grown by a hundredth. */
+const maxUsageEvents = 2000;
 /** How long work gets to end after its signal has fired. Child processes are killed after two seconds. */
 const graceMs = 3000;
 
@@ -47,6 +49,7 @@ export class Attempt {
   private leasing: Promise<Lease> | undefined;
   private usage: Usage | undefined;
   private progressLines = 0;
+  private journaled = { reports: 0, tokens: 0, usd: 0 };
   private working = false;
   private closed = false;
 
@@ -110,7 +113,11 @@ export class Attempt {
     if (this.closed || !usage) return;
     this.usage = usage;
     const { run, key } = this.options;
-    if (record) run.record({ type: "task.usage", ...key, usage }).catch(() => {});
+    const { inputTokens, cachedInputTokens = 0, outputTokens, usd = 0 } = usage;
+    const [last, tokens] = [this.journaled, inputTokens + cachedInputTokens + outputTokens];
+    if (!record || (last.reports >= maxUsageEvents && tokens <= last.tokens * 1.01 && usd <= last.usd * 1.01)) return;
+    this.journaled = { reports: last.reports + 1, tokens, usd };
+    run.record({ type: "task.usage", ...key, usage }).catch(() => {});
   }
 
   /** Saves the changes on a ref and gives the worktree back. */

@@ -1,4 +1,5 @@
 import { AgentError } from "@espalier/tool-context";
+import { shorten } from "@espalier/trellis-ir";
 import { messageOf } from "../errors.js";
 import type { Failure } from "../journal/events.js";
 import { isRefusal } from "./stop.js";
@@ -32,8 +33,11 @@ const fatalKinds: Record<string, Setback["kind"]> = {
   budget_exhausted: "capped",
 };
 
+/** The message of an error from a caller's code, which may be of any length, as it is journaled. */
+export const storedMessageOf = (error: unknown): string => shorten(messageOf(error), 16_000);
+
 export function classify(error: unknown, now: number): Setback {
-  const message = messageOf(error);
+  const message = storedMessageOf(error);
   if (isRefusal(error)) return { kind: "refused", code: error.code, message };
   if (!AgentError.is(error)) return { kind: "unknown", code: "crash", message };
   const { kind, code, retryAfterMs } = error;

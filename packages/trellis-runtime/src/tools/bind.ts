@@ -1,11 +1,12 @@
 import type { TaskIdentity, Tool, ToolDefinition } from "@espalier/tool-context";
-import { checkShape, formatDiagnostic } from "@espalier/trellis-ir";
+import { checkShape, excessOf, formatDiagnostic } from "@espalier/trellis-ir";
 import type { Attempt } from "../engine/attempt.js";
 import type { RunContext } from "../engine/context.js";
+import { storedMessageOf } from "../engine/retry.js";
 import { messageOf } from "../errors.js";
 import { hashOf } from "../hash.js";
 import { keyOf } from "../journal/events.js";
-import { toJson } from "../parse.js";
+import { toBoundedJson, toJson } from "../parse.js";
 
 interface Caller {
   run: RunContext;
@@ -33,7 +34,7 @@ async function causeEffect(
     run.record({ type: "tool.finished", id, iteration, key, ...outcome });
   const result = await call.act().catch(async (error: unknown) => {
     // A call that was aborted may have got through all the same.
-    if (!attempt.signal.aborted) await finish({ error: messageOf(error) });
+    if (!attempt.signal.aborted) await finish({ error: storedMessageOf(error) });
     throw error;
   });
   const output = resultJson(result);
@@ -44,7 +45,7 @@ async function causeEffect(
 /** The effect has happened by now, so a result that JSON cannot hold must not look like a failure. */
 function resultJson(result: unknown): unknown {
   try {
-    return toJson(result);
+    return toBoundedJson(result, "It");
   } catch (error) {
     return `Done, but its result cannot be shown. ${messageOf(error)}`;
   }
@@ -57,6 +58,8 @@ function bindTool(tool: ToolDefinition, caller: Caller): Tool {
 
   async function execute(args: unknown): Promise<unknown> {
     if (attempt.isOver) throw new Error("This task has ended.");
+    const excess = excessOf(args);
+    if (excess) throw new Error(`The input ${excess}.`);
     const shaped = checkShape(tool.input, args ?? {});
     if (!shaped.ok) throw new Error(shaped.diagnostics.map(formatDiagnostic).join("\n"));
     const input = withSortedKeys(toJson(shaped.json));
@@ -72,7 +75,9 @@ function bindTool(tool: ToolDefinition, caller: Caller): Tool {
     const act = (): Promise<unknown> =>
       run.tracing.withinTool(task, { name: tool.name, key }, async () => tool.execute(shaped.value, context));
     try {
-      return tool.sideEffect ? await causeEffect(caller, { tool, input, key, act }) : toJson(await act());
+      return tool.sideEffect
+        ? await causeEffect(caller, { tool, input, key, act })
+        : toBoundedJson(await act(), "The result");
     } catch (error) {
       taken.delete(ordinal);
       throw error;

@@ -1,7 +1,7 @@
 // Which files decide what a check proves. Naming one too many is cheap: the checks run once more without its change.
 
 import { posix } from "node:path";
-import type { MeasuredFile } from "@espalier/trellis-ir";
+import { excessOf, type MeasuredFile } from "@espalier/trellis-ir";
 
 const testFolder = /(^|\/)(tests?|specs?|e2e|testdata|fixtures|__tests__|__mocks__|__snapshots__|__fixtures__)\//i;
 const testName = /^(tests?|spec)[._-]|[._-](tests?|spec|cy)\.[^/]+$|\.(snap|bats|feature)$/i;
@@ -52,7 +52,8 @@ const manifestKeys = ["scripts", "workspaces", "jest", "mocha", "ava", "tap", "c
 
 export function parseManifest(text: string | null): Record<string, unknown> {
   try {
-    return Object(JSON.parse((text ?? "").trim()));
+    const manifest: unknown = JSON.parse((text ?? "").trim());
+    return excessOf(manifest) ? {} : Object(manifest);
   } catch {
     return {};
   }

@@ -30,10 +30,15 @@ export interface TurnOptions extends Pick<TaskSpec, "inputs" | "agentNames"> {
   prompt(briefing: Briefing): string;
 }
 
+/** A prompt has room for far less. This keeps an agent's file of gigabytes out of memory. */
+const maxPatchBytes = 2 ** 21;
+
 async function briefingFor(trellis: TrellisRun, job: Job, head: Head): Promise<Briefing> {
   const { files } = trellis.run;
-  const patchOf = async (from: string, to: string): Promise<string> =>
-    (await (await files.workspace()).patch({ from, to })).toString();
+  const patchOf = async (from: string, to: string, paths?: string[]): Promise<string> => {
+    const patch = await (await files.workspace()).patch({ from, to }, { paths, maxBytes: maxPatchBytes });
+    return `${patch}${patch.length === maxPatchBytes ? "\n[The rest of the patch is left out.]" : ""}`;
+  };
   const inputs = await Promise.all(
     job.inputs.map(async (outcome) => ({
       outcome,
@@ -42,8 +47,7 @@ async function briefingFor(trellis: TrellisRun, job: Job, head: Head): Promise<B
   );
   const testChanges = await Promise.all(
     (await testChangesToReview(trellis, job, head)).map(async ({ path }) => {
-      const range = { from: await files.commit(trellis.start), to: await files.commit(head) };
-      return { path, patch: (await (await files.workspace()).patch(range, { paths: [path] })).toString() };
+      return { path, patch: await patchOf(await files.commit(trellis.start), await files.commit(head), [path]) };
     }),
   );
   return { assignment: job.assignment, inputs, testChanges, canAsk: true };
@@ -82,7 +86,7 @@ export function takeTurn(trellis: TrellisRun, job: Job, options: TurnOptions): S
         tools: [askTool(trellis, job, options.turn.rules ? "person" : "author")],
       };
       const { output, text, stopped } = await callAgent(run, attempt, call);
-      return { output: toJson(output ?? text ?? ""), stopped };
+      return { output: toJson(output ?? text ?? ""), stopped: stopped as TaskResult["stopped"] };
     },
   });
 }

@@ -1,5 +1,4 @@
 import { learningFrom } from "@espalier/memory-core";
-import type { AgentReply } from "@espalier/tool-context";
 import {
   checkShape,
   correctionSection,
@@ -7,6 +6,7 @@ import {
   extractJson,
   findBreach,
   formatDiagnostic,
+  type RawReply,
 } from "@espalier/trellis-ir";
 import * as Effect from "effect/Effect";
 import { type ZodType, z } from "zod";
@@ -20,7 +20,7 @@ import type { TaskSpec, Work } from "../engine/task-spec.js";
 import { EspalierError } from "../errors.js";
 import { keyOf, type TaskResult } from "../journal/events.js";
 import { holdDigest } from "../memory/held.js";
-import { toJson } from "../parse.js";
+import { toBoundedJson, toJson } from "../parse.js";
 import { CacheSlot } from "./cache.js";
 import { callAt } from "./children.js";
 import type { RunScope } from "./elements.js";
@@ -35,7 +35,7 @@ function invalid(raw: string, diagnostics: readonly Diagnostic[]): Work {
 
 const textSchema = z.string();
 
-function readOutput(reply: AgentReply, schema: ZodType | undefined): Work {
+function readOutput(reply: RawReply, schema: ZodType | undefined): Work {
   const described = describeSchema(schema ?? textSchema) as { type?: string; properties?: object };
   const whole = reply.output ?? (reply.stopped ? undefined : reply.text);
   const wantsText = described.type === "string" && whole !== undefined;
@@ -91,10 +91,16 @@ function functionJob(lane: Lane, { id, run, output: schema, edits }: TaskSetting
     work: async (attempt) => {
       const workspace = async (): Promise<string> => (await attempt.lease()).dir;
       const scope: RunScope = { ...scopeOf(lane, `Task "${id}"`), signal: attempt.signal, workspace };
-      const output = toJson(await (run as (scope: RunScope) => unknown)(scope));
+      const output = toBoundedJson(await (run as (scope: RunScope) => unknown)(scope), "The task's output");
       const problem = schema?.safeParse(output).error;
       return problem
-        ? { setback: { kind: "unknown", code: "invalid_return", message: z.prettifyError(problem) } }
+        ? {
+            setback: {
+              kind: "unknown",
+              code: "invalid_return",
+              message: z.prettifyError({ issues: problem.issues.slice(0, 20) }),
+            },
+          }
         : { output };
     },
   };

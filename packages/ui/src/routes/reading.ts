@@ -85,7 +85,7 @@ export function readingRoutes({ journal, stateDir }: UiOptions, closing: AbortSi
       const report = await readRun(journal, context.req.param("run"));
       const range = rangeOf(report, context.req.query());
       const workspace = await openWorkspace({ cwd: report.run.cwd, stateDir });
-      const patch = await workspace.patch(range).finally(() => workspace.close());
+      const patch = await workspace.patch(range, { maxBytes: 4 * maxPatchLength }).finally(() => workspace.close());
       return context.json(fitPatch(patch.toString()));
     });
 }

@@ -9,6 +9,8 @@ export interface GitOptions {
   config?: Record<string, string>;
   /** Exit codes other than 0 that are an answer and not a failure. */
   accept?: readonly number[];
+  /** For a command that only reads: it is ended once it has printed this much, which is then its output. */
+  maxBytes?: number;
 }
 
 export interface GitOutput {
@@ -79,7 +81,10 @@ export class Git {
     return splitFields((await this.run(args, options)).bytes);
   }
 
-  run(args: readonly string[], { input, env, config, accept = [] }: GitOptions = {}): Promise<GitOutput> {
+  run(
+    args: readonly string[],
+    { input, env, config, accept = [], maxBytes = Infinity }: GitOptions = {},
+  ): Promise<GitOutput> {
     const settings = Object.entries({ ...FIXED_CONFIG, ...config }).flatMap((pair) => ["-c", pair.join("=")]);
     // Git carries no tag, so that ending a run's processes does not interrupt the saving of their work.
     const inherited = Object.entries(process.env).filter(
@@ -96,11 +101,16 @@ export class Git {
       if (child.pid === undefined) return;
       const stdout: Buffer[] = [];
       const stderr: Buffer[] = [];
-      child.stdout.on("data", (chunk: Buffer) => stdout.push(chunk));
+      let room = maxBytes;
+      child.stdout.on("data", (chunk: Buffer) => {
+        if (room > 0) stdout.push(chunk.subarray(0, room));
+        room -= chunk.length;
+        if (room < 0) child.kill();
+      });
       child.stderr.on("data", (chunk: Buffer) => stderr.push(chunk));
       child.on("close", (code, signal) => {
         const output = { code: code ?? -1, bytes: Buffer.concat(stdout), stderr: Buffer.concat(stderr).toString() };
-        if (code === 0 || accept.includes(output.code)) return resolve(output);
+        if (code === 0 || room < 0 || accept.includes(output.code)) return resolve(output);
         const reason = output.stderr.trim().slice(-2000) || `it ended with ${signal ?? code}`;
         reject(new WorkspaceError("git_failed", `git ${args[0]} failed in ${this.#cwd}: ${reason}`));
       });

@@ -1,11 +1,11 @@
 import { WorkspaceError } from "../errors.js";
 
-export const MAX_LINE_BYTES = 32 * 1024 * 1024;
+const MAX_LINE_BYTES = 32 * 1024 * 1024;
 
-/** Keeps the last `limit` bytes of a stream. */
+/** Keeps the last `limit` bytes of a stream, in one buffer however small its pieces are. */
 export class Tail {
   readonly #limit: number;
-  #chunks: Buffer[] = [];
+  #buffer = Buffer.alloc(0);
   #held = 0;
   #seen = 0;
 
@@ -18,15 +18,14 @@ export class Tail {
   }
 
   push(text: string): void {
-    const chunk = Buffer.from(text);
-    this.#chunks.push(chunk);
-    this.#held += chunk.length;
-    this.#seen += chunk.length;
-    if (this.#held > 2 * this.#limit) {
+    const size = Buffer.byteLength(text);
+    if (this.#held + size > this.#buffer.length) {
       const kept = this.#last();
-      this.#chunks = [kept];
-      this.#held = kept.length;
+      this.#buffer = Buffer.allocUnsafe(2 * (kept.length + size));
+      this.#held = kept.copy(this.#buffer);
     }
+    this.#held += this.#buffer.write(text, this.#held);
+    this.#seen += size;
   }
 
   /** Never starts in the middle of a character. */
@@ -37,11 +36,17 @@ export class Tail {
   }
 
   #last(): Buffer {
-    return Buffer.concat(this.#chunks).subarray(Math.max(0, this.#held - this.#limit));
+    return this.#buffer.subarray(Math.max(0, this.#held - this.#limit), this.#held);
   }
 }
 
-/** Cuts text into lines, without their `\n` or `\r\n`. Throws `line_too_long` rather than grow without bound. */
+/** The error for a process that is stopped for what it printed. */
+export function tooMuchOutput(what: "a line of more than" | "more than", bytes: number): WorkspaceError {
+  const message = `The process printed ${what} ${bytes / 2 ** 20} MiB and was stopped. Have it write large results to a file.`;
+  return new WorkspaceError("output_too_large", message);
+}
+
+/** Cuts text into lines, without their `\n` or `\r\n`. Throws `output_too_large` rather than grow without bound. */
 export class LineSplitter {
   readonly #onLine: (line: string) => void;
   #pending = "";
@@ -68,13 +73,7 @@ export class LineSplitter {
 
   #append(text: string): void {
     this.#bytes += Buffer.byteLength(text);
-    if (this.#bytes > MAX_LINE_BYTES) {
-      throw new WorkspaceError(
-        "line_too_long",
-        `The process printed a line of more than ${MAX_LINE_BYTES / 2 ** 20} MiB and was stopped. ` +
-          "Have it write large results to a file.",
-      );
-    }
+    if (this.#bytes > MAX_LINE_BYTES) throw tooMuchOutput("a line of more than", MAX_LINE_BYTES);
     this.#pending += text;
   }
 

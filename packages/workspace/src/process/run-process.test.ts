@@ -53,7 +53,9 @@ describe("runProcess", () => {
   });
 
   it("stops a program whose line never ends", async () => {
-    await expect(sh("cat /dev/zero", { onLine() {} })).rejects.toMatchObject({ code: "line_too_long" });
+    await expect(sh("cat /dev/zero", { onLine() {} })).rejects.toMatchObject({ code: "output_too_large" });
+    await expect(sh("yes", { maxBytes: 2 ** 20 })).rejects.toThrow("printed more than 1 MiB");
+    expect((await sh("printf abc; echo more >&2", { maxBytes: 3 })).stdout).toBe("abc");
   });
 
   it("ends the program when onLine throws", async () => {

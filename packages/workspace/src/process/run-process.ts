@@ -4,7 +4,7 @@ import { once } from "node:events";
 import { existsSync } from "node:fs";
 import { errnoOf, messageOf, WorkspaceError } from "../errors.js";
 import type { ProcessOptions, ProcessResult } from "../types.js";
-import { LineSplitter, Tail } from "./output.js";
+import { LineSplitter, Tail, tooMuchOutput } from "./output.js";
 import { endProcesses, inheritedMarkers, markerOf, tagEnvironment } from "./tags.js";
 import { startWatchdog, type Watchdog } from "./watchdog.js";
 
@@ -45,7 +45,7 @@ export async function launchProcess(options: ProcessOptions, launch: Launch): Pr
     const child = await start(options, { marker, watchdog, statusFd: launch.statusFd });
     const exited = new Promise<number | null>((resolve) => child.once("exit", resolve));
     const closed = new Promise<unknown>((resolve) => child.once("close", resolve));
-    const finish = collect(child, { keepBytes, onLine: options.onLine, onFailure: stop });
+    const finish = collect(child, { ...options, keepBytes, onFailure: stop });
     // A program may exit without reading its input.
     child.stdin.on("error", () => {});
     if (typeof options.stdin === "object") options.stdin.on("error", () => child.stdin.end()).pipe(child.stdin);
@@ -101,10 +101,11 @@ export function missingFolder(command: string, folder: string): WorkspaceError {
 /** Reads both streams. The returned function gives what was kept, or throws what `onLine` threw. */
 function collect(
   child: ChildProcessWithoutNullStreams,
-  { keepBytes, onLine, onFailure }: { keepBytes: number; onLine?: (line: string) => void; onFailure(): void },
+  { keepBytes, maxBytes = Infinity, onLine, onFailure }: ProcessOptions & { keepBytes: number; onFailure(): void },
 ): () => Omit<ProcessResult, "exitCode"> {
   const [stdout, stderr, output] = [new Tail(keepBytes), new Tail(keepBytes), new Tail(keepBytes)];
   const lines = onLine && new LineSplitter(onLine);
+  let printed = 0;
   let failure: { error: unknown } | undefined;
   const fail = (error: unknown): void => {
     failure ??= { error };
@@ -113,10 +114,13 @@ function collect(
   child.stdout.on("error", fail);
   child.stderr.on("error", fail);
   child.stdout.setEncoding("utf8").on("data", (text: string) => {
+    if (failure) return;
     stdout.push(text);
     output.push(text);
+    printed += Buffer.byteLength(text);
     try {
-      if (!failure) lines?.push(text);
+      if (printed > maxBytes) throw tooMuchOutput("more than", maxBytes);
+      lines?.push(text);
     } catch (error) {
       fail(error);
     }

@@ -1,9 +1,10 @@
-import { accessSync, constants, existsSync, realpathSync, statSync } from "node:fs";
+import { existsSync, realpathSync } from "node:fs";
 import { mkdtemp, open, readFile, realpath, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import { messageOf, WorkspaceError } from "../errors.js";
 import { removeTree } from "../files.js";
+import { findProgram } from "../process/find-program.js";
 import { commandNotFound, launchProcess, missingFolder, runProcess } from "../process/run-process.js";
 import type { ConfinedProcessOptions, ProcessOptions, ProcessResult, SandboxProbe } from "../types.js";
 import { worktreeEnvironment } from "../worktree/environment.js";
@@ -17,7 +18,6 @@ import { seatbeltProfile } from "./seatbelt.js";
 import type { Environment } from "./secrets.js";
 
 const SANDBOX_EXEC = "/usr/bin/sandbox-exec";
-const DEFAULT_PATH = "/usr/local/bin:/usr/bin:/bin";
 const MAX_SETUP_ATTEMPTS = 5;
 /** How bubblewrap reports a command that SIGKILL or SIGTERM ended. */
 const SIGNAL_EXITS: readonly (number | null)[] = [137, 143];
@@ -124,21 +124,4 @@ async function runInSeatbelt({ options, policy, scratch }: Job): Promise<Process
 
 function unavailable(problem: string): WorkspaceError {
   return new WorkspaceError("sandbox_unavailable", problem);
-}
-
-function findProgram(
-  command: string,
-  { cwd, path = DEFAULT_PATH }: { cwd: string; path?: string },
-): string | undefined {
-  const folders = command.includes("/") ? ["."] : path.split(":");
-  return folders
-    .map((folder) => resolve(cwd, folder, command))
-    .find((file) => {
-      try {
-        accessSync(file, constants.X_OK);
-        return statSync(file).isFile();
-      } catch {
-        return false;
-      }
-    });
 }
