@@ -1,5 +1,4 @@
 import type { SandboxSetting } from "@espalier/tool-context";
-import type * as Semaphore from "effect/Semaphore";
 import type { Ledger } from "../budget/ledger.js";
 import type { RunEvent, RunStarted, Spend } from "../journal/events.js";
 import type { Journal } from "../journal/journal.js";
@@ -9,6 +8,7 @@ import type { Clock } from "./clock.js";
 import type { RunFiles } from "./files.js";
 import type { History } from "./history.js";
 import type { Readiness } from "./readiness.js";
+import type { Slots } from "./slots.js";
 import type { Stop } from "./stop.js";
 
 /** What a trial walk found. It replays the journal against today's workflow, and runs and writes nothing. */
@@ -38,7 +38,7 @@ export interface RunContext extends Environment {
   history: History;
   files: RunFiles;
   clock: Clock;
-  slots: Semaphore.Semaphore;
+  slots: Slots;
   ledger: Ledger;
   memory: RunMemory;
   tracing: Tracing;

@@ -9,7 +9,7 @@ import { runStep } from "./task.js";
 export interface Fork<Branch, Value> {
   branches: readonly Branch[];
   run(branch: Branch, lane: Lane, index: number): Step<Value>;
-  /** How many branches may be under way at once. Absent: all. */
+  /** How many branches may be under way at once. Absent: enough to keep every slot busy. */
   maxConcurrency?: number;
   /** Names the merge, which is a task only when more than one branch changed files. */
   join: Omit<TaskDescriptor, "kind">;
@@ -26,6 +26,9 @@ interface Merge {
   /** By branch index. */
   conflicts: Record<number, string[]>;
 }
+
+/** A branch that is under way costs memory even while it waits for a slot, so a wide parallel starts them as it goes. */
+const branchesInWaiting = 64;
 
 async function mergeInOrder(run: RunContext, first: string, rest: { index: number; head: string }[]): Promise<Merge> {
   const workspace = await run.files.workspace();
@@ -62,7 +65,7 @@ export function forkJoin<Branch, Value>(run: RunContext, lane: Lane, fork: Fork<
           Effect.result,
         );
       },
-      { concurrency: fork.maxConcurrency ?? "unbounded" },
+      { concurrency: Math.min(fork.maxConcurrency ?? Number.POSITIVE_INFINITY, cap + branchesInWaiting) },
     );
     const stops = results.filter(Result.isFailure).map((result) => result.failure);
     const stop = stops.find(({ status }) => status === "failed") ?? stops[0];

@@ -41,6 +41,7 @@ export class TaskRun {
   private carried: Traces | undefined;
   /** The cap that the last attempt ran into. */
   private outgrown: Amount | undefined;
+  private releaseSlot: (() => void) | undefined;
 
   constructor(
     private readonly run: RunContext,
@@ -57,7 +58,10 @@ export class TaskRun {
   result(): Step<TaskResult> {
     return Effect.gen({ self: this }, function* () {
       for (;;) {
-        const next = yield* this.run.slots.withPermit(Effect.suspend(() => this.attempt()));
+        const next = yield* this.run.slots.hold((release) => {
+          this.releaseSlot = release;
+          return this.attempt();
+        });
         if (!("action" in next)) return next;
         const timeLeft = this.run.ledger.timeLeft(this.spec.descriptor) ?? Number.POSITIVE_INFINITY;
         const delayMs = next.action === "retry" ? Math.min(next.delayMs, Math.ceil(timeLeft) + 1) : 0;
@@ -239,7 +243,11 @@ export class TaskRun {
     const budget = setback?.kind === "starved" ? run.ledger.stamp(spec.descriptor) : undefined;
     const fingerprint = budget ? { ...fingerprintOf(spec), budget } : fingerprintOf(spec);
     const retryOnResume = (setback && !spec.failureIsHandled) || undefined;
-    await run.record({ type: "task.finished", ...key, ...result, fingerprint, retryOnResume });
+    const recording = run.record({ type: "task.finished", ...key, ...result, fingerprint, retryOnResume });
+    // The next task's start comes later in the journal, so its work still waits until this result is durable. An
+    // agent's slot waits too, since the next call may find this one's result in the cache or in memory.
+    if (!spec.call) this.releaseSlot?.();
+    await recording;
     return result;
   }
 

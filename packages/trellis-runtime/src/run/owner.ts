@@ -3,7 +3,6 @@ import * as Cause from "effect/Cause";
 import * as Effect from "effect/Effect";
 import * as Exit from "effect/Exit";
 import * as Result from "effect/Result";
-import * as Semaphore from "effect/Semaphore";
 import type { ZodType } from "zod";
 import { Ledger } from "../budget/ledger.js";
 import { systemClock } from "../engine/clock.js";
@@ -12,6 +11,7 @@ import { RunFiles } from "../engine/files.js";
 import { History } from "../engine/history.js";
 import { trunkLane } from "../engine/lane.js";
 import { Readiness } from "../engine/readiness.js";
+import { Slots } from "../engine/slots.js";
 import { evaluate, type Stop, stopFor } from "../engine/stop.js";
 import { messageOf } from "../errors.js";
 import type { Budget, RunEnded, RunEvent, RunStarted, StoredEvent } from "../journal/events.js";
@@ -199,7 +199,7 @@ export class Owner {
       memory: new RunMemory({ runId, journal, stateDir, store: memoryStore, events, record }),
       tracing: new Tracing({ runId, workflow, recordContent: telemetry?.recordContent ?? false }),
       cache: journal,
-      slots: Semaphore.makeUnsafe(maxConcurrency),
+      slots: new Slots(maxConcurrency),
       readiness: readiness ?? new Readiness(environment.sandbox),
       reached: new Map(),
       spend: this.found.spend,

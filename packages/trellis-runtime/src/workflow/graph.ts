@@ -165,7 +165,7 @@ export class Survey {
   }
 }
 
-function claim(ids: At["ids"], id: string, place: string): void {
+export function claim(ids: At["ids"], id: string, place: string): void {
   const first = ids.get(id);
   if (first) throw duplicateId(id, first, place);
   ids.set(id, place);

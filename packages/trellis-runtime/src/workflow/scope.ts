@@ -5,6 +5,13 @@ import { parseOrRefuse } from "../parse.js";
 import { callAt } from "./children.js";
 import type { Condition, Prompt, Scope } from "./elements.js";
 
+/** Several times quicker than `structuredClone`, and it shares the strings. */
+function copyOf(json: unknown): unknown {
+  if (typeof json !== "object" || json === null) return json;
+  if (Array.isArray(json)) return json.map(copyOf);
+  return Object.fromEntries(Object.entries(json).map(([key, part]) => [key, copyOf(part)]));
+}
+
 /** `place` says where the reader is, for errors. */
 export function scopeOf(lane: Lane, place: string): Scope {
   function find(id: string): Output | undefined {
@@ -17,7 +24,7 @@ export function scopeOf(lane: Lane, place: string): Scope {
     const found = find(id);
     if (!found || "absent" in found) return undefined;
     // A copy, so that one reader cannot change what the next one sees.
-    const json = structuredClone(found.json);
+    const json = copyOf(found.json);
     const what = `The output of "${id}", as ${place} reads it,`;
     return schema ? parseOrRefuse(schema, json, { what, code: "invalid_workflow" }) : json;
   }

@@ -9,6 +9,7 @@ import { runApproval } from "./approval.js";
 import { checkMerge } from "./check-merge.js";
 import { callAt, type Placed, type Reader, stepsOf } from "./children.js";
 import type { BranchProps, Children, LoopProps, ParallelProps } from "./elements.js";
+import { claim } from "./graph.js";
 import { runPlainTask } from "./plain-task.js";
 import { holds, scopeOf } from "./scope.js";
 import { containerSettings, taskSettings } from "./settings.js";
@@ -34,11 +35,23 @@ export function walk(run: RunContext, lane: Lane, children: Children, place: str
   });
 }
 
+/** A wide parallel starts its branches as it goes, and a fault in the last should not cost the work of the rest. */
+function checkTasks(run: RunContext, lane: Lane, branches: readonly Placed[]): void {
+  const { warn } = readerFor(run, lane);
+  const places = new Map<string, string>();
+  for (const { element, place, memory } of branches) {
+    if (element.kind !== "task") continue;
+    const { id } = taskSettings(element.props, { place, frame: { loops: lane.frame.loops, memory }, warn });
+    claim(places, id, place);
+  }
+}
+
 function walkParallel(run: RunContext, lane: Lane, props: ParallelProps, place: string): Step<unknown[]> {
   return Effect.gen(function* () {
     const { children, maxConcurrency } = yield* evaluate(() => containerSettings("parallel", props, place));
     const { memory } = lane.frame;
     const branches = yield* evaluate(() => [...stepsOf(children, readerFor(run, lane), { place, memory })]);
+    yield* evaluate(() => checkTasks(run, lane, branches));
     const join = { ...keyIn(lane.frame, `merge of ${place}`), meta: {} };
     const lanes: Lane[] = [];
     const joined = yield* forkJoin(run, lane, {
