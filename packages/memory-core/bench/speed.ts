@@ -3,22 +3,23 @@
 import { mkdtempSync, rmSync, statSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { setImmediate as nextTurn } from "node:timers/promises";
+import { setImmediate as nextTurn, setTimeout as sleep } from "node:timers/promises";
 import { parseArgs } from "node:util";
 import { seeded } from "../../../test-support/random.js";
 import { openSqliteMemoryStore } from "../src/sqlite.js";
 import type { MemoryRecord, RecallBudget } from "../src/store/contract.js";
 import { readCommits } from "./data-sets.js";
 import { type Contender, openPlainBm25 } from "./plain-bm25.js";
+import openPostgres from "./postgres-store.js";
 
 const { values, positionals } = parseArgs({
   allowPositionals: true,
-  options: { records: { type: "string", default: "100000" } },
+  options: { records: { type: "string", default: "100000" }, postgres: { type: "boolean" } },
 });
 const [folder] = positionals;
 const size = Number(values.records);
 if (folder === undefined || !Number.isInteger(size) || size < 1) {
-  console.error("Usage: npx jiti packages/memory-core/bench/speed.ts DATA_FOLDER [--records 100000]");
+  console.error("Usage: npx jiti packages/memory-core/bench/speed.ts DATA_FOLDER [--records 100000] [--postgres]");
   process.exit(2);
 }
 
@@ -54,7 +55,8 @@ async function cost(work: () => Promise<unknown>) {
     running = false;
   });
   while (running) {
-    await nextTurn();
+    // Spinning while a server works would take a core from it.
+    await (values.postgres ? sleep(1) : nextTurn());
     const now = { cpu: cpuMs(), wall: performance.now() };
     [stallCpu, stallWall] = [Math.max(stallCpu, now.cpu - last.cpu), Math.max(stallWall, now.wall - last.wall)];
     last = now;
@@ -62,6 +64,8 @@ async function cost(work: () => Promise<unknown>) {
   await done;
   return { cpu: last.cpu - start.cpu, wall: last.wall - start.wall, stallCpu, stallWall };
 }
+
+const median = (all: number[]): number => Math.round(all.sort((a, b) => a - b)[all.length >> 1] ?? 0);
 
 async function measure(store: Contender, queries: readonly string[], budget?: RecallBudget) {
   const costs = [];
@@ -74,7 +78,8 @@ async function measure(store: Contender, queries: readonly string[], budget?: Re
   }
   return {
     answered: `${answered}/${queries.length}`,
-    "median CPU ms": Math.round(costs.map(({ cpu }) => cpu).sort((a, b) => a - b)[costs.length >> 1] ?? 0),
+    "median CPU ms": median(costs.map(({ cpu }) => cpu)),
+    "median wall ms": median(costs.map(({ wall }) => wall)),
     "longest wall ms": Math.round(Math.max(...costs.map(({ wall }) => wall))),
     "stall CPU ms": Math.round(Math.max(...costs.map(({ stallCpu }) => stallCpu))),
     "stall wall ms": Math.round(Math.max(...costs.map(({ stallWall }) => stallWall))),
@@ -84,12 +89,14 @@ async function measure(store: Contender, queries: readonly string[], budget?: Re
 const scratch = mkdtempSync(join(tmpdir(), "espalier-bench-"));
 try {
   const path = join(scratch, "memory.db");
-  const store = await openSqliteMemoryStore({ path });
+  const postgres = values.postgres ? await openPostgres() : undefined;
+  const store = postgres ?? (await openSqliteMemoryStore({ path }));
   const writing = await cost(async () => {
     for (const batch of batches()) await store.retain(batch);
   });
-  const megabytes = Math.round(statSync(path).size / 1e6);
-  console.log(`${size} records: ${Math.round(writing.cpu / 1000)} s of CPU to write, ${megabytes} MB`);
+  const megabytes = Math.round(((await postgres?.bytes()) ?? statSync(path).size) / 1e6);
+  const [cpu, wall] = [writing.cpu, writing.wall].map((ms) => Math.round(ms / 1000));
+  console.log(`${size} records: ${wall} s to write, ${cpu} s of this process's CPU, ${megabytes} MB`);
   console.log(`Longest stall while writing: ${Math.round(writing.stallCpu)} ms of CPU`);
   const rows = {
     "first call, which loads the tokenizer": await measure(store, subjects.slice(0, 1)),
@@ -102,11 +109,13 @@ try {
 
   console.table(rows);
 
-  const baseline = await openPlainBm25(join(scratch, "baseline.db"));
-  for (const batch of batches()) await baseline.retain(batch);
-  const plain = await measure(baseline, prompts.slice(0, size > 100_000 ? 3 : undefined));
-  await baseline.close();
-  console.table({ "4 KB prompt, plain BM25": plain });
+  if (!postgres) {
+    const baseline = await openPlainBm25(join(scratch, "baseline.db"));
+    for (const batch of batches()) await baseline.retain(batch);
+    const plain = await measure(baseline, prompts.slice(0, size > 100_000 ? 3 : undefined));
+    await baseline.close();
+    console.table({ "4 KB prompt, plain BM25": plain });
+  }
 } finally {
   rmSync(scratch, { recursive: true, force: true });
 }

@@ -11,6 +11,7 @@ export {
 } from "./learning/digest.js";
 export { redact } from "./learning/redact.js";
 export { type MemoryConfig, type MemoryPolicy, type ResolvedPolicy, resolvePolicy } from "./policy.js";
+export { stopWords } from "./ranking/word-lists.js";
 export { type RecallOptions, type Recollection, recallBlock } from "./recall.js";
 export type {
   Abortable,
@@ -26,6 +27,7 @@ export {
   type CheckedRecord,
   checked,
   checkRecords,
+  isExcluded,
   isVisible,
   MemoryError,
   type MemoryErrorCode,
@@ -33,5 +35,6 @@ export {
   primerSchema,
   recordSchema,
   tagsSchema,
+  visibleTagSets,
 } from "./store/records.js";
 export { loadTokenizer, type Tokenizer } from "./tokens.js";

@@ -2,7 +2,7 @@ import { isVisible, type Primer } from "@espalier/memory-core";
 import pMap from "p-map";
 import { storable, storableJson } from "./documents.js";
 import { ask, type Call, concurrency, find, findAll } from "./http.js";
-import { bankPath } from "./names.js";
+import { bankPath, hashOf } from "./names.js";
 import {
   type Directive,
   deletedSchema,
@@ -18,19 +18,22 @@ import { nameBank } from "./retain.js";
  * as an inactive directive, which the server neither searches nor obeys, and it outranks a model with the same id.
  */
 
-const directiveName = /^espalier-primer(-json)?:(.+)$/s;
+const directiveName = /^espalier-primer(-json|-long)?:(.+)$/s;
+/** A name holds 256 characters. A longer id than this goes into the content, on a line before the text. */
+const maxNamedLength = 230;
 const placeholder = "Generating content...";
 
 type Written = { directiveId: string; primer: Primer };
 
 function directiveOf({ id, text, tags }: Primer): object {
-  const isStorable = storable(text) === text;
-  return {
-    name: `espalier-primer${isStorable ? "" : "-json"}:${id}`,
-    content: isStorable ? text : storableJson(text),
+  const directive = (name: string, content: string) => ({
+    name: `espalier-primer${name}`,
+    content,
     tags,
     is_active: false,
-  };
+  });
+  if (id.length > maxNamedLength) return directive(`-long:${hashOf(id)}`, `${id}\n${storableJson(text)}`);
+  return storable(text) === text ? directive(`:${id}`, text) : directive(`-json:${id}`, storableJson(text));
 }
 
 function decoded(json: string): string {
@@ -46,8 +49,9 @@ function writtenIn(bank: string, directives: readonly Directive[]): Written[] {
   return directives
     .toSorted((a, b) => (a.created_at + a.id < b.created_at + b.id ? 1 : -1))
     .flatMap(({ id: directiveId, name, content, tags }) => {
-      const [, isJson, id] = name.match(directiveName) ?? [];
-      return id ? [{ directiveId, primer: { bank, id, text: isJson ? decoded(content) : content, tags } }] : [];
+      const [, form, named] = name.match(directiveName) ?? [];
+      const [id, text = ""] = form === "-long" ? content.split("\n") : [named, content];
+      return id ? [{ directiveId, primer: { bank, id, text: form ? decoded(text) : text, tags } }] : [];
     });
 }
 

@@ -1,6 +1,6 @@
 import type { Tokenizer } from "@espalier/memory-core";
 import { storable } from "./documents.js";
-import { wordsOf } from "./words.js";
+import { subjectWordsOf } from "./words.js";
 
 /** The server allows 500 by default, and some releases count with a vocabulary that is less compact than o200k. */
 export const maxQueryTokens = 450;
@@ -25,7 +25,7 @@ function sentencesOf(query: string): Sentence[] {
     .flatMap((text) => text.replace(/\s+/g, " ").match(piece) ?? []);
   const texts = [...new Set(pieces.map((text) => text.trim()))].filter(hasWord);
   texts.splice(maxSentences / 2, texts.length - maxSentences);
-  return texts.map((text, position) => ({ text, position, words: wordsOf(text) }));
+  return texts.map((text, position) => ({ text, position, words: subjectWordsOf(text) }));
 }
 
 /** A word counts for more when it is long or looks like a name in code, and for less when many sentences have it. */

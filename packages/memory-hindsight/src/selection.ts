@@ -1,8 +1,8 @@
-import { isVisible, type StoredMemory, type Tokenizer } from "@espalier/memory-core";
+import { isExcluded, isVisible, type StoredMemory, type Tokenizer, visibleTagSets } from "@espalier/memory-core";
 import { memoryOfFact, stampIn } from "./documents.js";
 import { hashOf } from "./names.js";
 import type { Fact } from "./replies.js";
-import { wordsOf } from "./words.js";
+import { subjectWordsOf } from "./words.js";
 
 export interface Reader {
   bank: string;
@@ -28,14 +28,11 @@ function sharesEnough(asked: ReadonlySet<string>, words: ReadonlySet<string>): b
 
 /** The tag rule in the server's terms: a memory's tags are exactly one of the subsets of the reader's. */
 export function tagGroupsOf(tags: readonly string[]): object[] {
-  const subsets = tags.reduce<string[][]>((sets, tag) => sets.flatMap((set) => [set, [...set, tag]]), [[]]);
-  return [{ or: subsets.map((subset) => ({ tags: subset, match: "exact" })) }];
+  return [{ or: visibleTagSets(tags).map((subset) => ({ tags: subset, match: "exact" })) }];
 }
 
-export function admits({ tags, exclude = {} }: Reader, memory: StoredMemory): boolean {
-  const excluded = Object.entries(exclude);
-  const isExcluded = excluded.length > 0 && excluded.every(([key, value]) => memory.metadata[key] === value);
-  return isVisible(memory.tags, tags) && !isExcluded;
+export function admits({ tags, exclude }: Reader, memory: StoredMemory): boolean {
+  return isVisible(memory.tags, tags) && !isExcluded(memory.metadata, exclude);
 }
 
 /**
@@ -47,11 +44,11 @@ export function admits({ tags, exclude = {} }: Reader, memory: StoredMemory): bo
  * may overrule it.
  */
 export function relevant(facts: readonly Fact[], query: string): Fact[] {
-  const asked = wordsOf(query);
+  const asked = subjectWordsOf(query);
   const isConvincing = ({ scores, text }: Fact) => {
     const reranked = scores?.reranker ?? rerankerScores.plausible;
     if (reranked >= (scores?.semantic != null ? rerankerScores.plausible : rerankerScores.convincing)) return true;
-    return sharesEnough(asked, wordsOf(text));
+    return sharesEnough(asked, subjectWordsOf(text));
   };
   if (!facts.some(isConvincing)) return [];
   return facts.filter((fact) => fact.scores?.keyword != null || isConvincing(fact));

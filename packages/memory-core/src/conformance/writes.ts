@@ -1,8 +1,17 @@
 import assert from "node:assert/strict";
+import { createHash } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import { type Cases, idsOf, textsOf } from "./scene.js";
 
 const invalid = { name: "MemoryError", code: "invalid_memory" };
+
+/** Bytes that a database cannot compress to fit an index. */
+const noise = (length: number, seed: string): Buffer =>
+  createHash("shake256", { outputLength: length }).update(seed).digest();
+const unrepeating = (length: number): string => noise(length / 2, "word").toString("hex");
+/** Characters of three bytes. */
+const wide = (length: number, seed: string): string =>
+  String.fromCodePoint(...Array.from(noise(length, seed), (byte) => 0x4e00 + byte * 79));
 
 export const writeCases: Cases = {
   async "a record comes back whole and in normal form, through any handle"({ store, bank, open }) {
@@ -14,6 +23,52 @@ export const writeCases: Cases = {
     const other = await open();
     assert.deepEqual(await other.list({ bank }), expected);
     assert.deepEqual(await other.recall({ bank, query: "release script", tags: ["a", "b"], maxTokens: 512 }), expected);
+  },
+
+  async "any string comes back unchanged"({ store, bank }) {
+    const odd = [
+      "\0",
+      "\ud800 \udfff",
+      "e\u0301 🚀\ufeff",
+      "\r\n\u001b",
+      "\\u0000 \\",
+      "'; -- $$ $& \"",
+      unrepeating(4000),
+    ];
+    const records = odd.map((piece, index) => ({
+      bank,
+      id: `note-${index}`,
+      text: `The Kafka upgrade left ${piece}`,
+      tags: [],
+      metadata: { run: piece, [`key ${piece.slice(0, 20)}`]: piece },
+      timestamp: `202${index}-01-01T00:00:00.000Z`,
+    }));
+    await store.retain(records);
+    assert.deepEqual(await store.list({ bank }), records);
+    const found = await store.recall({ bank, query: `Kafka upgrade ${odd.slice(0, -1).join(" ")}`, maxTokens: 20_000 });
+    assert.deepEqual(
+      found.toSorted((a, b) => a.id.localeCompare(b.id)),
+      records,
+    );
+
+    const primer = { bank, id: "odd", text: odd.join(""), tags: [] };
+    await store.putPrimer(primer);
+    assert.deepEqual(await store.primers({ bank, ids: ["odd"] }), [primer]);
+    if (!store.history) return;
+    await store.retain(records.map((record) => ({ ...record, text: "Corrected." })));
+    for (const record of records) assert.deepEqual(await store.history(record), [record]);
+  },
+
+  async "the longest names work, in the widest characters"({ store, bank: start, bankEndingIn }) {
+    const bank = bankEndingIn(wide(200 - start.length, "bank"));
+    const tags = [..."abcdef"].map((seed) => wide(200, seed)).sort();
+    const primer = { bank, id: wide(500, "id"), text: "The linter runs first.", tags };
+    const record = { ...primer, metadata: {}, timestamp: "2024-01-01T00:00:00.000Z" };
+    await store.retain([record]);
+    await store.putPrimer(primer);
+    assert.deepEqual(await store.recall({ bank, query: "when does the linter run", tags, maxTokens: 512 }), [record]);
+    assert.deepEqual(await store.primers({ bank, ids: [primer.id], tags }), [primer]);
+    assert.equal(await store.forget(record), true);
   },
 
   async "list gives the oldest first"({ store, bank }) {

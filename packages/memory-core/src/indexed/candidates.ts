@@ -1,5 +1,6 @@
 import type { WeighedTerm } from "../ranking/query.js";
 import type { Candidate } from "../ranking/score.js";
+import { isExcluded } from "../store/records.js";
 import { pagesOf } from "./pacing.js";
 import { tokenOf } from "./rows.js";
 import type { IndexedTerm } from "./search.js";
@@ -17,7 +18,6 @@ const patience = 30;
 export class Candidates {
   readonly loaded = new Map<number, LoadedCandidate>();
   private readonly termOfToken: Map<string, WeighedTerm>;
-  private readonly excluded: [string, string][];
 
   constructor(
     private readonly reader: Reader,
@@ -28,7 +28,6 @@ export class Candidates {
     },
   ) {
     this.termOfToken = new Map(query.terms.flatMap((term) => term.numbers.map((number) => [tokenOf(number), term])));
-    this.excluded = Object.entries(query.exclude);
   }
 
   /** Takes the first `wanted` of `keys` that differ in text and are not excluded, and then their neighbours. */
@@ -36,7 +35,7 @@ export class Candidates {
     const taken = await this.takeDistinct(keys, wanted);
     const neighbours = new Set(taken.flatMap(({ before, after }) => [...before, ...after]));
     for (const row of await this.reader.candidates([...neighbours].filter((key) => !this.loaded.has(key)))) {
-      if (!this.isExcluded(row)) this.load(row);
+      if (this.admits(row)) this.load(row);
       await this.reader.pause();
     }
   }
@@ -46,7 +45,7 @@ export class Candidates {
     let pages = 0;
     for (const page of pagesOf(keys, wanted)) {
       for (const row of await this.reader.candidates(page)) {
-        if (!taken.has(row.fingerprint) && !this.isExcluded(row)) taken.set(row.fingerprint, this.load(row));
+        if (!taken.has(row.fingerprint) && this.admits(row)) taken.set(row.fingerprint, this.load(row));
         if (taken.size === wanted) break;
         await this.reader.pause();
       }
@@ -55,10 +54,8 @@ export class Candidates {
     return [...taken.values()];
   }
 
-  private isExcluded(row: CandidateRow): boolean {
-    if (this.excluded.length === 0) return false;
-    const metadata = JSON.parse(row.metadata);
-    return this.excluded.every(([name, value]) => metadata[name] === value);
+  private admits({ metadata }: CandidateRow): boolean {
+    return !isExcluded(JSON.parse(metadata), this.query.exclude);
   }
 
   private load({ key, run, time, fingerprint, terms, before, after }: CandidateRow): LoadedCandidate {

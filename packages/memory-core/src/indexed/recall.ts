@@ -5,7 +5,7 @@ import type { StoredMemory } from "../store/contract.js";
 import { loadTokenizer } from "../tokens.js";
 import { Candidates, type LoadedCandidate } from "./candidates.js";
 import { pagesOf } from "./pacing.js";
-import { memoryOf, type Scope, visibleTagSets } from "./rows.js";
+import { memoryOf, type Scope, scopeTagsOf } from "./rows.js";
 import { lookUpTerms, searchIndex } from "./search.js";
 import type { Meaning } from "./semantics.js";
 import type { Reader } from "./storage.js";
@@ -39,7 +39,7 @@ async function* distinctMemories(reader: Reader, ranked: readonly LoadedCandidat
 }
 
 /** Takes each text that still fits. */
-async function pack(memories: AsyncIterable<StoredMemory>, maxTokens: number): Promise<StoredMemory[]> {
+async function textsWithin(memories: AsyncIterable<StoredMemory>, maxTokens: number): Promise<StoredMemory[]> {
   const { count } = await loadTokenizer();
   const packed: StoredMemory[] = [];
   let [left, wasted] = [maxTokens, 0];
@@ -71,7 +71,7 @@ async function similaritiesOf(reader: Reader, { meaning, depth }: Recall, scopes
 
 export async function recallMemories(reader: Reader, recall: Recall): Promise<StoredMemory[]> {
   const { bank, tags, query, depth, exclude, maxTokens } = recall;
-  const scopes = await reader.scopes(bank, visibleTagSets(tags));
+  const scopes = await reader.scopes(bank, scopeTagsOf(tags));
   if (scopes.length === 0) return [];
   const terms = await lookUpTerms(reader, { terms: queryTerms(query, await loadSpecificity()), scopes });
   const similarities = await similaritiesOf(reader, recall, scopes);
@@ -83,5 +83,5 @@ export async function recallMemories(reader: Reader, recall: Recall): Promise<St
   const memories = scopes.reduce((sum, scope) => sum + scope.memories, 0);
   const meanLength = scopes.reduce((sum, scope) => sum + scope.length, 0) / memories;
   const ranked = rank([...candidates.loaded.values()], { terms, memories, meanLength });
-  return pack(distinctMemories(reader, ranked), maxTokens);
+  return textsWithin(distinctMemories(reader, ranked), maxTokens);
 }

@@ -1,4 +1,5 @@
 import type { Primer, StoredMemory } from "../store/contract.js";
+import { visibleTagSets } from "../store/records.js";
 
 export interface Address {
   bank: string;
@@ -55,9 +56,6 @@ export const tokenOf = (termNumber: number): string => termNumber.toString(36);
 export const termNumbersOf = ({ terms }: Pick<IndexedRow, "terms">): number[] =>
   Array.from(new Set(terms.split(" ")), (token) => Number.parseInt(token, 36));
 
-/** The sets of tags that a reader can see: the subsets of its own, which must be sorted. Other sets cost nothing. */
-export function visibleTagSets(tags: readonly string[]): string[] {
-  return Array.from({ length: 2 ** tags.length }, (_, bits) =>
-    JSON.stringify(tags.filter((_, at) => bits & (1 << at))),
-  );
-}
+/** The `tags` of the scopes that a reader can see, if its own are sorted. Other scopes cost nothing. */
+export const scopeTagsOf = (tags: readonly string[]): string[] =>
+  visibleTagSets(tags).map((set) => JSON.stringify(set));

@@ -1,7 +1,7 @@
 import { clip, type Depth } from "../ranking/query.js";
 import { similarityTo, unitVector, unrelatedTexts } from "../ranking/similarity.js";
 import { orAbort, pauser } from "./pacing.js";
-import { visibleTagSets } from "./rows.js";
+import { scopeTagsOf } from "./rows.js";
 import type { Storage } from "./storage.js";
 
 /** A query, as one model understands it. */
@@ -72,7 +72,7 @@ export class Semantics {
     { query, depth, bank, tags }: { query: string; depth: Depth; bank: string; tags: readonly string[] },
     signal?: AbortSignal,
   ): Promise<Meaning | undefined> {
-    const scopes = await this.storage.read((reader) => reader.scopes(bank, visibleTagSets(tags)), signal);
+    const scopes = await this.storage.read((reader) => reader.scopes(bank, scopeTagsOf(tags)), signal);
     if (scopes.length === 0 || !/[\p{L}\p{N}]/u.test(query)) return undefined;
     // No batch starts in the second half of the time, so a healthy model is not cut off.
     const until = performance.now() + recallMs / 2;

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import type { StoredMemory } from "./contract.js";
+import type { RecallRequest, StoredMemory } from "./contract.js";
 
 export type MemoryErrorCode = "invalid_memory" | "store_unavailable" | "store_refused";
 
@@ -73,6 +73,20 @@ export function checked<Schema extends z.ZodType>(schema: Schema, value: unknown
 
 export function checkRecords(records: readonly unknown[]): CheckedRecord[] {
   return records.map((record, index) => checked(recordSchema, record, `Record ${index + 1}`));
+}
+
+/** Every set of tags that a reader can see: the subsets of its own, each in the order given. */
+export function visibleTagSets(readerTags: readonly string[]): string[][] {
+  return readerTags.reduce<string[][]>((sets, tag) => sets.flatMap((set) => [set, [...set, tag]]), [[]]);
+}
+
+/** Whether a request's `exclude` leaves a memory out. An empty one leaves out nothing. */
+export function isExcluded(
+  metadata: Readonly<Record<string, string>>,
+  exclude: RecallRequest["exclude"] = {},
+): boolean {
+  const values = Object.entries(exclude);
+  return values.length > 0 && values.every(([name, value]) => metadata[name] === value);
 }
 
 /** The one visibility rule: a reader sees a memory when it holds all of that memory's tags. */

@@ -7,21 +7,7 @@ import { openSqliteMemoryStore } from "../../src/sqlite.js";
 import { memoryStoreConformance } from "../../src/testing.js";
 import { digests, unrelatedGoals } from "./digests.js";
 import { bank, openStore, recallIds, recordsOf, tempPath } from "./fixtures.js";
-
-const texts = { dog: "The puppy sleeps.", car: "The sedan stalls." };
-const concepts = [/puppy|hound/, /sedan|automobile/];
-
-/** It puts unrelated texts at a cosine of 0.8 or more, as some real models do. */
-function toyModel({ modelId = "toy", axes = concepts, before = (_values) => {} } = {}) {
-  return new MockEmbeddingModelV3({
-    modelId,
-    maxEmbeddingsPerCall: 4,
-    doEmbed: async ({ values }) => {
-      await before(values);
-      return { embeddings: values.map((text) => [2, ...axes.map((axis) => Number(axis.test(text)))]), warnings: [] };
-    },
-  });
-}
+import { concepts, texts, toyModel } from "./toy-model.js";
 
 describe("with a scripted model", () => {
   test("meaning obeys banks, tags, exclude, correction and forgetting", async () => {

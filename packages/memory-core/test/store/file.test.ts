@@ -87,23 +87,6 @@ describe("opening", () => {
   });
 });
 
-test("any string comes back unchanged", async () => {
-  const { pick } = seeded("strings");
-  const pieces = ["\0", "\ud800", "\udfff", "🚀", "e\u0301", '"', "\\", "\r\n", "\ufeff", "字", " "];
-  const odd = () => `Kafka ${Array.from({ length: 12 }, () => pick(pieces)).join("")}`;
-  const store = await openStore();
-  const records = many(20).map((record) => ({ ...record, text: odd(), metadata: { run: odd(), [odd()]: odd() } }));
-  await store.retain(records);
-  expect(await store.list({ bank })).toMatchObject(records);
-  expect(await store.recall({ bank, query: odd(), maxTokens: 9999 })).toEqual(
-    expect.arrayContaining(await store.list({ bank })),
-  );
-  await store.retain([{ ...records[0], text: "Corrected." }]);
-  expect(await store.history(records[0])).toMatchObject([records[0]]);
-  await store.putPrimer({ bank, id: "p", text: records[1].text });
-  expect(await store.listPrimers({ bank })).toMatchObject([{ text: records[1].text }]);
-});
-
 describe("forgetting", () => {
   test("takes the text, its history and its words out of the file and the log", async () => {
     const path = tempPath();
