@@ -3,7 +3,17 @@
 
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
-import { cpSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
+import {
+  cpSync,
+  existsSync,
+  mkdirSync,
+  mkdtempSync,
+  readdirSync,
+  readFileSync,
+  rmSync,
+  symlinkSync,
+  writeFileSync,
+} from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
@@ -35,7 +45,9 @@ function useAsANewcomer(dir, scope) {
   const subpaths = names.flatMap((name) =>
     Object.keys(manifest(join("packages", name)).exports).map((path) => scope + name + path.slice(1)),
   );
-  run(dir, process.execPath, "--input-type=module", "-e", subpaths.map((path) => `import "${path}";`).join(""));
+  const load = (paths) =>
+    run(dir, process.execPath, "--input-type=module", "-e", paths.map((path) => `import "${path}";`).join(""));
+  load(subpaths.filter((path) => !path.endsWith("/effect")));
 
   const repository = `${dir}-repository`;
   cpSync("examples/demo/repository", repository, { recursive: true });
@@ -51,6 +63,11 @@ function useAsANewcomer(dir, scope) {
   espalier("apply", runId);
   run(repository, "npm", "test");
   assert.match(espalier("memory", "recall", "leftover cents in split"), /leftover/);
+
+  // Only those who use Effect themselves install it.
+  assert(!existsSync(join(dir, "node_modules/effect")));
+  symlinkSync(join(root, "node_modules/effect"), join(dir, "node_modules/effect"));
+  load(subpaths);
 }
 
 const checks = {

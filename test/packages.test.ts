@@ -54,7 +54,7 @@ describe.each(readdirSync("packages"))("%s", (folder) => {
   it("declares what it imports, as does the root package", () => {
     expect(Object.keys(needs(manifest))).toEqual(expect.arrayContaining(imported));
     const outside = Object.entries(needs(manifest)).filter(([name]) => !name.startsWith("@espalier/"));
-    expect(manifestOf(".").dependencies).toMatchObject(Object.fromEntries(outside));
+    expect(needs(manifestOf("."))).toMatchObject(Object.fromEntries(outside));
   });
 
   it("has a README and a closed export map", () => {
