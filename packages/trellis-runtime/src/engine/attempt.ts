@@ -5,6 +5,7 @@ import * as Effect from "effect/Effect";
 import { z } from "zod";
 import { EspalierError, messageOf } from "../errors.js";
 import type { Amount, TaskKey, Traces } from "../journal/events.js";
+import { setAlarm } from "./clock.js";
 import { runSetup } from "./commands.js";
 import type { RunContext } from "./context.js";
 import type { Head } from "./files.js";
@@ -51,6 +52,7 @@ export class Attempt {
   private progressLines = 0;
   private journaled = { reports: 0, tokens: 0, usd: 0 };
   private working = false;
+  private stopped = false;
   private closed = false;
 
   constructor(readonly options: AttemptOptions) {
@@ -62,7 +64,7 @@ export class Attempt {
   }
 
   get isOver(): boolean {
-    return this.closed || this.signal.aborted;
+    return this.closed || this.stopped;
   }
 
   /**
@@ -70,23 +72,31 @@ export class Attempt {
    * and gives the work a moment to end.
    */
   perform<Value>(work: () => Promise<Value>, deadline: { ms: number; late: Value }): Effect.Effect<Value, unknown> {
-    const working = Effect.callback<Value, unknown>((resume) => {
+    return Effect.callback<Value, unknown>((resume) => {
+      const stop = (): Promise<void> => {
+        this.stopped = true;
+        this.controller.abort();
+        return settledWithin(ended, Math.min(graceMs, deadline.ms));
+      };
+      const giveUp = (): unknown => stop().then(() => resume(Effect.succeed(deadline.late)));
+      const disarm = Number.isFinite(deadline.ms) ? setAlarm(this.options.run.clock, deadline.ms, giveUp) : undefined;
+      const end = (result: Effect.Effect<Value, unknown>): void => {
+        this.working = false;
+        disarm?.();
+        if (!this.stopped) resume(result);
+      };
       this.working = true;
       const ended = Promise.resolve()
         .then(work)
-        .then(Effect.succeed, Effect.fail)
-        .then((result) => {
-          this.working = false;
-          resume(result);
-        });
-      return Effect.suspend(() => {
-        this.controller.abort();
-        return Effect.promise(() => settledWithin(ended, Math.min(graceMs, deadline.ms)));
+        .then(
+          (value) => end(Effect.succeed(value)),
+          (error: unknown) => end(Effect.fail(error)),
+        );
+      return Effect.promise(() => {
+        disarm?.();
+        return stop();
       });
     });
-    if (deadline.ms === Number.POSITIVE_INFINITY) return working;
-    const timer = Effect.promise((signal) => this.options.run.clock.sleep(deadline.ms, signal));
-    return Effect.raceFirst(working, Effect.as(timer, deadline.late));
   }
 
   /** The worktree, after the caller's `setup` has run in it. */

@@ -12,3 +12,18 @@ export const systemClock: Clock = {
   now: () => Date.now(),
   sleep: (ms, signal) => delay(ms, undefined, { signal }),
 };
+
+/** Calls `ring` after `ms`, unless the function that it returns is called first. */
+export function setAlarm(clock: Clock, ms: number, ring: () => void): () => void {
+  // Aborting a sleep builds two errors with their stacks, which costs more than the rest of a short task.
+  if (clock === systemClock) {
+    const timer = setTimeout(ring, ms);
+    return () => clearTimeout(timer);
+  }
+  const controller = new AbortController();
+  clock.sleep(ms, controller.signal).then(
+    () => controller.signal.aborted || ring(),
+    () => {},
+  );
+  return () => controller.abort();
+}

@@ -157,7 +157,7 @@ export class TaskRun {
       return Effect.as(interruptible(Effect.promise(() => settled)), "wait" as const);
     }
     const agent = this.nextAgent();
-    const starting = this.start({ ...call, agent: agent?.id, reserved });
+    const starting = this.start({ agent: agent?.id, reserved, ...call });
     const head = this.carried?.change?.commit ?? spec.head;
     const attempt = new Attempt({
       run,

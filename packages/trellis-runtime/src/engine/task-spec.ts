@@ -49,12 +49,10 @@ function mapValues<Value>(
   from: Record<string, Value> | undefined,
   to: (value: Value) => string,
 ): Record<string, string> | undefined {
-  return (
-    from &&
-    Object.fromEntries(
-      Object.entries(from).flatMap(([name, value]) => (value === undefined ? [] : [[name, to(value)]])),
-    )
-  );
+  if (!from) return undefined;
+  const mapped: Record<string, string> = {};
+  for (const [name, value] of Object.entries(from)) if (value !== undefined) mapped[name] = to(value);
+  return mapped;
 }
 
 export function fingerprintOf({ inputs, agentNames }: TaskSpec): Fingerprint | undefined {

@@ -69,8 +69,9 @@ export function runStep<Output>(
   spec: StepSpec,
   compute: (attempt: Attempt) => Output | Promise<Output>,
 ): Step<Pick<TaskResult, "digest"> & { output: Output }> {
-  const descriptor: TaskDescriptor = { ...spec.descriptor, kind: "runtime" };
-  const task = runTask(run, { ...spec, descriptor, work: async (attempt) => ({ output: await compute(attempt) }) });
+  const descriptor: TaskDescriptor = Object.assign({}, spec.descriptor, { kind: "runtime" as const });
+  const work: TaskSpec["work"] = async (attempt) => ({ output: await compute(attempt) });
+  const task = runTask(run, { work, ...spec, descriptor });
   return Effect.flatMap(task, (result) =>
     Effect.map(outputOf({ descriptor }, result), (output) => ({ output: output as Output, digest: result.digest })),
   );

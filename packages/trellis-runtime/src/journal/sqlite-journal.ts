@@ -38,11 +38,14 @@ function unusable(path: string, cause: unknown): EspalierError {
 
 class SqliteJournal implements Journal {
   private readonly statements = new Map<string, Sqlite.Statement>();
+  private readonly transaction: Sqlite.Transaction<(work: () => unknown) => unknown>;
 
   constructor(
     private readonly Driver: typeof Sqlite,
     private readonly db: Sqlite.Database,
-  ) {}
+  ) {
+    this.transaction = db.transaction((work) => work());
+  }
 
   async create(runId: string, started: RunStarted, inherited: readonly RunEvent[] = []): Promise<RunWriter> {
     return this.own(() => {
@@ -126,7 +129,7 @@ class SqliteJournal implements Journal {
 
   private write<Result>(work: () => Result): Result {
     try {
-      return this.db.transaction(work).immediate();
+      return this.transaction.immediate(work) as Result;
     } catch (error) {
       throw unusable(this.db.name, error);
     }
@@ -197,7 +200,8 @@ class SqliteJournal implements Journal {
     };
     const { append, flush } = groupCommit({ runId: run.id, lastSeq }, (rows) =>
       this.write(() => {
-        if (this.require(run.id).epoch !== run.epoch) throw ownershipLost(run.id);
+        if (!this.sql("SELECT 1 FROM runs WHERE number = ? AND epoch = ?").pluck().get(run.number, run.epoch))
+          throw ownershipLost(run.id);
         for (const row of rows) this.insert(run, row);
       }),
     );
@@ -251,6 +255,8 @@ export async function openSqliteJournal({ path }: { path: string }): Promise<Jou
     db = new Driver(path, { timeout: busyTimeoutMs });
     await enterWal(db);
     db.pragma("synchronous = FULL");
+    // In KiB. Events are appended and read in order, so the driver's 16 MB would hold pages that nobody asks for again.
+    db.pragma("cache_size = -1024");
     migrate(db);
     return new SqliteJournal(Driver, db);
   } catch (error) {

@@ -113,11 +113,8 @@ export function taskSettings(
   const tools = (task.tools ?? []).map((tool) => callAt(what, () => defineTool(tool)));
   const problem = toolProblem({ tools, cache: task.cache }, memoryConfig);
   if (problem) throw new EspalierError("invalid_workflow", `${what} ${problem}`);
-  const descriptor: TaskDescriptor = {
-    ...keyIn(frame, task.id),
-    kind: task.agent ? "agent" : "run",
-    meta,
-    ...(memoryConfig && { memoryConfig }),
-  };
-  return { ...task, tools, descriptor };
+  const { id, iteration } = keyIn(frame, task.id);
+  const descriptor: TaskDescriptor = { id, iteration, kind: task.agent ? "agent" : "run", meta };
+  if (memoryConfig) descriptor.memoryConfig = memoryConfig;
+  return Object.assign(task, { tools, descriptor });
 }
