@@ -5,7 +5,7 @@ export function wholeNumber(text: string): number {
   return Number(text);
 }
 
-function amount(text: string): number {
+export function amount(text: string): number {
   if (!/^\d*\.?\d+$/.test(text) || Number(text) === 0)
     throw new InvalidArgumentError("Give a number above 0, such as 2.5.");
   return Number(text);

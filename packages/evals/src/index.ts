@@ -1,1 +1,36 @@
-export {};
+export { type Case, type CaseInput, readCases } from "./cases/read.js";
+export { type Difference, withDefaults } from "./experiment/arms.js";
+export { type ArmProps, defineExperiment, type Experiment, type SharedProps } from "./experiment/define.js";
+export type { ExperimentEvent, ExperimentOptions } from "./experiment/options.js";
+export { experimentOfTrial, isExperimentRun } from "./experiment/record.js";
+export { runExperiment } from "./experiment/run.js";
+export { runTrial, type TrialInput, type TrialRequest, type TrialRunner, trialWorkflow } from "./experiment/trial.js";
+export type { Comparison, Measure } from "./report/comparisons.js";
+export { type CsvTable, csvTables, groupingToCsv, reportToCsv } from "./report/csv.js";
+export type { Figures } from "./report/facts.js";
+export { type Group, type GroupField, type Grouping, groupFields, groupFieldsOf, groupRuns } from "./report/groups.js";
+export {
+  type ArmReport,
+  type ExperimentReport,
+  type ExperimentSummary,
+  listExperiments,
+  readExperiment,
+  type Stage,
+} from "./report/report.js";
+export type { TrialReport } from "./report/trials.js";
+export { type CommandScorerOptions, commandScorer } from "./scoring/command.js";
+export { type JudgeOptions, judgeScorer } from "./scoring/judge.js";
+export { type ScoringOptions, scoreRun } from "./scoring/score.js";
+export {
+  defineScorer,
+  type Score,
+  type Scorer,
+  type ScorerContext,
+  type ScorerOptions,
+  type Verdict,
+} from "./scoring/scorer.js";
+export { groupingToHtml, reportToHtml } from "./view/html.js";
+export type { ViewNode } from "./view/nodes.js";
+export { groupingView, reportView } from "./view/page.js";
+export { reportStyle } from "./view/style.js";
+export { groupingTable, type Layout, layOut, successText, type Table } from "./view/tables.js";

@@ -6,6 +6,7 @@ import type { CheckRound } from "./trellis/checks.js";
 import type { Phase } from "./trellis/meta.js";
 import type { TrellisOutcome } from "./trellis/verdict.js";
 
+export { chargeFor } from "./budget/grant.js";
 export { keyOf } from "./journal/events.js";
 export { Projection, spendOf } from "./journal/projection.js";
 

@@ -14,7 +14,7 @@ import type { BudgetFlags } from "../options.js";
 import type { Config } from "../project/config.js";
 import { storeForRun } from "../project/memory-store.js";
 
-const exitCodes: Record<RunResult["status"], number> = {
+export const exitCodes: Record<RunResult["status"], number> = {
   succeeded: 0,
   failed: 1,
   cancelled: 1,
@@ -23,7 +23,7 @@ const exitCodes: Record<RunResult["status"], number> = {
 };
 
 /** Fires on Ctrl-C, a kill, a hang-up, a closed pipe or an uncaught error. A second Ctrl-C does not wait for the agents to end. */
-function interruption(): AbortSignal {
+export function interruption(): AbortSignal {
   const controller = new AbortController();
   let firstAt = Number.POSITIVE_INFINITY;
   for (const name of ["SIGINT", "SIGTERM", "SIGHUP"]) {

@@ -22,9 +22,11 @@ import { attend, budgetFrom } from "./attend.js";
 
 /** Loads a run's config and workflow as they are now, in the folder where it began. */
 async function reload(
-  { runId, cwd, launch: stored }: RunView,
+  run: RunView,
   configFile?: string,
 ): Promise<{ config: Config; workflow: Workflow; launch: Launch }> {
+  const { runId, cwd, launch: stored } = run;
+  if (/^(experiment|trial):/.test(run.workflow)) (await import("./experiment/load.js")).refuseOutside(run);
   const found = launchSchema.safeParse(stored).data;
   if (!found)
     throw new CommandError(

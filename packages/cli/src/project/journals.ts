@@ -1,6 +1,6 @@
 import { existsSync, readdirSync } from "node:fs";
 import { join } from "node:path";
-import { type Journal, journalPath, stateDirFor, stateRoot } from "@espalier/trellis-runtime";
+import { type Journal, journalPath, openJournal, stateDirFor, stateRoot } from "@espalier/trellis-runtime";
 import { openSqliteJournal } from "@espalier/trellis-runtime/sqlite";
 import { CommandError } from "../command-error.js";
 
@@ -17,6 +17,19 @@ export async function withJournal<Result>(
   const path = journalPath(stateDir);
   if (!existsSync(path)) return undefined;
   const journal = await openSqliteJournal({ path });
+  try {
+    return await use(journal);
+  } finally {
+    await journal.close();
+  }
+}
+
+/** Creates the journal if there is none yet. */
+export async function withWritableJournal<Result>(
+  stateDir: string,
+  use: (journal: Journal) => Promise<Result>,
+): Promise<Result> {
+  const journal = await openJournal(stateDir);
   try {
     return await use(journal);
   } finally {

@@ -1,0 +1,3 @@
+export function inStock(product) {
+  return product.stock > 0;
+}

@@ -1,0 +1,52 @@
+import { statSync } from "node:fs";
+import { defineExperiment, type Experiment, experimentOfTrial, isExperimentRun, withDefaults } from "@espalier/evals";
+import { roles } from "@espalier/trellis-ir";
+import type { RunView } from "@espalier/trellis-runtime";
+import { z } from "zod";
+import { CommandError } from "../../command-error.js";
+import { shellLine } from "../../display/format.js";
+import { printNote } from "../../display/terminal.js";
+import { type Config, castFor } from "../../project/config.js";
+import { loadDefaultExport } from "../../project/load-module.js";
+
+/** Stored with each experiment, so that it can be loaded again. */
+export const experimentLaunch = z.object({
+  kind: z.literal("experiment"),
+  file: z.string(),
+  repetitions: z.int().optional(),
+});
+export type ExperimentLaunch = z.output<typeof experimentLaunch>;
+
+/** The file's experiment. The config gives the agents, checks and limits that it leaves out, but never memory. */
+export async function loadExperiment(file: string, config: Config, cwd: string): Promise<Experiment> {
+  if (!statSync(file, { throwIfNoEntry: false })?.isFile())
+    throw new CommandError(`There is no experiment file ${file}.`);
+  const loaded = await loadDefaultExport(file, cwd);
+  if (!Object(loaded).arms) {
+    throw new CommandError(
+      `${file} has no experiment as its default export. End it with: export default defineExperiment({ name, arms, cases })`,
+    );
+  }
+  const experiment = defineExperiment(loaded as Experiment);
+  const isCast = Object.values(experiment.arms).every((arm) =>
+    roles.every((role) => arm.agents?.[role] ?? experiment.trellis?.agents?.[role]),
+  );
+  const cast = isCast ? undefined : await castFor(config);
+  if (cast && !config.agents) printNote(`Agents: ${cast.source}.`);
+  const { checks, allowTestChanges, criticalExecutionPolicy, budget } = config;
+  return {
+    ...withDefaults(experiment, { agents: cast?.agents, checks, allowTestChanges, criticalExecutionPolicy }),
+    trialBudget: experiment.trialBudget ?? budget,
+  };
+}
+
+export const resumeLine = (file: string, id: string): string =>
+  shellLine(["espalier", "experiment", "run", file, "--id", id]);
+
+/** An experiment and its trials go on only together, under its caps and in its order. */
+export function refuseOutside(run: RunView): void {
+  const id = isExperimentRun(run) ? run.runId : experimentOfTrial(run);
+  if (!id) return;
+  const line = resumeLine(experimentLaunch.safeParse(run.launch).data?.file ?? "FILE", id);
+  throw new CommandError(`Run ${run.runId} belongs to an experiment. To go on with that:\n  ${line}`);
+}

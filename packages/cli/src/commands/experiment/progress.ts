@@ -1,0 +1,60 @@
+import { type ExperimentEvent, successText, type TrialReport } from "@espalier/evals";
+import type { Budget } from "@espalier/trellis-runtime";
+import { compact, count, duration } from "../../display/format.js";
+import { oneLine } from "../../display/terminal.js";
+
+export interface Progress {
+  show(event: ExperimentEvent): void;
+  close(): void;
+}
+
+function limitsOf({ usd, tokens, timeMs }: Budget): string {
+  const limits = [
+    usd && `$${Number(usd.toPrecision(3))}`,
+    tokens && `${compact(tokens)} tokens`,
+    timeMs && duration(timeMs),
+  ];
+  const given = limits.filter(Boolean).join(", ");
+  return given ? `Each may use ${given}.` : "There is no budget.";
+}
+
+function trialLine(trial: TrialReport): string {
+  const { arm, repetition, timeMs, tokens } = trial;
+  const figures = [duration(timeMs), ...(tokens ? [`${compact(tokens)} tokens`] : [])].join(", ");
+  return oneLine(`${arm}, ${trial.case}, repetition ${repetition}: ${successText(trial)} (${figures})`, 300);
+}
+
+/** A line on standard error for each trial that ends. A terminal also shows those that are running. */
+export async function openProgress(): Promise<Progress> {
+  const { stderr } = process;
+  const live = stderr.isTTY && stderr.rows > 4 && process.env.TERM !== "dumb";
+  const redraw = live ? (await import("log-update")).createLogUpdate(stderr, { showCursor: true }) : undefined;
+  const running = new Map<string, number>();
+  let [finished, trials] = [0, 0];
+  const draw = (): void => {
+    const lines = [...running].map(([runId, since]) => `  running ${runId}  ${duration(Date.now() - since)}`);
+    redraw?.(lines.slice(0, stderr.rows - 2).join("\n"));
+  };
+  const timer = redraw && setInterval(draw, 250);
+  const say = (line: string): void => {
+    redraw?.clear();
+    stderr.write(`${line}\n`);
+  };
+  return {
+    show(event) {
+      if (event.type === "trial.started") running.set(event.runId, Date.now());
+      else if (event.type === "trial.finished") {
+        running.delete(event.trial.runId);
+        say(`[${++finished}/${trials}] ${trialLine(event.trial)}`);
+      } else {
+        ({ finished, trials } = event);
+        const earlier = finished > 0 ? `, of which ${finished} have finished` : "";
+        say(`Experiment ${event.id}: ${count(trials, "trial")}${earlier}. ${limitsOf(event.trialBudget)}`);
+      }
+    },
+    close() {
+      clearInterval(timer);
+      redraw?.clear();
+    },
+  };
+}

@@ -1,0 +1,112 @@
+import { existsSync, realpathSync } from "node:fs";
+import { dirname, resolve } from "node:path";
+import {
+  type Experiment,
+  type ExperimentOptions,
+  type ExperimentReport,
+  groupFieldsOf,
+  listExperiments,
+  readExperiment,
+  runExperiment,
+} from "@espalier/evals";
+import { hasCode, type Journal, messageOf, readRun, stateDirFor } from "@espalier/trellis-runtime";
+import { tagEnvironment } from "@espalier/workspace";
+import { CommandError } from "../../command-error.js";
+import { printNote, reserveStdout } from "../../display/terminal.js";
+import type { BudgetFlags } from "../../options.js";
+import { type Config, loadConfig } from "../../project/config.js";
+import { withWritableJournal } from "../../project/journals.js";
+import { storeForRun } from "../../project/memory-store.js";
+import { budgetFrom, exitCodes, interruption } from "../attend.js";
+import { type ExperimentLaunch, experimentLaunch, loadExperiment, resumeLine } from "./load.js";
+import { fieldsOf, type ReportFlags, requireWritable, showReport } from "./output.js";
+import { openProgress } from "./progress.js";
+
+interface RunFlags extends ReportFlags, BudgetFlags {
+  id?: string;
+  fresh?: boolean;
+  rescore?: boolean;
+  repetitions?: number;
+  maxConcurrency?: number;
+  keepBanks?: boolean;
+}
+
+/** The latest experiment of this name, if there is more to do in it. */
+async function idToGoOnWith(journal: Journal, { name }: Experiment, flags: RunFlags): Promise<string | undefined> {
+  if (flags.id !== undefined || flags.fresh) return flags.id;
+  const latest = (await listExperiments(journal)).find((one) => one.name === name);
+  if (flags.rescore && !latest)
+    throw new CommandError(`No experiment named ${name} has run here, so there is nothing to rescore.`);
+  return flags.rescore || latest?.status !== "succeeded" ? latest?.id : undefined;
+}
+
+async function attendExperiment(
+  experiment: Experiment,
+  { config, ...options }: ExperimentOptions & { config: Config; stateDir: string },
+): Promise<ExperimentReport> {
+  const { sandbox, include, timeoutMs, protectedPaths, setup } = config;
+  const memoryStore = await storeForRun({ config, stateDir: options.stateDir });
+  const progress = await openProgress();
+  try {
+    return await runExperiment(experiment, {
+      ...{ ...options, sandbox, include, timeoutMs, protectedPaths, setup, memoryStore },
+      interrupt: interruption(),
+      onProgress(event) {
+        // Whatever a user's own agent or scorer spawns inherits the tag, and so is found at a stop or a resume.
+        if (event.type === "experiment.started") Object.assign(process.env, tagEnvironment(event.processTag));
+        progress.show(event);
+      },
+    });
+  } catch (error) {
+    if (!hasCode(error, "run_changed")) throw error;
+    throw new CommandError(
+      `${messageOf(error)} Use ${/rescore/.test(messageOf(error)) ? "--rescore" : "--fresh"} for that.`,
+    );
+  } finally {
+    progress.close();
+    await memoryStore?.close();
+  }
+}
+
+export async function run(name: string, flags: RunFlags): Promise<number> {
+  reserveStdout();
+  requireWritable(flags.html);
+  const by = groupFieldsOf(fieldsOf(flags));
+  const [cwd, file] = [process.cwd(), resolve(name)];
+  const stateDir = stateDirFor(cwd);
+  const config = await loadConfig(cwd);
+  const defined = await loadExperiment(file, config, cwd);
+  return withWritableJournal(stateDir, async (journal) => {
+    const id = await idToGoOnWith(journal, defined, flags);
+    const earlier = id !== undefined && (await journal.get(id)) ? (await readRun(journal, id)).run : undefined;
+    if (earlier && earlier.cwd !== realpathSync(cwd) && existsSync(earlier.cwd))
+      throw new CommandError(`The experiment ${id} began in ${earlier.cwd}. Go on with it there, or use --fresh.`);
+    const { repetitions = experimentLaunch.safeParse(earlier?.launch).data?.repetitions } = flags;
+    const launch: ExperimentLaunch = { kind: "experiment", file, repetitions };
+    const { rescore, keepBanks, maxConcurrency } = flags;
+    const ran = await attendExperiment(
+      { ...defined, repetitions: repetitions ?? defined.repetitions },
+      {
+        config,
+        id,
+        cwd,
+        dir: dirname(file),
+        stateDir,
+        journal,
+        launch,
+        rescore,
+        keepBanks,
+        maxConcurrency,
+        budget: budgetFrom(flags),
+      },
+    );
+    showReport(by.length > 0 ? await readExperiment(journal, ran.id, { by }) : ran, flags);
+    const { status, problem, budget = {} } = ran;
+    const raise = problem?.code === "budget_exhausted" ? ` --max-${budget.usd ? "usd" : "tokens"} N` : "";
+    if (status !== "succeeded")
+      printNote(
+        `\nThe experiment is ${status}. ${problem ? `${problem.message}\n` : ""}To go on:\n  ${resumeLine(name, ran.id)}${raise}`,
+      );
+    return status === "running" ? exitCodes.paused : exitCodes[status];
+  });
+}

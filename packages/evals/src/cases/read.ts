@@ -1,0 +1,88 @@
+import { readFile, stat } from "node:fs/promises";
+import { dirname, extname, resolve } from "node:path";
+import { checksSchema, messageOf, parseOrRefuse } from "@espalier/trellis-runtime";
+import { z } from "zod";
+import { refusal } from "../common.js";
+import type { Row } from "./formats.js";
+
+export interface CaseInput {
+  /** Default: `case-1`, `case-2` and so on. */
+  id?: string;
+  prompt: string;
+  /** A branch, tag or commit. Default: the experiment's. */
+  revision?: string;
+  /** Commands that the agents see and must pass, beside the experiment's own. */
+  checks?: string | readonly string[];
+  /** A file, or a folder of files, that command scorers find in the worktree and agents never do. */
+  hidden?: string;
+  /** JSON of your own, for scorers. */
+  meta?: Record<string, unknown>;
+}
+
+export interface Case extends CaseInput {
+  id: string;
+  checks: string[];
+  /** Absolute. */
+  hidden?: string;
+  meta: Record<string, unknown>;
+}
+
+const maxBytes = 16 * 2 ** 20;
+
+const text = z.string().trim().min(1, "expected some text");
+const blankAsAbsent = <Schema extends z.ZodType>(schema: Schema) =>
+  z.preprocess((value) => (value === null || value === "" ? undefined : value), schema.optional());
+
+const caseSchema = z.strictObject({
+  id: blankAsAbsent(z.preprocess((id) => (typeof id === "number" ? String(id) : id), text.normalize().max(200))),
+  prompt: text,
+  revision: blankAsAbsent(text),
+  checks: blankAsAbsent(z.preprocess((checks) => [checks].flat(), z.array(text).pipe(checksSchema))),
+  hidden: blankAsAbsent(text),
+  meta: blankAsAbsent(z.record(z.string(), z.json())),
+});
+
+function casesOf(rows: readonly { place: string; value: unknown }[], dir: string): Case[] {
+  const places = new Map<string, string>();
+  return rows.map(({ place, value }, index) => {
+    const given = parseOrRefuse(caseSchema, value, { what: `The case at ${place}`, code: "invalid_options" });
+    const { id = `case-${index + 1}`, prompt, revision, checks = [], hidden, meta = {} } = given;
+    const earlier = places.get(id);
+    if (earlier) throw refusal(`The cases at ${earlier} and ${place} both have the id "${id}". Rename one.`);
+    places.set(id, place);
+    return { id, prompt, revision, checks, hidden: hidden && resolve(dir, hidden), meta };
+  });
+}
+
+async function rowsIn(file: string): Promise<Row[]> {
+  const { formats } = await import("./formats.js");
+  const parse = formats[extname(file).toLowerCase()];
+  if (!parse) throw new Error(`its name must end in one of ${Object.keys(formats).join(", ")}.`);
+  if ((await stat(file)).size > maxBytes) throw new Error("it is larger than 16 MB. Split it.");
+  const content = new TextDecoder("utf-8", { fatal: true }).decode(await readFile(file));
+  const rows = parse(content.replace(/\r\n?/g, "\n"));
+  if (rows.length === 0) throw new Error("it has no case. Add one, with at least a prompt.");
+  return rows;
+}
+
+const explanations: Record<string, string> = {
+  ENOENT: "there is no such file. The path is relative to the experiment file.",
+  ERR_ENCODING_INVALID_ENCODED_DATA: "it is not UTF-8. Save it as UTF-8.",
+};
+
+/** Reads a JSON Lines, CSV or YAML file, or checks inline cases. `dir` is what their paths are relative to. */
+export async function readCases(source: string | readonly CaseInput[], dir = process.cwd()): Promise<Case[]> {
+  if (typeof source !== "string")
+    return casesOf(
+      source.map((value, index) => ({ value, place: `cases[${index}]` })),
+      dir,
+    );
+  const file = resolve(dir, source);
+  const rows = await rowsIn(file).catch((error: NodeJS.ErrnoException) => {
+    throw refusal(`Cannot read the cases in ${file}: ${explanations[error.code ?? ""] ?? messageOf(error)}`);
+  });
+  return casesOf(
+    rows.map(({ value, line }) => ({ value, place: `${source}:${line}` })),
+    dirname(file),
+  );
+}

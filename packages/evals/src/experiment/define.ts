@@ -1,0 +1,99 @@
+import { type MemoryPolicy, primerSchema } from "@espalier/memory-core";
+import { type Budget, environmentShape, parseOrRefuse, type TrellisProps } from "@espalier/trellis-runtime";
+import { z } from "zod";
+import type { CaseInput } from "../cases/read.js";
+import { type Scorer, scorersSchema } from "../scoring/scorer.js";
+
+/** How an arm differs. `agents`, `limits` and `memory` override the shared ones field by field. */
+export interface ArmProps
+  extends Omit<TrellisProps, "id" | "prompt" | "agents" | "checks" | "approvePlans" | "budget"> {
+  agents?: Partial<TrellisProps["agents"]>;
+  memory?: MemoryPolicy | false;
+  /** Added to every case's prompt. */
+  instructions?: string;
+}
+
+export interface SharedProps extends ArmProps, Pick<TrellisProps, "checks"> {}
+
+export interface Experiment {
+  /** Up to 24 letters, digits, `-` or `_`. It begins the id of every run. */
+  name: string;
+  /** The Trellis props of every arm. */
+  trellis?: SharedProps;
+  /** The others are compared with the one named `baseline`, or else with the first. */
+  arms: Record<string, ArmProps>;
+  /** Inline, or a JSON Lines, CSV or YAML file. */
+  cases: string | readonly CaseInput[];
+  /** For the cases that name none. Default: `HEAD`. */
+  revision?: string;
+  /** Added to each copy of the starting bank. The bank itself stays as it is. */
+  memories?: readonly (string | { text: string; tags?: readonly string[] })[];
+  scorers?: readonly Scorer[];
+  /** Default: 3, the fewest that give a learning arm an interval. */
+  repetitions?: number;
+  /** Decides the order of the cases. Default: 1. */
+  seed?: number;
+  /** For all trials and judges together. */
+  budget?: Pick<Budget, "usd" | "tokens">;
+  /** For each trial. Default: a tenth of `budget`, or an even share if that is more. */
+  trialBudget?: Budget;
+  /** How many tasks run at once, over all trials. A trial holds as many as its Trellis may use. Default: 8. */
+  maxConcurrency?: number;
+}
+
+const anything = z.unknown().optional();
+
+/** The runtime checks the values, once an arm's are laid over the shared ones. */
+const armShape = {
+  agents: z.strictObject({ sol: anything, fable: anything, terra: anything, luna: anything }).optional(),
+  memory: z.union([z.literal(false), z.looseObject({})], { error: "expected a memory policy or false" }).optional(),
+  instructions: z.string().optional(),
+  limits: z.looseObject({}).optional(),
+  maxConcurrency: anything,
+  role: anything,
+  work: anything,
+  acceptance: anything,
+  criticalExecutionPolicy: anything,
+  allowTestChanges: anything,
+  outputs: anything,
+};
+
+function propsSchema(shape: z.ZodRawShape): z.ZodType {
+  const known = Object.keys(shape).join(", ");
+  return z.strictObject(shape, {
+    error: (issue) =>
+      issue.code === "unrecognized_keys" ? `cannot set ${issue.keys.join(", ")}. It may set: ${known}` : undefined,
+  });
+}
+
+export const nameSchema = (most: number): z.ZodString =>
+  z.string().regex(new RegExp(`^[A-Za-z0-9][\\w-]{0,${most - 1}}$`), `use up to ${most} letters, digits, "-" or "_"`);
+
+export const capSchema = environmentShape.budget.unwrap().pick({ usd: true, tokens: true });
+
+const memorySchema = z.union([primerSchema.shape.text, primerSchema.pick({ text: true, tags: true })], {
+  error: "expected a text, or { text, tags }",
+});
+
+const experimentSchema = z.strictObject({
+  name: nameSchema(24),
+  trellis: propsSchema({ ...armShape, checks: z.array(z.string()).optional() }).optional(),
+  arms: z
+    .record(z.string().regex(/\S/).max(60), propsSchema(armShape))
+    .refine((arms) => Object.keys(arms).length >= 1 && Object.keys(arms).length <= 12, "expected 1 to 12 arms"),
+  cases: z.union([z.string().min(1), z.array(z.unknown()).min(1)], { error: "expected a file's path, or some cases" }),
+  revision: z.string().min(1).optional(),
+  memories: z.array(memorySchema).optional(),
+  scorers: scorersSchema.optional(),
+  repetitions: z.int().min(1).max(1000).optional(),
+  seed: z.int().optional(),
+  budget: capSchema.optional(),
+  trialBudget: environmentShape.budget,
+  maxConcurrency: z.int().min(1).optional(),
+});
+
+/** Checks the experiment's shape. All else is checked when it runs, before anything is spent. */
+export function defineExperiment(experiment: Experiment): Experiment {
+  parseOrRefuse(experimentSchema, experiment, { what: "The experiment", code: "invalid_options" });
+  return experiment;
+}

@@ -1,0 +1,225 @@
+// Everything that can be refused is refused here, before anything is spent or journaled.
+
+import { randomBytes } from "node:crypto";
+import { resolve } from "node:path";
+import type { MemoryStore } from "@espalier/memory-core";
+import type { Agent } from "@espalier/tool-context";
+import {
+  addressOf,
+  type Budget,
+  defineWorkflow,
+  deliverMemories,
+  EspalierError,
+  extractGraph,
+  MemoryTrellis,
+  messageOf,
+  sandboxSetting,
+} from "@espalier/trellis-runtime";
+import { probeSandbox, type Workspace } from "@espalier/workspace";
+import { type Case, readCases } from "../cases/read.js";
+import { hashOf, refusal } from "../common.js";
+import { type HiddenFile, readHidden } from "../scoring/hidden-files.js";
+import { openProject } from "../scoring/score.js";
+import type { Scorer, ScorerInfo } from "../scoring/scorer.js";
+import { type Arm, armsOf, differencesOf, learns, settingsOf } from "./arms.js";
+import { readStartingBanks, requireSomethingToRecall, type StartingBanks } from "./banks.js";
+import { measures } from "./gate.js";
+import type { Session } from "./options.js";
+import { maxTrials, ordersFor, type Plan, type PlannedCase, trialBudgetFor } from "./plan.js";
+import type { ExperimentRecord } from "./record.js";
+import { requireOutOfReach, requireUnquoted } from "./secrecy.js";
+
+export interface Prepared {
+  /** As the definition gives it now. */
+  plan: Plan;
+  cases: Case[];
+  scorers: ScorerInfo[];
+  /** Absent when there is nothing left to copy. */
+  starting?: StartingBanks;
+}
+
+/** The hidden files of each case, by its id. */
+type Hidden = Map<string, HiddenFile[]>;
+
+function requireValid(arm: Arm, cases: readonly Case[]): void {
+  const most = cases.reduce(
+    (longest, { checks }) => (checks.length > longest.length ? checks : longest),
+    [] as string[],
+  );
+  const checks = [...new Set([...(arm.props.checks ?? []), ...most])];
+  const tree = (): ReturnType<typeof MemoryTrellis> =>
+    MemoryTrellis({ ...arm.props, checks, prompt: "?", memory: false });
+  try {
+    extractGraph(defineWorkflow({ name: arm.name }, tree));
+  } catch (error) {
+    throw refusal(`The arm "${arm.name}" is not valid:${messageOf(error).replace(/^.*is not valid:/, "")}`);
+  }
+}
+
+async function requireUsable(agents: readonly Agent[], limit: Budget, { sandbox }: Session): Promise<void> {
+  for (const { id, metered, priced } of agents) {
+    const measure = measures.find((name) => limit[name] && (metered === false || (name === "usd" && priced === false)));
+    const fault = metered === false ? "reports no usage. Use another agent" : "has no known price. Give it a price";
+    const message = `A budget in ${measure} cannot be held: the agent ${id} ${fault}, or budget something else.`;
+    if (measure) throw new EspalierError("budget_unenforceable", message);
+  }
+  for (const agent of new Set(agents)) {
+    await agent.preflight?.({ sandbox: sandboxSetting(sandbox) }).catch((cause: unknown) => {
+      throw new EspalierError("agent_unavailable", `The agent ${agent.id} cannot run. ${messageOf(cause)}`, { cause });
+    });
+  }
+}
+
+async function requireSandbox({ sandbox }: Session): Promise<void> {
+  const probe = sandbox === false ? undefined : await probeSandbox();
+  const way = "To run commands unconfined instead, set sandbox: false in the config.";
+  if (probe?.ok === false)
+    throw new EspalierError("sandbox_unavailable", `Commands cannot be sandboxed. ${probe.problem} ${way}`);
+}
+
+async function readAllHidden(cases: readonly Case[], scorers: readonly Scorer[], dir: string): Promise<Hidden> {
+  const unused = scorers.some(({ overlay }) => overlay) ? undefined : cases.find(({ hidden }) => hidden);
+  if (unused)
+    throw refusal(
+      `The case "${unused.id}" has hidden files, but no scorer runs them. Add a commandScorer to "scorers".`,
+    );
+  const shared: string[] = scorers.flatMap(({ overlay }) => (overlay?.hidden ? resolve(dir, overlay.hidden) : []));
+  const read = new Map<string, HiddenFile[]>();
+  for (const top of new Set([...shared, ...cases.flatMap(({ hidden }) => hidden ?? [])]))
+    read.set(top, await readHidden(top));
+  return new Map(
+    cases.map(({ id, hidden }) => [id, shared.concat(hidden ?? []).flatMap((top) => read.get(top) ?? [])]),
+  );
+}
+
+function describeScorers(scorers: readonly Scorer[], cases: readonly Case[], hidden: Hidden): ScorerInfo[] {
+  const all = [...new Set([...hidden.values()].flat())];
+  const files = all.map(({ path, content }) => [path, hashOf(content.toString("base64"))]);
+  const meta = cases.map((one) => one.meta);
+  return scorers.map(({ name, tasks, passAt = false, agent, score, version, overlay }) => ({
+    name,
+    of: tasks ? "tasks" : "run",
+    passAt: passAt === false ? null : passAt,
+    modelLabelledBy: agent?.id ?? null,
+    fingerprint: hashOf([
+      version ?? `${score}`,
+      typeof tasks === "function" ? `${tasks}` : tasks,
+      overlay && files,
+      meta,
+    ]),
+  }));
+}
+
+/** A case keeps the commit that is on record for it, even if its branch has moved since. */
+async function pinCases(
+  cases: readonly Case[],
+  { workspace, id, fallback, recorded }: { workspace: Workspace; id: string; fallback: string; recorded?: Plan },
+): Promise<PlannedCase[]> {
+  const commits = new Map<string, string>(recorded?.cases.map(({ revision, commit }) => [revision, commit]));
+  const planned: PlannedCase[] = [];
+  for (const { id: name, prompt, checks, revision = fallback } of cases) {
+    const refuse = (error: unknown): never => {
+      throw refusal(`The case "${name}" cannot start. ${messageOf(error)}`);
+    };
+    const commit = commits.get(revision) ?? (await workspace.snapshot({ runId: id, revision }).catch(refuse)).commit;
+    commits.set(revision, commit);
+    planned.push({ id: name, prompt, checks, revision, commit });
+  }
+  return planned;
+}
+
+/** Where an arm learns, what an agent sees in one case may reach every other. */
+async function requireSecrecy(
+  { plan, starting }: Pick<Prepared, "plan" | "starting">,
+  { hidden, workspace }: { hidden: Hidden; workspace: Workspace },
+): Promise<void> {
+  const all = [...new Set([...hidden.values()].flat())];
+  const learning = plan.arms.some((arm) => arm.learns);
+  const secretsOf = (cases: readonly PlannedCase[]): HiddenFile[] =>
+    learning ? all : [...new Set(cases.flatMap(({ id }) => hidden.get(id) ?? []))];
+  const shown = new Map(plan.arms.map((arm) => [`the arm "${arm.name}"`, Object.values(arm.settings).join("\n")]));
+  for (const [bank, { memories, primers }] of starting ?? [])
+    for (const { id, text } of [...memories, ...primers]) shown.set(`the memory ${id} of the bank "${bank}"`, text);
+  requireUnquoted(all, shown);
+  for (const one of plan.cases)
+    requireUnquoted(
+      hidden.get(one.id) ?? [],
+      new Map([[`the case "${one.id}"`, [one.prompt, ...one.checks].join("\n")]]),
+    );
+  for (const [commit, revision] of new Map(plan.cases.map((one) => [one.commit, one.revision])))
+    await requireOutOfReach(secretsOf(plan.cases.filter((one) => one.commit === commit)), {
+      workspace,
+      commit,
+      revision,
+    });
+}
+
+async function readBanks(store: MemoryStore, arms: readonly Arm[], session: Session): Promise<StartingBanks> {
+  // What earlier runs have left in the outbox belongs to the starting bank.
+  await deliverMemories({ journal: session.journal, address: addressOf(store), store: async () => store }).catch(
+    () => {},
+  );
+  const starting = await readStartingBanks(store, { arms, memories: session.experiment.memories });
+  for (const arm of arms) requireSomethingToRecall(arm, starting);
+  return starting;
+}
+
+export async function prepare(session: Session, recorded: ExperimentRecord | undefined): Promise<Prepared> {
+  const { experiment, id, dir, memoryStore, cap } = session;
+  const {
+    name,
+    seed = 1,
+    repetitions = 3,
+    revision: fallback = "HEAD",
+    scorers = [],
+    budget,
+    trialBudget,
+  } = experiment;
+  const arms = armsOf(experiment);
+  const cases = await readCases(experiment.cases, dir);
+  const trials = arms.length * cases.length * repetitions;
+  if (trials > maxTrials)
+    throw refusal(`That is ${trials} trials, and the most is ${maxTrials}. Use fewer cases, arms or repetitions.`);
+  for (const arm of arms) requireValid(arm, cases);
+  if (experiment.memories?.length && !memoryStore)
+    throw refusal('The experiment has "memories", but no arm has memory. Give an arm a memory policy, or remove them.');
+  const limit = trialBudgetFor(cap, { own: recorded?.plan.trialBudget ?? trialBudget, trials });
+  const tooHigh = !recorded && measures.find((measure) => (limit[measure] ?? 0) > (cap?.[measure] ?? Infinity));
+  if (tooHigh)
+    throw refusal(`One trial may spend more ${tooHigh} than the whole budget. Lower trialBudget, or raise the budget.`);
+  const hidden = await readAllHidden(cases, scorers, dir);
+
+  // Agents that run elsewhere need not work here, and a finished trial needs none.
+  const local = session.runTrial || recorded?.facts.size === trials ? [] : arms;
+  const agents = local.flatMap(({ props }) => Object.values(props.agents).flat());
+  await requireUsable([...agents, ...scorers.flatMap(({ agent }) => agent ?? [])], limit, session);
+  if (scorers.some(({ overlay }) => overlay)) await requireSandbox(session);
+  const starting = memoryStore && !recorded?.banksCopied ? await readBanks(memoryStore, arms, session) : undefined;
+
+  const workspace = await openProject(session);
+  try {
+    const plan: Plan = {
+      id,
+      name,
+      seed,
+      arms: arms.map((arm) => ({
+        name: arm.name,
+        learns: learns(arm),
+        maxConcurrency: arm.props.maxConcurrency,
+        banks: arm.memory?.banks ?? [],
+        settings: settingsOf(arm),
+        differences: differencesOf(arm, arms[0] as Arm),
+      })),
+      cases: await pinCases(cases, { workspace, id, fallback, recorded: recorded?.plan }),
+      orders: ordersFor({ seed, repetitions, cases: cases.length }),
+      trialBudget: limit,
+      stated: { budget, trialBudget, memories: hashOf(experiment.memories ?? []) },
+      store: memoryStore && addressOf(memoryStore),
+      nonce: randomBytes(4).toString("hex"),
+    };
+    await requireSecrecy({ plan, starting }, { hidden, workspace });
+    return { plan, cases, starting, scorers: describeScorers(scorers, cases, hidden) };
+  } finally {
+    await workspace.close();
+  }
+}

@@ -1,0 +1,208 @@
+import { randomUUID } from "node:crypto";
+import { setMaxListeners } from "node:events";
+import { realpathSync } from "node:fs";
+import { resolve } from "node:path";
+import type { MemoryStore } from "@espalier/memory-core";
+import {
+  addressOf,
+  type Budget,
+  databaseUrl,
+  EspalierError,
+  memoryPath,
+  messageOf,
+  newRunId,
+  openJournal,
+  parseOrRefuse,
+  type RunError,
+  type RunEvent,
+  type RunWriter,
+  stateDirFor,
+} from "@espalier/trellis-runtime";
+import { endTaggedProcesses } from "@espalier/workspace";
+import { refusal } from "../common.js";
+import { type ExperimentReport, readExperiment } from "../report/report.js";
+import { armsOf } from "./arms.js";
+import { copiesOf, copyBanks, emptyBanks } from "./banks.js";
+import { Coordinator } from "./coordinator.js";
+import { defineExperiment, type Experiment } from "./define.js";
+import { type ExperimentEvent, type ExperimentOptions, optionsSchema, type Session } from "./options.js";
+import { changesBetween, type Plan, trialsOf } from "./plan.js";
+import { type Prepared, prepare } from "./prepare.js";
+import { type ExperimentRecord, readRecord, steps, wholeStep, workflowOf } from "./record.js";
+
+const cancelPollMs = 250;
+const defaultSlots = 8;
+
+async function openDefaultStore(stateDir: string): Promise<MemoryStore> {
+  const url = databaseUrl();
+  if (url) return (await import("@espalier/memory-core/postgres")).openPostgresMemoryStore({ url });
+  const { openSqliteMemoryStore } = await import("@espalier/memory-core/sqlite");
+  const store = await openSqliteMemoryStore({ path: memoryPath(stateDir) });
+  return Object.defineProperty(store, "id", { value: addressOf(undefined) });
+}
+
+/** The budget on record stands until the caller, or an edit of the definition, gives another. */
+function capFor({ budget: stated }: Experiment, given: Budget = {}, recorded?: ExperimentRecord): Budget | undefined {
+  const edited = !recorded || JSON.stringify(stated) !== JSON.stringify(recorded.plan.stated.budget);
+  const parts = [recorded?.run.budget, edited ? stated : undefined, given].flatMap((part) =>
+    Object.entries(part ?? {}),
+  );
+  const limits = parts.filter(([, limit]) => limit !== undefined);
+  return limits.length > 0 ? Object.fromEntries(limits) : undefined;
+}
+
+function slotsFor({ maxConcurrency, experiment }: Session, { arms }: Plan): number {
+  const widest = Math.max(...arms.map((arm) => arm.maxConcurrency));
+  const slots = maxConcurrency ?? experiment.maxConcurrency ?? Math.max(defaultSlots, widest);
+  if (slots >= widest) return slots;
+  throw refusal(
+    `The experiment may run ${slots} task(s) at once, but one trial may run ${widest}. Raise the first, or set trellis: { maxConcurrency: ${slots} }.`,
+  );
+}
+
+/** The events that let a recorded experiment go on. Trials under two definitions could not be compared. */
+function resumption(session: Session, recorded: ExperimentRecord, { plan, scorers }: Prepared): RunEvent[] {
+  const { id, rescore, cap } = session;
+  const changed = (what: string): EspalierError =>
+    new EspalierError("run_changed", `Since the experiment ${id} began, this has changed: ${what}`);
+  const changes = changesBetween(recorded.plan, plan);
+  if (changes.length > 0) {
+    const listed = `${changes.slice(0, 6).join("; ")}${changes.length > 6 ? "; and more" : ""}`;
+    throw changed(`${listed}. Undo that, or start a fresh experiment.`);
+  }
+  if (recorded.plan.store !== plan.store && recorded.facts.size < trialsOf(plan).length)
+    throw changed(
+      `the memory store. Its banks are in "${recorded.plan.store}". Use that store, or start a fresh experiment.`,
+    );
+  if (!rescore && JSON.stringify(scorers) !== JSON.stringify(recorded.scorers))
+    throw changed("the scorers or their hidden files. Undo that, or rescore the experiment, which repeats no trial.");
+  return [
+    { type: "run.resumed", accepted: [], discarded: [], budget: cap },
+    ...(rescore ? wholeStep(steps.scorers, scorers, recorded.round + 1) : []),
+  ];
+}
+
+function create(
+  { journal, id, cwd, cap, launch }: Session,
+  { plan, scorers }: Prepared,
+  slots: number,
+): Promise<RunWriter> {
+  const { name } = plan;
+  const started = { workflow: workflowOf(name), input: { name }, cwd, budget: cap, launch, processTag: randomUUID() };
+  return journal.create(id, { type: "run.started", ...started, maxConcurrency: slots, explicitConcurrency: true }, [
+    ...wholeStep(steps.plan, plan),
+    ...wholeStep(steps.scorers, scorers),
+  ]);
+}
+
+/** Fires with the status that the experiment ends in. */
+function watch({ signal, interrupt }: Session, writer: RunWriter): { stop: AbortSignal; end(): void } {
+  const stopper = new AbortController();
+  const done = new AbortController();
+  for (const [source, status] of [
+    [signal, "cancelled"],
+    [interrupt, "interrupted"],
+  ] as const) {
+    if (source?.aborted) stopper.abort(status);
+    source?.addEventListener("abort", () => stopper.abort(status), { signal: done.signal });
+  }
+  const poll = setInterval(() => {
+    writer.poll().then(
+      ({ cancelRequested }) => cancelRequested && stopper.abort("cancelled"),
+      () => stopper.abort("interrupted"),
+    );
+  }, cancelPollMs);
+  done.signal.addEventListener("abort", () => clearInterval(poll));
+  setMaxListeners(0, stopper.signal);
+  return { stop: stopper.signal, end: () => done.abort() };
+}
+
+async function drive(session: Session, writer: RunWriter, prepared: Prepared & { slots: number }): Promise<void> {
+  const { journal, id, memoryStore: store } = session;
+  const { cases, starting, slots } = prepared;
+  const limit = prepared.plan.trialBudget;
+  const record = await readRecord(journal, id);
+  const { processTag } = record.run;
+  const trials = trialsOf(record.plan);
+  const announce = (event: ExperimentEvent): void => {
+    try {
+      session.onProgress?.(event);
+    } catch (error) {
+      process.emitWarning(`onProgress threw: ${messageOf(error)}`, "EspalierWarning");
+    }
+  };
+  announce({
+    type: "experiment.started",
+    id,
+    processTag,
+    trials: trials.length,
+    finished: record.scored.size,
+    trialBudget: limit,
+  });
+  const { stop, end } = watch(session, writer);
+  let error: RunError | undefined;
+  try {
+    if (store && starting) {
+      await copyBanks(store, { trials, from: starting, signal: stop });
+      await Promise.all(wholeStep(steps.banks, null).map((event) => writer.append(event)));
+    }
+    error = await new Coordinator({ session, record, writer, cases, limit, slots, stop, announce }).run();
+    if (store && record.scored.size === trials.length && !session.keepBanks)
+      await emptyBanks(store, copiesOf(trials).keys());
+  } catch (cause) {
+    error = { code: "crash", message: messageOf(cause) };
+  } finally {
+    end();
+  }
+  await endTaggedProcesses(processTag);
+  const status = record.scored.size === trials.length ? "succeeded" : stop.aborted ? stop.reason : "paused";
+  const { spend } = (await readRecord(journal, id)).run;
+  await writer.append({ type: "run.ended", status, spend, output: null, error: stop.aborted ? undefined : error });
+}
+
+async function sit(options: Omit<Session, "cap">): Promise<void> {
+  const { journal, id, experiment, budget, rescore } = options;
+  let writer = (await journal.get(id)) && (await journal.claim(id));
+  try {
+    const recorded = writer && (await readRecord(journal, id));
+    if (rescore && !recorded) throw refusal(`There is no experiment ${id} to rescore. Give the id of an earlier one.`);
+    if (recorded) await endTaggedProcesses(recorded.run.processTag);
+    const session = { ...options, cap: capFor(experiment, budget, recorded) };
+    const prepared = await prepare(session, recorded);
+    const slots = slotsFor(session, prepared.plan);
+    const events = recorded ? resumption(session, recorded, prepared) : [];
+    if (recorded?.run.status === "succeeded" && !rescore) return;
+    writer ??= await create(session, prepared, slots);
+    await Promise.all(events.map((event) => writer?.append(event)));
+    await drive(session, writer, { ...prepared, slots });
+  } finally {
+    await writer?.release();
+  }
+}
+
+/**
+ * Runs an experiment, or goes on with the one that has this `id`, and gives its report. No finished trial or score is
+ * repeated. It rejects only when the experiment is refused, or when the journal cannot be written.
+ */
+export async function runExperiment(
+  experiment: Experiment,
+  options: ExperimentOptions = {},
+): Promise<ExperimentReport> {
+  defineExperiment(experiment);
+  parseOrRefuse(optionsSchema, options, { what: "The call of runExperiment", code: "invalid_options" });
+  const cwd = realpathSync(options.cwd ?? process.cwd());
+  const { id = `${experiment.name}-${newRunId()}`, dir = cwd } = options;
+  const stateDir = resolve(options.stateDir ?? stateDirFor(cwd));
+  const remembers = armsOf(experiment).some(({ memory }) => memory);
+  const journal = options.journal ?? (await openJournal(stateDir));
+  let ownStore: MemoryStore | undefined;
+  try {
+    if (remembers && !options.memoryStore) ownStore = await openDefaultStore(stateDir);
+    const memoryStore = remembers ? (options.memoryStore ?? ownStore) : undefined;
+    await sit({ ...options, experiment, id, cwd, dir: resolve(dir), stateDir, journal, memoryStore });
+    return await readExperiment(journal, id);
+  } finally {
+    await ownStore?.close();
+    if (!options.journal) await journal.close();
+  }
+}

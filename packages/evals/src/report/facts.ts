@@ -1,0 +1,100 @@
+// What reports need of a run. It is small enough to be journaled with the experiment.
+
+import type { MemoryConfig } from "@espalier/memory-core";
+import { isAuthorRole } from "@espalier/trellis-ir";
+import { type RunReport, type Spend, spendOf, type TaskView } from "@espalier/trellis-runtime";
+import { keyOf } from "@espalier/trellis-runtime/projection";
+import { chargeOf, wasLost } from "../experiment/charges.js";
+import type { Amounts } from "../experiment/gate.js";
+
+/** Calls that a kill or Ctrl-C cut short are left out, so that an interruption does not count against an arm. */
+export interface Figures {
+  /** Null when an agent did not report them. */
+  tokens: number | null;
+  /** Null when a call had no price. */
+  usd: number | null;
+  timeMs: number;
+  authorTurns: number;
+  /** Of the blocks that were put before prompts. */
+  recalledTokens: number;
+  /** Tasks whose recall failed, ran late, or missed a primer. */
+  failedRecalls: number;
+}
+
+export interface TaskFacts extends Figures {
+  key: string;
+  role?: string;
+  work?: string;
+  /** With the names of the starting banks in place of their copies'. */
+  memoryConfig?: MemoryConfig;
+}
+
+export interface RunFacts extends Figures {
+  runId: string;
+  succeeded: boolean;
+  /** A Trellis's status, such as `complete` or `budget_exhausted`, or else the run's. */
+  outcome: string;
+  /** Its agent tasks. */
+  tasks: TaskFacts[];
+  /** All that its calls reported, lost ones included. */
+  spend: Spend;
+  /** What a budget counts. */
+  charged: Amounts;
+}
+
+export const sum = (values: readonly number[]): number => values.reduce((total, value) => total + value, 0);
+
+/** Twelve digits, so that the order of a sum leaves no trace. */
+export const tidy = (value: number): number => Number(value.toPrecision(12));
+
+export function addFigures(parts: readonly Figures[]): Figures {
+  const total = (name: keyof Figures): number => tidy(sum(parts.map((part) => part[name] ?? 0)));
+  const known = (name: keyof Figures): number | null =>
+    parts.some((part) => part[name] === null) ? null : total(name);
+  return {
+    tokens: known("tokens"),
+    usd: known("usd"),
+    timeMs: total("timeMs"),
+    authorTurns: total("authorTurns"),
+    recalledTokens: total("recalledTokens"),
+    failedRecalls: total("failedRecalls"),
+  };
+}
+
+function taskFacts(task: TaskView, originals: ReadonlyMap<string, string>): TaskFacts {
+  const { meta, memoryConfig: config } = task.descriptor;
+  const attempts = task.attempts.filter((attempt) => !wasLost(attempt));
+  const { inputTokens, cachedInputTokens, outputTokens, usd, unpricedCalls } = spendOf([{ ...task, attempts }]);
+  const free = task.cached || task.status === "skipped";
+  const unmetered = !free && attempts.some(({ usage, error }) => !usage && !error);
+  const original = (bank: string): string => originals.get(bank) ?? bank;
+  return {
+    key: keyOf(task),
+    role: meta.trellis?.role,
+    work: meta.trellis?.work,
+    memoryConfig: config && { ...config, bank: original(config.bank), banks: config.banks.map(original) },
+    tokens: unmetered ? null : inputTokens + cachedInputTokens + outputTokens,
+    usd: unmetered || unpricedCalls > 0 ? null : usd,
+    timeMs: sum(attempts.map(({ startedAt, endedAt = startedAt }) => endedAt - startedAt)),
+    authorTurns: Number(meta.trellis !== undefined && isAuthorRole(meta.trellis.role)),
+    recalledTokens: task.recalled?.tokens ?? 0,
+    failedRecalls: Number((task.recalled?.problems.length ?? 0) > 0),
+  };
+}
+
+/** `originals` gives the starting bank of each copy. */
+export function factsOf({ run, tasks }: RunReport, originals: ReadonlyMap<string, string> = new Map()): RunFacts {
+  const calls = tasks.filter((task) => task.descriptor.kind === "agent" && !task.inherited);
+  const facts = calls.map((task) => taskFacts(task, originals));
+  const final = tasks.at(-1)?.descriptor.meta.trellis?.phase === "final" ? Object(run.output).status : undefined;
+  return {
+    runId: run.runId,
+    succeeded: run.status === "succeeded",
+    outcome: final ?? run.error?.code ?? run.status,
+    ...addFigures(facts),
+    timeMs: run.activeMs,
+    tasks: facts,
+    spend: run.spend,
+    charged: chargeOf(tasks),
+  };
+}
