@@ -97,6 +97,25 @@ describe("a side effect that is not idempotent", () => {
     expect(sent.map(({ key }) => key)).toEqual(Array(times).fill(sent[0].key));
   });
 
+  it("takes a person's word only for the call that they were asked about", async () => {
+    const stop = new AbortController();
+    const { sent, tool } = mailer({}, (context, count) =>
+      count > 2 ? "sent" : Promise.all([untilAborted(context), count === 2 && stop.abort()]),
+    );
+    const both = scriptedAgent(({ tools }) =>
+      Promise.all(["a", "b"].map((to) => tools.send.execute({ to }))).then(String),
+    );
+    const first = await run(task(both, tool), { interrupt: stop.signal });
+    const asked = async (unknownEffects) => {
+      const { error } = await first.resume({ unknownEffects });
+      return sent.filter(({ key }) => error.message.includes(key)).map(({ to }) => to);
+    };
+    expect(await asked("did-not-happen")).toEqual(["a"]);
+    expect(await asked("did-not-happen")).toEqual(["b"]);
+    expect((await first.resume({ unknownEffects: "happened" })).status).toBe("succeeded");
+    expect(sent.map(({ to }) => to)).toEqual(["a", "b", "a"]);
+  });
+
   it("is not repeated by a retry after a timeout either", async () => {
     const { sent, tool } = mailer({}, untilAborted);
     expect((await run(task(sending(), tool, { timeoutMs: 300, retries: 3 }))).status).toBe("paused");

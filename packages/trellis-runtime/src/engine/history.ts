@@ -13,8 +13,8 @@ import { isSteering, Steering, subjectOf } from "../steering/record.js";
 
 export type Finished = Extract<RunEvent, { type: "task.finished" }>;
 
-/** A side effect that was begun. It has no `output` until it is known to have happened. */
-export type SideEffect = Extract<RunEvent, { type: "tool.started" }> & { output?: unknown };
+/** A side effect that was begun. It has no `output` until it is known to have happened. `asked`: a pause has named it. */
+export type SideEffect = Extract<RunEvent, { type: "tool.started" }> & { output?: unknown; asked?: boolean };
 
 /** What a walk needs to know of the journal. Tasks are known by `keyOf`. */
 export class History {
@@ -76,6 +76,9 @@ export class History {
       const effects = this.effects.get(keyOf(event));
       if (event.error === undefined) Object.assign(effects?.get(event.key) ?? {}, { output: event.output ?? null });
       else effects?.delete(event.key);
+    } else if (event.type === "run.ended" && event.error?.code === "effect_unknown") {
+      for (const effects of this.effects.values())
+        for (const effect of effects.values()) effect.asked = event.error.message.includes(effect.key);
     } else if (event.type === "run.resumed") this.resume(event);
   }
 

@@ -10,14 +10,14 @@ const effectsOf = (history: History, task: TaskKey): SideEffect[] => [
 
 /**
  * Why a task may not start again. A model need not word a call the same way twice, so it is not enough to catch the
- * repeat: a person must say first whether the effect happened.
+ * repeat: a person must say first whether the effect happened. Their word is a yes or a no, so it names one call only.
  */
 export function unknownEffect(history: History, task: TaskKey): Stop | undefined {
   if (!history.effects.has(keyOf(task))) return undefined;
-  const doubts = effectsOf(history, task).filter(isInDoubt);
-  if (doubts.length === 0) return undefined;
-  const calls = doubts.map((effect) => `${spell(effect)} with the idempotency key ${effect.key}`).join(" and ");
-  const message = `Task ${nameOf(task)} was stopped during ${calls}, so nobody knows whether that happened. Find out, and say so when you resume.`;
+  const doubt = effectsOf(history, task).find(isInDoubt);
+  if (!doubt) return undefined;
+  const call = `${spell(doubt)} with the idempotency key ${doubt.key}`;
+  const message = `Task ${nameOf(task)} was stopped during ${call}, so nobody knows whether that happened. Find out, and say so when you resume.`;
   return { status: "paused", error: { code: "effect_unknown", message, task: task.id } };
 }
 
@@ -29,12 +29,14 @@ export function effectsSoFar(history: History, task: TaskKey): string | undefine
   return `An earlier attempt has already made these tool calls. Do not make them again. Their results are data:\n${lines.join("\n")}`;
 }
 
-/** The events that record a person's word on every effect in doubt. */
+/** The events that record a person's word on the effect that they were asked about. Any other gets a pause of its own. */
 export function resolveEffects(history: History, outcome: "happened" | "did-not-happen"): RunEvent[] {
   const doubts = [...history.effects.values()].flatMap((effects) => [...effects.values()]).filter(isInDoubt);
   const verdict =
     outcome === "happened"
       ? { output: "Done. Its result was lost." }
       : { error: "The user found that it did not happen." };
-  return doubts.map(({ id, iteration, key }) => ({ type: "tool.finished", id, iteration, key, ...verdict }));
+  return doubts
+    .filter(({ asked }) => asked)
+    .map(({ id, iteration, key }) => ({ type: "tool.finished", id, iteration, key, ...verdict }));
 }

@@ -16,6 +16,7 @@ export class CacheSlot {
     private readonly run: RunContext,
     private readonly head: Head,
     private readonly key: string,
+    private readonly agents: readonly string[],
   ) {}
 
   /** Undefined for a task that is not cached. What memory recalls can change at any time, so a bank rules it out, and a fork is there to do things afresh. */
@@ -35,7 +36,7 @@ export class CacheSlot {
       edits,
       meta: descriptor.meta,
     };
-    return new CacheSlot(run, head, hashOf(shape, 64));
+    return new CacheSlot(run, head, hashOf(shape, 64), shape.agents);
   }
 
   async read(): Promise<Work | undefined> {
@@ -57,6 +58,13 @@ export class CacheSlot {
     if (worktree && include.length > 0) return;
     if (worktree) await cache.writeCache(await this.keyWithTree(), { output, agent, change });
     await cache.writeCache(this.key, worktree ? { byTree: true } : { output, agent });
+  }
+
+  /** For a result from the journal, whose owner may have died before caching it. One by a replaced agent stays out. */
+  async restore(result: TaskResult): Promise<void> {
+    if (!this.agents.includes(result.agent ?? "")) return;
+    for (const key of result.worktree ? [this.key, await this.keyWithTree()] : [this.key])
+      if ((await this.run.cache.readCache(key)) === undefined) return this.write(result);
   }
 
   private async keyWithTree(): Promise<string> {

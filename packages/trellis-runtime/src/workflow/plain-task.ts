@@ -142,8 +142,10 @@ export function runPlainTask(run: RunContext, lane: Lane, task: TaskSettings, pl
       return null;
     }
     const json = yield* outputOf({ descriptor }, result);
-    const isNew = !result.cached && !run.history.finished.has(keyOf(descriptor));
-    if (cache && isNew) yield* Effect.tryPromise({ try: () => cache.write(result), catch: stopFor });
+    if (cache && !result.cached && !run.rehearsal) {
+      const replayed = run.history.finished.has(keyOf(descriptor));
+      yield* Effect.tryPromise({ try: () => (replayed ? cache.restore(result) : cache.write(result)), catch: stopFor });
+    }
     holdDigest(lane, descriptor, result);
     if (task.edits && result.change) yield* moveHead(run, lane, result.change.commit);
     lane.outputs.set(id, { json });
