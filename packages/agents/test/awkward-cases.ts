@@ -147,7 +147,7 @@ function confinement(start) {
         inOrder(
           {
             shell:
-              "env; grep -ahos '[A-Z_]*KEY=[a-z-]*' /proc/*/environ; cd; cat .ssh/id .netrc .codex/x .claude/x notes",
+              "env; grep -ahos '[A-Z_]*KEY=[a-z-]*' /proc/*/environ; cd; cat .ssh/id .netrc .codex/x .claude/x mounted/key notes",
           },
           { read: secret },
           done,
@@ -159,8 +159,10 @@ function confinement(start) {
         ".netrc": "HIDDEN",
         ".codex/x": "HIDDEN",
         ".claude/x": "HIDDEN",
+        "mounted/key": "HIDDEN",
         notes: "SEEN",
       });
+      vi.stubEnv("CREDENTIALS_DIRECTORY", join(home, "mounted"));
       vi.stubEnv("DEPLOY_TOKEN", "HIDDEN");
       vi.stubEnv("PROJECT_FLAVOUR", "mint");
       await call({ processTag: "a-tag" });

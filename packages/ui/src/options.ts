@@ -55,7 +55,9 @@ export interface UiOptions {
   stateDir: string;
   actions: Actions;
   memory: MemoryAccess;
-  /** On 127.0.0.1. Default: any free one. */
+  /** The address to listen on. Default: 127.0.0.1. Whatever it is, a browser must ask for 127.0.0.1 or localhost. */
+  host?: string;
+  /** Default: any free one. */
   port?: number;
   /** At least 32 of `A-Za-z0-9_-`. Default: a random one. Give the same again to let open tabs reconnect. */
   token?: string;

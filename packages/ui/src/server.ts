@@ -47,7 +47,7 @@ async function createApp(options: UiOptions, closing: AbortSignal): Promise<Hono
     });
 }
 
-/** Serves the page on 127.0.0.1. Rejects as `listen` does when the port cannot be had. */
+/** Serves the page. Rejects as `listen` does when the port cannot be had. */
 export async function startUi(options: UiOptions): Promise<UiServer> {
   const { token = randomBytes(24).toString("base64url") } = options;
   if (!/^[\w-]{32,}$/.test(token)) throw new TypeError('The token needs at least 32 letters, digits, "-" or "_".');
@@ -63,7 +63,7 @@ export async function startUi(options: UiOptions): Promise<UiServer> {
     if (refusal) response.writeHead(refusal.status, { "Content-Type": "text/plain" }).end(refusal.message);
     else void route(request, response);
   });
-  await once(server.listen(options.port ?? 0, "127.0.0.1"), "listening");
+  await once(server.listen(options.port ?? 0, options.host || "127.0.0.1"), "listening");
 
   return {
     url: `http://127.0.0.1:${(server.address() as AddressInfo).port}/${token}/`,

@@ -69,6 +69,7 @@ describe("secrets", () => {
   it("lists credential paths, with those that the environment moves", () => {
     const paths = credentialPaths("/h", { XDG_CONFIG_HOME: "/c", KUBECONFIG: "/k1:/k2", NETRC: "relative" });
     expect(paths).toEqual(expect.arrayContaining(["/h/.ssh", "/h/.codex", "/h/.config/gh", "/c/gh", "/k1", "/k2"]));
+    expect(paths).toEqual(expect.arrayContaining(["/run/secrets", "/var/run/secrets", "/run/credentials"]));
     expect(paths.filter((path) => !path.startsWith("/"))).toEqual([]);
   });
 });
