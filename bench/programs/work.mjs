@@ -53,6 +53,6 @@ export const callsSoFar = () => calls;
 /** Runs the shape that the command line names, and prints the proof of it. */
 export async function perform(shapes) {
   const [shape, size] = process.argv.slice(2);
-  const answer = await shapes[shape](Number(size));
+  const answer = await shapes[shape].call(undefined, Number(size));
   console.log(JSON.stringify({ calls, answer, peakBytes: process.resourceUsage().maxRSS * 1024 }));
 }

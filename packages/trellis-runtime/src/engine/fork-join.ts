@@ -1,5 +1,4 @@
 import * as Effect from "effect/Effect";
-import * as Result from "effect/Result";
 import type { TaskDescriptor } from "../journal/events.js";
 import type { RunContext } from "./context.js";
 import { forkLane, type Lane, moveHead } from "./lane.js";
@@ -47,6 +46,22 @@ function haltIfRefused(run: RunContext, stop: Stop): void {
   if (stop.error.refused) run.halted ??= stop;
 }
 
+/** Takes the items in order, with `size` fibers rather than one for each. */
+function inPool<Item>(
+  items: readonly Item[],
+  size: number,
+  take: (item: Item, index: number) => Effect.Effect<void>,
+): Effect.Effect<void> {
+  let next = 0;
+  const worker = Effect.gen(function* () {
+    while (next < items.length) yield* take(items[next] as Item, next++);
+  });
+  return Effect.all(new Array(Math.min(size, items.length)).fill(worker), {
+    concurrency: "unbounded",
+    discard: true,
+  }) as Effect.Effect<void>;
+}
+
 /**
  * Forks every branch from the lane's head and merges them in program order, so the order in which they finish changes
  * nothing. A branch that fails does not stop the others, whose work is paid for.
@@ -55,23 +70,25 @@ export function forkJoin<Branch, Value>(run: RunContext, lane: Lane, fork: Fork<
   return Effect.gen(function* () {
     const { maxConcurrency: cap } = run.started;
     const width = Math.min(cap, lane.width * Math.min(fork.branches.length, fork.maxConcurrency ?? cap));
-    const results = yield* Effect.forEach(
-      fork.branches,
-      (branch, index) => {
-        const own = forkLane(lane, width);
-        return fork.run(branch, own, index).pipe(
-          Effect.map((value) => ({ value, own, index })),
-          Effect.tapError((stop) => Effect.sync(() => haltIfRefused(run, stop))),
-          Effect.result,
-        );
-      },
-      { concurrency: Math.min(fork.maxConcurrency ?? Number.POSITIVE_INFINITY, cap + branchesInWaiting) },
-    );
-    const stops = results.filter(Result.isFailure).map((result) => result.failure);
-    const stop = stops.find(({ status }) => status === "failed") ?? stops[0];
+    const ended: { value: Value; own: Lane; index: number }[] = new Array(fork.branches.length);
+    const stops: { stop: Stop; index: number }[] = [];
+    const underWay = Math.min(fork.maxConcurrency ?? Number.POSITIVE_INFINITY, cap + branchesInWaiting);
+    yield* inPool(fork.branches, underWay, (branch, index) => {
+      const own = forkLane(lane, width);
+      return Effect.match(fork.run(branch, own, index), {
+        onSuccess(value) {
+          ended[index] = { value, own, index };
+        },
+        onFailure(stop) {
+          stops.push({ stop, index });
+          haltIfRefused(run, stop);
+        },
+      });
+    });
+    stops.sort((one, other) => one.index - other.index);
+    const { stop } = stops.find((found) => found.stop.status === "failed") ?? stops[0] ?? {};
     if (stop) return yield* Effect.fail(run.halted ?? stop);
 
-    const ended = results.filter(Result.isSuccess).map((result) => result.success);
     for (const { own } of ended) for (const [id, output] of own.outputs) lane.outputs.set(id, output);
     const moved = ended.flatMap(({ own: { head }, index }) => (head && head !== lane.head ? [{ index, head }] : []));
     const [first, ...rest] = moved;

@@ -1,23 +1,31 @@
 import * as Effect from "effect/Effect";
 
+/** A place in the queue. It has no `grant` once its task has left. */
+interface Waiter {
+  grant?: () => void;
+  next?: Waiter;
+}
+
 /**
  * A run's pool of slots, given out in the order of asking. A freed slot passes on within the same turn of the event
  * loop, so that one task's end and the next one's start can share a commit.
  */
 export class Slots {
-  private readonly waiting = new Set<() => void>();
+  /** Comes before the first that waits. A Set would do, but V8 keeps what passed through one until a full collection. */
+  private served: Waiter = {};
+  private last = this.served;
 
   constructor(private free: number) {}
 
   /** Holds a slot until `use` ends, or calls `release` before that. */
   hold<Value, Failure>(use: (release: () => void) => Effect.Effect<Value, Failure>): Effect.Effect<Value, Failure> {
     return Effect.suspend(() => {
+      const waiter: Waiter = {};
       let held = false;
-      let grant: (() => void) | undefined;
       const release = (): void => {
         if (held) this.passOn();
-        else if (grant) this.waiting.delete(grant);
         held = false;
+        waiter.grant = undefined;
       };
       const taking = Effect.callback<void>((resume) => {
         if (this.free > 0) {
@@ -25,11 +33,12 @@ export class Slots {
           held = true;
           return resume(Effect.void);
         }
-        grant = () => {
+        waiter.grant = () => {
           held = true;
           Promise.resolve(Effect.void).then(resume);
         };
-        this.waiting.add(grant);
+        this.last.next = waiter;
+        this.last = waiter;
       });
       return Effect.ensuring(
         Effect.flatMap(taking, () => use(release)),
@@ -39,8 +48,13 @@ export class Slots {
   }
 
   private passOn(): void {
-    const [next] = this.waiting;
-    if (next && this.waiting.delete(next)) next();
-    else this.free++;
+    for (let waiter = this.served.next; waiter; waiter = waiter.next) {
+      this.served.next = undefined;
+      this.served = waiter;
+      if (!waiter.grant) continue;
+      waiter.grant();
+      return;
+    }
+    this.free++;
   }
 }

@@ -13,6 +13,12 @@ export interface Stop {
 
 export type Step<Value> = Effect.Effect<Value, Stop>;
 
+/**
+ * The body of a step. One that runs for every task is declared once, as a method or with `Effect.fnUntraced`: V8 gives
+ * each new generator function a class of its own, which keeps all that it saw until a full collection.
+ */
+export type Steps<Value> = Effect.gen.Return<Value, Stop>;
+
 /** Whether the caller's set-up is at fault, so that no retry and no other task would fare better. */
 export function isRefusal(error: unknown): error is EspalierError | WorkspaceError {
   return error instanceof EspalierError || error instanceof WorkspaceError;

@@ -14,7 +14,7 @@ import { callAgent } from "../engine/agent-call.js";
 import type { RunContext } from "../engine/context.js";
 import { type Lane, moveHead } from "../engine/lane.js";
 import type { Setback } from "../engine/retry.js";
-import { evaluate, type Step, stopFor } from "../engine/stop.js";
+import { evaluate, type Steps, stopFor } from "../engine/stop.js";
 import { outputOf, runTask } from "../engine/task.js";
 import type { TaskSpec, Work } from "../engine/task-spec.js";
 import { EspalierError } from "../errors.js";
@@ -90,7 +90,7 @@ function functionJob(lane: Lane, { id, run, output: schema, edits }: TaskSetting
     inputs: { function: String(run), schema: describeSchema(schema), edits: edits || undefined },
     work: async (attempt) => {
       const workspace = async (): Promise<string> => (await attempt.lease()).dir;
-      const scope: RunScope = { ...scopeOf(lane, `Task "${id}"`), signal: attempt.signal, workspace };
+      const scope: RunScope = { signal: attempt.signal, workspace, ...scopeOf(lane, `Task "${id}"`) };
       const output = toBoundedJson(await (run as (scope: RunScope) => unknown)(scope), "The task's output");
       const problem = schema?.safeParse(output).error;
       return problem
@@ -121,34 +121,37 @@ function whyNoOutput({ status, error }: TaskResult, { continueOnFail }: TaskSett
   return continueOnFail && error && error.code !== "budget_exhausted" ? `failed (${error.message})` : undefined;
 }
 
-export function runPlainTask(run: RunContext, lane: Lane, task: TaskSettings, place: string): Step<unknown> {
-  return Effect.gen(function* () {
-    const { id, descriptor, retries, output: schema, timeoutMs = run.timeoutMs } = task;
-    const { cache, ...job } = yield* evaluate(() => jobFor(run, lane, task));
-    const result = yield* runTask(run, {
-      ...job,
-      descriptor,
-      place,
-      head: lane.head,
-      saveAs: id,
-      refuseChange: task.edits ? (change) => findBreach(change, { protectedPaths: run.protectedPaths }) : undefined,
-      failureIsHandled: task.continueOnFail,
-      retries,
-      timeoutMs,
-    });
-    const absent = whyNoOutput(result, task);
-    if (absent) {
-      lane.outputs.set(id, { absent });
-      return null;
-    }
-    const json = yield* outputOf({ descriptor }, result);
-    if (cache && !result.cached && !run.rehearsal) {
-      const replayed = run.history.finished.has(keyOf(descriptor));
-      yield* Effect.tryPromise({ try: () => (replayed ? cache.restore(result) : cache.write(result)), catch: stopFor });
-    }
-    holdDigest(lane, descriptor, result);
-    if (task.edits && result.change) yield* moveHead(run, lane, result.change.commit);
-    lane.outputs.set(id, { json });
-    return schema ? yield* evaluate(() => scopeOf(lane, place).output(id, schema)) : json;
+export const runPlainTask = Effect.fnUntraced(function* (
+  run: RunContext,
+  lane: Lane,
+  task: TaskSettings,
+  place: string,
+): Steps<unknown> {
+  const { id, descriptor, retries, output: schema, timeoutMs = run.timeoutMs } = task;
+  const { cache, ...job } = yield* evaluate(() => jobFor(run, lane, task));
+  const result = yield* runTask(run, {
+    descriptor,
+    ...job,
+    place,
+    head: lane.head,
+    saveAs: id,
+    refuseChange: task.edits ? (change) => findBreach(change, { protectedPaths: run.protectedPaths }) : undefined,
+    failureIsHandled: task.continueOnFail,
+    retries,
+    timeoutMs,
   });
-}
+  const absent = whyNoOutput(result, task);
+  if (absent) {
+    lane.outputs.set(id, { absent });
+    return null;
+  }
+  const json = yield* outputOf({ descriptor }, result);
+  if (cache && !result.cached && !run.rehearsal) {
+    const replayed = run.history.finished.has(keyOf(descriptor));
+    yield* Effect.tryPromise({ try: () => (replayed ? cache.restore(result) : cache.write(result)), catch: stopFor });
+  }
+  holdDigest(lane, descriptor, result);
+  if (task.edits && result.change) yield* moveHead(run, lane, result.change.commit);
+  lane.outputs.set(id, { json });
+  return schema ? yield* evaluate(() => scopeOf(lane, place).output(id, schema)) : json;
+});

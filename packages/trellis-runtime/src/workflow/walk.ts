@@ -3,7 +3,7 @@ import * as Effect from "effect/Effect";
 import type { RunContext } from "../engine/context.js";
 import { forkJoin } from "../engine/fork-join.js";
 import { keyIn, type Lane, withinFrame } from "../engine/lane.js";
-import { evaluate, type Step } from "../engine/stop.js";
+import { evaluate, type Step, type Steps } from "../engine/stop.js";
 import { runTrellis } from "../trellis/trellis.js";
 import { runApproval } from "./approval.js";
 import { checkMerge } from "./check-merge.js";
@@ -23,17 +23,20 @@ function readerFor(run: RunContext, lane: Lane): Reader {
 }
 
 /** Takes the steps in order and gives the last one's output. */
-export function walk(run: RunContext, lane: Lane, children: Children, place: string): Step<unknown> {
-  return Effect.gen(function* () {
-    const steps = stepsOf(children, readerFor(run, lane), { place, memory: lane.frame.memory });
-    let output: unknown = null;
-    for (;;) {
-      const next = yield* evaluate(() => steps.next());
-      if (next.done) return output;
-      output = yield* takeStep(run, lane, next.value);
-    }
-  });
-}
+export const walk = Effect.fnUntraced(function* (
+  run: RunContext,
+  lane: Lane,
+  children: Children,
+  place: string,
+): Steps<unknown> {
+  const steps = stepsOf(children, readerFor(run, lane), { place, memory: lane.frame.memory });
+  let output: unknown = null;
+  for (;;) {
+    const next = yield* evaluate(() => steps.next());
+    if (next.done) return output;
+    output = yield* takeStep(run, lane, next.value);
+  }
+});
 
 /** A wide parallel starts its branches as it goes, and a fault in the last should not cost the work of the rest. */
 function checkTasks(run: RunContext, lane: Lane, branches: readonly Placed[]): void {
@@ -46,67 +49,76 @@ function checkTasks(run: RunContext, lane: Lane, branches: readonly Placed[]): v
   }
 }
 
-function walkParallel(run: RunContext, lane: Lane, props: ParallelProps, place: string): Step<unknown[]> {
-  return Effect.gen(function* () {
-    const { children, maxConcurrency } = yield* evaluate(() => containerSettings("parallel", props, place));
-    const { memory } = lane.frame;
-    const branches = yield* evaluate(() => [...stepsOf(children, readerFor(run, lane), { place, memory })]);
-    yield* evaluate(() => checkTasks(run, lane, branches));
-    const join = { ...keyIn(lane.frame, `merge of ${place}`), meta: {} };
-    const lanes: Lane[] = [];
-    const joined = yield* forkJoin(run, lane, {
-      branches,
-      maxConcurrency,
-      join,
-      run: (branch, own, index) => {
-        lanes[index] = own;
-        return takeStep(run, own, branch);
-      },
-    });
-    const clashes = joined.flatMap(({ conflicts }, index) =>
-      conflicts ? `${branches[index]?.place} conflicts with an earlier branch in ${listPaths(conflicts)}.` : [],
+const walkParallel = Effect.fnUntraced(function* (
+  run: RunContext,
+  lane: Lane,
+  props: ParallelProps,
+  place: string,
+): Steps<unknown[]> {
+  const { children, maxConcurrency } = yield* evaluate(() => containerSettings("parallel", props, place));
+  const { memory } = lane.frame;
+  const branches = yield* evaluate(() => [...stepsOf(children, readerFor(run, lane), { place, memory })]);
+  yield* evaluate(() => checkTasks(run, lane, branches));
+  const join = { ...keyIn(lane.frame, `merge of ${place}`), meta: {} };
+  const lanes: Lane[] = [];
+  const joined = yield* forkJoin(run, lane, {
+    branches,
+    maxConcurrency,
+    join,
+    run: (branch, own, index) => {
+      lanes[index] = own;
+      return takeStep(run, own, branch);
+    },
+  });
+  const clashes = joined.flatMap(({ conflicts }, index) =>
+    conflicts ? `${branches[index]?.place} conflicts with an earlier branch in ${listPaths(conflicts)}.` : [],
+  );
+  if (clashes.length === 0)
+    return yield* Effect.as(
+      checkMerge(run, lane, { branches: lanes, place }),
+      joined.map(({ value }) => value),
     );
-    if (clashes.length === 0)
-      return yield* Effect.as(
-        checkMerge(run, lane, { branches: lanes, place }),
-        joined.map(({ value }) => value),
-      );
-    const message = `${clashes.join(" ")} Its change is saved but not merged. Put steps that edit the same lines in a <Sequence>.`;
-    return yield* Effect.fail({ status: "failed" as const, error: { code: "merge_conflict", message, task: join.id } });
-  });
-}
+  const message = `${clashes.join(" ")} Its change is saved but not merged. Put steps that edit the same lines in a <Sequence>.`;
+  return yield* Effect.fail({ status: "failed" as const, error: { code: "merge_conflict", message, task: join.id } });
+});
 
-function walkBranch(run: RunContext, lane: Lane, props: BranchProps, place: string): Step<unknown> {
-  return Effect.gen(function* () {
-    const branch = yield* evaluate(() => containerSettings("branch", props, place));
-    const side = (yield* evaluate(() => holds(branch.if, lane, `The condition of ${place}`))) ? "then" : "else";
-    return yield* walk(run, lane, branch[side], `${place}.${side}`);
-  });
-}
+const walkBranch = Effect.fnUntraced(function* (
+  run: RunContext,
+  lane: Lane,
+  props: BranchProps,
+  place: string,
+): Steps<unknown> {
+  const branch = yield* evaluate(() => containerSettings("branch", props, place));
+  const side = (yield* evaluate(() => holds(branch.if, lane, `The condition of ${place}`))) ? "then" : "else";
+  return yield* walk(run, lane, branch[side], `${place}.${side}`);
+});
 
-function walkLoop(run: RunContext, lane: Lane, props: LoopProps, place: string): Step<unknown> {
-  return Effect.gen(function* () {
-    const {
-      children,
-      maxIterations,
-      until,
-      onMaxIterations = "fail",
-    } = yield* evaluate(() => containerSettings("loop", props, place));
-    const outer = lane.frame;
-    const once = Effect.gen(function* () {
-      const output = yield* walk(run, lane, children, place);
-      return { output, done: yield* evaluate(() => holds(until ?? false, lane, `The until of ${place}`)) };
-    });
-    for (let iteration = 0; ; iteration++) {
-      const { output, done } = yield* withinFrame(lane, { ...outer, loops: [...outer.loops, iteration] }, () => once);
-      const last = iteration + 1 === maxIterations;
-      if (done || (last && (!until || onMaxIterations === "continue"))) return output;
-      if (!last) continue;
-      const message = `The until of ${place} did not hold after ${maxIterations} iteration(s).`;
-      return yield* Effect.fail({ status: "failed" as const, error: { code: "loop_exhausted", message }, output });
-    }
+const walkLoop = Effect.fnUntraced(function* (
+  run: RunContext,
+  lane: Lane,
+  props: LoopProps,
+  place: string,
+): Steps<unknown> {
+  const {
+    children,
+    maxIterations,
+    until,
+    onMaxIterations = "fail",
+  } = yield* evaluate(() => containerSettings("loop", props, place));
+  const outer = lane.frame;
+  const once = Effect.gen(function* () {
+    const output = yield* walk(run, lane, children, place);
+    return { output, done: yield* evaluate(() => holds(until ?? false, lane, `The until of ${place}`)) };
   });
-}
+  for (let iteration = 0; ; iteration++) {
+    const { output, done } = yield* withinFrame(lane, { ...outer, loops: [...outer.loops, iteration] }, () => once);
+    const last = iteration + 1 === maxIterations;
+    if (done || (last && (!until || onMaxIterations === "continue"))) return output;
+    if (!last) continue;
+    const message = `The until of ${place} did not hold after ${maxIterations} iteration(s).`;
+    return yield* Effect.fail({ status: "failed" as const, error: { code: "loop_exhausted", message }, output });
+  }
+});
 
 function takeStep(run: RunContext, lane: Lane, step: Placed): Step<unknown> {
   const { element, place, memory } = step;
