@@ -33,6 +33,11 @@ export const services = {
     install: "sudo apt-get install bubblewrap",
     present: () => onMac || succeeds("bwrap", "--unshare-all", "--ro-bind", "/", "/", "true"),
   },
+  mounts: {
+    suites: "the full-disk suites",
+    install: "sudo apt-get install util-linux mount, on a Linux that allows user namespaces",
+    present: () => succeeds("unshare", "--map-root-user", "--mount", "mount", "-t", "tmpfs", "tmpfs", "/mnt"),
+  },
   claude: {
     suites: "the Claude Code suites",
     install: "npm run setup:agent-clis && sudo apt-get install bubblewrap socat",

@@ -1,5 +1,5 @@
 import type { Primer, StoredMemory } from "../store/contract.js";
-import { visibleTagSets } from "../store/records.js";
+import { MemoryError, visibleTagSets } from "../store/records.js";
 
 export interface Address {
   bank: string;
@@ -38,12 +38,21 @@ export interface Scope {
   length: number;
 }
 
-export function primerOf({ bank, id, text, tags }: PrimerRow): Primer {
-  return { bank, id, text: JSON.parse(text), tags: JSON.parse(tags) };
+function decode<Value>({ bank, id }: Address, json: string): Value {
+  try {
+    return JSON.parse(json);
+  } catch (cause) {
+    const what = `${JSON.stringify(id)} in the bank ${JSON.stringify(bank)}`;
+    throw new MemoryError("store_refused", `${what} is damaged. Restore the store, or forget that id.`, { cause });
+  }
+}
+
+export function primerOf(row: PrimerRow): Primer {
+  return { bank: row.bank, id: row.id, text: decode(row, row.text), tags: decode(row, row.tags) };
 }
 
 export function memoryOf(row: MemoryRow): StoredMemory {
-  return { ...primerOf(row), metadata: JSON.parse(row.metadata), timestamp: new Date(row.time).toISOString() };
+  return { ...primerOf(row), metadata: decode(row, row.metadata), timestamp: new Date(row.time).toISOString() };
 }
 
 export function primerRowOf({ bank, id, text, tags }: Primer): PrimerRow {

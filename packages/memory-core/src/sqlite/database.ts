@@ -17,8 +17,12 @@ const logWaitMs = 5_000;
 function explained(path: string, cause: unknown): MemoryError {
   if (cause instanceof MemoryError) return cause;
   const problem = `Cannot use the memory store ${path}: ${messageOf(cause)}.`;
-  if (/^SQLITE_(NOTADB|CORRUPT)/.test(codeOf(cause))) {
-    return new MemoryError("store_refused", `${problem} Restore it, or move it away to start a new one.`, { cause });
+  if (cause instanceof SyntaxError || /^SQLITE_(NOTADB|CORRUPT|ERROR|IOERR_SHORT_READ)/.test(codeOf(cause))) {
+    return new MemoryError(
+      "store_refused",
+      `${problem} It is damaged. Restore it, or move it away to start a new one.`,
+      { cause },
+    );
   }
   const fix = codeOf(cause).startsWith("SQLITE_BUSY")
     ? "Try again when the process that is writing to it has finished."
@@ -168,7 +172,7 @@ export class Database {
     try {
       return await done;
     } catch (error) {
-      throw codeOf(error).startsWith("SQLITE_") ? explained(this.path, error) : error;
+      throw error instanceof SyntaxError || codeOf(error).startsWith("SQLITE_") ? explained(this.path, error) : error;
     } finally {
       this.running.delete(done);
     }

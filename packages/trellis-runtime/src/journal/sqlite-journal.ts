@@ -1,15 +1,15 @@
 import { mkdirSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { setTimeout as sleep } from "node:timers/promises";
+import { crc32 } from "node:zlib";
 import type Sqlite from "better-sqlite3";
-import { EspalierError, messageOf } from "../errors.js";
 import { type Message, subjectOf } from "../steering/record.js";
-import type { RunEvent, RunStarted, RunStatus, StoredEvent } from "./events.js";
+import type { Parcel, RunEvent, RunStarted, RunStatus, StoredEvent } from "./events.js";
 import { groupCommit, type Row } from "./group-commit.js";
 import { type Journal, parcelOf, type RunSummary, type RunWriter, type Undelivered } from "./journal.js";
-import { migrate } from "./migrations.js";
-import { isBusy, isLocked, tryLock } from "./owner-lock.js";
-import { ownershipLost, runExists, runNotFound, runOwned } from "./refusals.js";
+import { migrations } from "./migrations.js";
+import { isLocked, tryLock } from "./owner-lock.js";
+import { newerFormat, ownershipLost, runExists, runNotFound, runOwned } from "./refusals.js";
+import { damagedEvent, openFile, unusable } from "./sqlite-file.js";
 
 interface RunRow {
   number: number;
@@ -23,17 +23,18 @@ interface RunRow {
 interface EventRow {
   seq: number;
   at: number;
+  /** The CRC-32 of `body`. SQLite itself notices no damage inside a value. */
+  sum: number;
   body: string;
 }
 
-const busyTimeoutMs = 30_000;
-
-function unusable(path: string, cause: unknown): EspalierError {
-  if (cause instanceof EspalierError) return cause;
-  const fix = "Check that its disk has room and that you can write there, or set ESPALIER_HOME to another folder.";
-  return new EspalierError("journal_unusable", `Cannot use the journal ${path}: ${messageOf(cause)}. ${fix}`, {
-    cause,
-  });
+/** Undefined for a value that damage has made unreadable. */
+function parseIfSound<Value>(json: string | null | undefined): Value | undefined {
+  try {
+    return json ? JSON.parse(json) : undefined;
+  } catch {
+    return undefined;
+  }
 }
 
 class SqliteJournal implements Journal {
@@ -44,7 +45,12 @@ class SqliteJournal implements Journal {
     private readonly Driver: typeof Sqlite,
     private readonly db: Sqlite.Database,
   ) {
-    this.transaction = db.transaction((work) => work());
+    this.transaction = db.transaction((work) => {
+      // A newer Espalier may have migrated the file since it was opened.
+      const found = this.sql("PRAGMA user_version").pluck().get() as number;
+      if (found > migrations.length) throw newerFormat(db.name, { found, known: migrations.length });
+      return work();
+    });
   }
 
   async create(runId: string, started: RunStarted, inherited: readonly RunEvent[] = []): Promise<RunWriter> {
@@ -66,36 +72,50 @@ class SqliteJournal implements Journal {
   }
 
   async read(runId: string, { after = 0 }: { after?: number } = {}): Promise<StoredEvent[]> {
-    const query = this.sql("SELECT seq, at, body FROM events WHERE run = ? AND seq > ? ORDER BY seq");
-    const rows = query.iterate(this.require(runId).number, after) as Iterable<EventRow>;
-    return Array.from(rows, ({ seq, at, body }) => Object.assign(JSON.parse(body), { runId, seq, at }));
+    return this.guard(() => {
+      const query = this.sql("SELECT seq, at, sum, body FROM events WHERE run = ? AND seq > ? ORDER BY seq");
+      const rows = query.iterate(this.require(runId).number, after) as Iterable<EventRow>;
+      const events = Array.from(rows, ({ seq, at, sum, body }, index): StoredEvent => {
+        const due = after + index + 1;
+        if (seq !== due || sum !== crc32(body)) throw damagedEvent(this.db.name, { runId, seq: due });
+        return Object.assign(JSON.parse(body), { runId, seq, at });
+      });
+      if (after + events.length === 0) throw damagedEvent(this.db.name, { runId, seq: 1 });
+      return events;
+    });
   }
 
   async get(runId: string): Promise<RunSummary | undefined> {
-    const run = this.find(runId);
-    return run && this.summarize(run);
+    return this.guard(() => {
+      const run = this.find(runId);
+      return run && this.summarize(run);
+    });
   }
 
   async list({ limit = -1 }: { limit?: number } = {}): Promise<RunSummary[]> {
-    const runs = this.sql("SELECT * FROM runs ORDER BY number DESC LIMIT ?").all(limit) as RunRow[];
-    return runs.map((run) => this.summarize(run));
+    const query = "SELECT * FROM runs ORDER BY number DESC LIMIT ?";
+    return this.guard(() => (this.sql(query).all(limit) as RunRow[]).map((run) => this.summarize(run)));
   }
 
   async requestCancel(runId: string): Promise<void> {
-    this.sql("UPDATE runs SET cancel_requested = 1 WHERE number = ?").run(this.require(runId).number);
+    this.write(() => this.sql("UPDATE runs SET cancel_requested = 1 WHERE number = ?").run(this.require(runId).number));
   }
 
   async post(runId: string, message: Message): Promise<boolean> {
-    const insert = this.sql("INSERT OR IGNORE INTO inbox VALUES (?, ?, ?)");
+    const insert = "INSERT OR IGNORE INTO inbox VALUES (?, ?, ?)";
     return this.write(
-      () => insert.run(this.require(runId).number, subjectOf(message), JSON.stringify(message)).changes === 1,
+      () => this.sql(insert).run(this.require(runId).number, subjectOf(message), JSON.stringify(message)).changes === 1,
     );
   }
 
   async undelivered(): Promise<Undelivered[]> {
-    const query = this.sql("SELECT number, run_id AS runId, parcel FROM outbox ORDER BY number");
-    const rows = query.all() as { number: number; runId: string; parcel: string }[];
-    return rows.map(({ parcel, ...row }) => ({ ...row, ...JSON.parse(parcel) }));
+    const query = "SELECT number, run_id AS runId, parcel FROM outbox ORDER BY number";
+    const rows = this.guard(() => this.sql(query).all()) as { number: number; runId: string; parcel: string }[];
+    // A damaged parcel must not hold up the others. Its event still has the memory.
+    return rows.flatMap(({ parcel: json, ...row }) => {
+      const parcel = parseIfSound<Parcel>(json);
+      return parcel ? { ...row, ...parcel } : [];
+    });
   }
 
   async markDelivered(numbers: readonly number[]): Promise<void> {
@@ -105,16 +125,18 @@ class SqliteJournal implements Journal {
   }
 
   async readCache(key: string): Promise<unknown> {
-    const row = this.sql("SELECT value FROM cache WHERE key = ?").get(key) as { value: string } | undefined;
-    return row && JSON.parse(row.value);
+    const query = "SELECT sum, value FROM cache WHERE key = ?";
+    const row = this.guard(() => this.sql(query).get(key)) as { sum: number; value: string } | undefined;
+    return row && row.sum === crc32(row.value) ? JSON.parse(row.value) : undefined;
   }
 
   async writeCache(key: string, value: unknown): Promise<void> {
-    this.write(() => this.sql("INSERT OR REPLACE INTO cache VALUES (?, ?)").run(key, JSON.stringify(value)));
+    const json = JSON.stringify(value);
+    this.write(() => this.sql("INSERT OR REPLACE INTO cache VALUES (?, ?, ?)").run(key, crc32(json), json));
   }
 
   async cacheKeys(): Promise<string[]> {
-    return this.sql("SELECT key FROM cache").pluck().all() as string[];
+    return this.guard(() => this.sql("SELECT key FROM cache").pluck().all()) as string[];
   }
 
   async close(): Promise<void> {
@@ -128,8 +150,12 @@ class SqliteJournal implements Journal {
   }
 
   private write<Result>(work: () => Result): Result {
+    return this.guard(() => this.transaction.immediate(work) as Result);
+  }
+
+  private guard<Result>(work: () => Result): Result {
     try {
-      return this.transaction.immediate(work) as Result;
+      return work();
     } catch (error) {
       throw unusable(this.db.name, error);
     }
@@ -153,21 +179,23 @@ class SqliteJournal implements Journal {
     const ownerless = seen.status === "running" && !isLocked(this.Driver, this.lockPath(seen));
     // The owner may have ended the run between the first read and the look at its lock.
     const run = ownerless ? this.require(seen.id) : seen;
-    const first = this.sql("SELECT at, body FROM events WHERE run = ? AND seq = 1").get(run.number) as EventRow;
-    const { workflow, input } = JSON.parse(first.body) as RunStarted;
+    const first = this.sql("SELECT * FROM events WHERE run = ? AND seq = 1").get(run.number) as EventRow | undefined;
+    // One damaged run must not hide the others.
+    const { workflow = "(damaged)", input = null } = parseIfSound<RunStarted>(first?.body) ?? {};
     const status = ownerless && run.status === "running" && run.epoch === seen.epoch ? "interrupted" : run.status;
     return {
       runId: run.id,
       workflow,
       input,
       status,
-      startedAt: first.at,
-      spend: JSON.parse(run.spend ?? "null") ?? undefined,
+      startedAt: first?.at ?? 0,
+      spend: parseIfSound(run.spend),
     };
   }
 
   private insert(run: RunRow, { event, seq, at }: Row): void {
-    this.sql("INSERT INTO events VALUES (?, ?, ?, ?, ?)").run(run.number, seq, run.epoch, at, JSON.stringify(event));
+    const body = JSON.stringify(event);
+    this.sql("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?)").run(run.number, seq, run.epoch, at, crc32(body), body);
     const parcel = parcelOf(event);
     if (parcel) this.sql("INSERT INTO outbox (run_id, parcel) VALUES (?, ?)").run(run.id, JSON.stringify(parcel));
     if (event.type === "run.resumed") this.sql("UPDATE runs SET status = 'running' WHERE number = ?").run(run.number);
@@ -208,11 +236,12 @@ class SqliteJournal implements Journal {
     return {
       epoch: run.epoch,
       append,
-      poll: async () => {
-        const rows = this.sql("SELECT message FROM inbox WHERE run = ? ORDER BY rowid").all(run.number);
-        const messages = (rows as { message: string }[]).map(({ message }) => JSON.parse(message));
-        return { cancelRequested: this.require(run.id).cancel_requested === 1, messages };
-      },
+      poll: async () =>
+        this.guard(() => {
+          const rows = this.sql("SELECT message FROM inbox WHERE run = ? ORDER BY rowid").all(run.number);
+          const messages = (rows as { message: string }[]).map(({ message }) => JSON.parse(message));
+          return { cancelRequested: this.require(run.id).cancel_requested === 1, messages };
+        }),
       release: async () => {
         await flush();
         lock.close();
@@ -221,46 +250,8 @@ class SqliteJournal implements Journal {
   }
 }
 
-/** SQLite does not wait for the lock that the switch to WAL needs, which matters when processes open a new file. */
-async function enterWal(db: Sqlite.Database): Promise<void> {
-  for (const deadline = Date.now() + busyTimeoutMs; ; await sleep(5 + Math.random() * 20)) {
-    try {
-      db.pragma("journal_mode = WAL");
-      return;
-    } catch (error) {
-      if (!isBusy(error) || Date.now() > deadline) throw error;
-    }
-  }
-}
-
-async function loadDriver(): Promise<typeof Sqlite> {
-  try {
-    const { default: Driver } = await import("better-sqlite3");
-    new Driver(":memory:").close();
-    return Driver;
-  } catch (cause) {
-    const fix = 'Run "npm install better-sqlite3@12", or "npm rebuild better-sqlite3" after changing Node versions.';
-    throw new EspalierError("journal_unusable", `Cannot load the SQLite driver. ${fix}\n${messageOf(cause)}`, {
-      cause,
-    });
-  }
-}
-
 /** Opens the journal at `path`, creating it and migrating it as needed. Any number of processes may share it. */
 export async function openSqliteJournal({ path }: { path: string }): Promise<Journal> {
-  const Driver = await loadDriver();
-  let db: Sqlite.Database | undefined;
-  try {
-    mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
-    db = new Driver(path, { timeout: busyTimeoutMs });
-    await enterWal(db);
-    db.pragma("synchronous = FULL");
-    // In KiB. Events are appended and read in order, so the driver's 16 MB would hold pages that nobody asks for again.
-    db.pragma("cache_size = -1024");
-    migrate(db);
-    return new SqliteJournal(Driver, db);
-  } catch (error) {
-    db?.close();
-    throw unusable(path, error);
-  }
+  const { Driver, db } = await openFile(path);
+  return new SqliteJournal(Driver, db);
 }
