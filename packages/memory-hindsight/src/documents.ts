@@ -21,8 +21,8 @@ const stampSchema = z.object({
 });
 export type Stamp = z.output<typeof stampSchema>;
 
-/** The server drops most control characters and lone surrogates. */
-const unstorable = /(?![\t\n\r])[\p{Cc}\p{Cs}]/gu;
+/** The server drops most control characters, lone surrogates, and what looks like its mark for an attachment. */
+const unstorable = /(?![\t\n\r])[\p{Cc}\p{Cs}]|⟦(?=hs-att:)/gu;
 export const storable = (text: string): string => text.replace(unstorable, " ");
 
 /** JSON that the server leaves as it is. */

@@ -25,6 +25,7 @@ export const concurrency = 8;
 const maxAttempts = 3;
 const pageSize = 100;
 const maxPasses = 4;
+const maxReplyBytes = 64 * 2 ** 20;
 
 export async function pause({ signal }: Call, ms: number): Promise<void> {
   await sleep(ms, undefined, { signal }).catch(() => signal.throwIfAborted());
@@ -36,6 +37,18 @@ function parseJson(text: string): unknown {
   } catch {
     return undefined;
   }
+}
+
+/** Undefined for a body that is no JSON, or is too long to be a reply of the server's. */
+async function jsonOf({ body }: Response): Promise<unknown> {
+  const chunks: Uint8Array[] = [];
+  let size = 0;
+  for await (const chunk of body ?? []) {
+    size += chunk.length;
+    if (size > maxReplyBytes) return undefined;
+    chunks.push(chunk);
+  }
+  return parseJson(new TextDecoder().decode(Buffer.concat(chunks)));
 }
 
 function reasonOf(error: unknown): string {
@@ -62,7 +75,7 @@ export async function send(call: Call, { method, path, query, body }: Request): 
         redirect: "manual",
         signal: AbortSignal.any([call.signal, timeout.signal]),
       });
-      const reply = { status: response.status, json: parseJson(await response.text()) };
+      const reply = { status: response.status, json: await jsonOf(response) };
       const waitMs = Number.parseFloat(response.headers.get("retry-after") ?? "") * 1000;
       const isBusy = reply.status === 429 || reply.status === 503;
       if (!(isBusy && attempt < maxAttempts && Date.now() + waitMs < deadline)) return reply;

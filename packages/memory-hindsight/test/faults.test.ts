@@ -1,3 +1,6 @@
+import { once } from "node:events";
+import { createServer } from "node:http";
+import { pipeline } from "node:stream";
 import { inspect } from "node:util";
 import { describe, expect, it, vi } from "vitest";
 import { startFaultProxy } from "../../../test-support/hindsight/faults.js";
@@ -38,6 +41,16 @@ async function expectFailure(call, code, message) {
 }
 
 describe("a server in trouble", () => {
+  it("is not read without end", async () => {
+    function* endless() {
+      for (;;) yield Buffer.alloc(2 ** 20, " ");
+    }
+    const server = createServer((_, outgoing) => pipeline(endless, outgoing, () => {})).listen(0, "127.0.0.1");
+    await once(closing(server), "listening");
+    const store = closing(openHindsightMemoryStore({ url: `http://127.0.0.1:${server.address().port}` }));
+    await expectFailure(store.banks(), "store_unavailable", /not a Hindsight reply/);
+  });
+
   it.each([
     ["down", "store_unavailable", /could not be reached .* Start the server/],
     ["slow", "store_unavailable", /did not answer within 50 ms/],

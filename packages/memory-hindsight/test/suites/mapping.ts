@@ -19,7 +19,7 @@ export function mappingSuite(server) {
     const records = [
       { id: "a_b", text: "The \x1b[31mlinter\0 \x7f\ud800 failed.", metadata: { espalier: "mine", "k\0": "\x07" } },
       { id: "a/chunks", text: "\x1c\0", timestamp: "0001-01-01T00:00:00.000Z" },
-      { id: "记".repeat(500), text: "Line one.\r\nLine two.", timestamp: "9999-12-31T00:00:00.000Z" },
+      { id: "记".repeat(500), text: "Line one.\r\nLine ⟦hs-att:two⟧.", timestamp: "9999-12-31T00:00:00.000Z" },
       { id: "json", text: '[{"role":  "user", "content": "Hello."}]', timestamp: "9999-12-31T01:00:00.000Z" },
     ].map((record) => ({ bank, tags: [], metadata: {}, timestamp: "2024-01-01T00:00:00.000Z", ...record }));
     await store.retain(records);
