@@ -7,7 +7,7 @@ import { z } from "zod";
 import { isLimit } from "./budget.js";
 import { homeOf } from "./cli/environment.js";
 import { commandEnforcement } from "./enforcement.js";
-import { failure, fromProcessError, setupError, type Verdict, verdicts } from "./failures.js";
+import { failure, fromProcessError, MAX_REPLY_LENGTH, setupError, type Verdict, verdicts } from "./failures.js";
 import { checkOptions, type Environment, environment, text } from "./options.js";
 import { requireProgram } from "./programs.js";
 import { leaseWorktree, reportProgress, requireSandbox, sandboxOf } from "./request.js";
@@ -34,8 +34,6 @@ const shape = {
   writable: z.array(z.string().regex(/^~?\//, "must be absolute or start with ~/")).optional(),
 };
 
-const MAX_REPLY_BYTES = 16 * 2 ** 20;
-
 /** EX_TEMPFAIL, EX_NOPERM and EX_CONFIG of sysexits.h, the shell's codes for a missing program, and a signal. */
 const EXITS = new Map<number | null, Verdict>([
   [75, { kind: "transient", code: "command_failed" }],
@@ -48,12 +46,11 @@ const EXITS = new Map<number | null, Verdict>([
   [null, verdicts.crash],
 ]);
 
-function toReply(agent: string, { exitCode, stdout, stderr, truncated }: ProcessResult): AgentReply {
+function toReply(agent: string, { exitCode, stdout, stderr }: ProcessResult): AgentReply {
   if (exitCode !== 0) {
     const detail = `${stderr || stdout}\n(${exitCode === null ? "killed" : `exit code ${exitCode}`})`;
     throw failure(EXITS.get(exitCode) ?? { kind: "fatal", code: "command_failed" }, { agent, detail });
   }
-  if (truncated) throw failure({ kind: "fatal", code: "reply_too_long" }, { agent, detail: "it printed over 16 MB." });
   if (!stdout.trim()) throw failure(verdicts.emptyReply, { agent, detail: `it printed no answer.\n${stderr}` });
   return { text: stdout };
 }
@@ -94,7 +91,7 @@ function callEnvironment(
 
 async function run(
   request: AgentRequest,
-  { options, tools }: { options: CommandAgentOptions; tools: ServedTools | undefined },
+  { id, options, tools }: { id: string; options: CommandAgentOptions; tools: ServedTools | undefined },
 ): Promise<ProcessResult> {
   const { command, env, writable } = locate(options);
   const stdin = promptWithSchema(tools ? `${request.prompt}\n\n${toolsLine(tools)}` : request.prompt, request.schema);
@@ -108,9 +105,10 @@ async function run(
     cwd: dir,
     signal: request.signal,
     tag: request.processTag,
-    keepBytes: MAX_REPLY_BYTES,
+    keepBytes: MAX_REPLY_LENGTH,
+    maxBytes: MAX_REPLY_LENGTH,
     confinement: sandboxOf(request) && { writable: [root, ...writable], network: true, credentials: true },
-  }).catch((error: unknown) => Promise.reject(fromProcessError(error)));
+  }).catch((error: unknown) => Promise.reject(fromProcessError(error, { agent: id })));
 }
 
 /** Any program: the prompt and its schema go to standard input, and standard output is the reply. */
@@ -129,7 +127,7 @@ export function commandAgent(options: CommandAgentOptions): Agent {
     },
     async generate(request) {
       request.signal.throwIfAborted();
-      const result = await withServedTools(request, (tools) => run(request, { options, tools }));
+      const result = await withServedTools(request, MAX_REPLY_LENGTH, (tools) => run(request, { id, options, tools }));
       request.signal.throwIfAborted();
       return toReply(id, result);
     },

@@ -21,9 +21,9 @@ export const waysToGetAgents = `No agent was found. Any one of these will do:
 
 const CLAUDE_ALIASES = { sol: "opus", fable: "fable", terra: "sonnet", luna: "haiku" };
 const ANTHROPIC_MODELS = {
-  sol: "claude-opus-5-5",
+  sol: "claude-opus-5-6",
   fable: "claude-fable-5-2",
-  terra: "claude-sonnet-5-5",
+  terra: "claude-sonnet-5-6",
   luna: "claude-haiku-5-5",
 };
 const OPENAI_MODELS = { sol: "gpt-6.3-astra", fable: "gpt-6.2-astra", terra: "gpt-6.2-sol", luna: "gpt-6-luna" };

@@ -8,6 +8,9 @@ export const verdicts = {
   setup: { kind: "fatal", code: "setup" },
   badRequest: { kind: "fatal", code: "bad_request" },
   promptTooLong: { kind: "fatal", code: "prompt_too_long" },
+  outputTooLarge: { kind: "fatal", code: "output_too_large" },
+  /** It never leaves an adapter, which returns a refusal as a reply. */
+  refused: { kind: "fatal", code: "refused" },
   budgetExhausted: { kind: "fatal", code: "budget_exhausted" },
   quota: { kind: "quota", code: "quota" },
   rateLimit: { kind: "transient", code: "rate_limit" },
@@ -29,30 +32,15 @@ export function verdictForStatus(status: number): Verdict {
   return verdicts.badRequest;
 }
 
-const CODES: Record<string, Verdict> = {
-  authentication_error: verdicts.auth,
-  invalid_api_key: verdicts.auth,
-  model_not_found: verdicts.setup,
-  context_length_exceeded: verdicts.promptTooLong,
-  billing_error: verdicts.quota,
-  billing_hard_limit_reached: verdicts.quota,
-  insufficient_quota: verdicts.quota,
-  usage_limit_reached: verdicts.quota,
-  rate_limit_error: verdicts.rateLimit,
-  rate_limit_exceeded: verdicts.rateLimit,
-};
+const LONGEST_WAIT_MS = 400 * 86_400_000;
 
-/** The verdict on the `error` object of a provider's answer, if it names a cause that a status cannot tell. */
-export function verdictForErrorBody({ code, type, message }: Record<string, unknown>): Verdict | undefined {
-  // Anthropic gives these no code of their own. The text is the API's, and only its fixed opening is read.
-  if (type === "invalid_request_error") {
-    if (/^prompt is too long/i.test(String(message))) return verdicts.promptTooLong;
-    if (/^(Your credit balance is too low|You have reached your specified)/.test(String(message)))
-      return verdicts.quota;
-  }
-  const known = [code, type].find((name) => typeof name === "string" && Object.hasOwn(CODES, name));
-  return CODES[String(known)];
-}
+/** A wait that a provider named. Undefined for one that no real limit has. */
+export const plausibleWait = (ms: number): number | undefined => (ms <= LONGEST_WAIT_MS ? Math.max(0, ms) : undefined);
+
+/** The most characters in one answer of a model, or bytes in that of a command. */
+export const MAX_REPLY_LENGTH = 16 * 2 ** 20;
+export const TOO_LONG =
+  "its answer went past the limit on size, and was stopped. Have it write large results to a file.";
 
 const DETAIL_LENGTH = 2000;
 
@@ -75,9 +63,9 @@ export const setupError = (message: string, cause?: unknown): AgentError =>
   new AgentError({ ...verdicts.setup, message, cause });
 
 /** Types a failure to run a process. Other errors come back as they are. */
-export function fromProcessError(error: unknown, usage?: Usage): unknown {
+export function fromProcessError(error: unknown, { agent, usage }: { agent?: string; usage?: Usage } = {}): unknown {
   if (!(error instanceof WorkspaceError)) return error;
   const isSetup = ["command_not_found", "spawn_failed", "sandbox_unavailable"].includes(error.code);
   const verdict: Verdict = isSetup ? verdicts.setup : { kind: "fatal", code: error.code };
-  return new AgentError({ ...verdict, message: error.message, usage, cause: error });
+  return new AgentError({ ...verdict, message: `${agent ? `${agent}: ` : ""}${error.message}`, usage, cause: error });
 }

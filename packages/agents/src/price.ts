@@ -2,21 +2,25 @@ import type { Usage } from "@espalier/tool-context";
 import { z } from "zod";
 
 /** USD per million tokens. */
-export interface Price {
+export interface Rates {
   input: number;
   output: number;
   /** For tokens read from the cache. Default: `input`, which is an upper bound. */
   cachedInput?: number;
-  /** For tokens written to the cache. Default: 1.25 times `input`, as for Anthropic's five-minute cache. */
+  /** For tokens written to the cache. Default: 1.25 times `input`, as Anthropic and OpenAI charge. */
   cacheWrite?: number;
 }
 
+export interface Price extends Rates {
+  /** The rates for the whole of a request whose input, cached or not, has more than `above` tokens. */
+  long?: Rates & { above: number };
+}
+
 const rate = z.number().min(0);
+const rates = { input: rate, output: rate, cachedInput: rate.optional(), cacheWrite: rate.optional() };
 export const priceSchema = z.strictObject({
-  input: rate,
-  output: rate,
-  cachedInput: rate.optional(),
-  cacheWrite: rate.optional(),
+  ...rates,
+  long: z.strictObject({ ...rates, above: z.int().min(1) }).optional(),
 });
 
 /** `input` is without the tokens `read` from the cache, and with those `written` to it. */
@@ -27,19 +31,23 @@ export interface TokenCounts {
   output: number;
 }
 
-export const ratesOf = (price: Price): Required<Price> => ({
-  input: price.input,
-  output: price.output,
-  cachedInput: price.cachedInput ?? price.input,
-  cacheWrite: price.cacheWrite ?? price.input * 1.25,
-});
+/** The rates of a request with this many input tokens. */
+export function ratesOf(price: Price, inputTokens: number): Required<Rates> {
+  const tier = price.long && inputTokens > price.long.above ? price.long : price;
+  const { input, output, cachedInput = input, cacheWrite = input * 1.25 } = tier;
+  return { input, output, cachedInput, cacheWrite };
+}
 
+/** Of one request. */
 export function toUsage({ input, read, written, output }: TokenCounts, price: Price | undefined): Usage {
   const tokens = { inputTokens: input, cachedInputTokens: read, outputTokens: output };
   if (!price) return tokens;
-  const rates = ratesOf(price);
+  const rates = ratesOf(price, input + read);
   const cost =
-    (input - written) * rates.input + written * rates.cacheWrite + read * rates.cachedInput + output * rates.output;
+    Math.max(0, input - written) * rates.input +
+    written * rates.cacheWrite +
+    read * rates.cachedInput +
+    output * rates.output;
   return { ...tokens, usd: cost / 1e6 };
 }
 

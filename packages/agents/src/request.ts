@@ -27,6 +27,9 @@ const PROGRESS_LENGTH = 120;
 
 /** Reports one short line. Control characters, which a model could aim at the user's terminal, become spaces. */
 export function reportProgress(request: AgentRequest, text: string): void {
-  const line = text.replace(/[\s\p{Cc}]+/gu, " ").trim();
+  const line = text
+    .slice(0, 10 * PROGRESS_LENGTH)
+    .replace(/[\s\p{Cc}]+/gu, " ")
+    .trim();
   request.onProgress?.(line.length > PROGRESS_LENGTH ? `${line.slice(0, PROGRESS_LENGTH - 1)}…` : line);
 }

@@ -42,6 +42,14 @@ describe.each([
     expect(server.requests.at(-1).prompt).toContain("budget is nearly spent");
   });
 
+  it.each([0.1, 0.4, 1])("$%d when long requests cost more", async (usd) => {
+    const { agent, request, dir } = await scene(honest({ bytesPerToken: 1, step: workUntilAsked }));
+    write(dir, big);
+    const long = { above: 20_000, input: 15, output: 75 };
+    const reply = await agent(client, { price: { ...price, long }, ...options }).generate(request({ budget: { usd } }));
+    expect([reply.output, reply.usage.usd <= usd]).toEqual([{ answer: "done" }, true]);
+  });
+
   it("even when the model writes all that it may", async () => {
     const { agent, request, server } = await scene(honest({ wants: Infinity, step: () => ({ cutOff: "and on" }) }));
     const error = await failureOf(agent(client, options).generate(request({ budget: { tokens: 30_000 } })));

@@ -43,7 +43,12 @@ describeWith("sandbox")("commandAgent", () => {
     ["exit 77", { code: "auth" }],
     ["no-such-program", { code: "setup" }],
     ["true", { code: "empty_reply" }],
-    ["head -c 17000000 /dev/zero", { code: "reply_too_long" }],
+    [
+      "tr '\\0' '\\n' < /dev/zero",
+      { kind: "fatal", code: "output_too_large", message: expect.stringContaining("more than 16 MiB") },
+    ],
+    ["cat /dev/zero", { code: "output_too_large" }],
+    ["head -c 100000000 /dev/zero >&2; echo cause >&2; exit 1", { message: expect.stringMatching(/^.{0,2100}cause/) }],
   ])("classifies by exit code: %s", async (script, expected) => {
     const { request } = await scene();
     expect(await failureOf(shell(script).generate(request()))).toMatchObject(expected);

@@ -3,7 +3,7 @@ import { describe, expect, it } from "vitest";
 import { failureOf, read, scene, tempFolder, write } from "./harness.js";
 
 /** An adapter whose program waits for its input, runs `code`, and prints the events: what the real CLIs rarely do. */
-async function fake(client, events, code = "") {
+async function fake(client, events, code = "", options = {}) {
   const made = await scene();
   const folder = tempFolder();
   write(folder, {
@@ -14,7 +14,7 @@ async function fake(client, events, code = "") {
       process.stdout.write(fs.readFileSync(__dirname + "/events"));
       ${code}`,
   });
-  const agent = made.agent(client, { command: join(folder, "cli") });
+  const agent = made.agent(client, { command: join(folder, "cli"), ...options });
   return { ...made, call: (overrides) => agent.generate(made.request({ sandbox: false, ...overrides })) };
 }
 
@@ -72,6 +72,29 @@ it("records a stream of running totals once, with cached input apart", async () 
   expect((await failureOf(call())).usage).toEqual({ inputTokens: 7, cachedInputTokens: 9, outputTokens: 400, usd: 0 });
 });
 
+const assistant = (block, more) => ({ type: "assistant", message: { id: "m", content: [block] }, ...more });
+const failed = { ...result, is_error: true, structured_output: undefined };
+
+it.each([
+  ["auth", [assistant({}, { error: "oauth_org_not_allowed" }), failed]],
+  ["auth", [assistant({}, { error: "cloud_credential_error" }), failed]],
+  ["prompt_too_long", [{ ...failed, terminal_reason: "blocking_limit" }]],
+  ["quota", [{ type: "system", subtype: "api_retry", usage_limit: { resets_at: 2e9 } }]],
+  ["output_too_large", Array(17).fill(assistant({ type: "text", text: "x".repeat(2 ** 20) }))],
+  ["crash", [assistant({ type: "tool_use", name: "Bash", input: { command: { toString: 0 } } })]],
+])("reads Claude Code's rarer events as %s (%#)", async (code, events) => {
+  expect((await failureOf((await fake("claude", [init, ...events])).call())).code).toBe(code);
+});
+
+it("follows Codex's session log through long lines, and prices each request by its own size", async () => {
+  const total = (input_tokens) => ({ payload: { info: { total_token_usage: { input_tokens, output_tokens: 0 } } } });
+  const log = [total(60), { text: "é".repeat(30_000) }, total(120), total(320), ""].map(JSON.stringify).join("\n");
+  const code = `process.chdir(process.env.CODEX_HOME); fs.mkdirSync("sessions"); fs.writeFileSync("sessions/a.jsonl", ${JSON.stringify(log)});`;
+  const price = { input: 1e6, output: 0, long: { above: 100, input: 2e6, output: 0 } };
+  const { usage } = await (await fake("codex", [started, said, completed], code, { price })).call();
+  expect(usage).toMatchObject({ inputTokens: 320, usd: 60 + 60 + 400 });
+});
+
 it("saves a login that Codex wrote by renaming", async () => {
   const code = `process.chdir(process.env.CODEX_HOME); fs.writeFileSync("new", "second"); fs.renameSync("new", "auth.json");`;
   const { call, home } = await fake("codex", [started], code);
@@ -87,6 +110,22 @@ describe.each(["claude", "codex"])("%s", (client) => {
       code: "setup",
       message: expect.stringContaining("unknown option"),
     });
+  });
+
+  const ended = client === "claude" ? [init, result, ""] : [started, said, completed, ""];
+  const flood = (text) => `for (;;) try { fs.writeSync(1, ${JSON.stringify(text)}.repeat(9999)); } catch {}`;
+
+  it.each([
+    ["lines", "y\n", "lines that are not events"],
+    ["no line end", "y", "a line of more than 32 MiB"],
+  ])("is stopped when it prints without end, with %s", async (_, text, message) => {
+    const error = await failureOf((await fake(client, [], flood(text))).call());
+    expect([error.code, error.message]).toEqual(["output_too_large", expect.stringContaining(message)]);
+  });
+
+  it("gives its answer although it never exits", async () => {
+    const { call } = await fake(client, ended, "setInterval(() => console.error('waiting'), 100)");
+    expect((await call()).output).toEqual({ answer: "yes" });
   });
 
   it("names the fix for a missing program", async () => {

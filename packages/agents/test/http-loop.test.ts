@@ -80,6 +80,8 @@ describe("the loop", () => {
     const { agent, request } = await scene(() => ({ ...done, usage: { input: 1e6, cached: 2e6, output: 1e5 } }));
     const price = { input: 3, output: 10, cachedInput: 0.5 };
     expect((await agent("openaiCompatible", { price }).generate(request())).usage.usd).toBe(5);
+    const long = { above: 2.5e6, input: 6, output: 20, cachedInput: 1 };
+    expect((await agent("anthropic", { price: { ...price, long } }).generate(request())).usage.usd).toBe(10);
     expect((await agent("openaiCompatible").generate(request())).usage).not.toHaveProperty("usd");
   });
 

@@ -111,7 +111,7 @@ describeWith("sandbox")("tools in a command agent", () => {
     await client.connect(new StreamableHTTPClientTransport(new URL(url), { requestInit: { headers: { authorization: "Bearer " + token } } }));
     const results = [];
     for (const [name, input] of [["lookup", { riverName: "Wye" }], ["lookup", {}], ["toString", {}], ["count", { value: [1, 2] }]])
-      results.push(await client.callTool({ name, arguments: input }));
+      results.push(await client.callTool({ name, arguments: input }).catch(({ code }) => ({ content: [{ text: code }] })));
     console.log(JSON.stringify({ url, token, results, prompt: readFileSync(0, "utf8"), ...(await client.listTools()) }));
     await client.close();`;
 
@@ -127,7 +127,7 @@ describeWith("sandbox")("tools in a command agent", () => {
     expect(seen.results.map(({ content, isError }) => [content[0].text, isError])).toEqual([
       ["otters", false],
       [expect.stringContaining("riverName"), true],
-      ["There is no tool named toString.", true],
+      [-32602, undefined],
       ["2", false],
     ]);
     expect(tools.lookup.execute).toHaveBeenCalledOnce();
@@ -160,8 +160,8 @@ describe("the tool server", () => {
   it("refuses no token, another task's token, and a foreign Host or Origin", async () => {
     const tools = { lookup: toolOf(async () => "") };
     const request = (await scene()).request({ tools });
-    const other = await withServedTools(request, async ({ token }) => token);
-    await withServedTools(request, async ({ url, token }) => {
+    const other = await withServedTools(request, 1000, async ({ token }) => token);
+    await withServedTools(request, 1000, async ({ url, token }) => {
       const authorization = `Bearer ${token}`;
       const refused = [
         {},
@@ -184,7 +184,7 @@ describe("the tool server", () => {
 
   it("refuses a name that providers cannot take", async () => {
     const request = (await scene()).request({ tools: { ["n".repeat(49)]: toolOf() } });
-    await expect(withServedTools(request, async () => {})).rejects.toMatchObject({ code: "invalid_tool" });
+    await expect(withServedTools(request, 1000, async () => {})).rejects.toMatchObject({ code: "invalid_tool" });
   });
 });
 

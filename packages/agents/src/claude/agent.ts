@@ -11,8 +11,8 @@ import { isRecord, parseJson } from "../json.js";
 import { checkOptions, type Environment, environment, text } from "../options.js";
 import { requireProgram } from "../programs.js";
 import { leaseWorktree, requireSandbox, sandboxOf } from "../request.js";
-import { promptWithSchema, toWire } from "../schema/wire.js";
-import { type ServedTools, withServedTools, withToolAccess } from "../tools/serve.js";
+import { promptOf, toWire } from "../schema/wire.js";
+import { CLI_RESULT_LENGTH, type ServedTools, withServedTools, withToolAccess } from "../tools/serve.js";
 import { openChannel } from "./channel.js";
 import { ClaudeEvents, PRICE_FIX } from "./events.js";
 import {
@@ -65,7 +65,7 @@ export function claudeCode(options: ClaudeCodeOptions): Agent {
       request.signal.throwIfAborted();
       requireBudget(request, { id, priced, priceFix: PRICE_FIX });
       const claude = await locate(options, sandboxOf(request));
-      return withServedTools(request, (tools) => {
+      return withServedTools(request, CLI_RESULT_LENGTH, (tools) => {
         const env = withToolAccess(claude.env, tools);
         return withScratch((scratch) =>
           call(request, { id, model: options.model, claude: { ...claude, env }, scratch, tools }),
@@ -132,7 +132,7 @@ interface Call {
 
 async function call(request: AgentRequest, { id, model, claude, scratch, tools }: Call): Promise<AgentReply> {
   const wire = toWire(request.schema, claudeDialect);
-  const prompt = FIRST_LINE + (wire ? request.prompt : promptWithSchema(request.prompt, request.schema));
+  const prompt = FIRST_LINE + promptOf(request, wire);
   if (Buffer.byteLength(prompt) > MAX_PROMPT_BYTES) {
     throw failure(verdicts.promptTooLong, { agent: id, detail: "the prompt is over its limit of 10 MB." });
   }
@@ -155,7 +155,14 @@ async function call(request: AgentRequest, { id, model, claude, scratch, tools }
     budget: request.budget,
     priced: hasListPrice(model),
   });
-  const exit = await streamEvents(request, events, { command: claude.command, args, env, cwd: worktree.dir, stdin });
+  const exit = await streamEvents(request, events, {
+    agent: id,
+    command: claude.command,
+    args,
+    env,
+    cwd: worktree.dir,
+    stdin,
+  });
   const [ending, usage] = [events.ending(exit, Date.now()), events.usage()];
   if ("verdict" in ending) {
     throw failure(ending.verdict, { agent: id, detail: ending.detail, loginFix: LOGIN_FIX, usage });

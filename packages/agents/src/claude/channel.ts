@@ -21,7 +21,8 @@ export function openChannel(prompt: string): Channel & { stdin: PassThrough } {
   send({ type: "user", message: { role: "user", content: prompt } });
   return {
     stdin,
-    askCost: () => ask("get_session_cost"),
+    // Questions must not pile up before a CLI that has stopped reading.
+    askCost: () => void (stdin.writableNeedDrain || ask("get_session_cost")),
     interrupt: () => ask("interrupt"),
     close: () => void stdin.end(),
   };

@@ -1,14 +1,15 @@
 import { z } from "zod";
-import { lenient } from "../json.js";
+import { lenient, tokenCount } from "../json.js";
 
 const string = lenient(z.string());
-const number = lenient(z.number());
+const number = lenient(z.number().nonnegative());
+const count = lenient(tokenCount);
 
 const tokensSchema = z.object({
-  input_tokens: number,
-  cache_creation_input_tokens: number,
-  cache_read_input_tokens: number,
-  output_tokens: number,
+  input_tokens: count,
+  cache_creation_input_tokens: count,
+  cache_read_input_tokens: count,
+  output_tokens: count,
 });
 export type Tokens = Partial<z.infer<typeof tokensSchema>>;
 
@@ -19,10 +20,10 @@ const messageSchema = z.object({
 });
 
 const modelUsageSchema = z.object({
-  inputTokens: number,
-  cacheCreationInputTokens: number,
-  cacheReadInputTokens: number,
-  outputTokens: number,
+  inputTokens: count,
+  cacheCreationInputTokens: count,
+  cacheReadInputTokens: count,
+  outputTokens: count,
   costBasis: string,
 });
 
@@ -38,10 +39,12 @@ export const eventSchema = z.object({
   rate_limit_info: lenient(z.object({ status: string, resetsAt: number })),
   error_status: number,
   retry_delay_ms: number,
+  usage_limit: lenient(z.object({ resets_at: number })),
   is_error: lenient(z.boolean()),
   stop_reason: string,
   terminal_reason: string,
   api_error: string,
+  api_error_code: string,
   api_error_status: number,
   result: string,
   errors: lenient(z.array(z.string())),

@@ -1,27 +1,18 @@
 import type { CallBudget, Usage } from "@espalier/tool-context";
 import { canGoOn, describeShortfall, isLimit } from "../budget.js";
 import { type Ending, type EventReader, type Exit, unfinished } from "../cli/run.js";
-import { type Verdict, verdictForStatus, verdicts } from "../failures.js";
-import { isRecord } from "../json.js";
+import { MAX_REPLY_LENGTH, TOO_LONG, verdicts } from "../failures.js";
+import { firstString, isRecord } from "../json.js";
 import { SERVER_NAME } from "../tools/serve.js";
 import type { Channel } from "./channel.js";
 import { type Event, eventSchema } from "./event-schema.js";
+import { classifyClaudeFailure, quotaUntil } from "./failures.js";
 import { ClaudeMeter } from "./meter.js";
 
 export const PRICE_FIX = "Update Claude Code or choose a model that it knows, or set the budget in tokens.";
 
-const API_ERRORS = new Map<string | undefined, Verdict>([
-  ["authentication_failed", verdicts.auth],
-  ["billing_error", verdicts.quota],
-  ["model_not_found", verdicts.setup],
-  ["invalid_request", verdicts.badRequest],
-  ["rate_limit", verdicts.rateLimit],
-]);
-
 /** The first rejections may only mean that a subscription's token is due for a refresh. */
 const MAX_AUTH_REJECTIONS = 3;
-/** Claude Code does not wait, and does not say for how long, when a rate limit asks for more than this. */
-const LONGEST_WAIT_MS = 60_000;
 
 const TOOL_PREFIX = `mcp__${SERVER_NAME}__`;
 
@@ -43,7 +34,8 @@ export class ClaudeEvents implements EventReader {
   private text = { messageId: undefined as string | undefined, value: "" };
   private attemptedOutput: unknown;
   private apiError: string | undefined;
-  private retries: Event[] = [];
+  /** Since the model last answered. */
+  private retries: { last?: Event; rejections: number } = { rejections: 0 };
   private limit: Event["rate_limit_info"];
   private result: Event | undefined;
   private missingTools: string[] = [];
@@ -85,7 +77,8 @@ export class ClaudeEvents implements EventReader {
       this.missingTools = this.call.tools.filter((name) => !event.tools?.includes(TOOL_PREFIX + name));
     }
     if (event.subtype !== "api_retry") return [];
-    this.retries.push(event);
+    const rejections = this.retries.rejections + Number(event.error === "authentication_failed");
+    this.retries = { last: event, rejections };
     return [`retrying after ${event.error_status ?? "a connection error"}`];
   }
 
@@ -93,18 +86,21 @@ export class ClaudeEvents implements EventReader {
     this.apiError = error;
     // A message with an error was written by the CLI, not by the model.
     if (error) return [];
-    this.retries = [];
+    this.retries = { rejections: 0 };
     return (message?.content ?? []).flatMap(({ type, text, name, input }) => {
       if (type === "text") {
         const earlier = this.text.messageId === message?.id ? this.text.value : "";
-        this.text = { messageId: message?.id, value: earlier + (text ?? "") };
+        this.text = {
+          messageId: message?.id,
+          value: earlier.length > MAX_REPLY_LENGTH ? earlier : earlier + (text ?? ""),
+        };
       }
       if (name === "StructuredOutput") this.attemptedOutput = input;
       if (type === "tool_use") this.wants[name === "StructuredOutput" ? "end" : "tools"] = true;
       if (type !== "tool_use" || name === "StructuredOutput" || !isRecord(input)) return [];
       // The tool server reports its own calls.
       if (name?.startsWith(TOOL_PREFIX)) return [];
-      return `${name} ${input.command ?? input.file_path ?? input.pattern ?? ""}`;
+      return `${name} ${firstString(input.command, input.file_path, input.pattern)}`;
     });
   }
 
@@ -121,8 +117,17 @@ export class ClaudeEvents implements EventReader {
     return this.started;
   }
 
+  isFinished(): boolean {
+    return this.result !== undefined;
+  }
+
   isHopeless(): boolean {
-    return this.isRejected() || this.lacksPrice() || this.missingTools.length > 0;
+    const awaitsReset = this.retries.last?.usage_limit !== undefined;
+    return this.isRejected() || this.lacksPrice() || this.missingTools.length > 0 || awaitsReset || this.isFlooded();
+  }
+
+  private isFlooded(): boolean {
+    return this.text.value.length > MAX_REPLY_LENGTH;
   }
 
   private lacksPrice(): boolean {
@@ -130,7 +135,7 @@ export class ClaudeEvents implements EventReader {
   }
 
   private isRejected(): boolean {
-    return this.retries.filter(({ error }) => error === "authentication_failed").length >= MAX_AUTH_REJECTIONS;
+    return this.retries.rejections >= MAX_AUTH_REJECTIONS;
   }
 
   /** `now` is in milliseconds since the epoch. */
@@ -142,6 +147,12 @@ export class ClaudeEvents implements EventReader {
     }
     if (this.isRejected()) return { verdict: verdicts.auth, detail: "the provider rejected the key or login." };
     if (this.lacksPrice()) return { verdict: verdicts.setup, detail: `it has no price for the model. ${PRICE_FIX}` };
+    if (this.isFlooded()) return { verdict: verdicts.outputTooLarge, detail: TOO_LONG };
+    const { last: lastRetry } = this.retries;
+    // Claude Code would wait for hours, where the next agent of a chain could go on.
+    if (lastRetry?.usage_limit) {
+      return { verdict: quotaUntil(lastRetry.usage_limit.resets_at, now), detail: "its usage limit is reached." };
+    }
     const text = this.text.value;
     const ranOut = result?.subtype === "error_max_budget_usd" || (this.overBudget && result?.subtype !== "success");
     // An answer that has been paid for is not thrown away.
@@ -149,33 +160,18 @@ export class ClaudeEvents implements EventReader {
     if (ranOut) return { verdict: verdicts.budgetExhausted, detail: describeShortfall(this.call.budget) };
     if (!result) return unfinished(exit, { started: this.started });
     if (result.stop_reason === "refusal") return { text: text || result.result, stopped: "refused" };
-    if (result.stop_reason === "max_tokens" || this.apiError === "max_output_tokens")
-      return { text, stopped: "cut_off" };
+    const hitLimit = result.stop_reason === "max_tokens" || result.stop_reason === "model_context_window_exceeded";
+    if (hitLimit || this.apiError === "max_output_tokens") return { text, stopped: "cut_off" };
     // The runtime can repair a reply of the wrong shape, which costs less than doing the work again.
     if (result.subtype === "error_max_structured_output_retries") return { output: this.attemptedOutput, text };
     if (result.is_error !== false || result.subtype !== "success") {
       const detail = result.result || result.errors?.join("\n") || exit.stderr || `it ended with ${result.subtype}.`;
-      return { verdict: this.verdict(result, now), detail };
+      const { started, apiError, limit } = this;
+      const verdict = classifyClaudeFailure({ result, started, apiError, limit, lastRetry }, now);
+      return verdict.code === "refused" ? { text: detail, stopped: "refused" } : { verdict, detail };
     }
     if (result.structured_output !== undefined) return { output: result.structured_output, text: result.result };
     if (result.result?.trim()) return { text: result.result };
     return { verdict: verdicts.emptyReply, detail: "it finished without an answer." };
-  }
-
-  private verdict(result: Event, now: number): Verdict {
-    const status = result.api_error_status;
-    if (result.terminal_reason === "prompt_too_long") return verdicts.promptTooLong;
-    if (!this.started && status === undefined && !this.apiError) return verdicts.setup;
-    const unexplained = result.terminal_reason === "api_error" ? verdicts.network : verdicts.crash;
-    const verdict = API_ERRORS.get(this.apiError) ?? (status === undefined ? unexplained : verdictForStatus(status));
-    if (verdict.code !== "rate_limit") return verdict;
-    if (this.limit?.status === "rejected" || result.api_error === "usage_limit_reached") {
-      const resetsAt = this.limit?.resetsAt;
-      return {
-        ...verdicts.quota,
-        retryAfterMs: resetsAt === undefined ? undefined : Math.max(0, resetsAt * 1000 - now),
-      };
-    }
-    return { ...verdict, retryAfterMs: this.retries.at(-1)?.retry_delay_ms ?? LONGEST_WAIT_MS };
   }
 }

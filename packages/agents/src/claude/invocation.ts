@@ -12,7 +12,7 @@ export const FIRST_LINE = "Your task:\n";
 
 /** Claude Code has prices for its aliases and for Anthropic's models, under any cloud's spelling. */
 export const hasListPrice = (model: string): boolean =>
-  /^(opus|sonnet|haiku|fable|opusplan)(\[\w+\])?$|(^|[./])claude-/.test(model);
+  /^(opus|sonnet|haiku|fable|opusplan|best|default)(\[\w+\])?$|(^|[./])claude-/.test(model);
 
 /** The schema travels as one argument, and Linux allows an argument 128 KiB. */
 export const claudeDialect: Dialect = (schema) => {

@@ -1,5 +1,6 @@
 import type { Usage } from "@espalier/tool-context";
 import { tokensOf } from "../budget.js";
+import { addUsage } from "../price.js";
 import type { Event, Tokens } from "./event-schema.js";
 
 function sumTokens(parts: Tokens[]): Usage {
@@ -30,7 +31,9 @@ function finalUsage({ modelUsage, usage, total_cost_usd: usd }: Event): Usage | 
 export class ClaudeMeter {
   /** True once Claude Code has said that it does not know the model's price. */
   isUnpriced = false;
-  private readonly requests: Tokens[] = [];
+  /** The sum of the requests before the newest. */
+  private earlier: Usage | undefined;
+  private newest: Tokens | undefined;
   private final: Usage | undefined;
   private usd: number | undefined;
 
@@ -40,10 +43,9 @@ export class ClaudeMeter {
 
   read(event: Event): void {
     const { type, message, usage } = event.event ?? {};
-    if (type === "message_start") this.requests.push({ ...message?.usage });
-    const current = this.requests.at(-1);
-    if (type === "message_delta" && current) {
-      Object.assign(current, Object.fromEntries(Object.entries(usage ?? {}).filter(([, count]) => count)));
+    if (type === "message_start") [this.earlier, this.newest] = [this.running(), { ...message?.usage }];
+    if (type === "message_delta" && this.newest) {
+      Object.assign(this.newest, Object.fromEntries(Object.entries(usage ?? {}).filter(([, count]) => count)));
     }
     if (event.type === "control_response") this.readCost(event.response?.response?.text ?? "");
     if (event.type !== "result") return;
@@ -53,18 +55,22 @@ export class ClaudeMeter {
 
   /** The first line of the answer to `askCost` is such as "Estimated cost: $0.2110". */
   private readCost(text: string): void {
-    const [, amount, remark = ""] = /^[^\n$]*cost:\s*\$([\d,]+\.?\d*)(.*)/i.exec(text) ?? [];
+    const [, amount, remark = ""] = /^[^\n$]*cost:\s*\$(\d[\d,]{0,15}(?:\.\d+)?)(.*)/i.exec(text.slice(0, 500)) ?? [];
     if (amount) this.usd = Number(amount.replaceAll(",", ""));
     this.isUnpriced ||= remark.includes("unknown model");
   }
 
   /** The tokens of the newest request, all of which the next one reads. */
   context(): number {
-    return tokensOf(sumTokens(this.requests.slice(-1)));
+    return tokensOf(sumTokens([this.newest ?? {}]));
+  }
+
+  private running(): Usage | undefined {
+    return this.newest && addUsage(this.earlier, sumTokens([this.newest]));
   }
 
   total(): Usage | undefined {
-    const running = this.requests.length > 0 ? sumTokens(this.requests) : undefined;
+    const running = this.running();
     // The result may leave out a request that was interrupted.
     const larger = this.final && tokensOf(this.final) >= tokensOf(running) ? this.final : running;
     if (!larger) return undefined;

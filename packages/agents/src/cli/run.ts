@@ -3,8 +3,8 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import type { AgentRequest, Usage } from "@espalier/tool-context";
 import { type ProcessOptions, type ProcessResult, runProcess, worktreeEnvironment } from "@espalier/workspace";
-import { fromProcessError, setupError, type Verdict, verdicts } from "../failures.js";
-import { parseJson } from "../json.js";
+import { failure, fromProcessError, setupError, type Verdict, verdicts } from "../failures.js";
+import { isRecord, parseJson } from "../json.js";
 import type { Environment } from "../options.js";
 import { reportProgress } from "../request.js";
 
@@ -34,13 +34,22 @@ export async function withScratch<T>(use: (scratch: Scratch) => Promise<T>): Pro
 }
 
 const QUERY_TIMEOUT_MS = 30_000;
+const MAX_QUERY_BYTES = 32 * 2 ** 20;
 
 /** Runs a subcommand that calls no model, in an empty folder. */
 export async function query(cli: Cli, args: string[], request?: AgentRequest): Promise<ProcessResult> {
   const timeout = AbortSignal.timeout(QUERY_TIMEOUT_MS);
   const signal = request ? AbortSignal.any([timeout, request.signal]) : timeout;
   const result = await withScratch(({ temp }) =>
-    runProcess({ ...cli, args, cwd: temp, keepBytes: 32 * 2 ** 20, signal, tag: request?.processTag }),
+    runProcess({
+      ...cli,
+      args,
+      cwd: temp,
+      keepBytes: MAX_QUERY_BYTES,
+      maxBytes: MAX_QUERY_BYTES,
+      signal,
+      tag: request?.processTag,
+    }),
   ).catch((error: unknown) => Promise.reject(fromProcessError(error)));
   request?.signal.throwIfAborted();
   if (timeout.aborted) throw setupError(`"${cli.command}" did not answer in 30 seconds. Check that it starts.`);
@@ -53,6 +62,8 @@ export interface EventReader {
   read(event: unknown): string[];
   /** The running total. */
   usage(): Usage | undefined;
+  /** True once the CLI has given its last event. It is ended if it does not exit. */
+  isFinished(): boolean;
   /** True once waiting longer cannot help. The CLI is then ended. */
   isHopeless?(): boolean;
   /** True once the CLI must make no further request. It is then interrupted. */
@@ -65,12 +76,16 @@ export interface EventReader {
 const POLL_MS = 25;
 /** How long an interrupted CLI has to give its result. */
 const INTERRUPT_GRACE_MS = 3000;
+/** How long a CLI has to exit after its last event. */
+const EXIT_GRACE_MS = 5000;
+const MAX_STREAM_BYTES = 2 ** 30;
+const MAX_STRAY_LINES = 10_000;
 
 /** Runs a CLI to its end, feeding `reader` as lines arrive. After an abort it rejects with the signal's reason. */
 export async function streamEvents(
   request: AgentRequest,
   reader: EventReader,
-  options: Pick<ProcessOptions, "command" | "args" | "cwd" | "env" | "stdin">,
+  { agent, ...options }: Pick<ProcessOptions, "command" | "args" | "cwd" | "env" | "stdin"> & { agent: string },
 ): Promise<ProcessResult> {
   const stop = new AbortController();
   const end = (): void => stop.abort();
@@ -80,18 +95,27 @@ export async function streamEvents(
     if (reader.interrupt?.()) grace = setTimeout(end, INTERRUPT_GRACE_MS);
     else end();
   };
+  let usage: Usage | undefined;
   let reported: string | undefined;
   const review = (): void => {
-    const usage = reader.usage();
+    usage = reader.usage();
     if (reader.isHopeless?.()) end();
+    else if (reader.isFinished()) grace ??= setTimeout(end, EXIT_GRACE_MS);
     else if (reader.isOverBudget()) interrupt();
     if (!usage || JSON.stringify(usage) === reported) return;
     reported = JSON.stringify(usage);
     request.onUsage?.(usage);
   };
+  let strayLines = 0;
   const onLine = (line: string): void => {
-    for (const progress of reader.read(parseJson(line))) reportProgress(request, progress);
-    review();
+    const event = parseJson(line);
+    if (isRecord(event) && typeof event.type === "string") {
+      for (const progress of reader.read(event)) reportProgress(request, progress);
+      review();
+    } else if (++strayLines > MAX_STRAY_LINES) {
+      const detail = `it printed over ${MAX_STRAY_LINES} lines that are not events, and was stopped. Check its command.`;
+      throw failure(verdicts.outputTooLarge, { agent, detail, usage });
+    }
   };
   let fault: { error: unknown } | undefined;
   const onTick = (): void => {
@@ -107,13 +131,14 @@ export async function streamEvents(
   const poll = setInterval(onTick, POLL_MS);
   try {
     const env = worktreeEnvironment(options.cwd, options.env ?? process.env);
-    const result = await runProcess({ ...options, env, onLine, signal: stop.signal, tag: request.processTag });
+    const limits = { maxBytes: MAX_STREAM_BYTES, signal: stop.signal, tag: request.processTag };
+    const result = await runProcess({ ...options, ...limits, env, onLine });
     if (fault) throw fault.error;
     review();
     request.signal.throwIfAborted();
     return result;
   } catch (error) {
-    throw fromProcessError(error, reader.usage());
+    throw fromProcessError(error, { agent, usage });
   } finally {
     clearInterval(poll);
     clearTimeout(grace);

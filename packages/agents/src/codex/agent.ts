@@ -13,8 +13,8 @@ import { type Price, priceSchema } from "../price.js";
 import { requireProgram } from "../programs.js";
 import { leaseWorktree, requireSandbox, sandboxOf, type Worktree } from "../request.js";
 import { openaiStrict } from "../schema/dialects.js";
-import { promptWithSchema, toWire } from "../schema/wire.js";
-import { type ServedTools, withServedTools, withToolAccess } from "../tools/serve.js";
+import { promptOf, toWire } from "../schema/wire.js";
+import { CLI_RESULT_LENGTH, type ServedTools, withServedTools, withToolAccess } from "../tools/serve.js";
 import { type CatalogueModel, readCatalogue, withoutEditing } from "./catalogue.js";
 import { type Config, callConfig, customProvider, FOREIGN_VARIABLES, providerConfig } from "./config.js";
 import { denials } from "./denials.js";
@@ -74,7 +74,7 @@ export function codex(options: CodexOptions): Agent {
       const cli = await locateCodex(options);
       if (request.edits === false) catalogue ??= withoutEditing(await readCatalogue(cli, request));
       const models = request.edits === false ? catalogue : undefined;
-      return withServedTools(request, (tools) => {
+      return withServedTools(request, CLI_RESULT_LENGTH, (tools) => {
         const env = withToolAccess(cli.env, tools);
         return withScratch((scratch) =>
           withLogin({ home: scratch.config, userHome: cli.userHome }, () =>
@@ -159,7 +159,7 @@ async function configure(
 async function call(request: AgentRequest, options: Call): Promise<AgentReply> {
   const { id, model, price, cli, scratch } = options;
   const wire = toWire(request.schema, openaiStrict);
-  const stdin = wire ? request.prompt : promptWithSchema(request.prompt, request.schema);
+  const stdin = promptOf(request, wire);
   if (stdin.length > MAX_PROMPT_CHARACTERS && [...stdin].length > MAX_PROMPT_CHARACTERS) {
     throw failure(verdicts.promptTooLong, {
       agent: id,
@@ -178,7 +178,14 @@ async function call(request: AgentRequest, options: Call): Promise<AgentReply> {
 
   const events = new CodexEvents({ newLogEntries: followSessionLog(scratch.config), budget: request.budget, price });
   const env = { ...cli.env, CODEX_HOME: scratch.config };
-  const exit = await streamEvents(request, events, { command: cli.command, args, env, cwd: worktree.dir, stdin });
+  const exit = await streamEvents(request, events, {
+    agent: id,
+    command: cli.command,
+    args,
+    env,
+    cwd: worktree.dir,
+    stdin,
+  });
   const [ending, usage] = [events.ending(exit, new Date()), events.usage()];
   if ("verdict" in ending) {
     throw failure(ending.verdict, { agent: id, detail: ending.detail, loginFix: LOGIN_FIX, usage });

@@ -1,6 +1,6 @@
 import { resolve } from "node:path";
 import type { SandboxSetting } from "@espalier/tool-context";
-import { isRecord } from "../json.js";
+import { isRecord, wellFormed } from "../json.js";
 import type { Worktree } from "../request.js";
 import { SERVER_NAME, TOKEN_VARIABLE, TOOL_TIMEOUT_MS } from "../tools/serve.js";
 
@@ -53,11 +53,15 @@ export interface CodexCall {
   platform: NodeJS.Platform;
 }
 
+const MAX_PATH_LENGTH = 4096;
+
 /** Codex inlines any skill that the prompt names as `$name` or `[$name](path)`, even with skills turned off. */
 function mentionedSkills({ prompt, worktree }: CodexCall): Config[] {
   const names = new Set([...prompt.matchAll(/\$([\w:-]+)/g)].map(([, name]) => name));
-  const links = prompt.matchAll(/\[\$[\w:-]+\]\s*\(\s*(?:skill:\/\/)?([^)\0]+)\)/g);
-  const paths = new Set([...links].map(([, path = ""]) => resolve(worktree.dir, path.trim())));
+  // A link that never closes is consumed too, so that no later one scans the rest again.
+  const links = [...wellFormed(prompt).matchAll(/\[\$[\w:-]+\]\s*\(([^)]*)/g)].map(([, target = ""]) => target.trim());
+  const files = links.filter((link) => link !== "" && link.length <= MAX_PATH_LENGTH && !link.includes("\0"));
+  const paths = new Set(files.map((link) => resolve(worktree.dir, link.replace(/^skill:\/\//, ""))));
   return [...[...names].map((name) => ({ name })), ...[...paths].map((path) => ({ path }))];
 }
 

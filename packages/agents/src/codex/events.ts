@@ -1,19 +1,19 @@
 import type { CallBudget, Usage } from "@espalier/tool-context";
 import { z } from "zod";
-import { canGoOn, describeShortfall, tokensOf } from "../budget.js";
+import { canGoOn, describeShortfall } from "../budget.js";
 import { type Ending, type EventReader, type Exit, unfinished } from "../cli/run.js";
 import { verdicts } from "../failures.js";
-import { lenient } from "../json.js";
-import { type Price, ratesOf, toUsage } from "../price.js";
+import { lenient, tokenCount } from "../json.js";
+import { addUsage, type Price, ratesOf, type TokenCounts, toUsage } from "../price.js";
 import { classifyCodexFailure, stopReason } from "./failures.js";
 
 const string = lenient(z.string());
 const tokens = lenient(
   z.object({
-    input_tokens: z.number(),
-    cached_input_tokens: lenient(z.number()),
-    cache_write_input_tokens: lenient(z.number()),
-    output_tokens: z.number(),
+    input_tokens: tokenCount,
+    cached_input_tokens: lenient(tokenCount),
+    cache_write_input_tokens: lenient(tokenCount),
+    output_tokens: tokenCount,
   }),
 );
 
@@ -40,7 +40,7 @@ const logEntrySchema = z.object({
 
 export interface CodexTerms {
   /** Gives the entries that the session log has gained since it was last called. */
-  newLogEntries(): unknown[];
+  newLogEntries(): Iterable<unknown>;
   budget: CallBudget | undefined;
   price: Price | undefined;
 }
@@ -55,6 +55,7 @@ export class CodexEvents implements EventReader {
   private text = "";
   private failure: string | undefined;
   private cause: unknown;
+  private counts: TokenCounts = { input: 0, read: 0, written: 0, output: 0 };
   private total: Usage | undefined;
   /** The tokens of the newest request, all of which the next one reads. */
   private context = 0;
@@ -70,7 +71,11 @@ export class CodexEvents implements EventReader {
     if (type === "turn.completed") this.completed = true;
     if (type === "turn.failed") this.failure = error?.message ?? "the turn failed.";
     if (type === "item.completed" && item?.type === "agent_message") this.text = item.text ?? "";
-    this.count(usage);
+    if (usage) {
+      // The log has the requests one by one, which their price may depend on.
+      this.readLog();
+      this.count(usage);
+    }
     if (type === "error" && message?.startsWith("Reconnecting")) {
       this.readLog();
       this.goesOn = true;
@@ -83,16 +88,22 @@ export class CodexEvents implements EventReader {
     return item?.changes?.map(({ path }) => `edit ${path}`) ?? [];
   }
 
-  /** Every figure is a total for the call. The two sources may be out of step, so the larger one stands. */
-  private count(counts: z.infer<typeof tokens>): void {
-    if (!counts) return;
-    const read = counts.cached_input_tokens ?? 0;
-    const written = counts.cache_write_input_tokens ?? 0;
-    const total = toUsage(
-      { input: counts.input_tokens - read, read, written, output: counts.output_tokens },
-      this.terms.price,
-    );
-    if (tokensOf(total) >= tokensOf(this.total)) this.total = total;
+  /** Every figure is a total for the call. The two sources may be out of step, so only what has grown is added. */
+  private count(given: z.infer<typeof tokens>): void {
+    if (!given) return;
+    const read = given.cached_input_tokens ?? 0;
+    const totals = {
+      input: given.input_tokens - read,
+      read,
+      written: given.cache_write_input_tokens ?? 0,
+      output: given.output_tokens,
+    };
+    const added = { ...totals };
+    for (const kind of ["input", "read", "written", "output"] as const) {
+      added[kind] = Math.max(0, totals[kind] - this.counts[kind]);
+      this.counts[kind] += added[kind];
+    }
+    this.total = addUsage(this.total, toUsage(added, this.terms.price));
   }
 
   private readLog(): void {
@@ -109,10 +120,15 @@ export class CodexEvents implements EventReader {
 
   isOverBudget(): boolean {
     const { budget, price } = this.terms;
-    const cheapest = price ? Math.min(price.input, ratesOf(price).cachedInput) : 0;
+    const rates = price && ratesOf(price, this.context);
+    const cheapest = rates ? Math.min(rates.input, rates.cachedInput) : 0;
     const next = { tokens: this.context, usd: (this.context * cheapest) / 1e6 };
     this.overBudget ||= this.goesOn && !canGoOn(budget, { spent: this.total, next });
     return this.overBudget;
+  }
+
+  isFinished(): boolean {
+    return this.completed || this.failure !== undefined;
   }
 
   usage(): Usage | undefined {
@@ -128,9 +144,9 @@ export class CodexEvents implements EventReader {
     }
     if (this.failure !== undefined) {
       const failure = { message: this.failure, cause: this.cause };
-      const stopped = stopReason(failure);
-      if (stopped) return { text: text || failure.message, stopped };
-      return { verdict: classifyCodexFailure(failure, now), detail: failure.message };
+      const verdict = classifyCodexFailure(failure, now);
+      const stopped = verdict.code === "refused" ? "refused" : stopReason(failure);
+      return stopped ? { text: text || failure.message, stopped } : { verdict, detail: failure.message };
     }
     if (!this.started && /required MCP servers failed/.test(exit.stderr)) {
       return { verdict: verdicts.toolsUnavailable, detail: `it did not load the task's tools.\n${exit.stderr}` };

@@ -1,6 +1,8 @@
-import { closeSync, existsSync, fstatSync, openSync, readdirSync, readSync } from "node:fs";
+import { closeSync, existsSync, openSync, readdirSync, readSync, statSync } from "node:fs";
 import { chmod, copyFile, lstat, readFile, realpath, rename, symlink, writeFile } from "node:fs/promises";
 import { basename, dirname, join, resolve } from "node:path";
+import { StringDecoder } from "node:string_decoder";
+import { LineSplitter } from "@espalier/workspace";
 import { homeOf } from "../cli/environment.js";
 import { setupError } from "../failures.js";
 import { parseJson } from "../json.js";
@@ -51,22 +53,30 @@ export async function withLogin<T>(
   }
 }
 
-/** Gives a function that returns the entries which the session log in `home` has gained since its last call. */
-export function followSessionLog(home: string): () => unknown[] {
+const READ_BYTES = 2 ** 16;
+
+/** Gives a function that yields the entries which the session log in `home` has gained since its last call. */
+export function followSessionLog(home: string): () => Iterable<unknown> {
   const folder = join(home, "sessions");
   const list = (): string[] => (existsSync(folder) ? readdirSync(folder, { recursive: true, encoding: "utf8" }) : []);
+  const [chunk, decoder] = [Buffer.alloc(READ_BYTES), new StringDecoder()];
+  const entries: unknown[] = [];
+  const lines = new LineSplitter((line) => entries.push(parseJson(line)));
   let name: string | undefined;
   let offset = 0;
-  return () => {
+  return function* () {
     name ??= list().find((path) => path.endsWith(".jsonl"));
-    if (!name) return [];
-    const file = openSync(join(folder, name), "r");
+    const path = name && join(folder, name);
+    const size = (path && statSync(path, { throwIfNoEntry: false })?.size) || 0;
+    if (!path || size <= offset) return;
+    const file = openSync(path, "r");
     try {
-      const added = Buffer.alloc(Math.max(0, fstatSync(file).size - offset));
-      readSync(file, added, { position: offset });
-      const whole = added.subarray(0, added.lastIndexOf("\n") + 1);
-      offset += whole.length;
-      return whole.toString().split("\n").filter(Boolean).map(parseJson);
+      for (let read = 1; read > 0 && offset < size; ) {
+        read = readSync(file, chunk, { position: offset });
+        offset += read;
+        lines.push(decoder.write(chunk.subarray(0, read)));
+        yield* entries.splice(0);
+      }
     } finally {
       closeSync(file);
     }

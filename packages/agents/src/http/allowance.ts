@@ -33,34 +33,50 @@ interface Tokens {
   output: number;
 }
 
+interface Purchase {
+  fixed: Tokens;
+  each: Tokens;
+  /** The input of its largest request, before any of `each`. */
+  largest: number;
+}
+
 /** How many times `each` can be paid for after `fixed`. Input has its dearest rate, since a cache may miss. */
-function affordable({ tokens, usd, price }: Funds, { fixed, each }: { fixed: Tokens; each: Tokens }): number {
+function affordable({ tokens, usd, price }: Funds, { fixed, each, largest }: Purchase): number {
   const byTokens = (tokens - fixed.input - fixed.output) / (each.input + each.output);
   if (!price) return Math.floor(byTokens);
-  const rates = ratesOf(price);
-  const inputRate = Math.max(rates.input, rates.cacheWrite, rates.cachedInput);
-  const cost = ({ input, output }: Tokens): number => input * inputRate + output * rates.output;
-  const spare = usd * 1e6 - cost(fixed);
-  const byUsd = spare < 0 ? -1 : cost(each) === 0 ? Infinity : spare / cost(each);
-  return Math.floor(Math.min(byTokens, byUsd));
+  const timesAt = (size: number): number => {
+    const rates = ratesOf(price, size);
+    const inputRate = Math.max(rates.input, rates.cacheWrite, rates.cachedInput);
+    const cost = ({ input, output }: Tokens): number => input * inputRate + output * rates.output;
+    const spare = usd * 1e6 - cost(fixed);
+    return spare < 0 ? -1 : cost(each) === 0 ? Infinity : spare / cost(each);
+  };
+  // Either every request stays short, or all are paid for as long ones.
+  const headroom = (price.long?.above ?? Infinity) - largest;
+  const whileShort = headroom < 0 ? -1 : Math.min(timesAt(largest), each.input > 0 ? headroom / each.input : Infinity);
+  return Math.floor(Math.min(byTokens, Math.max(whileShort, timesAt(Infinity))));
 }
 
 /** The most output for a request that may call tools, so that an answer can still follow it. Undefined if too little. */
 export function workAllowance(funds: Funds, input: number): number | undefined {
-  const fixed = { input: input + boundAfter({ input, output: 0 }) + 1, output: ANSWER_TOKENS };
-  const output = affordable(funds, { fixed, each: { input: REREAD_FACTOR, output: 1 } });
+  const largest = boundAfter({ input, output: 0 }) + 1;
+  const fixed = { input: input + largest, output: ANSWER_TOKENS };
+  const output = affordable(funds, { fixed, each: { input: REREAD_FACTOR, output: 1 }, largest });
   return output >= LEAST_WORK_TOKENS ? output : undefined;
 }
 
 /** The most output for the last request of a call. Undefined if too little. */
 export function answerAllowance(funds: Funds, input: number): number | undefined {
-  const output = affordable(funds, { fixed: { input, output: 0 }, each: { input: 0, output: 1 } });
+  const output = affordable(funds, { fixed: { input, output: 0 }, each: { input: 0, output: 1 }, largest: input });
   return output >= LEAST_ANSWER_TOKENS ? output : undefined;
 }
 
 /** How many bytes of tool results can join `input` and still leave enough for the answer. */
 export const roomForResults = (funds: Funds, input: number): number =>
-  Math.max(0, affordable(funds, { fixed: { input, output: ANSWER_TOKENS }, each: { input: 1, output: 0 } }));
+  Math.max(
+    0,
+    affordable(funds, { fixed: { input, output: ANSWER_TOKENS }, each: { input: 1, output: 0 }, largest: input }),
+  );
 
 const CUT_NOTE = "\n[cut: the budget is nearly spent]";
 

@@ -1,6 +1,13 @@
 import { join, relative } from "node:path";
 import type { AgentRequest } from "@espalier/tool-context";
-import { findProgram, type ProcessOptions, type ProcessResult, runConfined, withoutSecrets } from "@espalier/workspace";
+import {
+  findProgram,
+  type ProcessOptions,
+  type ProcessResult,
+  runConfined,
+  WorkspaceError,
+  withoutSecrets,
+} from "@espalier/workspace";
 import { sandboxOf, type Worktree } from "../request.js";
 import { ToolProblem } from "../tools/task-tools.js";
 import { inside, MAX_RESULT } from "./files.js";
@@ -91,6 +98,9 @@ export async function searchFiles(
     timeoutSeconds: SEARCH_TIMEOUT_SECONDS,
     onLine,
     stop,
+  }).catch((error: unknown) => {
+    if (!(error instanceof WorkspaceError) || error.code !== "output_too_large") throw error;
+    throw new ToolProblem("A matching line is too long to show. Narrow the path, or use the shell.");
   });
   if (stopped) return [...matches, "[stopped early: narrow the search]"].join("\n");
   if (exitCode !== 0 && exitCode !== 1) throw new ToolProblem(stderr);

@@ -24,7 +24,8 @@ export function replyOf(step: ModelStep, format: ReplyFormat | undefined): Agent
   const raw = [step.text, step.rawInput].filter(Boolean).join("\n");
   if (step.finishReason === "length") return { text: raw, stopped: "cut_off" };
   if (step.finishReason === "content-filter") return { text: raw, stopped: "refused" };
-  if (step.calls.length === 0) return { text: step.text };
+  // A server without a reasoning parser leaves the model's drafts before its answer.
+  if (step.calls.length === 0) return { text: step.text.replace(/^\s*<think>.*?<\/think>\s*/s, "") };
   const call = format && step.calls.findLast(({ name }) => name === REPLY_TOOL);
   if (!call) return undefined;
   if (call.isValid) return { output: format.unwrap(call.input), text: step.text };
@@ -38,6 +39,19 @@ export const resultPart = ({ id, name }: ToolCall, { text, isError }: ToolResult
   output: { type: isError ? "error-text" : "text", value: text },
 });
 
+/**
+ * Claude's thinking is signed for the tools and messages before it, and is refused once those have changed. Other
+ * providers need theirs back whatever has changed.
+ */
+export const withoutSignedThinking = (messages: ModelMessage[]): ModelMessage[] =>
+  messages.map((message) => {
+    if (message.role !== "assistant" || typeof message.content === "string") return message;
+    const content = message.content.filter(
+      (part) => part.type !== "reasoning" || !(part.providerOptions?.anthropic ?? part.providerOptions?.bedrock),
+    );
+    return { ...message, content };
+  });
+
 const DROPPED = { type: "text", value: "[dropped to make room]" } as const;
 
 /** The conversation without the older half of the tool results that it still has. Undefined when it has none. */
@@ -47,7 +61,7 @@ export function withoutOldResults(messages: ModelMessage[]): ModelMessage[] | un
     .filter((part) => part.type === "tool-result" && part.output !== DROPPED);
   if (results.length === 0) return undefined;
   const old = new Set(results.slice(0, Math.ceil(results.length / 2)));
-  return messages.map((message) =>
+  return withoutSignedThinking(messages).map((message) =>
     message.role === "tool"
       ? { ...message, content: message.content.map((part) => (old.has(part) ? { ...part, output: DROPPED } : part)) }
       : message,

@@ -1,75 +1,83 @@
-import { type Verdict, verdictForErrorBody, verdictForStatus, verdicts } from "../failures.js";
-import { isRecord, parseJson } from "../json.js";
+import { plausibleWait, TOO_LONG, type Verdict, verdictForStatus, verdicts } from "../failures.js";
+import { firstString, isRecord, parseJson } from "../json.js";
+import { type ProviderError, providerErrorIn, untilReset, verdictForError } from "../provider-errors.js";
+
+/** Ends an answer that has gone past a limit on size. */
+export class AnswerTooLarge extends Error {}
 
 /** A rate limit that lasts longer than this is treated as an exhausted quota. */
 const LONGEST_RATE_LIMIT_MS = 15 * 60_000;
 
-function retryAfter(headers: unknown, body: Record<string, unknown>, now: number): number | undefined {
-  const { "retry-after-ms": ms, "retry-after": after } = isRecord(headers) ? headers : {};
-  const candidates = [
-    Number(ms ?? Number.NaN),
-    Number(after ?? Number.NaN) * 1000,
-    Date.parse(String(after)) - now,
-    Number(body.resets_at ?? Number.NaN) * 1000 - now,
-  ];
-  const wait = candidates.find(Number.isFinite);
-  return wait === undefined ? undefined : Math.max(0, wait);
-}
-
-/** The provider's error object. An error inside a stream arrives as that object, or as the event around it. */
-function errorBody(error: Record<string, unknown>): Record<string, unknown> {
-  const body = typeof error.responseBody === "string" ? parseJson(error.responseBody) : error;
-  if (!isRecord(body)) return {};
-  return isRecord(body.error) ? body.error : body;
+/** A wait of zero or a date in the past is no advice, as in the providers' own clients. */
+function retryAfter(headers: Record<string, unknown>, now: number): number | undefined {
+  const [ms, after] = [firstString(headers["retry-after-ms"]), firstString(headers["retry-after"])];
+  const byDate = /^[A-Za-z]/.test(after) ? Date.parse(after) - now : Number.NaN;
+  return [Number(ms), Number(after) * 1000, byDate].map(plausibleWait).find(Boolean);
 }
 
 const CONNECTION_CODES = /^(E(CONN|PIPE|TIMEDOUT|NET|HOST|NOTFOUND|AI_AGAIN)|UND_ERR_)/;
 const BROKEN_ANSWERS = /^AI_(APICall|JSONParse|TypeValidation|InvalidResponseData|EmptyResponseBody|NoOutputGenerated)/;
 
-function isBrokenConnection(error: unknown, depth = 0): boolean {
-  if (!isRecord(error) || depth > 5) return false;
-  return CONNECTION_CODES.test(String(error.code)) || isBrokenConnection(error.cause, depth + 1);
-}
+const withCauses = (error: unknown, depth = 0): Record<string, unknown>[] =>
+  isRecord(error) && depth <= 5 ? [error, ...withCauses(error.cause, depth + 1)] : [];
 
-function verdictOf(error: Record<string, unknown>, body: Record<string, unknown>): Verdict {
-  const named = verdictForErrorBody(body);
-  const status = Number(error.statusCode ?? body.code);
-  if (status === 400 && named?.kind === "transient") return verdicts.badRequest;
+function verdictOf(error: Record<string, unknown>, body: ProviderError, status: number): Verdict {
+  const [named, name] = [verdictForError(body), firstString(error.name)];
+  if ((status === 400 || status === 413) && named?.kind === "transient") return verdictForStatus(status);
   if (named) return named;
   if (status >= 400 && status < 600) return verdictForStatus(status);
-  if (/LoadAPIKey|Authentication/.test(String(error.name))) return verdicts.auth;
-  if (/NoSuchModel|UnsupportedModelVersion|LoadSetting/.test(String(error.name))) return verdicts.setup;
+  if (/LoadAPIKey|Authentication/.test(name)) return verdicts.auth;
+  if (/NoSuchModel|UnsupportedModelVersion|LoadSetting/.test(name)) return verdicts.setup;
   // Tool calls are forbidden only once the steps have run out.
-  if (/ToolChoiceViolation/.test(String(error.name))) return { kind: "fatal", code: "max_steps" };
-  if (isBrokenConnection(error) || BROKEN_ANSWERS.test(String(error.name))) return verdicts.network;
+  if (/ToolChoiceViolation/.test(name)) return { kind: "fatal", code: "max_steps" };
+  const isBroken = withCauses(error).some(({ code }) => CONNECTION_CODES.test(firstString(code)));
+  if (isBroken || BROKEN_ANSWERS.test(name)) return verdicts.network;
   if (error instanceof Error) return { kind: "fatal", code: "model_error" };
   return body.type === "invalid_request_error" ? verdicts.badRequest : verdicts.serverError;
 }
 
+export interface ModelFailure {
+  verdict: Verdict;
+  detail: string;
+  /** The server says that sending the request again now is of no use. */
+  isFinal?: boolean;
+}
+
 /** The verdict on whatever a model request threw. `now` is in milliseconds since the epoch. */
-export function classifyModelError(thrown: unknown, now: number): { verdict: Verdict; detail: string } {
-  const error = isRecord(thrown) ? thrown : { message: String(thrown) };
-  const body = errorBody(error);
-  const verdict = verdictOf(error, body);
-  const status = Number(error.statusCode) >= 400 ? ` (HTTP ${error.statusCode})` : "";
-  const detail = `${body.message || error.message || "the request failed"}${status}`;
+export function classifyModelError(thrown: unknown, now: number): ModelFailure {
+  const error = isRecord(thrown) ? thrown : { message: firstString(thrown) };
+  if (withCauses(error).some((each) => each instanceof AnswerTooLarge || each.type === "max-buffer-size-exceeded")) {
+    return { verdict: verdicts.outputTooLarge, detail: TOO_LONG };
+  }
+  // An error inside a stream arrives as the provider's object, or as the event around it.
+  const body = providerErrorIn(typeof error.responseBody === "string" ? parseJson(error.responseBody) : error);
+  const status = typeof error.statusCode === "number" ? error.statusCode : undefined;
+  const headers = isRecord(error.responseHeaders) ? error.responseHeaders : {};
+  const advice = headers["x-should-retry"];
+  const plain = verdictOf(error, body, status ?? Number(body.code));
+  const verdict = advice === "true" && plain === verdicts.badRequest ? verdicts.serverError : plain;
+  const said = body.message || firstString(error.message) || "the request failed";
+  const detail = `${said.slice(0, 1500)}${status && status >= 400 ? ` (HTTP ${status})` : ""}`;
   if (verdict.kind === "fatal") return { verdict, detail };
-  const retryAfterMs = retryAfter(error.responseHeaders, body, now);
+  const retryAfterMs = retryAfter(headers, now) ?? untilReset(body, now);
   const isLasting = verdict.code === "rate_limit" && (retryAfterMs ?? 0) > LONGEST_RATE_LIMIT_MS;
-  return { verdict: { ...(isLasting ? verdicts.quota : verdict), retryAfterMs }, detail };
+  return { verdict: { ...(isLasting ? verdicts.quota : verdict), retryAfterMs }, detail, isFinal: advice === "false" };
 }
 
 const MAX_RETRIES = 4;
 const LONGEST_WAIT_MS = 60_000;
 
-/** How long to wait before sending the request again, or undefined to give the failure to the caller. */
-export function retryDelay({ kind, retryAfterMs }: Verdict, retriesSoFar: number): number | undefined {
+/**
+ * How long to wait before sending the request again, or undefined to give the failure to the caller. `chance`, from 0
+ * to 1, shortens a backoff by up to a quarter, so that parallel calls do not come back together.
+ */
+export function retryDelay({ kind, retryAfterMs }: Verdict, retriesSoFar: number, chance = 0): number | undefined {
   if (kind !== "transient" || retriesSoFar >= MAX_RETRIES) return undefined;
-  const delay = retryAfterMs ?? 1000 * 2 ** retriesSoFar;
+  const delay = retryAfterMs ?? 1000 * 2 ** retriesSoFar * (1 - chance / 4);
   return delay <= LONGEST_WAIT_MS ? delay : undefined;
 }
 
 /** Whether the provider refused the limit on output, which costs nothing and can be tried again with a lower one. */
-export const refusesOutputLimit = ({ verdict, detail }: { verdict: Verdict; detail: string }): boolean =>
+export const refusesOutputLimit = ({ verdict, detail }: ModelFailure): boolean =>
   ["bad_request", "prompt_too_long"].includes(verdict.code ?? "") &&
-  /max_(completion_|output_)?tokens|in the completion/.test(detail);
+  /max_(completion_|output_)?tokens|in the completion|\d+ (output tokens|in the output)/.test(detail);

@@ -5,10 +5,17 @@ import { describeShortfall } from "../budget.js";
 import { failure, fromProcessError, type Verdict, verdicts } from "../failures.js";
 import { type Price, toUsage } from "../price.js";
 import { reportProgress } from "../request.js";
-import { promptWithSchema } from "../schema/wire.js";
+import { promptOf } from "../schema/wire.js";
 import type { ToolResult } from "../tools/task-tools.js";
 import { answerAllowance, bytesOf, workAllowance } from "./allowance.js";
-import { type ReplyFormat, replyFormat, replyOf, resultPart, withoutOldResults } from "./conversation.js";
+import {
+  type ReplyFormat,
+  replyFormat,
+  replyOf,
+  resultPart,
+  withoutOldResults,
+  withoutSignedThinking,
+} from "./conversation.js";
 import { classifyModelError, refusesOutputLimit, retryDelay } from "./failures.js";
 import { Meter } from "./meter.js";
 import { type ModelStep, requestStep, type ToolCall } from "./model-step.js";
@@ -32,6 +39,10 @@ const NO_ANSWER = "You gave no answer. Give your final answer now.";
 const BUDGET_LOW = "The budget is nearly spent. Give your final answer now, from what you have done so far.";
 /** A request under a budget must limit its output. A model that refuses this much is tried with half, and so on. */
 const OUTPUT_CEILING = { first: 64_000, least: 1000 };
+/** Anthropic's limit, and far more than any context window holds. */
+const MAX_REQUEST_BYTES = 32_000_000;
+const MAX_CALLS_PER_STEP = 128;
+const TOO_MANY_CALLS = `It did not run: one answer may make ${MAX_CALLS_PER_STEP} tool calls.`;
 
 /** How the next request is made. */
 interface Terms {
@@ -57,7 +68,7 @@ export class ToolLoop {
   ) {
     this.format = replyFormat(options.model, request.schema);
     this.toolbox = createToolbox(request, { apiKey: options.apiKey });
-    const prompt = this.format ? request.prompt : promptWithSchema(request.prompt, request.schema);
+    const prompt = promptOf(request, this.format);
     this.messages = [{ role: "user", content: prompt }];
     this.meter = new Meter({ budget: request.budget, price: options.price, content: [prompt, this.tools(false)] });
     this.ceiling = options.maxOutputTokens ?? OUTPUT_CEILING.first;
@@ -99,11 +110,12 @@ export class ToolLoop {
     const results: ToolResult[] = [];
     for (const call of calls) {
       this.request.signal.throwIfAborted();
-      const result = isClosing
-        ? { text: NO_STEPS_LEFT, isError: true }
-        : await this.toolbox.run(call.name, call.input).catch((error: unknown) => {
-            throw fromProcessError(error, this.meter.usage);
-          });
+      const result =
+        isClosing || results.length >= MAX_CALLS_PER_STEP
+          ? { text: isClosing ? NO_STEPS_LEFT : TOO_MANY_CALLS, isError: true }
+          : await this.toolbox.run(call.name, call.input).catch((error: unknown) => {
+              throw fromProcessError(error, { usage: this.meter.usage });
+            });
       results.push(result);
     }
     return results;
@@ -136,9 +148,12 @@ export class ToolLoop {
   }
 
   private async send({ mustAnswer, maxOutputTokens }: Terms): Promise<ModelStep> {
+    if (bytesOf(this.messages) > MAX_REQUEST_BYTES) {
+      throw Object.assign(new Error("the conversation is over its limit of 32 MB."), { code: "request_too_large" });
+    }
     const step = await requestStep({
       model: this.options.model,
-      messages: this.messages,
+      messages: mustAnswer ? withoutSignedThinking(this.messages) : this.messages,
       tools: this.tools(mustAnswer),
       textOnly: mustAnswer && !this.format,
       maxOutputTokens,
@@ -170,14 +185,20 @@ export class ToolLoop {
         return { step: await this.send(terms), terms };
       } catch (error) {
         request.signal.throwIfAborted();
-        const { verdict, detail } = classifyModelError(error, Date.now());
+        const { verdict, detail, isFinal } = classifyModelError(error, Date.now());
+        if (verdict.code === "refused") {
+          return {
+            step: { text: this.hideKey(detail), rawInput: "", calls: [], finishReason: "content-filter", messages: [] },
+            terms,
+          };
+        }
         if (refusesOutputLimit({ verdict, detail }) && this.lowerCeiling(terms)) continue;
         if (verdict.code === "max_steps" && this.isLast) throw this.exhausted();
         const shorter = verdict.code === "prompt_too_long" ? withoutOldResults(this.messages) : undefined;
-        const delay = shorter ? 0 : retryDelay(verdict, retries++);
+        const delay = shorter ? 0 : isFinal ? undefined : retryDelay(verdict, retries++, Math.random());
         if (delay === undefined) throw this.fail(verdict, detail, error);
         this.messages = shorter ?? this.messages;
-        reportProgress(request, `retrying: ${detail}`);
+        reportProgress(request, `retrying: ${this.hideKey(detail)}`);
         await sleep(delay, undefined, { signal: request.signal }).catch(() => {});
       }
     }
@@ -189,10 +210,14 @@ export class ToolLoop {
     return failure(verdicts.budgetExhausted, { agent: id, detail: describeShortfall(this.request.budget), usage });
   }
 
+  /** Some servers quote the key that they refuse. A short one is a placeholder, and may be a common word. */
+  private hideKey(detail: string): string {
+    const { apiKey } = this.options;
+    return apiKey && apiKey.length >= 12 ? detail.replaceAll(apiKey, "[key]") : detail;
+  }
+
   private fail(verdict: Verdict, detail: string, cause?: unknown): AgentError {
-    const { id, loginFix, apiKey } = this.options;
-    // Some servers quote the key that they refuse. A short one is a placeholder, and may be a common word.
-    const safe = apiKey && apiKey.length >= 12 ? detail.replaceAll(apiKey, "[key]") : detail;
-    return failure(verdict, { agent: id, detail: safe, loginFix, usage: this.meter.usage, cause });
+    const { id, loginFix } = this.options;
+    return failure(verdict, { agent: id, detail: this.hideKey(detail), loginFix, usage: this.meter.usage, cause });
   }
 }

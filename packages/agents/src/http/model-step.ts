@@ -1,5 +1,7 @@
 import { type FinishReason, jsonSchema, type LanguageModel, type ModelMessage, streamText, type ToolSet } from "ai";
+import { MAX_REPLY_LENGTH } from "../failures.js";
 import type { TokenCounts } from "../price.js";
+import { AnswerTooLarge } from "./failures.js";
 import type { ToolDeclaration } from "./tools.js";
 import { countsOf, openingCounts } from "./usage.js";
 
@@ -36,6 +38,14 @@ export interface StepRequest {
   onUsage(counts: TokenCounts): void;
 }
 
+/** The SDK holds every part of a stream until its end, and makes two of each event. */
+const MAX_EVENTS = 400_000;
+const MAX_BROKEN_EVENTS = 100;
+
+/** Reasons for which compatible servers end an answer, and that the SDK does not know. */
+const BROKE_OFF = ["error", "abort", "network_error", "insufficient_system_resource"];
+const RAN_OUT = ["model_length", "max_tokens"];
+
 const CACHED = { anthropic: { cacheControl: { type: "ephemeral" } } };
 
 /** Marks the prompt and the newest message, so that each request reads all of the previous one from the cache. */
@@ -59,6 +69,7 @@ function toToolSet({ tools, model }: StepRequest): ToolSet {
 export async function requestStep(request: StepRequest): Promise<ModelStep> {
   // Left unset, the SDK announces its warnings on standard output, which belongs to the result of a run.
   globalThis.AI_SDK_LOG_WARNINGS ??= false;
+  const stop = new AbortController();
   const result = streamText({
     model: request.model,
     messages: withCachePoints(request.messages),
@@ -66,7 +77,7 @@ export async function requestStep(request: StepRequest): Promise<ModelStep> {
     toolChoice: request.textOnly ? "none" : "auto",
     maxOutputTokens: request.maxOutputTokens,
     providerOptions: { openai: { store: false } },
-    abortSignal: request.signal,
+    abortSignal: AbortSignal.any([request.signal, stop.signal]),
     maxRetries: 0,
     includeRawChunks: true,
     // Errors are read from the stream. Without a handler the SDK also prints them.
@@ -75,11 +86,14 @@ export async function requestStep(request: StepRequest): Promise<ModelStep> {
   const step: ModelStep = { text: "", rawInput: "", calls: [], finishReason: "other", messages: [] };
   const errors: unknown[] = [];
   let hasEnding = false;
+  let [parts, length] = [0, 0];
   let opening: TokenCounts | undefined;
   try {
     for await (const part of result.fullStream) {
       if (part.type === "raw") opening ??= openingCounts(part.rawValue);
-      if (part.type === "error") errors.push(part.error);
+      if (part.type === "error" && errors.push(part.error) > MAX_BROKEN_EVENTS) break;
+      length += "text" in part ? part.text.length : "delta" in part ? part.delta.length : 0;
+      if (++parts > 2 * MAX_EVENTS || length > MAX_REPLY_LENGTH) throw new AnswerTooLarge();
       if (part.type === "text-delta") step.text += part.text;
       if (part.type === "tool-input-start") step.rawInput = "";
       if (part.type === "tool-input-delta") step.rawInput += part.delta;
@@ -87,12 +101,14 @@ export async function requestStep(request: StepRequest): Promise<ModelStep> {
         step.calls.push({ id: part.toolCallId, name: part.toolName, input: part.input, isValid: !part.invalid });
       }
       if (part.type === "finish-step") {
-        step.finishReason = part.finishReason;
-        hasEnding = part.rawFinishReason !== undefined || !["other", "error"].includes(part.finishReason);
+        const { finishReason, rawFinishReason: raw } = part;
+        step.finishReason = RAN_OUT.includes(raw ?? "") ? "length" : finishReason;
+        hasEnding = raw === undefined ? !["other", "error"].includes(finishReason) : !BROKE_OFF.includes(raw);
         step.counts = countsOf(part.usage);
       }
     }
   } finally {
+    if (!hasEnding) stop.abort();
     const counts = step.counts ?? opening;
     if (counts) request.onUsage(counts);
   }

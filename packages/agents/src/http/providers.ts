@@ -4,6 +4,7 @@ import { z } from "zod";
 import { failure, verdicts } from "../failures.js";
 import { checkOptions, httpUrl, text } from "../options.js";
 import { type LoopSettings, loopAgent, loopShape } from "./agent.js";
+import { boundedFetch, chatFetch } from "./fetch.js";
 
 export interface AnthropicOptions extends LoopSettings {
   model: string;
@@ -48,7 +49,7 @@ export function anthropic(options: AnthropicOptions): Agent {
   const load = async (apiKey: string | undefined): Promise<LanguageModel> => {
     const { createAnthropic } = await import("@ai-sdk/anthropic");
     const url = options.baseURL ?? (process.env.ANTHROPIC_BASE_URL || ANTHROPIC_URL);
-    return createAnthropic({ apiKey, baseURL: url.replace(/(\/v1)?\/*$/, "/v1") })(options.model);
+    return createAnthropic({ apiKey, fetch: boundedFetch, baseURL: url.replace(/(\/v1)?\/*$/, "/v1") })(options.model);
   };
   return loopAgent({ id, loginFix, key, load }, options);
 }
@@ -69,13 +70,17 @@ export function openaiCompatible(options: OpenAICompatibleOptions): Agent {
     if (options.api === "responses" || isOpenai()) {
       const { createOpenAI } = await import("@ai-sdk/openai");
       // An absent key would make the provider read OPENAI_API_KEY.
-      const provider = createOpenAI({ apiKey: apiKey ?? "none", baseURL: url() });
+      const provider = createOpenAI({ apiKey: apiKey ?? "none", baseURL: url(), fetch: boundedFetch });
       return provider[options.api ?? "responses"](options.model);
     }
     const { createOpenAICompatible } = await import("@ai-sdk/openai-compatible");
-    return createOpenAICompatible({ name: "openaiCompatible", apiKey, baseURL: url(), includeUsage: true })(
-      options.model,
-    );
+    return createOpenAICompatible({
+      name: "openaiCompatible",
+      apiKey,
+      baseURL: url(),
+      includeUsage: true,
+      fetch: chatFetch(),
+    })(options.model);
   };
   return loopAgent({ id, loginFix, key, load }, options);
 }

@@ -1,6 +1,6 @@
 import type { AgentRequest, Tool } from "@espalier/tool-context";
 import { type ZodType, z } from "zod";
-import { isRecord } from "../json.js";
+import { firstString, isRecord } from "../json.js";
 import { leaseWorktree, reportProgress, type Worktree } from "../request.js";
 import type { JsonSchema } from "../schema/json-schema.js";
 import {
@@ -81,13 +81,6 @@ const OWN_TOOLS: Record<string, OwnTool> = {
   }),
 };
 
-/** Keeps the start and, since failures are reported last, more of the end. */
-function capped(text: string): string {
-  if (text.length <= MAX_RESULT) return text;
-  const [head, tail] = [MAX_RESULT / 4, (MAX_RESULT * 3) / 4 - 100];
-  return `${text.slice(0, head)}\n[${text.length - head - tail} characters left out]\n${text.slice(-tail)}`;
-}
-
 /** The task's tools by the names that the model sees. One named like a tool of the agent's own gets a prefix. */
 function renamed(tools: Record<string, Tool>): Map<string, Tool> {
   const offered = new Map<string, Tool>();
@@ -129,7 +122,7 @@ export function createToolbox(request: AgentRequest, { apiKey }: { apiKey: strin
     if (!declaration) throw new ToolProblem(`There is no tool named ${name}.`);
     const input = declaration.unwrap(wireInput);
     const tool = ownTools.get(name);
-    const subject = tool && isRecord(input) ? (input.command ?? input.pattern ?? input.path ?? "") : "";
+    const subject = tool && isRecord(input) ? firstString(input.command, input.pattern, input.path) : "";
     reportProgress(request, `${name} ${subject}`);
     if (!tool) return untilAborted(request.signal, runTaskTool(taskTools.get(name) as Tool, input));
     const valid = await parseInput(tool.input, input);
@@ -143,10 +136,10 @@ export function createToolbox(request: AgentRequest, { apiKey }: { apiKey: strin
     declarations: Object.fromEntries(declared),
     async run(name, input) {
       try {
-        return toolResult(capped(await execute(name, input)), { isError: false });
+        return toolResult(await execute(name, input), { isError: false, maxLength: MAX_RESULT });
       } catch (error) {
         if (!(error instanceof ToolProblem)) throw error;
-        return toolResult(capped(error.message), { isError: true });
+        return toolResult(error.message, { isError: true, maxLength: MAX_RESULT });
       }
     },
   };

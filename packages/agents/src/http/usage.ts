@@ -1,25 +1,29 @@
 import type { LanguageModelUsage } from "ai";
 import { z } from "zod";
-import { lenient } from "../json.js";
+import { lenient, tokenCount } from "../json.js";
 import type { TokenCounts } from "../price.js";
+
+const count = lenient(tokenCount);
 
 /** Undefined when the provider reported nothing. */
 export function countsOf(usage: LanguageModelUsage): TokenCounts | undefined {
   if (usage.inputTokens === undefined && usage.outputTokens === undefined) return undefined;
-  const read = usage.inputTokenDetails.cacheReadTokens ?? 0;
+  const read = count.parse(usage.inputTokenDetails.cacheReadTokens) ?? 0;
+  // The SDK passes on no cache writes of a compatible server.
+  const written =
+    usage.inputTokenDetails.cacheWriteTokens ?? Object(usage.raw?.prompt_tokens_details).cache_write_tokens;
   return {
-    input: Math.max(0, (usage.inputTokens ?? 0) - read),
+    input: Math.max(0, (count.parse(usage.inputTokens) ?? 0) - read),
     read,
-    written: usage.inputTokenDetails.cacheWriteTokens ?? 0,
-    output: usage.outputTokens ?? 0,
+    written: count.parse(written) ?? 0,
+    output: count.parse(usage.outputTokens) ?? 0,
   };
 }
 
-const count = lenient(z.number());
 const openingSchema = z.object({
   message: z.object({
     usage: z.object({
-      input_tokens: z.number(),
+      input_tokens: tokenCount,
       cache_read_input_tokens: count,
       cache_creation_input_tokens: count,
       output_tokens: count,

@@ -1,6 +1,6 @@
-import { AgentError } from "@espalier/tool-context";
+import { AgentError, type AgentRequest } from "@espalier/tool-context";
 import type { ZodType } from "zod";
-import { isRecord } from "../json.js";
+import { isRecord, wellFormed } from "../json.js";
 import type { Dialect } from "./dialects.js";
 import { allNodes, type JsonSchema, rewrite, toJsonSchema, without } from "./json-schema.js";
 
@@ -44,6 +44,12 @@ export function toWire(source: ZodType, dialect: Dialect): WireSchema | undefine
   const unwrap = (value: unknown): unknown => (wrapped && isRecord(value) && "value" in value ? value.value : value);
   return schema && { schema, unwrap };
 }
+
+/** The prompt to send. The schema goes in it when it cannot travel as `wire`. */
+export const promptOf = (
+  { prompt, schema }: Pick<AgentRequest, "prompt" | "schema">,
+  wire: WireSchema | undefined,
+): string => wellFormed(wire ? prompt : promptWithSchema(prompt, schema));
 
 /** The prompt for an agent that takes no schema of its own. */
 export const promptWithSchema = (prompt: string, schema: ZodType): string =>

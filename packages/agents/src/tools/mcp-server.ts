@@ -5,7 +5,7 @@ import type { AddressInfo } from "node:net";
 import type { AgentRequest, Tool } from "@espalier/tool-context";
 import { Server } from "@modelcontextprotocol/sdk/server/index.js";
 import { StreamableHTTPServerTransport } from "@modelcontextprotocol/sdk/server/streamableHttp.js";
-import { CallToolRequestSchema, ListToolsRequestSchema } from "@modelcontextprotocol/sdk/types.js";
+import { CallToolRequestSchema, ErrorCode, ListToolsRequestSchema, McpError } from "@modelcontextprotocol/sdk/types.js";
 import { reportProgress } from "../request.js";
 import { type Refusal, refusalOf, TOOLS_PATH } from "./admission.js";
 import { type DeclaredTool, declareTool, runTaskTool, type ToolResult, toolResult } from "./task-tools.js";
@@ -19,40 +19,51 @@ export interface ToolServer {
 
 type Offer = Map<string, DeclaredTool & { tool: Tool }>;
 
-async function callTool(
-  { request, offer }: { request: AgentRequest; offer: Offer },
-  { name, input }: { name: string; input: unknown },
-): Promise<ToolResult> {
+interface Service {
+  request: AgentRequest;
+  offer: Offer;
+  maxLength: number;
+}
+
+async function callTool({ request, offer, maxLength }: Service, name: string, input: unknown): Promise<ToolResult> {
   const offered = offer.get(name);
-  if (!offered) return toolResult(`There is no tool named ${name}.`, { isError: true });
-  if (request.signal.aborted) return toolResult("The task has ended.", { isError: true });
+  if (!offered) throw new McpError(ErrorCode.InvalidParams, `There is no tool named ${name.slice(0, 100)}.`);
+  if (request.signal.aborted) return { text: "The task has ended.", isError: true };
   reportProgress(request, name);
   return runTaskTool(offered.tool, offered.unwrap(input)).then(
-    (text) => toolResult(text, { isError: false }),
-    (problem: Error) => toolResult(problem.message, { isError: true }),
+    (text) => toolResult(text, { isError: false, maxLength }),
+    (problem: Error) => toolResult(problem.message, { isError: true, maxLength }),
   );
 }
 
 /** The protocol's side of one HTTP request. With no session, there is nothing for a client to lose or replay. */
-function protocolServer(request: AgentRequest, offer: Offer): Server {
+function protocolServer(service: Service): Server {
   const server = new Server({ name: "espalier", version: "1" }, { capabilities: { tools: {} } });
+  // Without this, Claude Code also limits a result by its tokens.
+  const _meta = { "anthropic/maxResultSizeChars": service.maxLength };
   server.setRequestHandler(ListToolsRequestSchema, () => ({
-    tools: [...offer].map(([name, { description, schema }]) => ({ name, description, inputSchema: schema })),
+    tools: [...service.offer].map(([name, { description, schema }]) => ({
+      name,
+      description,
+      inputSchema: schema,
+      _meta,
+    })),
   }));
   server.setRequestHandler(CallToolRequestSchema, async ({ params }) => {
-    const { text, isError } = await callTool({ request, offer }, { name: params.name, input: params.arguments ?? {} });
+    const { text, isError } = await callTool(service, params.name, params.arguments ?? {});
     return { content: [{ type: "text", text }], isError };
   });
   return server;
 }
 
 function refuse(response: ServerResponse, { status, message }: Refusal): void {
-  response.writeHead(status, { "content-type": "application/json", ...(status === 405 && { allow: "POST" }) });
+  const required = { 401: { "www-authenticate": "Bearer" }, 405: { allow: "POST" } }[status];
+  response.writeHead(status, { "content-type": "application/json", ...required });
   response.end(JSON.stringify({ jsonrpc: "2.0", id: null, error: { code: -32000, message } }));
 }
 
 /** Serves the task's tools over MCP's streamable HTTP, on a loopback port and with a token of their own. */
-export async function startToolServer(request: AgentRequest): Promise<ToolServer> {
+export async function startToolServer(request: AgentRequest, maxLength: number): Promise<ToolServer> {
   const offer: Offer = new Map(
     Object.entries(request.tools).map(([name, tool]) => [name, { ...declareTool(tool), tool }]),
   );
@@ -64,7 +75,7 @@ export async function startToolServer(request: AgentRequest): Promise<ToolServer
   async function serve(incoming: IncomingMessage, response: ServerResponse): Promise<void> {
     const refusal = refusalOf(incoming, { port, token });
     if (refusal) return refuse(response, refusal);
-    const server = protocolServer(request, offer);
+    const server = protocolServer({ request, offer, maxLength });
     response.once("close", () => void server.close());
     // It answers with an event stream, whose keep-alive comments carry a slow tool past a client's idle limit.
     const transport = new StreamableHTTPServerTransport({ sessionIdGenerator: undefined });

@@ -8,6 +8,9 @@ export const TOKEN_VARIABLE = "ESPALIER_MCP_TOKEN";
 /** The longest delay that a JavaScript timer takes, about 24 days. The task's own timeout is what ends a tool. */
 export const TOOL_TIMEOUT_MS = 2_147_000_000;
 
+/** Claude Code would save a longer result in the user's home folder, and show the model only its first lines. */
+export const CLI_RESULT_LENGTH = 48_000;
+
 /** Where a child process finds the task's tools. */
 export interface ServedTools {
   url: string;
@@ -18,13 +21,14 @@ export interface ServedTools {
 /** Serves the task's tools while `use` runs. For a task with none it starts nothing, and does not load the SDK. */
 export async function withServedTools<T>(
   request: AgentRequest,
+  maxResultLength: number,
   use: (tools: ServedTools | undefined) => Promise<T>,
 ): Promise<T> {
   const names = Object.keys(request.tools);
   if (names.length === 0) return use(undefined);
   checkToolNames(request.tools);
   const { startToolServer } = await import("./mcp-server.js");
-  const { url, token, close } = await startToolServer(request);
+  const { url, token, close } = await startToolServer(request, maxResultLength);
   try {
     return await use({ url, token, names });
   } finally {

@@ -60,8 +60,19 @@ export async function runTaskTool(tool: Tool, input: unknown): Promise<string> {
   }
 }
 
-/** Providers refuse a request that holds an empty result, or half of a surrogate pair. */
-export const toolResult = (text: string, { isError }: { isError: boolean }): ToolResult => ({
-  text: text.replace(/\p{Surrogate}/gu, "\uFFFD") || (isError ? "It failed." : "[empty]"),
+/** Keeps the start and, since failures are reported last, more of the end. */
+function capped(text: string, maxLength: number): string {
+  if (text.length <= maxLength) return text;
+  const [head, tail] = [maxLength / 4, (maxLength * 3) / 4 - 100];
+  return `${text.slice(0, head)}\n[${text.length - head - tail} characters left out]\n${text.slice(-tail)}`;
+}
+
+/** A result that a provider takes, which an empty one is not. */
+export const toolResult = (
+  text: string,
+  { isError, maxLength }: { isError: boolean; maxLength: number },
+): ToolResult => ({
+  // A copy, since a part of a string keeps all of it in memory. It also mends a surrogate pair that the cut split.
+  text: Buffer.from(capped(text, maxLength)).toString() || (isError ? "It failed." : "[empty]"),
   isError,
 });

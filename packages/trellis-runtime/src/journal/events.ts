@@ -77,7 +77,7 @@ export interface TaskResult extends Traces {
   error?: Failure;
   /** The agent that answered. */
   agent?: string;
-  stopped?: "cut_off" | "refused";
+  stopped?: "cut_off" | "refused" | "too_large";
   /** The result came from the output cache, and no agent was called. */
   cached?: boolean;
   /** A fork took it over from its original. */

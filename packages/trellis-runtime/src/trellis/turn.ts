@@ -86,7 +86,7 @@ export function takeTurn(trellis: TrellisRun, job: Job, options: TurnOptions): S
         tools: [askTool(trellis, job, options.turn.rules ? "person" : "author")],
       };
       const { output, text, stopped } = await callAgent(run, attempt, call);
-      return { output: toJson(output ?? text ?? ""), stopped: stopped as TaskResult["stopped"] };
+      return { output: toJson(output ?? text ?? ""), stopped };
     },
   });
 }
