@@ -42,7 +42,7 @@ async function tasks(repetitions = 3) {
   return [
     ...(await tenfold({ what: (size) => `Fan-out of ${size}`, size: 10_000, repetitions }, life("fanout"))),
     ...(await tenfold({ what: (size) => `Chain of ${size}`, size: 1000, repetitions }, life("chain"))),
-    ...(await tenfold({ what: (size) => `Trellis, ${size} workers`, size: 128, repetitions }, trellis)),
+    ...(await tenfold({ what: (size) => `Trellis, ${size} workers`, size: 50, repetitions }, trellis)),
   ];
 }
 
