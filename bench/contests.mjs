@@ -31,9 +31,16 @@ async function fanout(repetitions = 5) {
 
 async function chain(repetitions = 5) {
   const work = { shape: "chain", size: 1000 };
-  const [ours, langgraph, bare] = await race(repetitions, work, [product, peer("langgraph"), floor]);
+  const langgraph = peer("langgraph");
+  const [ours, loop, functional, bare] = await inTurn(repetitions, [
+    () => perform(product, work),
+    () => perform(langgraph, work),
+    () => perform(langgraph, { ...work, env: { FORM: "functional" } }),
+    () => perform(floor, work),
+  ]);
   return [
-    atMost(1, "Chain of 1,000", times(ours, "LangGraph", langgraph)),
+    atMost(1, "Chain of 1,000", times(ours, "LangGraph's loop", loop)),
+    atMost(1, "Chain of 1,000", times(ours, "LangGraph's functional API", functional)),
     atMost(2, "Chain of 1,000", times(ours, "Floor", bare)),
   ];
 }
