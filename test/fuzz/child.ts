@@ -13,7 +13,7 @@ const [name, first, count] = process.argv.slice(2);
 for (let seed = Number(first); seed < Number(first) + Number(count); seed++) {
   writeSync(1, `${seed}\n`);
   const before = process.cpuUsage();
-  await targets[name](seeded(`${seed} ${name}`), size);
+  await targets[name](seeded(`${seed} ${name}`), size, seed);
   const seconds = process.cpuUsage(before).user / 1e6;
   assert(seconds < maxCpuSeconds, `It took ${seconds} seconds of CPU time.`);
   assert(!("polluted" in {}), "It changed Object.prototype.");

@@ -75,6 +75,15 @@ describe("a reply as models write it", () => {
     expect(JSON.stringify(diagnostics[0]).length).toBeLessThan(400);
   });
 
+  it("gathers no problems of a value that is both deep and wide, and accepts one that has none", () => {
+    const Nested = z.array(z.union([z.number(), z.lazy(() => Nested)]));
+    const nest = (item) => Array.from({ length: 100 }).reduce((inner) => [inner], Array(20_000).fill(item));
+    expect(checkShape(Nested, nest("text")).diagnostics).toMatchObject([
+      { message: expect.stringContaining("too large") },
+    ]);
+    expect(checkShape(Nested, nest(1)).ok).toBe(true);
+  });
+
   it("finds an array after a sentence", () => {
     expect(extractJson({ text: 'See a[0]. Result: [{"a":1},{"a":2}]' }, { array: true }).value).toEqual([
       { a: 1 },

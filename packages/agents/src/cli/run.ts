@@ -90,6 +90,7 @@ export async function streamEvents(
   const stop = new AbortController();
   const end = (): void => stop.abort();
   let grace: NodeJS.Timeout | undefined;
+  let lingering: NodeJS.Timeout | undefined;
   const interrupt = (): void => {
     if (grace) return;
     if (reader.interrupt?.()) grace = setTimeout(end, INTERRUPT_GRACE_MS);
@@ -100,7 +101,7 @@ export async function streamEvents(
   const review = (): void => {
     usage = reader.usage();
     if (reader.isHopeless?.()) end();
-    else if (reader.isFinished()) grace ??= setTimeout(end, EXIT_GRACE_MS);
+    else if (reader.isFinished()) lingering ??= setTimeout(end, EXIT_GRACE_MS);
     else if (reader.isOverBudget()) interrupt();
     if (!usage || JSON.stringify(usage) === reported) return;
     reported = JSON.stringify(usage);
@@ -142,6 +143,7 @@ export async function streamEvents(
   } finally {
     clearInterval(poll);
     clearTimeout(grace);
+    clearTimeout(lingering);
     request.signal.removeEventListener("abort", interrupt);
   }
 }

@@ -45,12 +45,21 @@ function describe(issue: Issue, root: unknown): Diagnostic[] {
   return [{ code: "invalid_shape", path: placeOf(issue.path), message: `${shorten(issue.message, 1000)}.`, fix }];
 }
 
-/** Undefined when there are so many problems that zod runs out of stack in gathering them. */
+/** The sum of its values' depths. zod keeps the whole path of each problem, so this bounds the memory that they take. */
+function weightOf(value: unknown, depth = 1): number {
+  const parts: unknown[] = typeof value === "object" ? Object.values(value ?? {}) : [];
+  return parts.reduce<number>((sum, part) => sum + weightOf(part, depth + 1), depth);
+}
+
+const maxWeightToExplain = 1_000_000;
+
+/** Undefined when the problems are too many to gather, which can also make zod run out of stack. */
 function tryParse<Schema extends ZodType>(
   schema: Schema,
   json: unknown,
 ): z.ZodSafeParseResult<z.output<Schema>> | undefined {
   try {
+    if (weightOf(json) > maxWeightToExplain && !z.validate(schema, json)) return undefined;
     return schema.safeParse(json);
   } catch (error) {
     if (error instanceof RangeError && error.message.includes("call stack")) return undefined;
@@ -61,7 +70,7 @@ function tryParse<Schema extends ZodType>(
 const formless: Diagnostic = {
   code: "invalid_shape",
   path: "",
-  message: "Too many values have the wrong form to list them.",
+  message: "It has the wrong form, and is too large to say where.",
   fix: "Follow the format.",
 };
 
