@@ -15,6 +15,10 @@ export type WorkspaceErrorCode =
   | "workspace_closed"
   | "branch_in_use"
   | "history_missing"
+  | "remote_missing"
+  | "remote_unavailable"
+  | "remote_refused"
+  | "fenced_out"
   | "apply_conflict"
   | "apply_failed";
 

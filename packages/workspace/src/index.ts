@@ -7,6 +7,7 @@ export { LineSplitter } from "./process/output.js";
 export { runProcess } from "./process/run-process.js";
 export { endTaggedProcesses, tagEnvironment } from "./process/tags.js";
 export { pruneStore } from "./prune.js";
+export { fetchRemote } from "./remote/remote.js";
 export { type PrivatePaths, privatePaths } from "./sandbox/private-paths.js";
 export { copyRegistrySettings } from "./sandbox/registry-settings.js";
 export { probeSandbox, runConfined } from "./sandbox/run-confined.js";
@@ -25,6 +26,7 @@ export type {
   PruneResult,
   Range,
   SandboxProbe,
+  Sharing,
   Snapshot,
   Workspace,
   WorkspaceOptions,

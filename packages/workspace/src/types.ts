@@ -5,6 +5,20 @@ export interface WorkspaceOptions {
   stateDir: string;
   /** Ignored files or folders to copy into each worktree, such as `.env`. They are never committed. */
   include?: readonly string[];
+  /** For a run whose commits travel through a git remote. Opening the workspace fetches them. */
+  shared?: Sharing;
+}
+
+export interface Sharing {
+  /** The name of a remote of the checkout. */
+  remote: string;
+  runId: string;
+  /**
+   * The owner's, or 0 for whoever sends a new run. Each commit that an owner makes is on the remote before the call
+   * that made it resolves, and `publish` writes the branch there. All that rejects with `fenced_out` once an owner with
+   * a higher epoch has opened the run. Without an epoch, nothing can be sent.
+   */
+  epoch?: number;
 }
 
 export interface Snapshot {
@@ -51,8 +65,11 @@ export interface Lease {
   root: string;
   /** The folder of the worktree that corresponds to `cwd`. */
   dir: string;
-  /** Saves how the files now differ from the leased commit, whatever git commands ran there. Null if they do not. */
-  capture(label: CommitLabel): Promise<Change | null>;
+  /**
+   * Saves how the files now differ from the leased commit, whatever git commands ran there. Null if they do not. A
+   * `local` change is never sent to a remote.
+   */
+  capture(label: CommitLabel & { local?: boolean }): Promise<Change | null>;
   /** Returns the worktree to the pool. With `discard` it is never leased again: something may still write there. */
   release(options?: { discard?: boolean }): Promise<void>;
 }
@@ -97,6 +114,8 @@ export interface Workspace {
   rewrite(
     options: { commit: string; files: Record<string, { text: string } | { asIn: string }> } & CommitLabel,
   ): Promise<string>;
+  /** Puts commits on the remote of a shared workspace. A snapshot goes there in no other way. */
+  send(commits: readonly string[]): Promise<void>;
   /** Points `espalier/<runId>` in the user's repository at the commit, and returns that name. Safe to repeat. */
   publish(options: { runId: string; commit: string }): Promise<string>;
   /**

@@ -5,9 +5,11 @@ import { takeRevision, takeSnapshot } from "./checkout/snapshot.js";
 import { WorkspaceError } from "./errors.js";
 import { MODE, tracks } from "./git/listing.js";
 import { type BytePath, fromCaller, toCaller, toText } from "./paths.js";
+import { RunRef } from "./remote/run-ref.js";
 import { merge, type Replacement, rewrite, type Sides, toFileChange } from "./store/commits.js";
 import { Store } from "./store/store.js";
 import type {
+  Change,
   CommitLabel,
   FileChange,
   Lease,
@@ -22,7 +24,8 @@ import { Pool } from "./worktree/pool.js";
 /** Opens the checkout that holds `cwd`, and creates its private repository if need be. Throws `not_a_repository`. */
 export async function openWorkspace(options: WorkspaceOptions): Promise<Workspace> {
   const checkout = await openCheckout(options);
-  return new GitWorkspace(checkout, await Store.open(checkout.stateDir, checkout));
+  const store = await Store.open(checkout.stateDir, checkout);
+  return new GitWorkspace(checkout, store, options.shared && (await RunRef.open(store, checkout, options.shared)));
 }
 
 /** Checks the caller's commits and paths, and converts paths on their way in and out. */
@@ -32,16 +35,18 @@ class GitWorkspace implements Workspace {
   readonly #checkout: Checkout;
   readonly #store: Store;
   readonly #pool: Pool;
+  readonly #shared: RunRef | undefined;
   /** As of the last snapshot, so that all worktrees of a run treat files alike. */
   #settings: Settings | undefined;
   #closed = false;
 
-  constructor(checkout: Checkout, store: Store) {
+  constructor(checkout: Checkout, store: Store, shared: RunRef | undefined) {
     this.root = checkout.root;
     this.gitDir = store.gitDir;
     this.#checkout = checkout;
     this.#store = store;
     this.#pool = new Pool(store);
+    this.#shared = shared;
   }
 
   async snapshot({ runId, revision }: { runId: string; revision?: string }): Promise<Snapshot> {
@@ -63,9 +68,15 @@ class GitWorkspace implements Workspace {
     const lease = this.#closed
       ? undefined
       : await store.whileInUse(() => this.#pool.lease({ store, checkout, rules, commit }));
-    if (lease && !this.#closed) return lease;
+    if (lease && !this.#closed) return { ...lease, capture: (label) => this.#capture(lease, label) };
     await lease?.release();
     throw new WorkspaceError("workspace_closed", "This workspace is closed. Open another to lease a worktree.");
+  }
+
+  async #capture(lease: Lease, label: Parameters<Lease["capture"]>[0]): Promise<Change | null> {
+    const change = await lease.capture(label);
+    if (change && !label.local) await this.#shared?.send([change.commit]);
+    return change;
   }
 
   async treeOf(commit: string): Promise<string> {
@@ -104,8 +115,10 @@ class GitWorkspace implements Workspace {
   async merge(options: Sides & CommitLabel): Promise<MergeResult> {
     const [ours, theirs] = [await this.#store.resolve(options.ours), await this.#store.resolve(options.theirs)];
     const result = await this.#store.whileInUse(() => merge(this.#store, { ...options, ours, theirs }));
-    if ("commit" in result) return result;
-    return { conflicts: result.conflicts.map((path) => toCaller(this.#checkout.prefix, path)) };
+    if ("conflicts" in result)
+      return { conflicts: result.conflicts.map((path) => toCaller(this.#checkout.prefix, path)) };
+    await this.#shared?.send([result.commit]);
+    return result;
   }
 
   async readFile(commit: string, path: string): Promise<string | null> {
@@ -133,13 +146,21 @@ class GitWorkspace implements Workspace {
       files.set(inside, replacement);
     }
     const store = this.#store;
-    return store.whileInUse(async () =>
+    const commit = await store.whileInUse(async () =>
       rewrite(store, { ...options, commit: await store.resolve(options.commit), files }),
     );
+    await this.#shared?.send([commit]);
+    return commit;
+  }
+
+  async send(commits: readonly string[]): Promise<void> {
+    if (!this.#shared) throw new WorkspaceError("invalid_argument", "This workspace has no remote. Open it as shared.");
+    await this.#shared.send(await Promise.all(commits.map((commit) => this.#store.resolve(commit))));
   }
 
   async publish({ runId, commit }: { runId: string; commit: string }): Promise<string> {
     const [store, checkout] = [this.#store, this.#checkout];
+    if (this.#shared) return this.#shared.publish(await store.resolve(commit));
     return store.whileInUse(async () => publish(store, { checkout, runId, commit: await store.resolve(commit) }));
   }
 

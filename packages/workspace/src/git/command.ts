@@ -11,6 +11,8 @@ export interface GitOptions {
   accept?: readonly number[];
   /** For a command that only reads: it is ended once it has printed this much, which is then its output. */
   maxBytes?: number;
+  /** Git and its helpers are killed after this long. Default: never. */
+  timeoutMs?: number;
 }
 
 export interface GitOutput {
@@ -83,7 +85,7 @@ export class Git {
 
   run(
     args: readonly string[],
-    { input, env, config, accept = [], maxBytes = Infinity }: GitOptions = {},
+    { input, env, config, accept = [], maxBytes = Infinity, timeoutMs }: GitOptions = {},
   ): Promise<GitOutput> {
     const settings = Object.entries({ ...FIXED_CONFIG, ...config }).flatMap((pair) => ["-c", pair.join("=")]);
     // Git carries no tag, so that ending a run's processes does not interrupt the saving of their work.
@@ -98,7 +100,10 @@ export class Git {
         detached: true,
       });
       child.on("error", (error) => reject(cannotStart(error)));
-      if (child.pid === undefined) return;
+      const { pid } = child;
+      if (pid === undefined) return;
+      const timer = timeoutMs === undefined ? undefined : setTimeout(() => process.kill(-pid, "SIGKILL"), timeoutMs);
+      child.on("exit", () => clearTimeout(timer));
       const stdout: Buffer[] = [];
       const stderr: Buffer[] = [];
       let room = maxBytes;

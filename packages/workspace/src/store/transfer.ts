@@ -16,7 +16,7 @@ const UNPACK_LIMIT = 100;
 const idOf = (line: string): string => line.split(" ", 1)[0] ?? "";
 
 /** Reads the user's objects too. Being the private repository, it never fetches what a partial clone lacks. */
-function borrowing(store: Store, checkout: Checkout): Git {
+export function borrowing(store: Store, checkout: Checkout): Git {
   return store.git.with({
     GIT_ALTERNATE_OBJECT_DIRECTORIES: quoted(join(checkout.commonDir, "objects")),
     GIT_SHALLOW_FILE: join(checkout.commonDir, "shallow"),
@@ -28,7 +28,7 @@ async function shallowCommits(gitDir: string): Promise<string[]> {
 }
 
 /** Copies `head` and its recent history from the user's repository. */
-export function importHistory(store: Store, checkout: Checkout, head: string): Promise<void> {
+export function copyHistory(store: Store, checkout: Checkout, head: string): Promise<void> {
   return withLock(join(store.folder, "import-lock"), async () => {
     const source = borrowing(store, checkout);
     if ((await missingObjects(store.git, [head])).length > 0) {
@@ -37,8 +37,13 @@ export function importHistory(store: Store, checkout: Checkout, head: string): P
       // A partial clone may have the files of its newest commit only.
       if (!(await copy(history)) && !(await copy(history.slice(0, 1)))) throw incompleteClone();
     }
-    await store.keep("refs/imported", head);
   });
+}
+
+/** The same, and no prune removes them. */
+export async function importHistory(store: Store, checkout: Checkout, head: string): Promise<void> {
+  await copyHistory(store, checkout, head);
+  await store.keep("refs/imported", head);
 }
 
 /** Each line is a commit and its parents. False, with nothing copied, if the user's repository lacks an object. */

@@ -1,0 +1,80 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { messageOf, WorkspaceError } from "../errors.js";
+import { Git, type GitOptions, type GitOutput } from "../git/command.js";
+
+/** These say how to reach a remote and log in to it. */
+const TRANSPORT_VARIABLES = /^GIT_(SSH|ASKPASS|SSL_|HTTP_|PROXY_|CONFIG_(COUNT|KEY_|VALUE_))/;
+const TIMEOUT_MS = 10 * 60_000;
+/** Unless they are as git's own defaults, `protocol.allow` stays "never". */
+const PROTOCOLS = { "protocol.allow": "user", "protocol.ext.allow": "never" };
+
+/** A remote of the user's repository, reached with the user's settings and logins, and never with a prompt. */
+export class Remote {
+  readonly #git: Git;
+
+  private constructor(
+    git: Git,
+    readonly name: string,
+  ) {
+    const passed = Object.entries(process.env).filter(([variable]) => TRANSPORT_VARIABLES.test(variable));
+    this.#git = git.with({ ...(Object.fromEntries(passed) as Record<string, string>), GIT_TERMINAL_PROMPT: "0" });
+  }
+
+  static async open({ git, root }: { git: Git; root: string }, name: string): Promise<Remote> {
+    const names = (await git.text(["remote"])).split("\n").filter(Boolean);
+    if (names.includes(name)) return new Remote(git, name);
+    const fix =
+      names.length > 0 ? `Set ESPALIER_REMOTE to one of: ${names.join(", ")}` : `Add it: git remote add ${name} URL`;
+    throw new WorkspaceError(
+      "remote_missing",
+      `Work travels through a git remote, and ${root} has no "${name}". ${fix}`,
+    );
+  }
+
+  async run(
+    [command = "", ...flags]: readonly string[],
+    { refs = [], ...options }: GitOptions & { refs?: readonly string[] } = {},
+  ): Promise<GitOutput> {
+    try {
+      const args = [command, ...flags, "--", this.name, ...refs];
+      return await this.#git.run(args, { ...options, config: PROTOCOLS, timeoutMs: TIMEOUT_MS });
+    } catch (error) {
+      throw this.failure("remote_unavailable", messageOf(error));
+    }
+  }
+
+  /** The commit that a ref has there, or "". */
+  async tipOf(ref: string): Promise<string> {
+    const lines = (await this.run(["ls-remote"], { refs: [ref] })).bytes.toString().split("\n");
+    return lines.find((line) => line.endsWith(`\t${ref}`))?.split("\t")[0] ?? "";
+  }
+
+  /** A message from git may hold the remote's address, and that a password or token. */
+  failure(code: "remote_unavailable" | "remote_refused", said: string): WorkspaceError {
+    const fix =
+      code === "remote_refused"
+        ? "It must accept refs/espalier/* and espalier/* branches."
+        : "Check its address and your login.";
+    const reason = said.replace(/:\/\/[^\s/]*@/g, "://").trim();
+    return new WorkspaceError(code, `Cannot use the git remote "${this.name}". ${fix}\n${reason.slice(-2000)}`);
+  }
+}
+
+/** Repeats `work` after each of these waits, while the remote does not answer. */
+export async function withRetries<Result>(waitsMs: readonly number[], work: () => Promise<Result>): Promise<Result> {
+  for (const waitMs of waitsMs) {
+    try {
+      return await work();
+    } catch (error) {
+      if (!(error instanceof WorkspaceError && error.code === "remote_unavailable")) throw error;
+    }
+    await sleep(waitMs);
+  }
+  return work();
+}
+
+/** Brings a checkout's remote-tracking branches up to date, so that fetching a run transfers little. No file changes. */
+export async function fetchRemote({ cwd, remote }: { cwd: string; remote: string }): Promise<void> {
+  const opened = await Remote.open({ git: new Git(cwd), root: cwd }, remote);
+  await opened.run(["fetch", "--quiet", "--no-tags", "--no-recurse-submodules"]);
+}

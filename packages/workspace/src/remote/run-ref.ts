@@ -1,0 +1,173 @@
+// On the remote, a run is the one ref refs/espalier/runs/<runId>: a chain of empty commits, its links. A link's first
+// parent is the link before, its other parents are the commits that it sends, and its message has its sender's epoch.
+// The ref only ever moves forward. So once a new owner has added a link, the remote refuses every push of the old one.
+
+import type { Checkout } from "../checkout/checkout.js";
+import { WorkspaceError } from "../errors.js";
+import type { Git } from "../git/command.js";
+import { quoted } from "../git/folder.js";
+import { missingObjects, refsOf, type Store } from "../store/store.js";
+import { borrowing, copyHistory } from "../store/transfer.js";
+import type { Sharing } from "../types.js";
+import { Remote, withRetries } from "./remote.js";
+
+/** An owner holds work that is paid for, so it waits two minutes for a remote that is down. */
+const OWNER_WAITS_MS = [1000, 2000, 4000, 8000, 15_000, 30_000, 60_000];
+const MAX_RACES = 5;
+
+interface Link {
+  commits: readonly string[];
+  /** Moves in the same transaction, provided that it is still at `from`. */
+  branch?: { ref: string; from: string; to: string };
+}
+
+export class RunRef {
+  readonly #ref: string;
+  readonly #git: Git;
+  readonly #waitsMs: readonly number[];
+  /** "" while the remote has no such run. */
+  #tip = "";
+  readonly #sent = new Set<string>();
+  readonly #unsent = new Set<string>();
+  #pushing: Promise<unknown> = Promise.resolve();
+
+  private constructor(
+    private readonly place: { store: Store; checkout: Checkout; remote: Remote },
+    private readonly sharing: Sharing,
+  ) {
+    this.#ref = `refs/espalier/runs/${sharing.runId}`;
+    this.#git = borrowing(place.store, place.checkout);
+    this.#waitsMs = sharing.epoch ? OWNER_WAITS_MS : [];
+  }
+
+  /** Brings all of the run's commits into the store. An owner then fences out those before it. */
+  static async open(store: Store, checkout: Checkout, sharing: Sharing): Promise<RunRef> {
+    const remote = await Remote.open(checkout, sharing.remote);
+    const ref = new RunRef({ store, checkout, remote }, sharing);
+    const epoch = await withRetries(ref.#waitsMs, () => ref.#fetch());
+    if (!ref.#tip && sharing.epoch !== 0) {
+      throw new WorkspaceError(
+        "remote_missing",
+        `The remote "${remote.name}" of ${checkout.root} does not have run ${sharing.runId}. Use a clone of the repository that it was sent from, and give each project its own database.`,
+      );
+    }
+    await store.whileInUse(() => ref.#import());
+    if (sharing.epoch && sharing.epoch !== epoch) await ref.#add(async () => ({ commits: [] }));
+    return ref;
+  }
+
+  /** Resolves when the remote has the commits. Those that are sent at about the same time share a push. */
+  send(commits: readonly string[]): Promise<void> {
+    for (const commit of commits) if (!this.#sent.has(commit)) this.#unsent.add(commit);
+    return this.#add(async () => {
+      const wanted = new Set([...commits, ...this.#unsent]);
+      this.#unsent.clear();
+      const missing = [...wanted].filter((commit) => !this.#sent.has(commit));
+      return missing.length > 0 ? { commits: missing } : undefined;
+    });
+  }
+
+  /** Moves the run's branch, unless it has a commit that the run's ref does not keep. */
+  async publish(commit: string): Promise<string> {
+    const branch = `espalier/${this.sharing.runId}`;
+    const ref = `refs/heads/${branch}`;
+    await this.#add(async () => {
+      const from = await this.place.remote.tipOf(ref);
+      if (from === commit) return undefined;
+      const kept =
+        !from ||
+        (await this.#git.run(["merge-base", "--is-ancestor", from, this.#tip], { accept: [1, 128] })).code === 0;
+      if (kept) return { commits: [commit], branch: { ref, from, to: commit } };
+      throw new WorkspaceError(
+        "branch_in_use",
+        `The branch ${branch} on "${this.place.remote.name}" was not updated: it has commits that this run did not put there. Rename it there.`,
+      );
+    });
+    return branch;
+  }
+
+  /** Gives the epoch of the latest link. Refuses an owner whose own is lower. */
+  async #fetch(): Promise<number> {
+    const { remote, checkout } = this.place;
+    const tip = await remote.tipOf(this.#ref);
+    if (tip && (await missingObjects(checkout.git, [tip])).length > 0) {
+      const flags = ["--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--refmap="];
+      await remote.run(["fetch", ...flags], { refs: [this.#ref] });
+    }
+    const epoch = tip ? Number(/^Epoch: (\d+)$/m.exec(await this.#git.text(["cat-file", "commit", tip]))?.[1]) : 0;
+    const { runId, epoch: own = epoch } = this.sharing;
+    if (own >= epoch) {
+      this.#tip = tip;
+      return epoch;
+    }
+    throw new WorkspaceError(
+      "fenced_out",
+      own === 0
+        ? `The remote "${remote.name}" already has a run named ${runId}. Choose another id.`
+        : `Another process has taken over run ${runId}.`,
+    );
+  }
+
+  /** Oldest first, so that each commit finds its parents in the store. */
+  async #import(): Promise<void> {
+    const { store, checkout } = this.place;
+    const links = this.#tip
+      ? await this.#git.lines(["rev-list", "--first-parent", "--parents", "--reverse", this.#tip])
+      : [];
+    for (const commit of links.flatMap((line) => line.split(" ").slice(2))) this.#sent.add(commit);
+    const absent = new Set(await missingObjects(store.git, [...this.#sent]));
+    for (const commit of this.#sent) {
+      if (absent.has(commit)) await copyHistory(store, checkout, commit);
+      await store.keep(refsOf(this.sharing.runId), commit);
+    }
+  }
+
+  /** One at a time. `plan` is asked again before each try, and gives undefined when there is nothing left to do. */
+  #add(plan: () => Promise<Link | undefined>): Promise<void> {
+    const attempt = async (): Promise<void> => {
+      for (let races = 0; ; races++) {
+        const link = await plan();
+        const refusal = link && (await this.#push(link));
+        if (!refusal) return;
+        // The remote may have taken a push whose answer was lost, or one from an earlier owner.
+        const before = this.#tip;
+        await this.#fetch();
+        if (races >= (this.#tip === before ? 1 : MAX_RACES)) throw this.place.remote.failure("remote_refused", refusal);
+      }
+    };
+    const added = this.#pushing.then(() => withRetries(this.#waitsMs, attempt));
+    this.#pushing = added.catch(() => {});
+    return added;
+  }
+
+  /** Gives what the remote said if it refused. */
+  async #push({ commits, branch }: Link): Promise<string | undefined> {
+    const { remote, store } = this.place;
+    const tip = await this.#link([this.#tip || (await this.#link([])), ...commits]);
+    const lease = branch ? ["--atomic", `--force-with-lease=${branch.ref}:${branch.from}`] : [];
+    const { code, bytes, stderr } = await remote.run(
+      ["push", "--porcelain", "--no-verify", "--no-follow-tags", "--no-signed", "--recurse-submodules=no", ...lease],
+      {
+        refs: [`${tip}:${this.#ref}`, ...(branch ? [`${branch.to}:${branch.ref}`] : [])],
+        env: { GIT_ALTERNATE_OBJECT_DIRECTORIES: quoted(store.objects) },
+        accept: [1],
+      },
+    );
+    if (code !== 0) {
+      const refused = bytes.toString().match(/^!\t.*\[(remote )?rejected\].*/gm);
+      if (refused) return `${refused.join("\n")}\n${stderr.replace(/^hint:.*\n/gm, "")}`;
+      throw remote.failure("remote_unavailable", stderr);
+    }
+    this.#tip = tip;
+    for (const commit of commits) this.#sent.add(commit);
+    return undefined;
+  }
+
+  async #link(parents: readonly string[]): Promise<string> {
+    const { runId, epoch } = this.sharing;
+    if (epoch === undefined) throw new WorkspaceError("invalid_argument", "Only a run's owner can send commits.");
+    const tree = await this.#git.text(["mktree"]);
+    const input = Buffer.from(`Work of run ${runId}\n\nEpoch: ${epoch}\n`);
+    return this.#git.text(["commit-tree", tree, ...parents.flatMap((id) => ["-p", id])], { input });
+  }
+}
