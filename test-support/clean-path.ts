@@ -6,8 +6,8 @@ const wanted =
   /^(node|npm|git|sh|bash|env|bwrap|socat|sandbox-exec|script|ps|cp|mv|rm|ls|cat|find|grep|sed|head|sleep|kill|mkdir|touch|true|uname|chmod|dirname)$/;
 
 /** A PATH with ordinary tools only, so that no agent CLI of this machine can be found. */
-export function cleanPath() {
-  const bin = join(scratch(), "bin");
+export function cleanPath(folder = scratch()) {
+  const bin = join(folder, "bin");
   mkdirSync(bin);
   for (const dir of [dirname(process.execPath), ...process.env.PATH.split(delimiter)].filter((path) =>
     existsSync(path),

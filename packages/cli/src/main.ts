@@ -3,15 +3,16 @@
 import { createRequire } from "node:module";
 import { Command, CommanderError, Option } from "commander";
 import { CommandError } from "./command-error.js";
+import { addClusterCommands } from "./commands/cluster/index.js";
 import { addExperimentCommands } from "./commands/experiment/index.js";
 import { addMemoryCommands } from "./commands/memory/index.js";
 import { addUiCommand } from "./commands/ui/index.js";
 import { flushStreams, printError, surviveClosedPipes } from "./display/terminal.js";
-import { collect, lazily, wholeNumber, withBudgetOptions, withInputOptions } from "./options.js";
+import { collect, lazily, wholeNumber, withBudgetOptions, withDetachOptions, withInputOptions } from "./options.js";
 
 function addWorkflowCommands(program: Command, argv: string[]): void {
   const workflow = program.command("workflow").description("run and list workflows");
-  withBudgetOptions(withInputOptions(workflow.command("run")))
+  withDetachOptions(withBudgetOptions(withInputOptions(workflow.command("run"))))
     .description("run a workflow on this repository")
     .option("--max-concurrency <n>", "how many tasks run at once; a Trellis requires it", wholeNumber)
     .option("--check <command>", "a command that must pass on the result; repeat it for more", collect)
@@ -49,7 +50,7 @@ function addRunCommands(program: Command): void {
     .option("-f, --follow", "go on until the run ends")
     .option("--json", "print each event whole, as a line of JSON")
     .action(lazily(async () => (await import("./commands/observe.js")).logs));
-  withBudgetOptions(onRun("resume", "go on with a run that has not succeeded"))
+  withDetachOptions(withBudgetOptions(onRun("resume", "go on with a run that has not succeeded")))
     .addOption(
       new Option("--unknown-effects <outcome>", "your word on the tool calls that were cut short").choices([
         "happened",
@@ -111,6 +112,7 @@ function createProgram(argv: string[]): Command {
   addMemoryCommands(program);
   addExperimentCommands(program);
   addUiCommand(program);
+  addClusterCommands(program);
   program
     .command("prune")
     .description("free disk space; live runs and unapplied work stay")
@@ -133,6 +135,8 @@ const notTheCallersFault = new Set<unknown>([
   "ownership_lost",
   "journal_unusable",
   "apply_conflict",
+  "remote_unavailable",
+  "fenced_out",
   "store_unavailable",
 ]);
 

@@ -1,4 +1,4 @@
-import { type Command, InvalidArgumentError } from "commander";
+import { type Command, InvalidArgumentError, Option } from "commander";
 
 export function wholeNumber(text: string): number {
   if (!/^[1-9]\d{0,11}$/.test(text)) throw new InvalidArgumentError("Give a whole number, 1 or more, in digits only.");
@@ -8,6 +8,12 @@ export function wholeNumber(text: string): number {
 export function amount(text: string): number {
   if (!/^\d*\.?\d+$/.test(text) || Number(text) === 0)
     throw new InvalidArgumentError("Give a number above 0, such as 2.5.");
+  return Number(text);
+}
+
+export function portNumber(text: string): number {
+  if (!/^\d{1,5}$/.test(text) || Number(text) > 65_535)
+    throw new InvalidArgumentError("Give a port up to 65535, or 0 for any free one.");
   return Number(text);
 }
 
@@ -33,6 +39,22 @@ export function withBudgetOptions(command: Command): Command {
     .option("--max-usd <n>", "the most that the whole run may cost", amount)
     .option("--max-tokens <n>", "the most tokens that the whole run may use", wholeNumber)
     .option("--max-minutes <n>", "the longest that the whole run may take", amount);
+}
+
+export interface DetachFlags {
+  detach?: boolean;
+  uncommitted?: "send" | "leave";
+}
+
+export function withDetachOptions(command: Command): Command {
+  return command
+    .option("--detach", "hand it to the workers of ESPALIER_DATABASE_URL")
+    .addOption(
+      new Option("--uncommitted <choice>", "whether workers get your uncommitted and untracked files").choices([
+        "send",
+        "leave",
+      ]),
+    );
 }
 
 export function withInputOptions(command: Command): Command {

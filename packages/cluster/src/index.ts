@@ -1,1 +1,4 @@
-export {};
+export { type Assignment, type AssignmentOptions, driveAssignment, type Ending, type Loaded } from "./assignment.js";
+export { type Cluster, openCluster } from "./cluster.js";
+export type { Instructions } from "./queue.js";
+export { startWorker, type Worker, type WorkerEvent, type WorkerOptions } from "./worker.js";

@@ -50,12 +50,19 @@ export class WorkspaceService extends Context.Service<
   }
 }
 
-/** Optional. Without it, runs use SQLite in their `stateDir`. */
+/** Optional. Without it, runs use the default store. */
 export class MemoryService extends Context.Service<MemoryService, MemoryStore>()("@espalier/MemoryService") {
   /** It is closed with the layer's scope. */
   static sqlite(options: { path: string }): Layer.Layer<MemoryService, EspalierError> {
     const open = async (): Promise<MemoryStore> =>
       (await import("@espalier/memory-core/sqlite")).openSqliteMemoryStore(options);
+    return Layer.effect(MemoryService, closing(attempt("invalid_options", open)));
+  }
+
+  /** It is closed with the layer's scope. */
+  static postgres(options: { url: string }): Layer.Layer<MemoryService, EspalierError> {
+    const open = async (): Promise<MemoryStore> =>
+      (await import("@espalier/memory-core/postgres")).openPostgresMemoryStore(options);
     return Layer.effect(MemoryService, closing(attempt("invalid_options", open)));
   }
 }

@@ -9,6 +9,7 @@ export type EspalierErrorCode =
   | "workspace_unavailable"
   | "check_not_found"
   | "budget_unenforceable"
+  | "uncommitted_work"
   | "run_exists"
   | "run_not_found"
   | "run_owned"

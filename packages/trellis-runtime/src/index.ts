@@ -21,6 +21,7 @@ export type {
   StoredEvent,
   TaskDescriptor,
 } from "./journal/events.js";
+export { type FollowOptions, followRun } from "./journal/follow.js";
 export { type Journal, parcelOf, type RunSummary, type RunWriter, type Undelivered } from "./journal/journal.js";
 export {
   type AttemptView,
@@ -31,12 +32,15 @@ export {
   spendOf,
   type TaskView,
 } from "./journal/projection.js";
-export { addressOf, deliverMemories } from "./memory/courier.js";
+export { addressOf, defaultAddresses, deliverMemories } from "./memory/courier.js";
 export { secretsInEnvironment } from "./memory/run-memory.js";
 export { parseOrRefuse } from "./parse.js";
 export { answerQuestion, cancelRun, decideApproval } from "./run/control.js";
+export { packRun, replaceCode } from "./run/detach.js";
 export { forkWorkflow } from "./run/fork.js";
 export {
+  type CodeOptions,
+  type DetachOptions,
   type DriveOptions,
   environmentShape,
   type ForkOptions,
@@ -46,6 +50,7 @@ export {
   type StoreOptions,
   sandboxSetting,
 } from "./run/options.js";
+export { folderOf, remoteName, workspaceOptionsOf } from "./run/place.js";
 export { resumeWorkflow } from "./run/resume.js";
 export { newRunId, runWorkflow } from "./run/run.js";
 export { openJournal } from "./run/store.js";

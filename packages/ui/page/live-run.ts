@@ -41,8 +41,8 @@ function watch(runId: string, show: (live: LiveRun) => void): () => void {
       }
     });
     source.addEventListener("standing", ({ data }) => {
-      const { status, undelivered } = JSON.parse(data) as Standing;
-      if (status === "interrupted") projection.stop(status);
+      const { undelivered, ...summary } = JSON.parse(data) as Standing;
+      projection.reconcile(summary);
       state = { ...projection.report(), events: [...events], undelivered };
       show({ state, link: "open" });
       if (document.hidden) disconnect();

@@ -27,13 +27,13 @@ export function Runs({ selected }: { selected?: string }): ReactNode {
         <Empty>{q ? "No run matches." : "No runs yet. Those started in a terminal also show here."}</Empty>
       )}
       <ul>
-        {data?.runs.map(({ runId, title, status, startedAt, spend }) => (
+        {data?.runs.map(({ runId, title, status, queued, startedAt, spend }) => (
           <li key={runId}>
             <a href={hrefOf({ run: runId })} title={runId} aria-current={runId === selected ? "page" : undefined}>
               <Mark tone={runTones[status]} />
               <span className="clip">{title}</span>
               <small className="clip">
-                {joined(status, dateTime(startedAt), spend && spend.usd > 0 && usd(spend.usd))}
+                {joined(queued ? "queued" : status, dateTime(startedAt), spend && spend.usd > 0 && usd(spend.usd))}
               </small>
             </a>
           </li>

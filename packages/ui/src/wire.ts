@@ -1,7 +1,7 @@
 // What the server sends to the page.
 
 import type { Primer, StoredMemory } from "@espalier/memory-core";
-import type { RunStatus, RunSummary } from "@espalier/trellis-runtime";
+import type { RunSummary } from "@espalier/trellis-runtime";
 import type { ProjectSettings } from "./options.js";
 
 /** One control of the launcher. `json` stands for any value that no simpler control can hold. */
@@ -31,8 +31,7 @@ export interface RunList {
 }
 
 /** What the events cannot tell. It is sent when the stream has caught up, and whenever it changes. */
-export interface Standing {
-  status: RunStatus;
+export interface Standing extends Pick<RunSummary, "status" | "queued" | "worker"> {
   /** The ids of the run's memories that no store has taken yet. */
   undelivered: string[];
 }

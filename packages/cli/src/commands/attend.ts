@@ -1,7 +1,10 @@
 import {
   type Budget,
   type DriveOptions,
+  followRun,
+  type Journal,
   Projection,
+  type RunReport,
   type RunResult,
   type StoredEvent,
 } from "@espalier/trellis-runtime";
@@ -11,7 +14,7 @@ import { openProgress } from "../display/progress.js";
 import { errorLines, renderReport } from "../display/report.js";
 import { pipeClosed, print, printError, printJson, printWarning } from "../display/terminal.js";
 import type { BudgetFlags } from "../options.js";
-import type { Config } from "../project/config.js";
+import { type Config, environmentIn } from "../project/config.js";
 import { storeForRun } from "../project/memory-store.js";
 
 export const exitCodes: Record<RunResult["status"], number> = {
@@ -76,23 +79,31 @@ export async function attend(
     }
     progress.show(event);
   };
-  const { sandbox, include, timeoutMs, protectedPaths, setup } = config;
   const memoryStore = await storeForRun({ config, stateDir });
-  const running = start({
-    sandbox,
-    include,
-    timeoutMs,
-    protectedPaths,
-    setup,
-    memoryStore,
-    onEvent,
-    interrupt: interruption(),
-  });
-  const { runId, status, error } = await running.finally(() => {
+  await start({ ...environmentIn(config), memoryStore, onEvent, interrupt: interruption() }).finally(() => {
     progress.close();
     return memoryStore?.close();
   });
-  const report = projection.report();
+  return conclude(projection.report(), json);
+}
+
+/** The same for a run that another process has. An interruption ends only the watching. */
+export async function watch(journal: Journal, earlier: StoredEvent[], { json }: { json?: boolean }): Promise<number> {
+  const projection = new Projection(earlier);
+  const progress = await openProgress(projection);
+  const onEvent = (event: StoredEvent): void => {
+    projection.apply(event);
+    progress.show(event);
+  };
+  const following = { after: earlier.length, onEvent, signal: interruption() };
+  const { status } = await followRun(journal, projection.report().run.runId, following).finally(() => progress.close());
+  return status === "running" ? exitCodes.interrupted : conclude(projection.report(), json);
+}
+
+/** Reports a run that has stopped, and gives the exit code. */
+export function conclude(report: RunReport, json: boolean | undefined): number {
+  const { runId, error } = report.run;
+  const status = report.run.status as RunResult["status"];
   if (!json) print(renderReport(report, colorsFor(process.stdout)));
   else printJson({ runId, status, output: report.run.output ?? null });
   if (json && process.stderr.isTTY) for (const warning of report.run.warnings) printWarning(warning);

@@ -1,4 +1,4 @@
-import { type RunReport, readRun } from "@espalier/trellis-runtime";
+import { type RunReport, readRun, workspaceOptionsOf } from "@espalier/trellis-runtime";
 import { settlementOf } from "@espalier/trellis-runtime/projection";
 import { openWorkspace, type Range, type Workspace } from "@espalier/workspace";
 import { CommandError } from "../command-error.js";
@@ -35,7 +35,7 @@ function withChanges(
       printNote(`Run ${runId} has merged no change.`);
       return 0;
     }
-    const workspace = await openWorkspace({ cwd: report.run.cwd, stateDir });
+    const workspace = await openWorkspace(workspaceOptionsOf(report.run, { stateDir }));
     await use(workspace, range).finally(() => workspace.close());
     return 0;
   });

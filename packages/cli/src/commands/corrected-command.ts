@@ -6,6 +6,7 @@ const takesValue = new Set([
   "--max-concurrency",
   "--check",
   "--run-id",
+  "--uncommitted",
   "--max-usd",
   "--max-tokens",
   "--max-minutes",

@@ -1,6 +1,5 @@
 import { roles } from "@espalier/trellis-ir";
-import { journalPath, sandboxSetting, stateDirFor } from "@espalier/trellis-runtime";
-import { openSqliteJournal } from "@espalier/trellis-runtime/sqlite";
+import { databaseUrl, openJournal, sandboxSetting, stateDirFor } from "@espalier/trellis-runtime";
 import { findCheckout, probeGit, probeSandbox } from "@espalier/workspace";
 import { table } from "../display/format.js";
 import { plain, print, printJson } from "../display/terminal.js";
@@ -44,8 +43,8 @@ function examinations(cwd: string): Record<string, () => Promise<string>> {
     repository: async () =>
       (await findCheckout(cwd)) ?? fail('This folder is not in a git repository. Run "git init".'),
     async state() {
-      await (await openSqliteJournal({ path: journalPath(stateDirFor(cwd)) })).close();
-      return stateDirFor(cwd);
+      await (await openJournal(stateDirFor(cwd))).close();
+      return `${stateDirFor(cwd)}${databaseUrl() ? "\nruns and memory are in Postgres, which answers" : ""}`;
     },
     async config() {
       config = await loadConfig(cwd);

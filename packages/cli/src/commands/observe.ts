@@ -1,5 +1,4 @@
-import { setTimeout as sleep } from "node:timers/promises";
-import { Projection, type RunSummary, readRun, stateDirFor, type TaskView } from "@espalier/trellis-runtime";
+import { followRun, Projection, type RunSummary, readRun, stateDirFor, type TaskView } from "@espalier/trellis-runtime";
 import { CommandError } from "../command-error.js";
 import { eventLines } from "../display/event-lines.js";
 import { briefSpend, colorsFor, duration, table } from "../display/format.js";
@@ -9,14 +8,13 @@ import { renderRows, treeRows } from "../display/tree.js";
 import { withJournal, withRun } from "../project/journals.js";
 
 const latestRuns = 20;
-const followPollMs = 200;
 
-function psRow({ runId, status, workflow, startedAt, spend, input }: RunSummary): string[] {
+function psRow({ runId, status, workflow, startedAt, spend, input, queued, worker }: RunSummary): string[] {
   const { prompt } = Object(input) as { prompt?: unknown };
   const figures = spend && status !== "running" ? briefSpend(spend) : "";
   return [
     runId,
-    status,
+    queued ? "queued" : worker ? `running on ${oneLine(worker, 40)}` : status,
     oneLine(workflow, 24),
     `${duration(Date.now() - startedAt)} ago`,
     figures,
@@ -86,18 +84,16 @@ export async function inspect(runId: string, { task, json }: { task?: string; js
 export function logs(runId: string, { follow, json }: { follow?: boolean; json?: boolean }): Promise<number> {
   return withRun(runId, async ({ journal }) => {
     const projection = new Projection();
-    for (let after = 0; !pipeClosed.aborted; await sleep(followPollMs)) {
-      // Asked first, so that the read below holds every event of a run that is over.
-      const status = (await journal.get(runId))?.status;
-      for (const event of await journal.read(runId, { after })) {
-        after = event.seq;
+    const { status, queued } = await followRun(journal, runId, {
+      signal: follow ? pipeClosed : AbortSignal.abort(),
+      onEvent(event) {
         projection.apply(event);
         if (json) printJson(event, { indent: 0 });
         else for (const line of eventLines(event, projection)) print(line);
-      }
-      if (status === "interrupted") printNote(`The run has no owner. Go on with: espalier resume ${runId}`);
-      if (!follow || status !== "running") break;
-    }
+      },
+    });
+    if (status === "interrupted") printNote(`The run has no owner. Go on with: espalier resume ${runId}`);
+    if (queued) printNote('The run waits for a worker. "espalier worker" starts one.');
     return 0;
   });
 }

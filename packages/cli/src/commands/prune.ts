@@ -1,15 +1,19 @@
 import { existsSync } from "node:fs";
-import { projectRoot, type RunReport, readRun, stateDirFor } from "@espalier/trellis-runtime";
+import { folderOf, projectRoot, type RunReport, readRun, stateDirFor } from "@espalier/trellis-runtime";
 import { openWorkspace, pruneStore, WorkspaceError } from "@espalier/workspace";
 import { count } from "../display/format.js";
 import { print, printNote } from "../display/terminal.js";
 import { withJournal } from "../project/journals.js";
 
-/** A run is spent when all that it saved is in the user's files. Any other run may be resumed, or holds work that is not. */
+/**
+ * A run is spent when all that it saved is in the user's files, or on the remote. Any other run may be resumed, or holds
+ * work that is not.
+ */
 async function fateOf(
-  { run: { cwd, status, snapshot, head = snapshot?.commit }, tasks }: RunReport,
+  { run: { cwd, status, detached, snapshot, head = snapshot?.commit }, tasks }: RunReport,
   stateDir: string,
 ): Promise<"spent" | "kept" | "gone"> {
+  if (detached) return status === "running" ? "kept" : "spent";
   if (status !== "succeeded" || !snapshot || !head) return "kept";
   const saved = tasks.flatMap((task) => task.attempts.flatMap(({ change }) => change?.commit ?? []));
   try {
@@ -37,7 +41,8 @@ export async function prune({ dryRun = false }: { dryRun?: boolean }): Promise<n
     const needed = new Set<string>();
     for (const { runId } of await journal.list()) {
       const report = await readRun(journal, runId);
-      const { cwd, snapshot, forkedFrom } = report.run;
+      const { snapshot, forkedFrom } = report.run;
+      const cwd = folderOf(report.run);
       if (!snapshot) continue;
       const root = existsSync(cwd) ? projectRoot(cwd) : cwd;
       const fate = needed.has(runId) ? "kept" : await fateOf(report, stateDir);

@@ -3,6 +3,7 @@ import { resolve } from "node:path";
 import {
   cancelRun,
   EspalierError,
+  folderOf,
   forkWorkflow,
   Projection,
   type ResumeOptions,
@@ -14,24 +15,20 @@ import {
 } from "@espalier/trellis-runtime";
 import { CommandError } from "../command-error.js";
 import { oneLine, print, reserveStdout } from "../display/terminal.js";
-import type { BudgetFlags } from "../options.js";
+import type { BudgetFlags, DetachFlags } from "../options.js";
 import { type Config, loadConfig } from "../project/config.js";
 import { withRun } from "../project/journals.js";
-import { hashOf, type Launch, launchSchema, loadWorkflow } from "../project/launch.js";
-import { attend, budgetFrom } from "./attend.js";
+import { hashOf, type Launch, launchOf, loadWorkflow } from "../project/launch.js";
+import { attend, budgetFrom, conclude } from "./attend.js";
 
 /** Loads a run's config and workflow as they are now, in the folder where it began. */
 async function reload(
   run: RunView,
   configFile?: string,
 ): Promise<{ config: Config; workflow: Workflow; launch: Launch }> {
-  const { runId, cwd, launch: stored } = run;
+  const [{ runId }, cwd] = [run, folderOf(run)];
   if (/^(experiment|trial):/.test(run.workflow)) (await import("./experiment/load.js")).refuseOutside(run);
-  const found = launchSchema.safeParse(stored).data;
-  if (!found)
-    throw new CommandError(
-      `Run ${runId} was started by a program. Go on with it there, with resumeWorkflow or forkWorkflow.`,
-    );
+  const found = launchOf(run);
   if (!existsSync(cwd))
     throw new CommandError(`Run ${runId} began in ${cwd}, which is gone. Put the project back there.`);
   const launch = { ...found, config: configFile ?? found.config };
@@ -47,25 +44,34 @@ function offerToAccept(how: string): (error: unknown) => never {
   };
 }
 
-export type ResumeFlags = Pick<ResumeOptions, "acceptChanges" | "unknownEffects"> & BudgetFlags & { json?: boolean };
+export type ResumeFlags = Pick<ResumeOptions, "acceptChanges" | "unknownEffects"> &
+  BudgetFlags &
+  DetachFlags & { json?: boolean };
 
-export function resume(runId: string, { acceptChanges, unknownEffects, json, ...flags }: ResumeFlags): Promise<number> {
+export function resume(
+  runId: string,
+  { acceptChanges, unknownEffects, json, detach, uncommitted, ...flags }: ResumeFlags,
+): Promise<number> {
   reserveStdout();
   return withRun(runId, async (store) => {
     const earlier = await store.journal.read(runId);
-    const { run } = new Projection(earlier).report();
-    const { status, output } = run;
-    if (status === "succeeded")
-      return attend({ ...store, config: {}, json, earlier }, async () => ({ runId, status, output }));
+    const report = new Projection(earlier).report();
+    const { run } = report;
+    if (run.status === "succeeded") return conclude(report, json);
+    if (uncommitted && !(run.detached && acceptChanges))
+      throw new CommandError("--uncommitted goes with --accept-changes, which sends a detached run your files again.");
+    const instructions = { acceptChanges, unknownEffects, budget: budgetFrom(flags) };
+    if (run.detached || detach) {
+      const { resumeOnWorkers } = await import("./cluster/detached.js");
+      return resumeOnWorkers(store, run, { ...instructions, earlier, detach, uncommitted, json });
+    }
     const { config, workflow } = await reload(run);
     return attend({ ...store, config, json, earlier }, (options) =>
       resumeWorkflow(workflow, {
         ...options,
         ...store,
+        ...instructions,
         runId,
-        acceptChanges,
-        unknownEffects,
-        budget: budgetFrom(flags),
       }).catch(offerToAccept(`espalier resume ${runId} --accept-changes`)),
     );
   });

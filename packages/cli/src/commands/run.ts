@@ -2,14 +2,14 @@ import { EspalierError, parseOrRefuse, runWorkflow, stateDirFor } from "@espalie
 import { CommandError } from "../command-error.js";
 import { printNote, reserveStdout } from "../display/terminal.js";
 import { type InputFlags, readInput } from "../input/workflow-input.js";
-import type { BudgetFlags } from "../options.js";
+import type { BudgetFlags, DetachFlags } from "../options.js";
 import { loadConfig } from "../project/config.js";
 import { launchFor, loadWorkflow } from "../project/launch.js";
 import { trellisInput } from "../project/trellis-workflow.js";
 import { attend, budgetFrom } from "./attend.js";
 import { correctedCommand } from "./corrected-command.js";
 
-interface RunFlags extends InputFlags, BudgetFlags {
+interface RunFlags extends InputFlags, BudgetFlags, DetachFlags {
   maxConcurrency?: number;
   check?: string[];
   allowTestChanges?: boolean;
@@ -52,26 +52,21 @@ export function runCommand(argv: string[]): (name: string, flags: RunFlags) => P
     const given = await readInput(flags);
     const input = launch.kind === "trellis" ? pinTrellisInput(given, flags, argv) : given;
     const config = await loadConfig(cwd);
+    const { maxConcurrency, runId, json, detach, uncommitted } = flags;
+    const run = { input, maxConcurrency, runId, cwd, launch, budget: budgetFrom(flags, config.budget) };
+    const advise = (error: unknown): never => {
+      const required = error instanceof EspalierError && error.requiredConcurrency;
+      throw required ? new CommandError(`${error.message} ${capAdvice(argv, required)}`) : error;
+    };
+    if (detach)
+      return (await import("./cluster/detached.js")).submit({ ...run, config, uncommitted, json }).catch(advise);
+    if (uncommitted) throw new CommandError("--uncommitted is for --detach. A run on this machine pushes nothing.");
     const workflow = await loadWorkflow(launch, config, cwd);
-    const { maxConcurrency, runId, json } = flags;
     return attend({ config, stateDir: stateDirFor(cwd), json }, async (options) => {
-      try {
-        const result = await runWorkflow(workflow, {
-          ...options,
-          input,
-          maxConcurrency,
-          runId,
-          cwd,
-          launch,
-          budget: budgetFrom(flags, config.budget),
-        });
-        const required = result.error?.requiredConcurrency;
-        if (required) printNote(`This run's cap cannot change. ${capAdvice(argv, required)}`);
-        return result;
-      } catch (error) {
-        const required = error instanceof EspalierError && error.requiredConcurrency;
-        throw required ? new CommandError(`${error.message} ${capAdvice(argv, required)}`) : error;
-      }
+      const result = await runWorkflow(workflow, { ...options, ...run }).catch(advise);
+      const required = result.error?.requiredConcurrency;
+      if (required) printNote(`This run's cap cannot change. ${capAdvice(argv, required)}`);
+      return result;
     });
   };
 }

@@ -176,7 +176,14 @@ export function renderReport(report: RunReport, colors: Colors, more: Section[] 
     ["Questions", questionLines(openQuestions(run))],
     ["To approve", approvalLines(openApprovals(run))],
     ["Warnings", warningLines(report)],
-    ["Branch", run.branchError ? prose(`Not written: ${run.branchError}`) : run.branch ? [run.branch] : []],
+    [
+      "Branch",
+      run.branchError
+        ? prose(`Not written: ${run.branchError}`)
+        : run.branch
+          ? [`${run.branch}${run.detached ? ", on the remote" : ""}`]
+          : [],
+    ],
     [
       "Spend",
       [
@@ -190,7 +197,7 @@ export function renderReport(report: RunReport, colors: Colors, more: Section[] 
   ];
   const verdict = run.status === "succeeded" ? endsWithTrellis && last.status : explained && run.error?.code;
   const paint = run.status === "succeeded" ? colors.green : run.status === "failed" ? colors.red : colors.yellow;
-  const headline = `Run ${run.runId} ${paint(run.status)}${verdict ? `: ${verdict}` : ""}`;
+  const headline = `Run ${run.runId} ${paint(run.queued ? "waits for a worker" : run.status)}${run.worker ? ` on ${oneLine(run.worker)}` : ""}${verdict ? `: ${verdict}` : ""}`;
   const body = sections
     .filter(([, lines]) => lines.length > 0)
     .map(([title, lines]) => [colors.bold(title), ...indent(lines)].join("\n"));

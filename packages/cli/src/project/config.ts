@@ -101,6 +101,11 @@ export async function loadConfig(cwd: string, chosen?: string): Promise<Config> 
   return here === home ? config : seenFrom(config, { cwd: here, home });
 }
 
+/** The settings that say how a run's commands and calls are run. */
+export function environmentIn({ sandbox, include, timeoutMs, protectedPaths, setup }: Config): DriveOptions {
+  return { sandbox, include, timeoutMs, protectedPaths, setup };
+}
+
 export interface Cast {
   agents: TrellisProps["agents"];
   /** Where they come from, for people. */

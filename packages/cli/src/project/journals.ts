@@ -1,7 +1,6 @@
 import { existsSync, readdirSync } from "node:fs";
 import { join } from "node:path";
-import { type Journal, journalPath, openJournal, stateDirFor, stateRoot } from "@espalier/trellis-runtime";
-import { openSqliteJournal } from "@espalier/trellis-runtime/sqlite";
+import { databaseUrl, type Journal, journalPath, openJournal, stateDirFor, stateRoot } from "@espalier/trellis-runtime";
 import { CommandError } from "../command-error.js";
 
 export interface Store {
@@ -9,19 +8,20 @@ export interface Store {
   stateDir: string;
 }
 
-/** Gives undefined, and creates nothing, when no run was ever stored there. */
+export function requireDatabase(subject: string): string {
+  const url = databaseUrl();
+  if (url) return url;
+  throw new CommandError(
+    `${subject} needs Postgres. Set ESPALIER_DATABASE_URL to postgres://user:password@host:5432/database.`,
+  );
+}
+
+/** On SQLite it gives undefined, and creates nothing, when no run was ever stored there. */
 export async function withJournal<Result>(
   stateDir: string,
   use: (journal: Journal) => Promise<Result>,
 ): Promise<Result | undefined> {
-  const path = journalPath(stateDir);
-  if (!existsSync(path)) return undefined;
-  const journal = await openSqliteJournal({ path });
-  try {
-    return await use(journal);
-  } finally {
-    await journal.close();
-  }
+  return databaseUrl() || existsSync(journalPath(stateDir)) ? withWritableJournal(stateDir, use) : undefined;
 }
 
 /** Creates the journal if there is none yet. */
@@ -41,7 +41,7 @@ async function stateDirOf(runId: string): Promise<string> {
   const holds = (stateDir: string): Promise<unknown> => withJournal(stateDir, (journal) => journal.get(runId));
   const own = stateDirFor(process.cwd());
   if (await holds(own)) return own;
-  const others = process.env.ESPALIER_HOME || !existsSync(stateRoot()) ? [] : readdirSync(stateRoot());
+  const others = databaseUrl() || process.env.ESPALIER_HOME || !existsSync(stateRoot()) ? [] : readdirSync(stateRoot());
   const found: string[] = [];
   // Another project's damaged journal is not this command's business.
   for (const name of others)

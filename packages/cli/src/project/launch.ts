@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto";
 import { readFileSync, statSync } from "node:fs";
 import { resolve } from "node:path";
-import { isWorkflow, type Workflow } from "@espalier/trellis-runtime";
+import { isWorkflow, type RunView, type Workflow } from "@espalier/trellis-runtime";
 import { findCheckout } from "@espalier/workspace";
 import { z } from "zod";
 import { CommandError } from "../command-error.js";
@@ -14,16 +14,25 @@ import { trellisWorkflow } from "./trellis-workflow.js";
 const common = z.object({ config: z.string().optional() });
 
 /** Stored with each run, so that its id is enough to load its workflow again. */
-export const launchSchema = z.discriminatedUnion("kind", [
+const launchSchema = z.discriminatedUnion("kind", [
   common.extend({
     kind: z.literal("trellis"),
     checks: z.array(z.string()),
     allowTestChanges: z.boolean(),
     approvePlans: z.boolean(),
   }),
+  // For a detached run, and a fork of one, `file` is relative to the run's folder.
   common.extend({ kind: z.literal("file"), file: z.string(), sha256: z.string() }),
 ]);
 export type Launch = z.output<typeof launchSchema>;
+
+export function launchOf({ runId, launch }: Pick<RunView, "runId" | "launch">): Launch {
+  const found = launchSchema.safeParse(launch).data;
+  if (found) return found;
+  throw new CommandError(
+    `Run ${runId} was started by a program. Go on with it there, with resumeWorkflow or forkWorkflow.`,
+  );
+}
 
 export function hashOf(file: string): string {
   if (!statSync(file, { throwIfNoEntry: false })?.isFile()) {
@@ -75,12 +84,13 @@ async function loadTrellis(
 
 export async function loadWorkflow(launch: Launch, config: Config, cwd: string): Promise<Workflow> {
   if (launch.kind === "trellis") return loadTrellis(launch, config, cwd);
-  if (hashOf(launch.file) !== launch.sha256) {
+  const file = resolve(cwd, launch.file);
+  if (hashOf(file) !== launch.sha256) {
     printNote(
       `The workflow file ${launch.file} has changed since this run began. Its finished tasks are compared with it first.`,
     );
   }
-  const loaded = await loadDefaultExport(launch.file, cwd);
+  const loaded = await loadDefaultExport(file, cwd);
   if (isWorkflow(loaded)) return loaded;
   throw new CommandError(
     `${launch.file} has no workflow as its default export. End it with: export default defineWorkflow({ name }, (ctx) => ...)`,

@@ -1,13 +1,14 @@
 import type { MemoryStore } from "@espalier/memory-core";
-import { addressOf, memoryPath } from "@espalier/trellis-runtime";
+import { databaseUrl, defaultAddresses, memoryPath } from "@espalier/trellis-runtime";
 import { CommandError } from "../command-error.js";
 import type { Config } from "./config.js";
+import { requireDatabase } from "./journals.js";
 
-export type StoreKind = "sqlite" | "hindsight";
+export type StoreKind = "sqlite" | "postgres" | "hindsight";
 
 /** `HINDSIGHT_URL` outranks the other stores. */
 export function chosenStore(): StoreKind {
-  return process.env.HINDSIGHT_URL?.trim() ? "hindsight" : "sqlite";
+  return process.env.HINDSIGHT_URL?.trim() ? "hindsight" : databaseUrl() ? "postgres" : "sqlite";
 }
 
 export async function openMemoryStore(
@@ -19,10 +20,14 @@ export async function openMemoryStore(
     if (store) return store;
     throw new CommandError("HINDSIGHT_URL is not set. Set it to the server's address, such as http://127.0.0.1:8888.");
   }
+  if (kind === "postgres") {
+    const { openPostgresMemoryStore } = await import("@espalier/memory-core/postgres");
+    return openPostgresMemoryStore({ url: requireDatabase("That store"), embeddingModel: config.embeddingModel });
+  }
   const { openSqliteMemoryStore } = await import("@espalier/memory-core/sqlite");
   const store = await openSqliteMemoryStore({ path: memoryPath(stateDir), embeddingModel: config.embeddingModel });
   // It is the file that a run opens by default, so what waits for that one is delivered to this one.
-  return Object.defineProperty(store, "id", { value: addressOf(undefined) });
+  return Object.defineProperty(store, "id", { value: defaultAddresses.sqlite });
 }
 
 /** Undefined where the runtime's default will do, which it opens only if a task uses memory. */

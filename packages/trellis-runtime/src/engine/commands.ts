@@ -55,7 +55,7 @@ export async function runChecks(
 export async function runSetup(run: RunContext, options: Omit<Command, "network">): Promise<CheckResult> {
   const { lease } = options;
   const result = await runCommand(run, { ...options, network: true });
-  const change = await lease.capture({ runId: run.runId, message: "What the setup command changed" });
+  const change = await lease.capture({ runId: run.runId, message: "What the setup command changed", local: true });
   if (!change) return result;
   const paths = (added: boolean): string[] =>
     change.files.filter((file) => (file.status === "added") === added).map((file) => file.path);

@@ -38,7 +38,7 @@ export class RunFiles {
 
   /** The files of the user's checkout that differ from the snapshot, if there are any and that can be told. */
   async checkoutChanges(): Promise<string[] | undefined> {
-    if (!this.start || this.run.revision) return undefined;
+    if (!this.start || this.run.revision || this.options.shared) return undefined;
     try {
       const workspace = await this.workspace();
       const { commit } = await workspace.snapshot({ runId: this.run.runId });

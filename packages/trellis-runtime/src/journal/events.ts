@@ -107,6 +107,8 @@ export interface RunStarted {
   processTag: string;
   /** The caller's own record of how to load the workflow again. */
   launch?: unknown;
+  /** For a run on workers: its folder below the top of the repository, and the commit that has its workflow. */
+  detached?: { folder: string; code: string };
   forkedFrom?: { runId: string; at: string };
   /** The person's words to every agent of a fork. */
   note?: string;
@@ -143,7 +145,10 @@ export interface Spend extends Required<Usage> {
  */
 export type RunEvent =
   | RunStarted
-  | { type: "run.resumed"; accepted: string[]; discarded: TaskKey[]; budget?: Budget }
+  /** Each owner has a `processTag` of its own, so that one who was fenced out ends none of its successor's agents. */
+  | { type: "run.resumed"; accepted: string[]; discarded: TaskKey[]; budget?: Budget; processTag?: string }
+  /** From now on, workers load the workflow from this commit. */
+  | { type: "code.replaced"; commit: string }
   /** Each message is given once in a run. */
   | { type: "run.warning"; message: string }
   /** What held for one agent, or for the checks, from this point on. */

@@ -15,7 +15,7 @@ import {
   type TaskDescriptor,
   type TaskKey,
 } from "./events.js";
-import { type Journal, parcelOf } from "./journal.js";
+import { type Journal, parcelOf, type RunSummary } from "./journal.js";
 import { addSpend, noSpend } from "./spend.js";
 
 export interface AttemptView {
@@ -51,6 +51,7 @@ export interface TaskView extends TaskKey {
 
 export interface RunView
   extends Omit<RunStarted, "type">,
+    Pick<RunSummary, "queued" | "worker">,
     Partial<Pick<RunEnded, "output" | "error" | "branch" | "branchError" | "checkoutChanges" | "files" | "unmerged">> {
   runId: string;
   status: RunStatus;
@@ -113,6 +114,7 @@ export class Projection {
     else if ("id" in event) this.applyToTask(event);
     else if (event.type === "workspace.created") run.snapshot = event.snapshot;
     else if (event.type === "workspace.advanced") run.head = event.head;
+    else if (event.type === "code.replaced") run.detached &&= { ...run.detached, code: event.commit };
     else if (event.type === "run.warning") run.warnings.push(event.message);
     else if (event.type === "run.enforcement") {
       const { subject, by, enforced, advisory } = event;
@@ -128,14 +130,21 @@ export class Projection {
         output: undefined,
         error: undefined,
         budget: event.budget ?? run.budget,
+        processTag: event.processTag ?? run.processTag,
       });
       if (event.discarded.length > 0) run.head = undefined;
       for (const key of event.discarded) Object.assign(this.task(key) ?? {}, { status: "discarded" });
     }
   }
 
+  /** Takes in what no event tells: that the owner is gone, and where a detached run is. */
+  reconcile({ status, queued, worker }: Pick<RunSummary, "status" | "queued" | "worker">): void {
+    if (status === "interrupted" || queued) this.stop("interrupted");
+    Object.assign(this.started(), { queued, worker }, queued && { status, output: undefined, error: undefined });
+  }
+
   /** Ends the run and whatever in it was still going. */
-  stop(status: RunStatus): void {
+  private stop(status: RunStatus): void {
     this.started().status = status;
     for (const task of this.tasks.values()) {
       const open = task.status === "running" || task.status === "waiting" || task.status === "interrupted";
@@ -207,9 +216,18 @@ export class Projection {
 
 /** A run and its tasks as they stand now. */
 export async function readRun(journal: Journal, runId: string): Promise<RunReport> {
-  const summary = await journal.get(runId);
-  const projection = new Projection(await journal.read(runId));
-  if (summary?.status === "interrupted") projection.stop("interrupted");
+  const events = await journal.read(runId);
+  const projection = new Projection(events);
+  for (let after = events.length; ; ) {
+    const summary = await journal.get(runId);
+    const later = await journal.read(runId, { after });
+    for (const event of later) projection.apply(event);
+    after += later.length;
+    // Events that came meanwhile may have overtaken a summary which says that nobody is writing.
+    if (later.length > 0 && (summary?.status === "interrupted" || summary?.queued)) continue;
+    if (summary) projection.reconcile(summary);
+    break;
+  }
   const report = projection.report();
   const waiting = (await journal.undelivered()).filter((parcel) => parcel.runId === runId);
   const pending = new Set(waiting.map(({ record }) => record.id));

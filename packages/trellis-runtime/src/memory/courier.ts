@@ -1,18 +1,19 @@
 import type { MemoryStore } from "@espalier/memory-core";
 import { messageOf } from "../errors.js";
 import type { Journal } from "../journal/journal.js";
+import { databaseUrl } from "../state-dir.js";
 
 const batchSize = 20;
 /** After this many, it is the store that refuses everything, as with a wrong key. */
 const maxRefusals = 5;
 
+/** Of the stores that a run opens when it is given none. The first is the SQLite file in its state folder. */
+export const defaultAddresses = { sqlite: "default", postgres: "postgres" } as const;
+
 /** Names a store in the journal's outbox. */
 export function addressOf(store: Pick<MemoryStore, "id"> | undefined): string {
-  return store ? (store.id ?? "custom") : "default";
+  return store ? (store.id ?? "custom") : defaultAddresses[databaseUrl() ? "postgres" : "sqlite"];
 }
-
-/** The `id` of the Postgres store. */
-export const postgresAddress = "postgres";
 
 export interface Delivery {
   journal: Journal;

@@ -15,14 +15,14 @@ import { withoutSecrets } from "@espalier/workspace";
 import { z } from "zod";
 import type { Parcel, RunEvent, StoredEvent, TaskDescriptor } from "../journal/events.js";
 import type { Journal } from "../journal/journal.js";
-import { memoryPath } from "../state-dir.js";
+import { databaseUrl, memoryPath } from "../state-dir.js";
 import { addressOf, Courier } from "./courier.js";
 
 export interface RunMemoryOptions {
   runId: string;
   journal: Journal;
   stateDir: string;
-  /** Default: SQLite in the state folder. */
+  /** Default: Postgres at `ESPALIER_DATABASE_URL`, or else SQLite in the state folder. */
   store: MemoryStore | undefined;
   events: readonly StoredEvent[];
   record(event: RunEvent): Promise<void>;
@@ -143,8 +143,10 @@ export class RunMemory {
     const open = async (): Promise<MemoryStore> => {
       if (process.env.HINDSIGHT_URL)
         await this.warn(
-          "HINDSIGHT_URL is set, but this program gave the run no memoryStore, so it uses SQLite. Pass hindsightFromEnv(process.env).",
+          "HINDSIGHT_URL is set, but this program gave the run no memoryStore, so it uses its default. Pass hindsightFromEnv(process.env).",
         );
+      const url = databaseUrl();
+      if (url) return (await import("@espalier/memory-core/postgres")).openPostgresMemoryStore({ url });
       const { openSqliteMemoryStore } = await import("@espalier/memory-core/sqlite");
       return openSqliteMemoryStore({ path: memoryPath(this.options.stateDir) });
     };

@@ -1,7 +1,7 @@
 // What any process can do to a run, whether or not it has a live owner.
 
 import { setTimeout as sleep } from "node:timers/promises";
-import { EspalierError } from "../errors.js";
+import { EspalierError, hasCode } from "../errors.js";
 import { Projection } from "../journal/projection.js";
 import { type Decision, type Message, subjectOf } from "../steering/record.js";
 import type { DriveOptions, RunResult, StoreOptions } from "./options.js";
@@ -21,15 +21,18 @@ async function reach<Result>(
 ): Promise<Result> {
   const { runId } = options;
   for (const deadline = Date.now() + patienceMs; Date.now() < deadline; await sleep(100)) {
-    if ((await store.journal.get(runId))?.status === "running") {
+    const { status, queued } = (await store.journal.get(runId)) ?? {};
+    if (status === "running" && !queued) {
       const result = await whileOwned();
       if (result !== undefined) return result;
       continue;
     }
-    const writer = await store.journal.claim(runId).catch((error: unknown) => {
-      if (!(error instanceof EspalierError && error.code === "run_owned")) throw error;
-    });
-    if (writer) return asOwner(store, { ...options, writer }, asTheOwner);
+    try {
+      return await asOwner(store, { ...options, writer: await store.journal.claim(runId) }, asTheOwner);
+    } catch (error) {
+      // Another process has come first, or a worker has taken the run over.
+      if (!hasCode(error, "run_owned", "ownership_lost")) throw error;
+    }
   }
   throw new EspalierError(
     "run_owned",
@@ -50,8 +53,9 @@ export function cancelRun(runId: string, options: ControlOptions = {}): Promise<
         whileOwned: async () => void (await store.journal.requestCancel(runId)),
         async asTheOwner(owner) {
           const { status } = owner.found;
-          const over = status === "succeeded" || status === "failed" || status === "cancelled";
-          return over ? status : (await owner.end({ status: "cancelled" })).status;
+          const over =
+            ["succeeded", "failed", "cancelled"].includes(status) && !(await store.journal.get(runId))?.queued;
+          return over ? (status as RunResult["status"]) : (await owner.end({ status: "cancelled" })).status;
         },
       },
     ),

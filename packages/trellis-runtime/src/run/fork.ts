@@ -9,10 +9,11 @@ import { isSteering } from "../steering/record.js";
 import { requireWorkflow, type Workflow } from "../workflow/define.js";
 import { type ForkOptions, forkOptionsSchema, type RunResult, sandboxSetting } from "./options.js";
 import { Owner } from "./owner.js";
+import { folderOf } from "./place.js";
 import { asOwner, newRunId, prepare, raiseBudget, requireSameWorkflow } from "./run.js";
 import { withStore } from "./store.js";
 
-/** The original is only read. */
+/** The original is only read. No owner has the epoch 0. */
 const reader: RunWriter = {
   epoch: 0,
   append: () => Promise.reject(new Error("A fork writes nothing to its original.")),
@@ -82,6 +83,8 @@ export async function forkWorkflow<Output extends ZodType>(
     const { launch = pinned.launch } = options;
     const started: RunStarted = {
       ...pinned,
+      cwd: folderOf(original.found, options.cwd),
+      detached: undefined,
       budget,
       launch,
       note: note ?? pinned.note,

@@ -7,7 +7,7 @@ import { budgetSchema } from "../budget/grant.js";
 import type { Clock } from "../engine/clock.js";
 import type { Environment } from "../engine/context.js";
 import type { Budget, RunError, RunStatus, StoredEvent } from "../journal/events.js";
-import type { Journal } from "../journal/journal.js";
+import type { Journal, RunWriter } from "../journal/journal.js";
 import { functionSchema, timeoutSchema } from "../workflow/props.js";
 
 export interface StoreOptions {
@@ -17,6 +17,8 @@ export interface StoreOptions {
   stateDir?: string;
   /** Default: Postgres at `ESPALIER_DATABASE_URL`, or else SQLite in `stateDir`. A journal that you pass is yours to close. */
   journal?: Journal;
+  /** The git remote through which detached runs travel. Default: `ESPALIER_REMOTE`, or else `origin`. */
+  remote?: string;
 }
 
 export interface DriveOptions extends StoreOptions {
@@ -60,8 +62,22 @@ export interface RunOptions<Input = unknown> extends DriveOptions {
   launch?: unknown;
 }
 
+/** Which files workers get. */
+export interface CodeOptions {
+  /** Whether uncommitted and untracked files go to the remote. Without a choice, a checkout that has any is refused. */
+  uncommitted?: "send" | "leave";
+  /** Files that workers need, such as the workflow's own. A commit that lacks one is refused. */
+  requires?: readonly string[];
+}
+
+/** All else is up to the worker, such as the sandbox and the memory store. */
+export type DetachOptions<Input = unknown> = CodeOptions &
+  Pick<RunOptions<Input>, keyof typeof sentToWorkers | "cwd" | "stateDir" | "remote">;
+
 export interface ResumeOptions extends DriveOptions {
   runId: string;
+  /** For a caller that already owns the run. It is yours to release. Default: the run is claimed. */
+  writer?: RunWriter;
   /**
    * Go on although the workflow or its agents have changed. Results by a replaced agent are kept. A task that has
    * changed in any other way runs again, as does everything after it.
@@ -125,6 +141,7 @@ const driveShape = {
   cwd: z.string().optional(),
   stateDir: z.string().optional(),
   journal: z.custom<Journal>().optional(),
+  remote: z.string().optional(),
   signal: z.instanceof(AbortSignal).optional(),
   interrupt: z.instanceof(AbortSignal).optional(),
   onEvent: functionSchema.optional(),
@@ -150,6 +167,19 @@ export const runOptionsSchema = z.strictObject({
   launch: z.unknown().optional(),
 });
 
+const sentToWorkers = {
+  input: true,
+  maxConcurrency: true,
+  revision: true,
+  runId: true,
+  launch: true,
+  budget: true,
+} as const;
+
+export const detachOptionsSchema = runOptionsSchema
+  .pick({ ...sentToWorkers, cwd: true, stateDir: true, remote: true, journal: true })
+  .extend({ uncommitted: z.enum(["send", "leave"]).optional(), requires: z.array(z.string()).optional() });
+
 export const forkOptionsSchema = runOptionsSchema.omit({ input: true, maxConcurrency: true, revision: true }).extend({
   from: z.string(),
   at: z.string(),
@@ -161,6 +191,7 @@ export const forkOptionsSchema = runOptionsSchema.omit({ input: true, maxConcurr
 export const resumeOptionsSchema = z.strictObject({
   ...driveShape,
   runId: z.string(),
+  writer: z.custom<RunWriter>().optional(),
   acceptChanges: z.boolean().optional(),
   unknownEffects: z.enum(["happened", "did-not-happen"]).optional(),
 });

@@ -22,6 +22,7 @@ import { parseOrRefuse } from "../parse.js";
 import type { Children } from "../workflow/elements.js";
 import { walk } from "../workflow/walk.js";
 import { type DriveOptions, environmentOf, type RunResult } from "./options.js";
+import { workspaceOptionsOf } from "./place.js";
 import type { Store } from "./store.js";
 import { Tracing } from "./tracing.js";
 
@@ -41,8 +42,9 @@ const cancelPollMs = 200;
 export class Owner {
   /** The run as it was when this owner took it. */
   readonly found: RunView;
+  /** With the tag of the latest owner that has run anything. */
   readonly started: RunStarted & StoredEvent;
-  private readonly files: RunFiles;
+  readonly files: RunFiles;
   /** Those from before this owner's walk. */
   private readonly events: StoredEvent[];
   private readonly stopper = new AbortController();
@@ -52,12 +54,12 @@ export class Owner {
   constructor(private readonly options: OwnerOptions) {
     this.events = [...options.events];
     this.found = new Projection(this.events).report().run;
-    this.started = this.events[0] as RunStarted & StoredEvent;
+    this.started = { ...(this.events[0] as RunStarted & StoredEvent), processTag: this.found.processTag };
     this.head = this.found.head;
-    const { runId, cwd, snapshot, revision } = this.found;
-    const { stateDir, include, openWorkspace: open } = options;
+    const { runId, snapshot, revision } = this.found;
+    const { include, writer, openWorkspace: open } = options;
     this.files = new RunFiles(
-      { cwd, stateDir, include },
+      { ...workspaceOptionsOf(this.found, { ...options, epoch: writer.epoch || undefined }), include },
       { runId, snapshot, revision, open, record: (event) => this.record(event) },
     );
   }
@@ -75,7 +77,10 @@ export class Owner {
       });
     if (!run) this.events.push(stored);
     if (stored.type === "workspace.advanced") this.head = stored.head;
-    if (stored.type === "run.resumed" && stored.discarded.length > 0) this.head = undefined;
+    if (stored.type === "run.resumed") {
+      if (stored.discarded.length > 0) this.head = undefined;
+      this.started.processTag = stored.processTag ?? this.started.processTag;
+    }
     if (parcelOf(stored)) run?.memory.send();
     this.announce(stored);
   }
@@ -143,7 +148,7 @@ export class Owner {
 
   /** Ends what is left of the run's processes, writes its branch and journals its end. */
   async end({ status, output = null, error }: Ending): Promise<RunResult> {
-    const { runId, processTag } = this.found;
+    const { runId, processTag } = this.started;
     await endTaggedProcesses(processTag);
     const published = await this.publish();
     const over = status === "succeeded" || status === "failed";

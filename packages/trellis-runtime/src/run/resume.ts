@@ -1,3 +1,4 @@
+import { randomUUID } from "node:crypto";
 import { endTaggedProcesses } from "@espalier/workspace";
 import type { ZodType, z } from "zod";
 import { nameOf } from "../engine/history.js";
@@ -10,6 +11,7 @@ import { requireWorkflow, type Workflow } from "../workflow/define.js";
 import type { Children } from "../workflow/elements.js";
 import { type ResumeOptions, type RunResult, resumeOptionsSchema, sandboxSetting } from "./options.js";
 import type { Owner } from "./owner.js";
+import { folderOf } from "./place.js";
 import { asOwner, prepare, raiseBudget, requireSameWorkflow } from "./run.js";
 import { withStore } from "./store.js";
 
@@ -44,7 +46,7 @@ async function reconcile(
   if (accepted.length > 0 && !acceptChanges) throw refuseChanges(runId, accepted, lost.length);
   const discarded = lost.map(({ id, iteration }) => ({ id, iteration }));
   return [
-    { type: "run.resumed", accepted, discarded, budget },
+    { type: "run.resumed", accepted, discarded, budget, processTag: randomUUID() },
     ...(unknownEffects ? resolveEffects(history, unknownEffects) : []),
   ];
 }
@@ -62,7 +64,7 @@ export async function resumeWorkflow<Output extends ZodType>(
   const { runId } = options;
   const readiness = new Readiness(sandboxSetting(options.sandbox));
   const resume = async (owner: Owner): Promise<RunResult> => {
-    const { status, output, branch, processTag, cwd } = owner.found;
+    const { status, output, branch, processTag } = owner.found;
     requireSameWorkflow(owner.found, workflow);
     if (status === "succeeded") return { runId, status, output, ...(branch && { branch }) };
     await endTaggedProcesses(processTag);
@@ -70,12 +72,13 @@ export async function resumeWorkflow<Output extends ZodType>(
     const budget = raiseBudget(owner.found.budget, options.budget);
     const { tree, needs } = prepare(workflow, { ...owner.started, budget }, options);
     const events = await reconcile(owner, tree, { ...options, budget });
-    await readiness.require(needs, cwd);
+    await readiness.require(needs, folderOf(owner.found, options.cwd));
     await Promise.all(events.map((event) => owner.record(event)));
     return owner.drive(tree, { snapshotFirst: needs.workspace, output: workflow.output });
   };
-  const result = withStore(options, async (store) =>
-    asOwner(store, { ...options, writer: await store.journal.claim(runId), readiness }, resume),
-  );
+  const result = withStore(options, async (store) => {
+    const writer = options.writer ? { ...options.writer, release: async () => {} } : await store.journal.claim(runId);
+    return asOwner(store, { ...options, writer, readiness }, resume);
+  });
   return result as Promise<RunResult<z.output<Output>>>;
 }

@@ -27,6 +27,25 @@ export function newRunId(): string {
   return `${date}-${time?.slice(0, 4)}-${randomBytes(3).toString("hex")}`;
 }
 
+export function firstEvent(workflow: string, options: RunOptions): RunStarted {
+  const { cwd = process.cwd(), maxConcurrency } = options;
+  if (!statSync(cwd, { throwIfNoEntry: false })?.isDirectory()) {
+    throw new EspalierError("invalid_options", `There is no folder ${cwd}. Give the project's folder as cwd.`);
+  }
+  return {
+    type: "run.started",
+    workflow,
+    input: toJson(options.input ?? {}),
+    cwd: realpathSync(cwd),
+    revision: options.revision,
+    maxConcurrency: maxConcurrency ?? defaultConcurrency,
+    explicitConcurrency: maxConcurrency !== undefined,
+    budget: options.budget,
+    processTag: randomUUID(),
+    launch: options.launch,
+  };
+}
+
 /** Builds the tree, and refuses what is wrong with it as far as that can be told now. */
 export function prepare(
   workflow: Workflow,
@@ -74,25 +93,11 @@ export async function runWorkflow<Input extends ZodType, Output extends ZodType>
 ): Promise<RunResult<z.output<Output>>> {
   requireWorkflow(workflow);
   parseOrRefuse(runOptionsSchema, options, { what: "The call of runWorkflow", code: "invalid_options" });
-  const { runId = newRunId(), cwd = process.cwd(), maxConcurrency } = options;
-  if (!statSync(cwd, { throwIfNoEntry: false })?.isDirectory()) {
-    throw new EspalierError("invalid_options", `There is no folder ${cwd}. Give the project's folder as cwd.`);
-  }
-  const started: RunStarted = {
-    type: "run.started",
-    workflow: workflow.name,
-    input: toJson(options.input ?? {}),
-    cwd: realpathSync(cwd),
-    revision: options.revision,
-    maxConcurrency: maxConcurrency ?? defaultConcurrency,
-    explicitConcurrency: maxConcurrency !== undefined,
-    budget: options.budget,
-    processTag: randomUUID(),
-    launch: options.launch,
-  };
+  const { runId = newRunId() } = options;
+  const started = firstEvent(workflow.name, options);
   const { tree, needs } = prepare(workflow as Workflow, { ...started, runId }, options);
   const readiness = new Readiness(sandboxSetting(options.sandbox));
-  await readiness.require(needs, cwd);
+  await readiness.require(needs, started.cwd);
 
   return withStore(options, async (store) => {
     const writer = await store.journal.create(runId, started);

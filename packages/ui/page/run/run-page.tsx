@@ -22,7 +22,7 @@ import { Timeline } from "./timeline.js";
 const titleLength = 140;
 
 function Heading({ state }: { state: RunState }): ReactNode {
-  const { runId, workflow, input, status, startedAt, branch, forkedFrom, note } = state.run;
+  const { runId, workflow, input, status, queued, worker, startedAt, branch, forkedFrom, note } = state.run;
   const { prompt } = Object(input) as { prompt?: unknown };
   const title = typeof prompt === "string" && prompt.trim() ? prompt.trim() : workflow;
   return (
@@ -31,7 +31,10 @@ function Heading({ state }: { state: RunState }): ReactNode {
         <h1>{title.length > titleLength ? `${title.slice(0, titleLength)}…` : title}</h1>
         <div className="row small muted">
           <span role="status">
-            <Badge tone={runTones[status]} words={status} />
+            <Badge
+              tone={runTones[status]}
+              words={queued ? "waits for a worker" : worker ? `running on ${worker}` : status}
+            />
           </span>
           <span>{joined(workflow, runId, dateTime(startedAt), branch && `branch ${branch}`)}</span>
           {forkedFrom && (

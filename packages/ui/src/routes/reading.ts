@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { type Journal, type RunReport, type RunSummary, readRun } from "@espalier/trellis-runtime";
+import { type Journal, type RunReport, type RunSummary, readRun, workspaceOptionsOf } from "@espalier/trellis-runtime";
 import { settlementOf } from "@espalier/trellis-runtime/projection";
 import { openWorkspace, type Range } from "@espalier/workspace";
 import { Hono } from "hono";
@@ -42,14 +42,15 @@ async function follow(
       await stream.writeSSE({ event: "events", data: JSON.stringify(events.slice(start, start + eventsPerMessage)) });
     }
     last = events.at(-1)?.seq ?? last;
-    // New events may have overtaken the summary. Only "interrupted" would then mislead the page.
-    if (events.length > 0 && summary.status === "interrupted") continue;
+    // New events may have overtaken the summary. Only one which says that nobody is writing would mislead the page.
+    const { status, queued, worker } = summary;
+    if (events.length > 0 && (status === "interrupted" || queued)) continue;
     const waiting = (await journal.undelivered()).filter((parcel) => parcel.runId === runId);
-    const standing: Standing = { status: summary.status, undelivered: waiting.map(({ record }) => record.id) };
+    const standing: Standing = { status, queued, worker, undelivered: waiting.map(({ record }) => record.id) };
     const data = JSON.stringify(standing);
     if (data !== told || events.length > 0) await stream.writeSSE({ event: "standing", data });
     told = data;
-    await sleep(summary.status === "running" ? pollMs : pollMs * 3);
+    await sleep(status === "running" ? pollMs : pollMs * 3);
   }
 }
 
@@ -84,7 +85,7 @@ export function readingRoutes({ journal, stateDir }: UiOptions, closing: AbortSi
     .get("/:run/diff", async (context) => {
       const report = await readRun(journal, context.req.param("run"));
       const range = rangeOf(report, context.req.query());
-      const workspace = await openWorkspace({ cwd: report.run.cwd, stateDir });
+      const workspace = await openWorkspace(workspaceOptionsOf(report.run, { stateDir }));
       const patch = await workspace.patch(range, { maxBytes: 4 * maxPatchLength }).finally(() => workspace.close());
       return context.json(fitPatch(patch.toString()));
     });

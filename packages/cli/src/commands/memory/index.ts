@@ -8,7 +8,7 @@ export function addMemoryCommands(program: Command): void {
       .command(usage)
       .description(description)
       .addOption(
-        new Option("--store <kind>", "default: hindsight if HINDSIGHT_URL is set").choices(["sqlite", "hindsight"]),
+        new Option("--store <kind>", "default: the one that runs use").choices(["sqlite", "postgres", "hindsight"]),
       );
   const oneBank = (usage: string, description: string): Command =>
     anyBank(usage, description).option("--bank <name>", "default: the config's");

@@ -31,8 +31,13 @@ async function underWay(command: Detached, began: () => Promise<unknown>): Promi
   }
 }
 
-export function commandActions(options: { workflow: string; journal: Journal; stateDir: string }): Actions {
-  const { workflow, journal, stateDir } = options;
+export function commandActions(options: {
+  workflow: string;
+  journal: Journal;
+  stateDir: string;
+  toWorkers?: boolean;
+}): Actions {
+  const { workflow, journal, stateDir, toWorkers } = options;
 
   async function startRun(args: (naming: string) => string[], stdin?: string): Promise<string> {
     const runId = newRunId();
@@ -43,7 +48,7 @@ export function commandActions(options: { workflow: string; journal: Journal; st
   return {
     launch({ input, maxConcurrency, budget, approvePlans }) {
       const given = [
-        ...flags({ "max-concurrency": maxConcurrency, "approve-plans": approvePlans }),
+        ...flags({ "max-concurrency": maxConcurrency, "approve-plans": approvePlans, detach: toWorkers }),
         ...budgetFlags(budget),
       ];
       return startRun(
@@ -54,9 +59,11 @@ export function commandActions(options: { workflow: string; journal: Journal; st
     fork: (runId, { at, iteration, note }) =>
       startRun((naming) => ["fork", naming, ...flags({ at, iteration, note }), "--", runId]),
     async resume(runId, { budget, acceptChanges, unknownEffects }) {
-      const after = (await journal.read(runId)).at(-1)?.seq;
+      const events = await journal.read(runId);
+      const after = events.length;
+      const isDetached = events[0]?.type === "run.started" && events[0].detached !== undefined;
       const given = [
-        ...flags({ "accept-changes": acceptChanges, "unknown-effects": unknownEffects }),
+        ...flags({ "accept-changes": acceptChanges, "unknown-effects": unknownEffects, detach: isDetached }),
         ...budgetFlags(budget),
       ];
       await underWay(detach(["resume", ...given, "--", runId], { stateDir }), async () =>

@@ -1,11 +1,5 @@
-import { type Command, InvalidArgumentError } from "commander";
-import { lazily } from "../../options.js";
-
-function portNumber(text: string): number {
-  if (!/^\d{1,5}$/.test(text) || Number(text) > 65_535)
-    throw new InvalidArgumentError("Give a port up to 65535, or 0 for any free one.");
-  return Number(text);
-}
+import type { Command } from "commander";
+import { lazily, portNumber } from "../../options.js";
 
 export function addUiCommand(program: Command): void {
   program
@@ -13,5 +7,6 @@ export function addUiCommand(program: Command): void {
     .description("serve a local page that launches, shows and steers runs")
     .option("--workflow <workflow>", '"trellis", or a workflow file', "trellis")
     .option("--port <n>", "default: 7420, or the next free one", portNumber)
+    .option("--detach", "hand each launch to the workers of ESPALIER_DATABASE_URL")
     .action(lazily(async () => (await import("./serve.js")).serve));
 }

@@ -1,13 +1,13 @@
 import { randomBytes } from "node:crypto";
-import { readFileSync, writeFileSync } from "node:fs";
+import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { basename, join } from "node:path";
 import { resolvePolicy } from "@espalier/memory-core";
-import { journalPath, projectRoot, stateDirFor } from "@espalier/trellis-runtime";
-import { openSqliteJournal } from "@espalier/trellis-runtime/sqlite";
+import { openJournal, projectRoot, stateDirFor } from "@espalier/trellis-runtime";
 import { type MemoryAccess, startUi, type UiOptions, type UiServer } from "@espalier/ui";
 import { CommandError } from "../../command-error.js";
 import { print, printNote, reserveStdout } from "../../display/terminal.js";
 import { type Config, loadConfig } from "../../project/config.js";
+import { requireDatabase } from "../../project/journals.js";
 import { launchFor, loadWorkflow } from "../../project/launch.js";
 import { trellisDescription, trellisInput } from "../../project/trellis-workflow.js";
 import { withMemory } from "../memory/session.js";
@@ -67,14 +67,24 @@ async function listen(options: UiOptions, ports: readonly number[]): Promise<UiS
   throw new CommandError(`Port ${ports[0]} is taken or not allowed. Choose another with --port, or 0 for any.`);
 }
 
-export async function serve({ workflow, port }: { workflow: string; port?: number }): Promise<number> {
+export async function serve({
+  workflow,
+  port,
+  detach,
+}: {
+  workflow: string;
+  port?: number;
+  detach?: boolean;
+}): Promise<number> {
   reserveStdout();
+  if (detach) requireDatabase("--detach");
   const config = await loadConfig(process.cwd());
   const described = await describe(workflow, config);
   const stateDir = stateDirFor(process.cwd());
-  const journal = await openSqliteJournal({ path: journalPath(stateDir) });
+  mkdirSync(stateDir, { recursive: true, mode: 0o700 });
+  const journal = await openJournal(stateDir);
   try {
-    const actions = commandActions({ workflow, journal, stateDir });
+    const actions = commandActions({ workflow, journal, stateDir, toWorkers: detach });
     const options = { ...described, journal, stateDir, actions, memory: memoryAccess(config) };
     const server = await listen(
       { ...options, token: projectToken(stateDir) },

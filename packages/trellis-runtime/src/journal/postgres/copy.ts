@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
 import { hasCode } from "../../errors.js";
-import { addressOf, postgresAddress } from "../../memory/courier.js";
+import { defaultAddresses } from "../../memory/courier.js";
 import type { Journal } from "../journal.js";
 import type { PostgresJournal } from "./journal.js";
 
@@ -19,6 +19,8 @@ export interface Copied {
 export async function copyJournal({ from, to }: { from: Journal; to: PostgresJournal }): Promise<Copied> {
   const result: Copied = { copied: [], present: [], running: [], different: [] };
 
+  const { sqlite, postgres } = defaultAddresses;
+
   async function copy(runId: string): Promise<keyof Copied> {
     // As its owner, so that nobody resumes it halfway.
     const writer = await from.claim(runId).catch((error: unknown) => {
@@ -32,7 +34,7 @@ export async function copyJournal({ from, to }: { from: Journal; to: PostgresJou
       }
       const parcels = (await from.undelivered())
         .filter((parcel) => parcel.runId === runId)
-        .map(({ store, record }) => ({ store: store === addressOf(undefined) ? postgresAddress : store, record }));
+        .map(({ store, record }) => ({ store: store === sqlite ? postgres : store, record }));
       await to.adopt({ events, parcels, messages: (await writer.poll()).messages });
       return "copied";
     } finally {

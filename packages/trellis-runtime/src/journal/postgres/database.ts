@@ -12,6 +12,9 @@ export interface Session {
   close(): Promise<void>;
 }
 
+/** A bare "/", "?" or "#" in a password would end the host early, and put part of the password in its name. */
+const wellFormed = /^postgres(ql)?:\/\/[^/?#]*([/?][^@#]*)?$/i;
+
 /** Under the 10 seconds after which another worker may take a run over. */
 const ownerPatienceSeconds = 8;
 
@@ -58,7 +61,7 @@ export class Database {
     const driver = await loadDriver();
     const config = { connectionString: url, connectionTimeoutMillis: 30_000, fallback_application_name: "espalier" };
     try {
-      if (/^postgres(ql)?:\/\//.test(url)) return new Database(driver, config);
+      if (wellFormed.test(url)) return new Database(driver, config);
     } catch {
       // The driver's own error would hold the password.
     }

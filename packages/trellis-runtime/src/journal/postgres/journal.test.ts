@@ -54,7 +54,7 @@ describeWith("postgres")("the Postgres journal", () => {
 
   it("names a bad address, password or encoding, and never shows the password", async () => {
     const messageFor = (url) => open(url).catch((error) => error.message);
-    for (const url of ["mysql://u:hunter2@127.0.0.1/db", "postgres://u:hunter2#x@127.0.0.1:port/db", "hunter2"]) {
+    for (const url of ["mysql://u:hunter2@127.0.0.1/db", "postgres://u:1/hunter2@127.0.0.1/db", "hunter2"]) {
       expect(await messageFor(url)).toMatch(/^The database's address is not a Postgres URL(?!.*hunter2)/);
     }
     expect(await messageFor(shared.replace(/:[\w-]+@/, ":hunter2@"))).toMatch(

@@ -110,7 +110,10 @@ export class PostgresJournal implements Journal {
     await this.database.transaction(async (query) => {
       if (events) await this.insertRun(query, runId, { rows: numbered(events) });
       const update = "UPDATE espalier.runs SET job = $2, delivery = 0, cancel_requested = false";
-      const assigned = await query(`${update} ${whereUnowned} AND job IS NULL RETURNING id`, [runId, job]);
+      const assigned = await query(`${update} ${whereUnowned} AND job IS NULL AND status <> 'succeeded' RETURNING id`, [
+        runId,
+        job,
+      ]);
       if (assigned.length === 0) throw runOwned(runId);
       await enqueue(query);
     });

@@ -1,0 +1,78 @@
+import { relative, resolve } from "node:path";
+import { type Cluster, type Instructions, openCluster } from "@espalier/cluster";
+import { roles } from "@espalier/trellis-ir";
+import {
+  type CodeOptions,
+  type DetachOptions,
+  folderOf,
+  type RunView,
+  replaceCode,
+  type StoredEvent,
+} from "@espalier/trellis-runtime";
+import { print, printJson, printNote } from "../../display/terminal.js";
+import { type Config, findConfig } from "../../project/config.js";
+import { requireDatabase, type Store } from "../../project/journals.js";
+import { type Launch, launchOf, loadWorkflow } from "../../project/launch.js";
+import { watch } from "../attend.js";
+
+export async function withCluster<Result>(use: (cluster: Cluster) => Promise<Result>): Promise<Result> {
+  const cluster = await openCluster({ url: requireDatabase("--detach") });
+  try {
+    return await use(cluster);
+  } finally {
+    await cluster.close();
+  }
+}
+
+/** The launch as a worker reads it, and the files without which it would run something else. */
+export function forWorkers(launch: Launch, cwd: string): { launch: Launch; requires: string[] } {
+  const local = (file: string): string => relative(cwd, resolve(cwd, file));
+  const files = [findConfig(cwd), "file" in launch ? launch.file : undefined];
+  return {
+    launch: "file" in launch ? { ...launch, file: local(launch.file) } : launch,
+    requires: files.flatMap((file) => (file ? local(file) : [])),
+  };
+}
+
+function announce(runId: string, json: boolean | undefined): number {
+  if (json) printJson({ runId, status: "running", output: null });
+  else print(runId);
+  printNote(`A worker will take it. Watch it with: espalier logs ${runId} --follow`);
+  return 0;
+}
+
+/** Workers find their own agents where the config names none. Until then, these let the workflow be checked. */
+export function withStandIns(config: Config): Config {
+  const generate = (): Promise<never> => Promise.reject(new Error("Only a worker calls agents."));
+  const standIns = Object.fromEntries(roles.map((id) => [id, { id, generate }]));
+  return { ...config, agents: config.agents ?? (standIns as unknown as Config["agents"]) };
+}
+
+type Submission = DetachOptions & { launch: Launch; config: Config; cwd: string; json?: boolean };
+
+export async function submit({ launch, config, json, ...options }: Submission): Promise<number> {
+  const workflow = await loadWorkflow(launch, withStandIns(config), options.cwd);
+  const packed = { ...options, ...forWorkers(launch, options.cwd) };
+  return announce(await withCluster((cluster) => cluster.submit(workflow, packed)), json);
+}
+
+interface HandBack extends Instructions, Pick<CodeOptions, "uncommitted"> {
+  /** All that the journal holds of the run. */
+  earlier: StoredEvent[];
+  detach?: boolean;
+  json?: boolean;
+}
+
+/** Gives a detached run back to the workers and, unless told not to, shows it to its end. */
+export async function resumeOnWorkers(store: Store, run: RunView, options: HandBack): Promise<number> {
+  const { earlier, detach, json, uncommitted, ...instructions } = options;
+  const { runId } = run;
+  if (instructions.acceptChanges && (await store.journal.get(runId))?.status !== "running") {
+    const { requires } = forWorkers(launchOf(run), folderOf(run));
+    await replaceCode(runId, { ...store, uncommitted, requires });
+  }
+  await withCluster((cluster) => cluster.resume(runId, instructions));
+  if (detach) return announce(runId, json);
+  printNote("A worker will take it. Ctrl-C stops the watching, and not the run.");
+  return watch(store.journal, earlier, { json });
+}

@@ -1,0 +1,81 @@
+import { once } from "node:events";
+import type { AddressInfo } from "node:net";
+import { startWorker, type Worker, type WorkerEvent } from "@espalier/cluster";
+import { stateDirFor } from "@espalier/trellis-runtime";
+import { CommandError } from "../../command-error.js";
+import { count } from "../../display/format.js";
+import { oneLine, printNote } from "../../display/terminal.js";
+import { requireDatabase } from "../../project/journals.js";
+import { driveInChild } from "./child.js";
+
+interface WorkerFlags {
+  runs: number;
+  port?: number;
+  host?: string;
+  drainSeconds: number;
+}
+
+const repeatAfterMs = 60_000;
+
+const log = (line: string): void => printNote(`${new Date().toISOString()} ${oneLine(line, 1000)}`);
+
+function wordsFor(event: WorkerEvent): string {
+  if (event.type === "worker.problem") return `problem: ${event.message}`;
+  const { runId, delivery } = event.assignment;
+  if (event.type === "run.taken") return `${runId} taken${delivery > 1 ? `, delivery ${delivery}` : ""}`;
+  if (event.type === "run.lost") return `${runId} goes back to the queue: ${event.message}`;
+  if (event.status === "stale") return `${runId} needs no worker any more`;
+  if (event.status === "interrupted") return `${runId} handed back`;
+  return `${runId} ${event.status}${event.error ? `: ${event.error.message}` : ""}`;
+}
+
+/** During an outage each poll fails in the same way, several times a second. */
+function eventLog(): (event: WorkerEvent) => void {
+  let quietUntil = 0;
+  return (event) => {
+    if (event.type === "worker.problem" && performance.now() < quietUntil) return;
+    quietUntil = event.type === "worker.problem" ? performance.now() + repeatAfterMs : 0;
+    log(wordsFor(event));
+  };
+}
+
+/** The first signal starts the drain. Its time running out, or a second signal, ends it. */
+function stopSignals(drainSeconds: number): { draining: AbortSignal; deadline: AbortSignal } {
+  const [draining, deadline] = [new AbortController(), new AbortController()];
+  let firstAt: number | undefined;
+  for (const name of ["SIGTERM", "SIGINT", "SIGHUP"]) {
+    process.on(name, () => {
+      firstAt ??= performance.now();
+      // A wrapper such as npm passes on the signal that was also sent here.
+      setTimeout(() => deadline.abort(), performance.now() - firstAt > 500 ? 0 : drainSeconds * 1000);
+      draining.abort();
+    });
+  }
+  return { draining: draining.signal, deadline: deadline.signal };
+}
+
+export async function worker({ runs, port, host, drainSeconds }: WorkerFlags): Promise<number> {
+  if (host !== undefined && port === undefined) throw new CommandError("--host needs --port.");
+  const url = requireDatabase("A worker");
+  const stateDir = stateDirFor(process.cwd());
+  let started: Worker | undefined;
+  if (port !== undefined) {
+    const isReady = async (): Promise<boolean> => (await started?.isReady()) ?? false;
+    const server = await (await import("./health.js")).serveHealth({ host: host ?? "127.0.0.1", port, isReady });
+    const { address, port: chosen } = server.address() as AddressInfo;
+    log(`serving /healthz, /readyz and /metrics on ${address} port ${chosen}`);
+  }
+  const { draining, deadline } = stopSignals(drainSeconds);
+  started = await startWorker({
+    url,
+    runs,
+    drive: (assignment, interrupt) => driveInChild(assignment, { interrupt, stateDir }),
+    onEvent: eventLog(),
+  });
+  log(`worker ${started.name} is ready for ${count(runs, "run")} at once`);
+  if (!draining.aborted) await once(draining, "abort");
+  log(`draining for up to ${count(drainSeconds, "second")}; a second signal hands the runs back now`);
+  await started.drain(deadline);
+  log("stopped");
+  return 0;
+}

@@ -1,0 +1,111 @@
+import { mkdir } from "node:fs/promises";
+import {
+  type DriveOptions,
+  hasCode,
+  type Journal,
+  messageOf,
+  Projection,
+  type RunError,
+  type RunResult,
+  type RunView,
+  type RunWriter,
+  resumeWorkflow,
+  type StoreOptions,
+  stateDirFor,
+  type Workflow,
+  workspaceOptionsOf,
+} from "@espalier/trellis-runtime";
+import { openPostgresJournal, type Ticket } from "@espalier/trellis-runtime/postgres";
+import { openWorkspace } from "@espalier/workspace";
+import type { Instructions, Order } from "./queue.js";
+import { instructionsFor, whyGiveUp } from "./takeover.js";
+
+/** One delivery of a run to a worker. It is plain JSON, so that it can go to a child process. */
+export interface Assignment extends Ticket, Order {}
+
+export interface Ending {
+  /** `interrupted` gives the run back to the queue. `stale` means that it was no longer this worker's to take. */
+  status: RunResult["status"] | "stale";
+  error?: RunError;
+  /** During this delivery. */
+  spent?: { tokens: number; usd: number };
+}
+
+export interface Loaded extends Omit<DriveOptions, keyof StoreOptions | "signal" | "interrupt" | "budget"> {
+  workflow: Workflow;
+}
+
+export interface AssignmentOptions extends Omit<StoreOptions, "journal"> {
+  url: string;
+  /** Hands the run back. */
+  interrupt?: AbortSignal;
+  /** Gives the run's workflow, and options such as `sandbox`. `dir` is its folder, as of the commit that was sent. */
+  load(place: { run: RunView; dir: string }): Loaded | Promise<Loaded>;
+}
+
+async function resumeFromRemote(
+  { run, journal, writer }: { run: RunView; journal: Journal; writer: RunWriter },
+  { load, url: _url, cwd = process.cwd(), stateDir = stateDirFor(cwd), ...options }: AssignmentOptions,
+  instructions: Instructions,
+): Promise<RunResult> {
+  const place = workspaceOptionsOf(run, { ...options, cwd, stateDir, epoch: writer.epoch });
+  // The run's folder may be newer than this clone's files.
+  await mkdir(place.cwd, { recursive: true });
+  const workspace = await openWorkspace(place);
+  try {
+    const code = await workspace.lease(run.detached?.code ?? "");
+    try {
+      const { workflow, ...settings } = await load({ run, dir: code.dir });
+      const store = { cwd, stateDir, journal, writer };
+      return await resumeWorkflow(workflow, { ...settings, ...options, ...instructions, ...store, runId: run.runId });
+    } finally {
+      await code.release();
+    }
+  } finally {
+    await workspace.close();
+  }
+}
+
+/**
+ * Takes the run from whoever had it, and runs it in this process until it stops. A run that cannot start here ends as
+ * failed, with the cause. It rejects when the database or the run is lost, by when its agents have been stopped.
+ */
+export async function driveAssignment(assignment: Assignment, options: AssignmentOptions): Promise<Ending> {
+  const journal = await openPostgresJournal(options);
+  let writer: RunWriter | undefined;
+  const view = async (): Promise<RunView> => new Projection(await journal.read(assignment.runId)).report().run;
+
+  async function fail(owner: RunWriter, error: RunError): Promise<Ending> {
+    const { spend, branch, files } = await view();
+    const ended = { type: "run.ended", status: "failed", output: null, error, spend, branch, files } as const;
+    await owner.append(Object.assign({ idle: true }, ended));
+    return { status: "failed", error };
+  }
+
+  async function drive(owner: RunWriter): Promise<Ending> {
+    const events = await journal.read(assignment.runId);
+    const since = events.slice(assignment.after);
+    const hopeless = whyGiveUp(since, assignment.delivery);
+    if (hopeless) return fail(owner, { code: "crash", message: `${hopeless} Read the workers' logs, then resume it.` });
+    const { run } = new Projection(events).report();
+    try {
+      const instructions = instructionsFor(assignment, since);
+      const { status, error } = await resumeFromRemote({ run, journal, writer: owner }, options, instructions);
+      const [before, after] = [run.spend, (await view()).spend];
+      const tokens = after.inputTokens + after.outputTokens - before.inputTokens - before.outputTokens;
+      return { status, error, spent: { tokens, usd: after.usd - before.usd } };
+    } catch (error) {
+      if (hasCode(error, "journal_unusable", "ownership_lost")) throw error;
+      const { code = "invalid_workflow" } = Object(error) as { code?: string };
+      return fail(owner, { code, message: `On the worker ${assignment.worker}: ${messageOf(error)}`, refused: true });
+    }
+  }
+
+  try {
+    writer = await journal.takeOver(assignment);
+    return writer ? await drive(writer) : { status: "stale" };
+  } finally {
+    await writer?.release();
+    await journal.close();
+  }
+}

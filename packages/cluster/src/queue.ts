@@ -1,0 +1,58 @@
+import { EspalierError, messageOf, type ResumeOptions } from "@espalier/trellis-runtime";
+import type { PgBoss } from "pg-boss";
+
+export const queueName = "runs";
+
+/** The person's words for one resume. */
+export type Instructions = Pick<ResumeOptions, "acceptChanges" | "unknownEffects" | "budget">;
+
+/** A job's data, which is stored. */
+export interface Order extends Instructions {
+  runId: string;
+  /** The run's latest event when the job was made. */
+  after: number;
+}
+
+const day = 86_400;
+
+/** These go with each job, so that a release can change them without altering the queue. */
+export const jobOptions = {
+  // The least that pg-boss allows.
+  heartbeatSeconds: 10,
+  // The most that it allows. A run that is still going then moves to another worker.
+  expireInSeconds: 14 * day,
+  // pg-boss must never drop a job, or its run would wait for ever. `whyGiveUp` ends a hopeless one long before this.
+  retryLimit: 100_000,
+  retryDelay: 0,
+  retentionSeconds: 3650 * day,
+  deleteAfterSeconds: day,
+};
+
+/** Only workers supervise, which is what finds the jobs of a dead one. */
+export async function openQueue(
+  url: string,
+  { supervise, onError }: { supervise: boolean; onError(error: Error): void },
+): Promise<PgBoss> {
+  const { PgBoss } = await import("pg-boss");
+  const boss = new PgBoss({
+    connectionString: url,
+    schema: "espalier_queue",
+    application_name: "espalier queue",
+    max: supervise ? 3 : 1,
+    schedule: false,
+    supervise,
+    registerInstance: supervise,
+    superviseIntervalSeconds: 1,
+    monitorIntervalSeconds: 1,
+  });
+  boss.on("error", onError);
+  try {
+    await boss.start();
+    await boss.createQueue(queueName);
+    return boss;
+  } catch (cause) {
+    await boss.stop({ graceful: false }).catch(() => {});
+    const fix = "The database's user must be able to create the schema espalier_queue.";
+    throw new EspalierError("journal_unusable", `Cannot use the queue: ${messageOf(cause)}. ${fix}`, { cause });
+  }
+}

@@ -1,0 +1,119 @@
+import { hostname } from "node:os";
+import { setTimeout as sleep } from "node:timers/promises";
+import { EspalierError, messageOf, parseOrRefuse, remoteName } from "@espalier/trellis-runtime";
+import { openPostgresJournal } from "@espalier/trellis-runtime/postgres";
+import { fetchRemote, findCheckout } from "@espalier/workspace";
+import type { Job } from "pg-boss";
+import { z } from "zod";
+import type { Assignment, Ending } from "./assignment.js";
+import { recordMetrics } from "./metrics.js";
+import { type Order, openQueue, queueName } from "./queue.js";
+
+export type WorkerEvent =
+  | { type: "run.taken"; assignment: Assignment }
+  | ({ type: "run.left"; assignment: Assignment } & Ending)
+  /** The run goes back to the queue. */
+  | { type: "run.lost"; assignment: Assignment; message: string }
+  /** With the database or the remote. The worker keeps trying. */
+  | { type: "worker.problem"; message: string };
+
+export interface WorkerOptions {
+  url: string;
+  /** A folder in this worker's own clone of the project. Default: the current one. */
+  cwd?: string;
+  /** Default: `ESPALIER_REMOTE`, or else `origin`. */
+  remote?: string;
+  /** How many runs it holds at once. Each has its own cap on tasks. Default: 4. */
+  runs?: number;
+  /** Shown beside its runs. Default: the host's name and the process id. */
+  name?: string;
+  /** Calls `driveAssignment`, here or in a child process. When `interrupt` fires, it must stop the run and settle. */
+  drive(assignment: Assignment, interrupt: AbortSignal): Promise<Ending>;
+  onEvent?(event: WorkerEvent): void;
+}
+
+export interface Worker {
+  readonly name: string;
+  /** Whether it takes runs: it is not draining, and the database answers. */
+  isReady(): Promise<boolean>;
+  /** Takes no more runs, and resolves when it has none. Those that remain when `deadline` fires are handed back. */
+  drain(deadline: AbortSignal): Promise<void>;
+}
+
+const callback = z.custom((value) => typeof value === "function", "expected a function");
+const optionsSchema = z.strictObject({
+  url: z.string(),
+  cwd: z.string().optional(),
+  remote: z.string().optional(),
+  runs: z.int().min(1).max(64).optional(),
+  name: z
+    .string()
+    .regex(/^[^\p{Cc}]{1,200}$/u)
+    .optional(),
+  drive: callback,
+  onEvent: callback.optional(),
+});
+
+const fetchEveryMs = 60 * 60_000;
+const probeMs = 3000;
+
+/** Resolves once the worker has reached its remote and the database, and takes runs. */
+export async function startWorker(options: WorkerOptions): Promise<Worker> {
+  parseOrRefuse(optionsSchema, options, { what: "The call of startWorker", code: "invalid_options" });
+  const { url, cwd = process.cwd(), runs = 4, name = `${hostname()}:${process.pid}`, drive, onEvent } = options;
+  if (!(await findCheckout(cwd))) {
+    const message = `${cwd} is not in a git repository. Start a worker in its own clone of the project.`;
+    throw new EspalierError("workspace_unavailable", message);
+  }
+  const refresh = (): Promise<void> => fetchRemote({ cwd, remote: remoteName(options) });
+  const onError = (error: unknown): void => onEvent?.({ type: "worker.problem", message: messageOf(error) });
+  await refresh();
+  // So that a wrong address or a newer format stops the worker now, and not each of its runs.
+  await (await openPostgresJournal({ url })).close();
+  const boss = await openQueue(url, { supervise: true, onError });
+  const refreshing = setInterval(() => refresh().catch(onError), fetchEveryMs);
+
+  const handBack = new AbortController();
+  let [active, draining] = [0, false];
+  const queued = (): Promise<number | undefined> =>
+    Promise.race([
+      boss.getQueue(queueName).then((queue) => queue?.queuedCount),
+      sleep(probeMs, undefined, { ref: false }),
+    ]).catch(() => undefined);
+  const metrics = recordMetrics({ slots: runs, active: () => active, queued });
+
+  /** pg-boss delivers the job again if this rejects. */
+  async function hold({ id, data, retryCount, signal }: Job<Order>): Promise<void> {
+    const assignment: Assignment = { ...data, job: id, delivery: retryCount + 1, worker: name };
+    const began = performance.now();
+    let ending: Ending | undefined;
+    active++;
+    metrics.taken(assignment.delivery);
+    onEvent?.({ type: "run.taken", assignment });
+    try {
+      ending = await drive(assignment, AbortSignal.any([signal, handBack.signal]));
+      onEvent?.({ type: "run.left", assignment, ...ending });
+    } catch (error) {
+      onEvent?.({ type: "run.lost", assignment, message: messageOf(error) });
+    }
+    active--;
+    metrics.ended(ending, (performance.now() - began) / 1000);
+    // The queue stores this error, so it holds nothing of the run's.
+    if (!ending || ending.status === "interrupted") throw new Error("The run is not over.");
+  }
+
+  const polling = { localConcurrency: runs, pollingIntervalSeconds: 0.5, heartbeatRefreshSeconds: 2 };
+  await boss.work<Order>(queueName, polling, ([job]) => hold(job as Job<Order>));
+  return {
+    name,
+    isReady: async () => !draining && (await queued()) !== undefined,
+    async drain(deadline) {
+      draining = true;
+      clearInterval(refreshing);
+      if (deadline.aborted) handBack.abort();
+      deadline.addEventListener("abort", () => handBack.abort());
+      await boss.offWork(queueName, { wait: true });
+      await boss.stop().catch(onError);
+    },
+  };
+}
