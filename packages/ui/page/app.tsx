@@ -1,6 +1,7 @@
 import { Component, type ReactNode, useEffect, useRef } from "react";
 import type { Setup } from "../src/wire.js";
 import { useGet } from "./api.js";
+import { ExperimentsPage } from "./experiments/experiments-page.js";
 import { Launcher } from "./launcher.js";
 import { MemoryPage } from "./memory-page.js";
 import { Problem } from "./parts.js";
@@ -25,6 +26,7 @@ class Guard extends Component<{ children: ReactNode }, { error?: Error }> {
 function Page({ setup, route }: { setup: Setup; route: Route }): ReactNode {
   if (route.run) return <RunPage runId={route.run} route={route} view={setup.workflow.view} />;
   if (route.page === "memory") return <MemoryPage route={route} />;
+  if (route.page === "experiments") return <ExperimentsPage route={route} />;
   if (route.page !== "runs") return <Launcher setup={setup} />;
   return (
     <div className="sheet">
@@ -38,7 +40,7 @@ export function App(): ReactNode {
   const route = useRoute();
   const { data: setup, error } = useGet<Setup>("setup");
   const main = useRef<HTMLElement>(null);
-  const place = route.run ?? route.page ?? "New run";
+  const place = route.run ?? route.experiment ?? route.page ?? "New run";
   useEffect(() => {
     document.title = `${place} · Espalier`;
   }, [place]);
@@ -62,6 +64,7 @@ export function App(): ReactNode {
           {link(undefined, "New run")}
           {link("runs", "Runs")}
           {link("memory", "Memory")}
+          {link("experiments", "Experiments")}
         </nav>
         {route.page !== "runs" && <Runs selected={route.run} />}
       </header>

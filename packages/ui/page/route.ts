@@ -2,12 +2,14 @@ import { useSyncExternalStore } from "react";
 
 /** All that a reload or a link must bring back. It lives in the address, after the `#`. */
 export interface Route {
-  page?: "runs" | "memory";
+  page?: "runs" | "memory" | "experiments";
   run?: string;
   tab?: string;
   step?: string;
   bank?: string;
   q?: string;
+  experiment?: string;
+  by?: string;
 }
 
 export function hrefOf(route: Route): string {

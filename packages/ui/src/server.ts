@@ -9,6 +9,7 @@ import { protectiveHeaders, turnAway } from "./gate.js";
 import { launcherFor } from "./launcher.js";
 import { Refusal, type UiOptions } from "./options.js";
 import { pageRoutes } from "./page-files.js";
+import { experimentRoutes } from "./routes/experiments.js";
 import { memoryRoutes } from "./routes/memory.js";
 import { readingRoutes } from "./routes/reading.js";
 import { steeringRoutes } from "./routes/steering.js";
@@ -37,6 +38,7 @@ async function createApp(options: UiOptions, closing: AbortSignal): Promise<Hono
     .get("/api/setup", (context) => context.json(setup))
     .route("/api/runs", readingRoutes(options, closing))
     .route("/api/runs", steeringRoutes(options, closing))
+    .route("/api/experiments", experimentRoutes(options.journal))
     .route("/api/memory", memoryRoutes(options.memory))
     .route("/", await pageRoutes())
     .notFound((context) => context.json({ error: "There is nothing at this address." }, 404))

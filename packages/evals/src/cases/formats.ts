@@ -30,6 +30,14 @@ function fromYaml(text: string): Row[] {
     // A revision such as 012e345, or the check "true", is text.
     visit(document, {
       Scalar(_key, node, path) {
+        const [, end = 0] = node.range ?? [];
+        const cutOff = node.type === "PLAIN" && /^[ \t]+(#[^\s#].*)/.exec(text.slice(end, end + 200))?.[1];
+        if (cutOff) {
+          const { line } = lineCounter.linePos(end);
+          throw new Error(
+            `on line ${line}, YAML would drop "${cutOff}" as a comment. Quote the text, or put a space after the #.`,
+          );
+        }
         const inMeta = path.some((step) => isPair(step) && String(step.key) === "meta");
         if (!inMeta && ["number", "boolean"].includes(typeof node.value)) node.value = node.source;
       },

@@ -14,7 +14,7 @@ export interface Comparison {
   pairs: number;
   difference: number | null;
   interval: [number, number] | null;
-  /** Of this one interval. It is above 0.95 where several are given. */
+  /** Of this one interval. All of a report's intervals hold together with 0.95. */
   confidence: number;
   verdict: "higher" | "lower" | "no clear difference" | "no interval";
   /** Why there is none. */
@@ -23,13 +23,11 @@ export interface Comparison {
 
 type Compared = Pick<TrialReport, "arm" | "case" | "repetition" | "scores" | Exclude<Measure, "score">>;
 
-const falseAlarms = 0.05;
+/** The chance of any false alarm, 5% in all. */
+const falseAlarms = { success: 0.04, others: 0.01 };
 const costs = ["tokens", "usd", "timeMs", "authorTurns"] as const;
 
-/**
- * Compares each arm with the first. The 5% chance of a false alarm is divided among the arms (Bonferroni). Success has
- * it to itself, and all the other measures share another.
- */
+/** Compares each arm with the first. The chance of a false alarm is divided among arms and measures (Bonferroni). */
 export function compare(
   trials: readonly Compared[],
   { arms, scorers }: { arms: readonly { name: string; learns: boolean }[]; scorers: readonly string[] },
@@ -50,13 +48,17 @@ export function compare(
         .filter(({ arm }) => arm === name)
         .map((trial) => ({ trial, ours: valueIn(trial), theirs: valueIn(partners.get(keyOf(trial))) }))
         .filter(({ ours, theirs }) => !Number.isNaN(ours - theirs));
-      const pairs = matched.map(({ trial, ours, theirs }) => ({ ...trial, difference: ours - theirs }));
+      const pairs = matched.map(({ trial, ours, theirs }) => ({
+        case: trial.case,
+        repetition: trial.repetition,
+        difference: ours - theirs,
+      }));
       const inRange = matched.every(({ ours, theirs }) => Math.min(ours, theirs) >= 0 && Math.max(ours, theirs) <= 1);
       // A score that only repeats success is the same comparison, and must not get another verdict.
       const isSuccess =
         measure === "success" ||
         (measure === "score" && trials.every((trial) => valueIn(trial) === Number(trial.success ?? Number.NaN)));
-      const alpha = falseAlarms / others.length / (isSuccess ? 1 : wanted.length - 1);
+      const alpha = (isSuccess ? falseAlarms.success : falseAlarms.others / (wanted.length - 1)) / others.length;
       const found = estimate(pairs, {
         alpha,
         learning: learns || baseline?.learns === true,

@@ -118,8 +118,7 @@ function comparisonsTable({ arms, comparisons, scorers }: ExperimentReport): Tab
   const titles = new Map(scorers.map((scorer) => [scorer.name, scorerTitle(scorer)]));
   return {
     title: `Differences from ${arms[0]?.name}`,
-    caption:
-      "Paired by case and repetition. The intervals of success hold together with 95% confidence, and so do all the others.",
+    caption: "Paired by case and repetition. All the intervals hold together with 95% confidence.",
     head: ["Arm", "Measure", "Difference", "Interval", "Verdict"],
     rows: comparisons
       .filter(({ pairs }) => pairs > 0)

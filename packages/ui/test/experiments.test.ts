@@ -1,0 +1,66 @@
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { pathToFileURL } from "node:url";
+import { expect, it } from "vitest";
+import { describeWith } from "../../../test-support/services.js";
+import { expectAccessible, hasStatus, openTab, region, runIdOf, serve, shows, useBrowser } from "./harness.js";
+
+const replies = new URL("../../../test-support/replies.mjs", import.meta.url).href;
+const hostile = '<img src=x onerror="alert(1)">';
+const experiment = `import { complete } from "${replies}";
+const agent = {
+  id: "scripted",
+  generate: async ({ task }) => ({ output: complete(task.meta.trellis), usage: { inputTokens: 90, outputTokens: 10 } }),
+};
+export default {
+  name: "paint",
+  trellis: { agents: { sol: agent, fable: agent, terra: agent, luna: agent }, checks: [], maxConcurrency: 1 },
+  arms: { baseline: {}, recall: { memory: { bank: "shop" } } },
+  memories: ["Paint the fence green."],
+  cases: ["a", "b", ${JSON.stringify(hostile)}].map((id) => ({ id, prompt: "Paint the fence" })),
+  scorers: [{ name: "green", passAt: 1, score: ({ descriptor, case: { id } }) => ({ score: "memoryConfig" in descriptor, detail: id }) }],
+  repetitions: 1,
+};`;
+
+describeWith("chromium")("an experiment's report", () => {
+  const open = useBrowser();
+
+  it("shows in the UI and as one file, and each figure leads to its runs", async () => {
+    const ui = await serve({ files: { "paint.mjs": experiment } });
+    const page = await open(ui.url);
+    await openTab(page, "Experiments");
+    await shows(page.getByRole("main"), "None yet");
+    const file = join(ui.base, "report.html");
+    const { code, stderr } = await ui.espalier("experiment", "run", "paint.mjs", "--id", "one", "--html", file);
+    expect(code, stderr).toBe(0);
+    await page.getByLabel("Group agent tasks by").selectOption("retain");
+    await shows(page.getByRole("main"), "No run with an agent task has ended yet");
+    await expectAccessible(page);
+    await page.getByRole("navigation", { name: "Experiments" }).getByRole("link").click();
+    await page.getByLabel("Group agent tasks by").selectOption("bank");
+    await page.reload();
+    await shows(region(page, "Agent tasks by bank"), /shop\s+recall\s+3\s+3\s+100%/);
+
+    const alone = await open(pathToFileURL(file).href);
+    for (const view of [alone, page]) {
+      await shows(view.locator(".findings"), "no clear difference in success from baseline (+100 points;");
+      await shows(region(view, "Case by case"), hostile);
+      expect([await view.locator("main img").count(), await view.locator("figure").count()]).toEqual([0, 3]);
+      await region(view, "Arms").getByRole("link", { name: "100% (3/3)" }).click();
+      await shows(region(view, "Runs of recall"), /success.*one\.recall\.r1\.c1/s);
+      await view.getByRole("link", { name: "baseline, place 2: 0%" }).press("Enter");
+      await shows(region(view, "Runs of baseline"), "failed a scorer");
+      await view.getByText("What the scorers said").click();
+      await expectAccessible(view);
+    }
+
+    const saving = page.waitForEvent("download");
+    await openTab(page, "CSV");
+    expect(readFileSync(await (await saving).path(), "utf8")).toMatch(/^arm,case,repetition.*one\.recall\.r1\.c1/s);
+    await page.getByRole("link", { name: "a, recall, repetition 1: success" }).click();
+    await hasStatus(page, /succeeded/i);
+    expect(runIdOf(page)).toBe("one.recall.r1.c1");
+    expect((await fetch(`${ui.url}api/experiments/nothing/view`)).status).toBe(404);
+    expect((await fetch(`${ui.url}api/experiments/one/view?by=colour`)).status).toBe(400);
+  });
+});
