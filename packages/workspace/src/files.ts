@@ -1,5 +1,5 @@
 import { randomUUID } from "node:crypto";
-import { chmodSync, lstatSync, readdirSync, type Stats } from "node:fs";
+import { chmodSync, lstatSync, readdirSync, type Stats, statfsSync } from "node:fs";
 import { lstat, open, readdir, readFile, rename, rm } from "node:fs/promises";
 import { dirname } from "node:path";
 import { errnoOf } from "./errors.js";
@@ -66,4 +66,18 @@ export async function writeDurably(path: string, text: string): Promise<void> {
 export async function flush(path: string): Promise<void> {
   const handle = await open(path, "r");
   await handle.sync().finally(() => handle.close());
+}
+
+/** A step that fails removes what it had written, so a disk that was full may have this much room again. */
+const NEARLY_FULL_BYTES = 64e6;
+
+/** A sentence for the message of a failure, if the disk that holds `path` is nearly full. */
+export function fullDiskNote(path: string): string | undefined {
+  try {
+    const { bavail, bsize, blocks } = statfsSync(path);
+    if (blocks === 0 || bavail * bsize > NEARLY_FULL_BYTES) return undefined;
+    return `The disk has only ${((bavail * bsize) / 1e6).toFixed(1)} MB free. Make room there; "espalier prune" may help.`;
+  } catch {
+    return undefined;
+  }
 }

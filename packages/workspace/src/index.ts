@@ -1,5 +1,6 @@
 export { findCheckout } from "./checkout/checkout.js";
 export { WorkspaceError, type WorkspaceErrorCode } from "./errors.js";
+export { fullDiskNote } from "./files.js";
 export { type GitProbe, probeGit } from "./git/command.js";
 export { isWithin } from "./paths.js";
 export { findProgram } from "./process/find-program.js";

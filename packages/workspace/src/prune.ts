@@ -42,7 +42,9 @@ export async function pruneStore({ dropRuns = [], dryRun = false, ...place }: Pr
   const leasedBefore = commitsInUse(before);
   for (const occupancy of before.filter(({ isIdle }) => isIdle)) {
     const bytes = await diskUsage(occupancy.slot.folder);
-    if (!dryRun && !(await store.whileInUse(() => pool.evict(occupancy)))) continue;
+    const evict = (): Promise<boolean> => pool.evict(occupancy);
+    // A free worktree has nothing to save, and removing it must need no room on the disk.
+    if (!dryRun && !(await (occupancy.holder === FREE ? evict() : store.whileInUse(evict)))) continue;
     result.worktrees++;
     result.bytes += bytes;
   }

@@ -65,7 +65,7 @@ export class Ledger {
       const accounts = this.accountsOf(event);
       for (const account of accounts) account.openedAt ??= this.activeMs();
       if (event.kind === "agent")
-        this.calls.set(keyOf(event), { accounts, isRoot: isRoot(event), reserved: event.reserved });
+        this.calls.set(keyOf(event), { accounts, isRoot: isRoot(event), reserved: event.reserved, usage: event.usage });
     } else if (event.type === "task.usage" || event.type === "task.stopped" || event.type === "task.finished") {
       const call = this.calls.get(keyOf(event));
       if (call) call.usage = event.usage ?? call.usage;

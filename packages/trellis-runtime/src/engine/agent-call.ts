@@ -1,4 +1,4 @@
-import type { Agent, AgentReply, ToolDefinition } from "@espalier/tool-context";
+import type { Agent, AgentReply, ToolDefinition, Usage } from "@espalier/tool-context";
 import { admitReply, type RawReply } from "@espalier/trellis-ir";
 import type { ZodType } from "zod";
 import type { TaskDescriptor } from "../journal/events.js";
@@ -13,6 +13,12 @@ export interface AgentCall {
   tools?: readonly ToolDefinition[];
 }
 
+/** What a call has used before its agent has said anything. Undefined unless the agent holds a budget. */
+export function usageAtStart({ sandbox }: RunContext, agent: Agent | undefined): Usage | undefined {
+  if (!agent?.enforcement?.({ sandbox }).enforced.includes("budget")) return undefined;
+  return { inputTokens: 0, outputTokens: 0, usd: agent.priced ? 0 : undefined };
+}
+
 export async function callAgent(run: RunContext, attempt: Attempt, call: AgentCall): Promise<RawReply> {
   const { descriptor, schema, edits, tools = [] } = call;
   const { id, iteration, meta } = descriptor;
@@ -22,10 +28,6 @@ export async function callAgent(run: RunContext, attempt: Attempt, call: AgentCa
     measures: run.ledger.measuresFor(descriptor),
     record: (event) => run.record(event),
   });
-  // An adapter that enforces its budget reports as it goes, so until it does, at most one request is under way.
-  if (reserved && agent.enforcement?.({ sandbox: run.sandbox }).enforced.includes("budget")) {
-    attempt.spent({ inputTokens: 0, outputTokens: 0, usd: agent.priced ? 0 : undefined }, { record: true });
-  }
   // A copy, since the runtime goes on trusting its own.
   const task = { runId: run.runId, id, iteration, attempt: attempt.number, meta: structuredClone(meta) };
   const reply: AgentReply | undefined = await run.tracing.withinCall(descriptor, () =>

@@ -2,7 +2,8 @@ import { rm } from "node:fs/promises";
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import type { CheckResult } from "@espalier/trellis-ir";
-import { type Lease, runConfined } from "@espalier/workspace";
+import { fullDiskNote, type Lease, runConfined } from "@espalier/workspace";
+import { EspalierError } from "../errors.js";
 import type { Attempt } from "./attempt.js";
 import type { RunContext } from "./context.js";
 
@@ -31,6 +32,9 @@ async function runCommand(run: RunContext, { command, lease, signal, network }: 
   });
   // The worktree is about to go to another task, so its paths would mislead whoever reads this.
   const output = printed.replaceAll(`${pathToFileURL(dir)}/`, "").replaceAll(`${dir}/`, "");
+  // Such a failure says nothing of the work, and as a result it would be final.
+  const full = exitCode !== 0 && /ENOSPC|no space left on device/i.test(output) && fullDiskNote(dir);
+  if (full) throw new EspalierError("workspace_unavailable", `${JSON.stringify(command)} could not write. ${full}`);
   if (!deadline.aborted) return { command, passed: exitCode === 0, exitCode, output };
   return { command, passed: false, exitCode: null, output: `${output}\nEnded after ${run.timeoutMs / 1000} seconds.` };
 }

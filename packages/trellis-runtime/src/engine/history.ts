@@ -1,8 +1,10 @@
 import type { Recollection } from "@espalier/memory-core";
 import type { Change } from "@espalier/workspace";
+import { hashOf } from "../hash.js";
 import {
   type Fingerprint,
   keyOf,
+  type Lasting,
   type RunEvent,
   type StoredEvent,
   type TaskKey,
@@ -12,6 +14,7 @@ import {
 import { isSteering, Steering, subjectOf } from "../steering/record.js";
 
 export type Finished = Extract<RunEvent, { type: "task.finished" }>;
+type Stopped = Extract<RunEvent, { type: "task.stopped" }>;
 
 /** A side effect that was begun. It has no `output` until it is known to have happened. `asked`: a pause has named it. */
 export type SideEffect = Extract<RunEvent, { type: "tool.started" }> & { output?: unknown; asked?: boolean };
@@ -24,6 +27,8 @@ export class History {
   readonly attempts = new Map<string, number>();
   /** The work of a task that ran out of budget, from which its next attempt starts. */
   readonly unfinished = new Map<string, Traces>();
+  /** The failed attempts of earlier owners at a task that has no result yet, as far as they still count. */
+  readonly setbacks = new Map<string, (Stopped & { lasting: Lasting })[]>();
   /** The saved change of each finished task, this owner's included. */
   readonly changes = new Map<string, Change & { task: string }>();
   readonly recalled = new Map<string, Recollection>();
@@ -31,6 +36,8 @@ export class History {
   readonly effects = new Map<string, Map<string, SideEffect>>();
   /** By agent id: until when its quota is used up. */
   readonly parked = new Map<string, number>();
+  /** Sets this run's idempotency keys apart from all others. It is the first owner's tag, which no resume changes. */
+  salt = "";
   readonly steering = new Steering();
   /** The place among all events of each task's latest start, and of each question's answer. */
   readonly order = new Map<string, number>();
@@ -48,6 +55,12 @@ export class History {
       const ended = event.type === "task.finished" || event.type === "task.stopped";
       if (ended && event.change && event.error?.code === "budget_exhausted") this.unfinished.set(keyOf(event), event);
       if (event.type === "task.started") this.attempts.set(keyOf(event), event.attempt);
+      if (event.type === "task.finished") this.setbacks.delete(keyOf(event));
+      if (event.type === "task.stopped" && event.lasting)
+        this.setbacks.set(keyOf(event), [
+          ...(this.setbacks.get(keyOf(event)) ?? []),
+          { ...event, lasting: event.lasting },
+        ]);
     }
   }
 
@@ -62,6 +75,7 @@ export class History {
     if (gist !== undefined) this.said.add(gist);
     if (event.type === "task.finished" && event.change)
       this.changes.set(keyOf(event), { ...event.change, task: event.id });
+    if (event.type === "run.started") this.salt = event.processTag;
     if (event.type === "question.answered") this.order.set(event.question, ++this.count);
     if (isSteering(event)) this.steering.apply(event);
     else if (event.type === "task.started") {
@@ -84,6 +98,7 @@ export class History {
 
   private resume({ accepted, discarded }: Extract<RunEvent, { type: "run.resumed" }>): void {
     for (const change of accepted) this.accepted.add(change);
+    if (accepted.length + discarded.length > 0) this.setbacks.clear();
     for (const key of discarded.map(keyOf)) {
       this.finished.delete(key);
       this.changes.delete(key);
@@ -96,6 +111,7 @@ export class History {
 function gistOf(event: RunEvent): string | undefined {
   if (event.type === "workspace.advanced") return `head ${event.head}`;
   if (isSteering(event)) return `${event.type} ${"source" in event ? event.source : subjectOf(event)}`;
+  if (event.type === "memory.recalled") return `recalled ${hashOf(event.block)}`;
   if (event.type === "run.warning") return `warning ${event.message}`;
   return event.type === "memory.queued" ? `memory ${keyOf(event)} ${event.record.id}` : undefined;
 }

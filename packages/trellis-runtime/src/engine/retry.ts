@@ -1,8 +1,8 @@
 import { AgentError } from "@espalier/tool-context";
 import { shorten } from "@espalier/trellis-ir";
 import { messageOf } from "../errors.js";
-import type { Failure } from "../journal/events.js";
-import { isRefusal } from "./stop.js";
+import type { Failure, Lasting } from "../journal/events.js";
+import { blamingFullDisk, isRefusal } from "./stop.js";
 
 /** A failed attempt, with what may follow it. */
 export interface Setback extends Failure {
@@ -36,7 +36,8 @@ const fatalKinds: Record<string, Setback["kind"]> = {
 /** The message of an error from a caller's code, which may be of any length, as it is journaled. */
 export const storedMessageOf = (error: unknown): string => shorten(messageOf(error), 16_000);
 
-export function classify(error: unknown, now: number): Setback {
+export function classify(thrown: unknown, now: number): Setback {
+  const error = blamingFullDisk(thrown);
   const message = storedMessageOf(error);
   if (isRefusal(error)) return { kind: "refused", code: error.code, message };
   if (!AgentError.is(error)) return { kind: "unknown", code: "crash", message };
@@ -44,6 +45,11 @@ export function classify(error: unknown, now: number): Setback {
   if (kind === "fatal") return { kind: fatalKinds[code] ?? kind, code, message };
   if (kind === "transient" && (retryAfterMs ?? 0) <= longestWaitMs) return { kind, code, message, retryAfterMs };
   return { kind: "quota", code, message, resetsAt: retryAfterMs === undefined ? undefined : now + retryAfterMs };
+}
+
+/** Undefined for a failure of the moment, such as an outage or a cap. A resume forgets those. */
+export function lastingKind({ kind }: Setback): Lasting["kind"] | undefined {
+  return kind === "invalid" || kind === "timeout" || kind === "fatal" || kind === "unknown" ? kind : undefined;
 }
 
 export interface RetryState {

@@ -24,7 +24,15 @@ export function isRefusal(error: unknown): error is EspalierError | WorkspaceErr
   return error instanceof EspalierError || error instanceof WorkspaceError;
 }
 
-export function stopFor(error: unknown): Stop {
+/** A full disk is the machine's fault too, whoever ran into it. Any other error is returned as it is. */
+export function blamingFullDisk(cause: unknown): unknown {
+  if (!["ENOSPC", "EDQUOT"].includes(Object(cause).code)) return cause;
+  const message = `A disk is full (${messageOf(cause)}). Make room there; "espalier prune" may help.`;
+  return new EspalierError("workspace_unavailable", message, { cause });
+}
+
+export function stopFor(thrown: unknown): Stop {
+  const error = blamingFullDisk(thrown);
   const failure = { code: isRefusal(error) ? error.code : "invalid_workflow", message: messageOf(error) };
   const requiredConcurrency = error instanceof EspalierError ? error.requiredConcurrency : undefined;
   return { status: "failed", error: { ...failure, refused: true, requiredConcurrency } };

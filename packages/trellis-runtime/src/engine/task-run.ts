@@ -14,9 +14,11 @@ import {
 } from "../journal/events.js";
 import { addSpend } from "../journal/spend.js";
 import { effectsSoFar, unknownEffect } from "../tools/effects.js";
+import { usageAtStart } from "./agent-call.js";
 import { Attempt } from "./attempt.js";
 import type { RunContext } from "./context.js";
-import { classify, decideNext, type Next, type Setback } from "./retry.js";
+import { compareFingerprints } from "./history.js";
+import { classify, decideNext, lastingKind, type Next, type Setback } from "./retry.js";
 import { type Step, stopFor } from "./stop.js";
 import { fingerprintOf, type TaskSpec, type Work } from "./task-spec.js";
 
@@ -52,6 +54,24 @@ export class TaskRun {
     this.number = run.history.attempts.get(keyOf(this.key)) ?? 0;
     const unfinished = run.history.unfinished.get(keyOf(this.key));
     if (unfinished?.worktree?.base === (spec.head ?? run.files.start)) this.carried = unfinished;
+    this.takeUpSetbacks();
+  }
+
+  /** Goes on from the attempts of earlier owners, so that a crash neither repeats one nor grants more. */
+  private takeUpSetbacks(): void {
+    const { run, spec } = this;
+    for (const { error, lasting, worktree, change } of run.history.setbacks.get(keyOf(this.key)) ?? []) {
+      const { inputs, agents } = compareFingerprints(lasting.fingerprint, fingerprintOf(spec));
+      if (inputs.length + agents.length > 0) continue;
+      if (lasting.agentIndex !== this.agentIndex) this.turnTo(lasting.agentIndex);
+      const next = this.decide({ ...error, kind: lasting.kind }, { worktree, change });
+      if (next.action === "failover") this.turnTo(this.agentIndex + 1);
+    }
+  }
+
+  private turnTo(agentIndex: number): void {
+    this.agentIndex = agentIndex;
+    this.setbacks = [];
   }
 
   /** Only a running attempt holds a slot; a task that waits to retry does not. */
@@ -66,10 +86,7 @@ export class TaskRun {
         const timeLeft = this.run.ledger.timeLeft(this.spec.descriptor) ?? Number.POSITIVE_INFINITY;
         const delayMs = next.action === "retry" ? Math.min(next.delayMs, Math.ceil(timeLeft) + 1) : 0;
         if (delayMs > 0) yield* Effect.promise((signal) => this.run.clock.sleep(delayMs, signal));
-        if (next.action === "failover") {
-          this.agentIndex++;
-          this.setbacks = [];
-        }
+        if (next.action === "failover") this.turnTo(this.agentIndex + 1);
       }
     });
   }
@@ -157,7 +174,8 @@ export class TaskRun {
       return Effect.as(interruptible(Effect.promise(() => settled)), "wait" as const);
     }
     const agent = this.nextAgent();
-    const starting = this.start({ agent: agent?.id, reserved, ...call });
+    const usage = reserved && usageAtStart(run, agent);
+    const starting = this.start({ agent: agent?.id, reserved, usage, ...call });
     const head = this.carried?.change?.commit ?? spec.head;
     const attempt = new Attempt({
       run,
@@ -169,6 +187,7 @@ export class TaskRun {
       prompt: call?.prompt,
       reserved,
     });
+    if (usage) attempt.spent(usage);
     return Effect.gen({ self: this }, function* () {
       yield* Effect.promise(() => starting);
       const exit = yield* Effect.exit(interruptible(this.withinTime(attempt, timeLeft)));
@@ -234,7 +253,9 @@ export class TaskRun {
     const next = setback && this.decide(setback, traces);
     if (next && error && next.action !== "fail") {
       const retryInMs = next.action === "halt" ? undefined : next.action === "retry" ? next.delayMs : 0;
-      await run.record({ type: "task.stopped", ...key, ...traces, error, retryInMs });
+      const kind = next.action === "halt" ? undefined : lastingKind(setback);
+      const lasting = kind && { kind, agentIndex: this.agentIndex, fingerprint: fingerprintOf(spec) };
+      await run.record({ type: "task.stopped", ...key, ...traces, error, retryInMs, lasting });
       return next;
     }
     const agent = spec.call?.chain[this.agentIndex]?.id;

@@ -63,6 +63,14 @@ export interface Fingerprint {
   budget?: string;
 }
 
+/** Marks a failed attempt that still counts after a resume, if its task is the same. */
+export interface Lasting {
+  kind: "invalid" | "timeout" | "fatal" | "unknown";
+  /** The place of its agent in the failover chain. */
+  agentIndex: number;
+  fingerprint?: Fingerprint;
+}
+
 /** What an attempt leaves behind, however it ends. */
 export interface Traces {
   usage?: Usage;
@@ -167,6 +175,8 @@ export type RunEvent =
       prompt?: string;
       /** The most that the call may spend. It is set aside until the attempt ends. */
       reserved?: Amount;
+      /** Zero, for an agent that holds a budget and so reports as it goes. Until it does, at most one request is under way. */
+      usage?: Usage;
       /** On the first attempt. Later ones are given the same block. */
       recalled?: Recollection;
     })
@@ -175,11 +185,13 @@ export type RunEvent =
   | (TaskKey & { type: "tool.finished"; key: string; output?: unknown; error?: string })
   /** A note from the `remember` tool, or a held digest whose change has now been merged. */
   | (TaskKey & Parcel & { type: "memory.queued" })
+  /** What the `recall` tool showed. An agent that repeats it has learned nothing, after a resume too. */
+  | (TaskKey & { type: "memory.recalled"; block: string })
   | (TaskKey & { type: "task.progress"; text: string })
   /** The running total of the current attempt. */
   | (TaskKey & { type: "task.usage"; usage: Usage })
   /** The attempt gave no result. With `retryInMs` another follows; otherwise one follows on resume. */
-  | (TaskKey & Traces & { type: "task.stopped"; error: Failure; retryInMs?: number })
+  | (TaskKey & Traces & { type: "task.stopped"; error: Failure; retryInMs?: number; lasting?: Lasting })
   /** `retryOnResume` marks a failure that ended the run. Any other result is final. */
   | (TaskKey & TaskResult & { type: "task.finished"; fingerprint?: Fingerprint; retryOnResume?: boolean });
 

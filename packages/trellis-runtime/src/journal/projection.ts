@@ -167,7 +167,7 @@ export class Projection {
   }
 
   private startAttempt(event: Extract<StoredEvent, { type: "task.started" }>): void {
-    const { id, iteration, at, attempt, agent, prompt, reserved, kind, meta, memoryConfig } = event;
+    const { id, iteration, at, attempt, agent, prompt, reserved, usage, kind, meta, memoryConfig } = event;
     const { attempts = [], effects, retained, recalled, status } = this.task(event) ?? {};
     if (status === "failed" || status === "discarded") this.tasks.delete(keyOf(event));
     this.tasks.set(keyOf(event), {
@@ -176,7 +176,7 @@ export class Projection {
       descriptor: { id, iteration, kind, meta, ...(memoryConfig && { memoryConfig }) },
       status: "running",
       output: null,
-      attempts: [...attempts, { attempt, startedAt: at, agent, prompt, reserved }],
+      attempts: [...attempts, { attempt, startedAt: at, agent, prompt, reserved, usage }],
       effects,
       retained,
       recalled: event.recalled ?? recalled,

@@ -14,7 +14,7 @@ import { defineTool, type ToolDefinition } from "@espalier/tool-context";
 import { withoutSecrets } from "@espalier/workspace";
 import { z } from "zod";
 import type { Parcel, RunEvent, StoredEvent, TaskDescriptor } from "../journal/events.js";
-import type { Journal } from "../journal/journal.js";
+import { type Journal, parcelOf } from "../journal/journal.js";
 import { databaseUrl, memoryPath } from "../state-dir.js";
 import { addressOf, Courier } from "./courier.js";
 
@@ -56,8 +56,10 @@ export class RunMemory {
     const { runId, events, store } = options;
     this.address = addressOf(store);
     this.session = `${runId}/${1 + events.filter((event) => event.type === "run.resumed").length}`;
-    for (const event of events)
+    for (const event of events) {
       if (event.type === "task.started" && event.recalled) this.recalled.add(event.recalled.block);
+      if (event.type === "memory.recalled") this.recalled.add(event.block);
+    }
   }
 
   /** What to put before a task's prompt. Undefined when its policy asks for nothing. */
@@ -97,6 +99,7 @@ export class RunMemory {
       input: z.object({ query: z.string().regex(/\S/) }),
       execute: async ({ query }) => {
         const { block, problems } = await this.recall({ ...config, primers: [] }, query, this.courier?.rest(catchUpMs));
+        if (block) await this.options.record({ type: "memory.recalled", id, iteration, block });
         return block || (problems.length > 0 ? "Memory is unavailable." : "Nothing found.");
       },
     });
@@ -112,6 +115,8 @@ export class RunMemory {
 
   /** Gives the deliveries a little time, unless the user is waiting to stop. */
   async finish({ hurry }: { hurry: boolean }): Promise<void> {
+    // An earlier owner may have died between queueing a memory and delivering it.
+    if (!this.courier && this.options.events.some(parcelOf)) this.send();
     if (!this.courier) return;
     await this.courier.close(hurry ? 500 : lastDeliveryMs);
     const left = (await this.options.journal.undelivered()).filter((parcel) => parcel.store === this.address).length;

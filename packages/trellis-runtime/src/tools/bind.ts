@@ -63,7 +63,7 @@ function bindTool(tool: ToolDefinition, caller: Caller): Tool {
     const shaped = checkShape(tool.input, args ?? {});
     if (!shaped.ok) throw new Error(shaped.diagnostics.map(formatDiagnostic).join("\n"));
     const input = withSortedKeys(toJson(shaped.json));
-    const call = hashOf([run.started.processTag, task.id, task.iteration, tool.name, input]);
+    const call = hashOf([run.history.salt, task.id, task.iteration, tool.name, input]);
     const taken = ordinals.get(call) ?? new Set();
     let ordinal = 0;
     while (taken.has(ordinal)) ordinal++;

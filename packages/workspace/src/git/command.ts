@@ -1,5 +1,6 @@
 import { spawn } from "node:child_process";
 import { errnoOf, messageOf, WorkspaceError } from "../errors.js";
+import { fullDiskNote } from "../files.js";
 import { isMarker } from "../process/tags.js";
 
 export interface GitOptions {
@@ -117,7 +118,13 @@ export class Git {
         const output = { code: code ?? -1, bytes: Buffer.concat(stdout), stderr: Buffer.concat(stderr).toString() };
         if (code === 0 || room < 0 || accept.includes(output.code)) return resolve(output);
         const reason = output.stderr.trim().slice(-2000) || `it ended with ${signal ?? code}`;
-        reject(new WorkspaceError("git_failed", `git ${args[0]} failed in ${this.#cwd}: ${reason}`));
+        const full = fullDiskNote(this.#env.GIT_OBJECT_DIRECTORY ?? this.#cwd);
+        reject(
+          new WorkspaceError(
+            "git_failed",
+            `git ${args[0]} failed in ${this.#cwd}: ${reason}${full ? `\n${full}` : ""}`,
+          ),
+        );
       });
       child.stdin.on("error", () => {});
       child.stdin.end(typeof input === "string" ? Buffer.from(input, "latin1") : input);
