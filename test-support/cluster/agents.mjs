@@ -25,8 +25,10 @@ async function generate(request) {
   const { runId, id, attempt, meta } = request.task;
   const call = { runId, id, attempt, node: meta.trellis.node, pid: process.pid, worker: process.ppid };
   log({ ...call, step: "start" });
+  const usage = { inputTokens: 1000, outputTokens: 200, usd: 0.05 };
+  request.onUsage(usage);
   try {
-    return { output: await work(request), usage: { inputTokens: 1000, outputTokens: 200, usd: 0.05 } };
+    return { output: await work(request), usage };
   } finally {
     log({ ...call, step: "end" });
   }

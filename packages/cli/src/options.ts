@@ -46,15 +46,14 @@ export interface DetachFlags {
   uncommitted?: "send" | "leave";
 }
 
+export const uncommittedOption = (): Option =>
+  new Option("--uncommitted <choice>", "whether workers get your uncommitted and untracked files").choices([
+    "send",
+    "leave",
+  ]);
+
 export function withDetachOptions(command: Command): Command {
-  return command
-    .option("--detach", "hand it to the workers of ESPALIER_DATABASE_URL")
-    .addOption(
-      new Option("--uncommitted <choice>", "whether workers get your uncommitted and untracked files").choices([
-        "send",
-        "leave",
-      ]),
-    );
+  return command.option("--detach", "hand it to the workers of ESPALIER_DATABASE_URL").addOption(uncommittedOption());
 }
 
 export function withInputOptions(command: Command): Command {

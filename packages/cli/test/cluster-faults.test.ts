@@ -104,7 +104,12 @@ describeWith("postgres")("three workers", () => {
     for (const [index, runId] of ids.entries()) {
       const { run, tasks } = await readRun(journal, runId);
       expect(run, runId).toMatchObject({ status: "succeeded", output: { status: "complete", fuel: { spent: 2 } } });
-      expect(run.spend.usd).toBeLessThanOrEqual(budget.usd);
+      // No owner, however late, granted a call money that an earlier call had spent.
+      const paid = tasks.flatMap(({ attempts }) => attempts).filter(({ reserved }) => reserved);
+      for (const { startedAt, reserved } of paid) {
+        const spent = paid.reduce((sum, other) => sum + (other.startedAt < startedAt ? (other.usage?.usd ?? 0) : 0), 0);
+        expect(spent + reserved.usd).toBeLessThanOrEqual(budget.usd);
+      }
       expect(team.remote("rev-parse", `espalier/${runId}`)).toBe(run.head);
       expect(team.remote("show", ...["fix.txt", "docs.txt"].map((file) => `${run.head}:${file}`))).toBe(
         `${runId}\n${runId}`,

@@ -9,6 +9,7 @@ import {
   type RunResult,
   type RunView,
   type RunWriter,
+  readRun,
   resumeWorkflow,
   type StoreOptions,
   stateDirFor,
@@ -43,6 +44,16 @@ export interface AssignmentOptions extends Omit<StoreOptions, "journal"> {
   load(place: { run: RunView; dir: string }): Loaded | Promise<Loaded>;
 }
 
+/** Journals an end to a run that this owner has not worked on, and so touches neither its files nor its branch. */
+export async function endInPlace(
+  { journal, runId, writer }: { journal: Journal; runId: string; writer: RunWriter },
+  ending: Pick<RunResult, "status" | "error">,
+): Promise<void> {
+  const { spend, branch, files } = (await readRun(journal, runId)).run;
+  const ended = { type: "run.ended", ...ending, output: null, spend, branch, files } as const;
+  await writer.append(Object.assign({ idle: true }, ended));
+}
+
 async function resumeFromRemote(
   { run, journal, writer }: { run: RunView; journal: Journal; writer: RunWriter },
   { load, url: _url, cwd = process.cwd(), stateDir = stateDirFor(cwd), ...options }: AssignmentOptions,
@@ -73,12 +84,9 @@ async function resumeFromRemote(
 export async function driveAssignment(assignment: Assignment, options: AssignmentOptions): Promise<Ending> {
   const journal = await openPostgresJournal(options);
   let writer: RunWriter | undefined;
-  const view = async (): Promise<RunView> => new Projection(await journal.read(assignment.runId)).report().run;
 
   async function fail(owner: RunWriter, error: RunError): Promise<Ending> {
-    const { spend, branch, files } = await view();
-    const ended = { type: "run.ended", status: "failed", output: null, error, spend, branch, files } as const;
-    await owner.append(Object.assign({ idle: true }, ended));
+    await endInPlace({ journal, runId: assignment.runId, writer: owner }, { status: "failed", error });
     return { status: "failed", error };
   }
 
@@ -91,7 +99,7 @@ export async function driveAssignment(assignment: Assignment, options: Assignmen
     try {
       const instructions = instructionsFor(assignment, since);
       const { status, error } = await resumeFromRemote({ run, journal, writer: owner }, options, instructions);
-      const [before, after] = [run.spend, (await view()).spend];
+      const [before, after] = [run.spend, (await journal.get(run.runId))?.spend ?? run.spend];
       const tokens = after.inputTokens + after.outputTokens - before.inputTokens - before.outputTokens;
       return { status, error, spent: { tokens, usd: after.usd - before.usd } };
     } catch (error) {

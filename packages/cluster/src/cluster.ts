@@ -1,15 +1,18 @@
 import { randomUUID } from "node:crypto";
 import {
+  cancelRun,
   type DetachOptions,
   EspalierError,
   environmentShape,
   packRun,
   parseOrRefuse,
   type RunEvent,
+  type StoreOptions,
   type Workflow,
 } from "@espalier/trellis-runtime";
 import { openPostgresJournal, type PostgresJournal } from "@espalier/trellis-runtime/postgres";
 import { type ZodType, z } from "zod";
+import { endInPlace } from "./assignment.js";
 import { type Instructions, jobOptions, type Order, openQueue, queueName } from "./queue.js";
 
 export interface Cluster {
@@ -22,6 +25,8 @@ export interface Cluster {
   submit<Input extends ZodType>(workflow: Workflow<Input>, options?: DetachOptions<z.input<Input>>): Promise<string>;
   /** Gives a submitted run that has stopped back to the workers. Rejects with `run_owned` if they have it. */
   resume(runId: string, instructions?: Instructions): Promise<void>;
+  /** Takes a run from the workers and leaves it `interrupted`, unless it ends first. No agent of it is then left. */
+  interrupt(runId: string, options?: Omit<StoreOptions, "journal">): Promise<void>;
   close(): Promise<void>;
 }
 
@@ -64,6 +69,12 @@ export async function openCluster({ url }: { url: string }): Promise<Cluster> {
       }
       if ((await journal.get(runId))?.status === "succeeded") return;
       await enqueue({ ...instructions, runId, after: events.length });
+    },
+    async interrupt(runId, options) {
+      // Only a run that has ended leaves the queue.
+      if ((await cancelRun(runId, { ...options, journal })) !== "cancelled") return;
+      const writer = await journal.claim(runId);
+      await endInPlace({ journal, runId, writer }, { status: "interrupted" }).finally(() => writer.release());
     },
     async close() {
       await Promise.all([boss.stop({ graceful: false }), journal.close()]);

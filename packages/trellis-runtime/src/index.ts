@@ -36,7 +36,7 @@ export { addressOf, defaultAddresses, deliverMemories } from "./memory/courier.j
 export { secretsInEnvironment } from "./memory/run-memory.js";
 export { parseOrRefuse } from "./parse.js";
 export { answerQuestion, cancelRun, decideApproval } from "./run/control.js";
-export { packRun, replaceCode } from "./run/detach.js";
+export { packRun, pinCode, replaceCode } from "./run/detach.js";
 export { forkWorkflow } from "./run/fork.js";
 export {
   type CodeOptions,

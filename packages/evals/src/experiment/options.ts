@@ -37,6 +37,8 @@ export interface ExperimentOptions extends Omit<DriveOptions, "budget" | "onEven
   launch?: unknown;
   /** Default: in this process. Whatever runs the trial must share this journal and this memory store. */
   runTrial?: TrialRunner;
+  /** A commit that `runTrial` also gives to the agents' machines. It must hold no hidden file. */
+  sentCommit?: string;
   /** If it throws, the experiment goes on. */
   onProgress?(event: ExperimentEvent): void;
 }
@@ -54,6 +56,7 @@ export const optionsSchema = z.strictObject({
   rescore: z.boolean().optional(),
   keepBanks: z.boolean().optional(),
   runTrial: aFunction.optional(),
+  sentCommit: z.string().optional(),
   onProgress: aFunction.optional(),
   signal: z.instanceof(AbortSignal).optional(),
   interrupt: z.instanceof(AbortSignal).optional(),

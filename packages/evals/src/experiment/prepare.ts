@@ -131,7 +131,7 @@ async function pinCases(
 /** Where an arm learns, what an agent sees in one case may reach every other. */
 async function requireSecrecy(
   { plan, starting }: Pick<Prepared, "plan" | "starting">,
-  { hidden, workspace }: { hidden: Hidden; workspace: Workspace },
+  { hidden, workspace, sentCommit }: { hidden: Hidden; workspace: Workspace; sentCommit?: string },
 ): Promise<void> {
   const all = [...new Set([...hidden.values()].flat())];
   const learning = plan.arms.some((arm) => arm.learns);
@@ -146,6 +146,7 @@ async function requireSecrecy(
       hidden.get(one.id) ?? [],
       new Map([[`the case "${one.id}"`, [one.prompt, ...one.checks].join("\n")]]),
     );
+  if (sentCommit) await requireOutOfReach(all, { workspace, commit: sentCommit, revision: "that workers get" });
   for (const [commit, revision] of new Map(plan.cases.map((one) => [one.commit, one.revision])))
     await requireOutOfReach(secretsOf(plan.cases.filter((one) => one.commit === commit)), {
       workspace,
@@ -217,7 +218,7 @@ export async function prepare(session: Session, recorded: ExperimentRecord | und
       store: memoryStore && addressOf(memoryStore),
       nonce: randomBytes(4).toString("hex"),
     };
-    await requireSecrecy({ plan, starting }, { hidden, workspace });
+    await requireSecrecy({ plan, starting }, { hidden, workspace, sentCommit: session.sentCommit });
     return { plan, cases, starting, scorers: describeScorers(scorers, cases, hidden) };
   } finally {
     await workspace.close();

@@ -6,9 +6,11 @@ import {
   Projection,
   parseOrRefuse,
   type RunReport,
+  type RunView,
   sandboxSetting,
   stateDirFor,
   type TaskView,
+  workspaceOptionsOf,
 } from "@espalier/trellis-runtime";
 import { keyOf } from "@espalier/trellis-runtime/projection";
 import { type Lease, openWorkspace, type Workspace } from "@espalier/workspace";
@@ -17,7 +19,10 @@ import { runShell } from "./command.js";
 import { type Score, type Scorer, type ScorerContext, scorersSchema, type Verdict } from "./scorer.js";
 
 export interface ScoringOptions
-  extends Pick<DriveOptions, "cwd" | "stateDir" | "sandbox" | "include" | "setup" | "timeoutMs" | "openWorkspace"> {
+  extends Pick<
+    DriveOptions,
+    "cwd" | "stateDir" | "remote" | "sandbox" | "include" | "setup" | "timeoutMs" | "openWorkspace"
+  > {
   journal: Journal;
   /** What relative paths start from. Default: `cwd`. */
   dir?: string;
@@ -49,9 +54,14 @@ const maxDetailLength = 2000;
 const graceMs = 3000;
 
 /** The one place where this package opens the project's commits. */
-export function openProject(options: ScoringOptions): Promise<Workspace> {
-  const { cwd = process.cwd(), stateDir = stateDirFor(cwd), include } = options;
-  return (options.openWorkspace ?? openWorkspace)({ cwd, stateDir, include });
+export function openProject(options: ScoringOptions, run?: RunView): Promise<Workspace> {
+  const {
+    cwd = (run?.detached ? undefined : run?.cwd) ?? process.cwd(),
+    stateDir = stateDirFor(cwd),
+    include,
+  } = options;
+  const place = run?.detached ? workspaceOptionsOf(run, { ...options, cwd, stateDir }) : { cwd, stateDir };
+  return (options.openWorkspace ?? openWorkspace)({ ...place, include });
 }
 
 export async function readSubject(journal: Journal, runId: string): Promise<Subject> {
@@ -98,7 +108,7 @@ function resultFiles(
   const change = task?.attempts.at(-1)?.change;
   const project = async (): Promise<Workspace> => {
     call.signal.throwIfAborted();
-    opening ??= openProject({ ...options, cwd: options.cwd ?? run.cwd });
+    opening ??= openProject(options, run);
     return opening;
   };
   const start = async (): Promise<string> =>

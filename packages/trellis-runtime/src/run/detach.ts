@@ -38,6 +38,12 @@ async function chooseCode(
   );
 }
 
+/** The commit that workers would get now, for the `code` of several runs. Nothing is sent. */
+export async function pinCode(options: CodeOptions & { cwd: string; stateDir: string }): Promise<Snapshot> {
+  const workspace = await openWorkspace(options);
+  return chooseCode(workspace, { ...options, runId: newRunId() }).finally(() => workspace.close());
+}
+
 /**
  * Checks a run as far as can be told without its agents, and puts its commits on the remote. It stores nothing: the
  * events that it gives are the run's first, with which any machine can resume it.
@@ -56,7 +62,7 @@ export async function packRun(
     const shared = { remote: remoteName(options), runId, epoch: 0 };
     const workspace = await openWorkspace({ cwd: started.cwd, stateDir, shared });
     try {
-      const code = await chooseCode(workspace, { ...options, runId });
+      const code = options.code ?? (await chooseCode(workspace, { ...options, runId }));
       const snapshot = revision === undefined ? code : await workspace.snapshot({ runId, revision });
       await workspace.send([code.commit, snapshot.commit]);
       const detached = { folder: relative(workspace.root, started.cwd), code: code.commit };

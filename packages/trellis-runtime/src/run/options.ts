@@ -1,7 +1,7 @@
 import type { MemoryStore } from "@espalier/memory-core";
 import type { SandboxSetting } from "@espalier/tool-context";
 import { normalizePath } from "@espalier/trellis-ir";
-import type { Workspace, WorkspaceOptions } from "@espalier/workspace";
+import type { Snapshot, Workspace, WorkspaceOptions } from "@espalier/workspace";
 import { z } from "zod";
 import { budgetSchema } from "../budget/grant.js";
 import type { Clock } from "../engine/clock.js";
@@ -72,7 +72,10 @@ export interface CodeOptions {
 
 /** All else is up to the worker, such as the sandbox and the memory store. */
 export type DetachOptions<Input = unknown> = CodeOptions &
-  Pick<RunOptions<Input>, keyof typeof sentToWorkers | "cwd" | "stateDir" | "remote">;
+  Pick<RunOptions<Input>, keyof typeof sentToWorkers | "cwd" | "stateDir" | "remote"> & {
+    /** From `pinCode`. Default: the checkout as it is now. */
+    code?: Snapshot;
+  };
 
 export interface ResumeOptions extends DriveOptions {
   runId: string;
@@ -178,7 +181,11 @@ const sentToWorkers = {
 
 export const detachOptionsSchema = runOptionsSchema
   .pick({ ...sentToWorkers, cwd: true, stateDir: true, remote: true, journal: true })
-  .extend({ uncommitted: z.enum(["send", "leave"]).optional(), requires: z.array(z.string()).optional() });
+  .extend({
+    code: z.custom<Snapshot>().optional(),
+    uncommitted: z.enum(["send", "leave"]).optional(),
+    requires: z.array(z.string()).optional(),
+  });
 
 export const forkOptionsSchema = runOptionsSchema.omit({ input: true, maxConcurrency: true, revision: true }).extend({
   from: z.string(),

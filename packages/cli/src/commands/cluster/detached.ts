@@ -16,7 +16,7 @@ import { type Launch, launchOf, loadWorkflow } from "../../project/launch.js";
 import { watch } from "../attend.js";
 
 export async function withCluster<Result>(use: (cluster: Cluster) => Promise<Result>): Promise<Result> {
-  const cluster = await openCluster({ url: requireDatabase("--detach") });
+  const cluster = await openCluster({ url: requireDatabase("Running on workers") });
   try {
     return await use(cluster);
   } finally {
@@ -25,7 +25,7 @@ export async function withCluster<Result>(use: (cluster: Cluster) => Promise<Res
 }
 
 /** The launch as a worker reads it, and the files without which it would run something else. */
-export function forWorkers(launch: Launch, cwd: string): { launch: Launch; requires: string[] } {
+export function forWorkers(launch: Launch | { file: string }, cwd: string): { launch: unknown; requires: string[] } {
   const local = (file: string): string => relative(cwd, resolve(cwd, file));
   const files = [findConfig(cwd), "file" in launch ? launch.file : undefined];
   return {

@@ -24,7 +24,10 @@ export async function workerRun(): Promise<number> {
   async function load({ run, dir }: { run: RunView; dir: string }): Promise<Loaded> {
     process.chdir(dir);
     const config = await loadConfig(dir);
-    const workflow = await loadWorkflow(launchOf(run), config, dir);
+    const workflow =
+      Object(run.launch).kind === "trial"
+        ? await (await import("../experiment/load.js")).loadTrial(run, config, dir)
+        : await loadWorkflow(launchOf(run), config, dir);
     memoryStore = await storeForRun({ config, stateDir });
     return { ...environmentIn(config), workflow, memoryStore, onEvent() {} };
   }

@@ -1,19 +1,29 @@
 import { statSync } from "node:fs";
-import { defineExperiment, type Experiment, experimentOfTrial, isExperimentRun, withDefaults } from "@espalier/evals";
+import { resolve } from "node:path";
+import {
+  defineExperiment,
+  type Experiment,
+  experimentOfTrial,
+  isExperimentRun,
+  trialWorkflow,
+  withDefaults,
+} from "@espalier/evals";
 import { roles } from "@espalier/trellis-ir";
-import type { RunView } from "@espalier/trellis-runtime";
+import type { RunView, Workflow } from "@espalier/trellis-runtime";
 import { z } from "zod";
 import { CommandError } from "../../command-error.js";
 import { shellLine } from "../../display/format.js";
 import { printNote } from "../../display/terminal.js";
 import { type Config, castFor } from "../../project/config.js";
 import { loadDefaultExport } from "../../project/load-module.js";
+import { chosenStore } from "../../project/memory-store.js";
 
 /** Stored with each experiment, so that it can be loaded again. */
 export const experimentLaunch = z.object({
   kind: z.literal("experiment"),
   file: z.string(),
   repetitions: z.int().optional(),
+  onWorkers: z.boolean().optional(),
 });
 export type ExperimentLaunch = z.output<typeof experimentLaunch>;
 
@@ -38,6 +48,20 @@ export async function loadExperiment(file: string, config: Config, cwd: string):
     ...withDefaults(experiment, { agents: cast?.agents, checks, allowTestChanges, criticalExecutionPolicy }),
     trialBudget: experiment.trialBudget ?? budget,
   };
+}
+
+/** Stored with a trial that runs on a worker. `store` is the kind of memory store that has its banks. */
+const trialLaunch = z.object({ kind: z.literal("trial"), file: z.string(), store: z.string() });
+export type TrialLaunch = z.output<typeof trialLaunch>;
+
+export async function loadTrial({ launch, input }: RunView, config: Config, cwd: string): Promise<Workflow> {
+  const { file, store } = trialLaunch.parse(launch);
+  if (store !== chosenStore()) {
+    throw new CommandError(
+      `The experiment keeps its memory in ${store}, and this worker in ${chosenStore()}. Set HINDSIGHT_URL alike for both.`,
+    );
+  }
+  return trialWorkflow(await loadExperiment(resolve(cwd, file), config, cwd), input);
 }
 
 export const resumeLine = (file: string, id: string): string =>
