@@ -23,6 +23,7 @@ if (folder === undefined || !Number.isInteger(size) || size < 1) {
   process.exit(2);
 }
 
+const postgres = values.postgres ? await openPostgres() : undefined;
 const bank = "bench";
 const { memories } = readCommits(folder);
 const long = memories.filter((text) => text.length >= 4096).slice(-15);
@@ -49,6 +50,7 @@ function cpuMs(): number {
 
 /** A stall is the time between two turns of the event loop. In CPU time, it does not count other processes. */
 async function cost(work: () => Promise<unknown>) {
+  const serverStart = (await postgres?.serverCpuMs()) ?? 0;
   const start = { cpu: cpuMs(), wall: performance.now() };
   let [last, stallCpu, stallWall, running] = [start, 0, 0, true];
   const done = work().finally(() => {
@@ -56,13 +58,14 @@ async function cost(work: () => Promise<unknown>) {
   });
   while (running) {
     // Spinning while a server works would take a core from it.
-    await (values.postgres ? sleep(1) : nextTurn());
+    await (postgres ? sleep(1) : nextTurn());
     const now = { cpu: cpuMs(), wall: performance.now() };
     [stallCpu, stallWall] = [Math.max(stallCpu, now.cpu - last.cpu), Math.max(stallWall, now.wall - last.wall)];
     last = now;
   }
   await done;
-  return { cpu: last.cpu - start.cpu, wall: last.wall - start.wall, stallCpu, stallWall };
+  const server = ((await postgres?.serverCpuMs()) ?? 0) - serverStart;
+  return { cpu: last.cpu - start.cpu, server, wall: last.wall - start.wall, stallCpu, stallWall };
 }
 
 const median = (all: number[]): number => Math.round(all.sort((a, b) => a - b)[all.length >> 1] ?? 0);
@@ -79,6 +82,7 @@ async function measure(store: Contender, queries: readonly string[], budget?: Re
   return {
     answered: `${answered}/${queries.length}`,
     "median CPU ms": median(costs.map(({ cpu }) => cpu)),
+    ...(postgres && { "server CPU ms": median(costs.map(({ server }) => server)) }),
     "median wall ms": median(costs.map(({ wall }) => wall)),
     "longest wall ms": Math.round(Math.max(...costs.map(({ wall }) => wall))),
     "stall CPU ms": Math.round(Math.max(...costs.map(({ stallCpu }) => stallCpu))),
@@ -89,14 +93,13 @@ async function measure(store: Contender, queries: readonly string[], budget?: Re
 const scratch = mkdtempSync(join(tmpdir(), "espalier-bench-"));
 try {
   const path = join(scratch, "memory.db");
-  const postgres = values.postgres ? await openPostgres() : undefined;
   const store = postgres ?? (await openSqliteMemoryStore({ path }));
   const writing = await cost(async () => {
     for (const batch of batches()) await store.retain(batch);
   });
   const megabytes = Math.round(((await postgres?.bytes()) ?? statSync(path).size) / 1e6);
-  const [cpu, wall] = [writing.cpu, writing.wall].map((ms) => Math.round(ms / 1000));
-  console.log(`${size} records: ${wall} s to write, ${cpu} s of this process's CPU, ${megabytes} MB`);
+  const [cpu, server] = [writing.cpu, writing.server].map((ms) => Math.round(ms / 1000));
+  console.log(`${size} records: ${cpu} s of CPU to write and ${server} s on the server, ${megabytes} MB`);
   console.log(`Longest stall while writing: ${Math.round(writing.stallCpu)} ms of CPU`);
   const rows = {
     "first call, which loads the tokenizer": await measure(store, subjects.slice(0, 1)),

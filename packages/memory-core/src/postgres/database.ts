@@ -22,7 +22,7 @@ const refusals: [RegExp, string][] = [
   [/^28...$/, "Check the user and the password in the address."],
   [/^3D000$/, "Create the database, or correct its name in the address."],
   [/^42501$/, "Make the user the owner of the database, or of a schema named espalier_memory in it."],
-  [/^(0A|22|3F|42|54|58P)\w+$/, "Check that the database is one that Espalier set up."],
+  [/^(0A|22|3F|42|54|58P)\w+$/, "Mend that on the server."],
 ];
 
 async function loadDriver(): Promise<typeof Pg> {
