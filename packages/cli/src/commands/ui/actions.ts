@@ -36,8 +36,10 @@ export function commandActions(options: {
   journal: Journal;
   stateDir: string;
   toWorkers?: boolean;
+  /** What workers get of files that are not committed. Default: such files refuse the launch. */
+  uncommitted?: "leave";
 }): Actions {
-  const { workflow, journal, stateDir, toWorkers } = options;
+  const { workflow, journal, stateDir, toWorkers, uncommitted } = options;
 
   async function startRun(args: (naming: string) => string[], stdin?: string): Promise<string> {
     const runId = newRunId();
@@ -48,7 +50,7 @@ export function commandActions(options: {
   return {
     launch({ input, maxConcurrency, budget, approvePlans }) {
       const given = [
-        ...flags({ "max-concurrency": maxConcurrency, "approve-plans": approvePlans, detach: toWorkers }),
+        ...flags({ "max-concurrency": maxConcurrency, "approve-plans": approvePlans, detach: toWorkers, uncommitted }),
         ...budgetFlags(budget),
       ];
       return startRun(
@@ -64,6 +66,7 @@ export function commandActions(options: {
       const isDetached = events[0]?.type === "run.started" && events[0].detached !== undefined;
       const given = [
         ...flags({ "accept-changes": acceptChanges, "unknown-effects": unknownEffects, detach: isDetached }),
+        ...flags({ uncommitted: isDetached && acceptChanges && uncommitted }),
         ...budgetFlags(budget),
       ];
       await underWay(detach(["resume", ...given, "--", runId], { stateDir }), async () =>

@@ -12,8 +12,29 @@ import { launchFor, loadWorkflow } from "../../project/launch.js";
 import { trellisDescription, trellisInput } from "../../project/trellis-workflow.js";
 import { withMemory } from "../memory/session.js";
 import { commandActions } from "./actions.js";
+import { pullingFirst } from "./pull.js";
+
+interface UiFlags {
+  workflow: string;
+  port?: number;
+  host?: string;
+  detach?: boolean;
+  pull?: boolean;
+}
 
 const defaultPorts = Array.from({ length: 20 }, (_, index) => 7420 + index);
+
+const isToken = (text: string): boolean => /^[\w-]{32,}$/.test(text);
+
+/** Nothing that the server starts inherits it. */
+function takeGivenToken(): string | undefined {
+  const token = process.env.ESPALIER_UI_TOKEN?.trim() || undefined;
+  delete process.env.ESPALIER_UI_TOKEN;
+  if (token === undefined || isToken(token)) return token;
+  throw new CommandError(
+    'ESPALIER_UI_TOKEN needs at least 32 letters, digits, "-" or "_". Make one with: openssl rand -hex 24',
+  );
+}
 
 /** It is kept, so that bookmarks and open tabs outlive the server. */
 function projectToken(stateDir: string): string {
@@ -24,7 +45,7 @@ function projectToken(stateDir: string): string {
     if ((error as NodeJS.ErrnoException).code !== "EEXIST") throw error;
   }
   const token = readFileSync(file, "utf8").trim();
-  if (/^[\w-]{32,}$/.test(token)) return token;
+  if (isToken(token)) return token;
   throw new CommandError(`${file} is damaged. Delete it, and a new token is made.`);
 }
 
@@ -61,22 +82,18 @@ async function listen(options: UiOptions, ports: readonly number[]): Promise<UiS
     try {
       return await startUi({ ...options, port });
     } catch (error) {
-      if (!["EADDRINUSE", "EACCES"].includes((error as NodeJS.ErrnoException).code ?? "")) throw error;
+      const { code = "" } = error as NodeJS.ErrnoException;
+      if (code === "EADDRNOTAVAIL") throw new CommandError(`--host ${options.host} is not an address of this machine.`);
+      if (!["EADDRINUSE", "EACCES"].includes(code)) throw error;
     }
   }
   throw new CommandError(`Port ${ports[0]} is taken or not allowed. Choose another with --port, or 0 for any.`);
 }
 
-export async function serve({
-  workflow,
-  port,
-  detach,
-}: {
-  workflow: string;
-  port?: number;
-  detach?: boolean;
-}): Promise<number> {
+export async function serve({ workflow, port, host, detach, pull }: UiFlags): Promise<number> {
   reserveStdout();
+  const givenToken = takeGivenToken();
+  if (pull && !detach) throw new CommandError("--pull needs --detach.");
   if (detach) requireDatabase("--detach");
   const config = await loadConfig(process.cwd());
   const described = await describe(workflow, config);
@@ -84,16 +101,24 @@ export async function serve({
   mkdirSync(stateDir, { recursive: true, mode: 0o700 });
   const journal = await openJournal(stateDir);
   try {
-    const actions = commandActions({ workflow, journal, stateDir, toWorkers: detach });
+    const commands = commandActions({
+      workflow,
+      journal,
+      stateDir,
+      toWorkers: detach,
+      uncommitted: pull ? "leave" : undefined,
+    });
+    const actions = pull ? pullingFirst(commands, process.cwd()) : commands;
     const options = { ...described, journal, stateDir, actions, memory: memoryAccess(config) };
     const server = await listen(
-      { ...options, token: projectToken(stateDir) },
+      { ...options, host, token: givenToken ?? projectToken(stateDir) },
       port === undefined ? defaultPorts : [port],
     );
     const stopped = new Promise((stop) => {
       for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.once(signal, stop);
     });
-    print(server.url);
+    // A service's output goes to logs that others read.
+    print(givenToken ? server.url.replace(givenToken, "$$ESPALIER_UI_TOKEN") : server.url);
     printNote("Open that address, and keep it to yourself: it can start agents. Ctrl-C ends the server; runs go on.");
     await stopped;
     await server.close();
