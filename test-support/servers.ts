@@ -28,6 +28,9 @@ export function launch(command, { stopSignal, ...options }) {
     });
   }
   return {
+    child,
+    /** The end of what it has printed. */
+    log: () => log,
     async until(isReady) {
       const deadline = Date.now() + startTimeoutMs;
       while (!(await isReady(log))) {

@@ -11,6 +11,7 @@ const pages = [
   ...inFolder("docs", ""),
   ...inFolder("packages", "README.md"),
   ...inFolder("examples", "README.md"),
+  ...inFolder("deploy", "README.md"),
 ].filter((page) => existsSync(page));
 
 /** What the examples import as the reader's own agents. */
