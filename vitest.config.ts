@@ -14,6 +14,8 @@ export default defineConfig({
   test: {
     include: ["packages/*/{src,test}/**/*.test.{ts,tsx}", "test/**/*.test.{ts,tsx}"],
     globalSetup: ["test-support/name-missing-services.ts"],
+    // No test may reach the database of the shell that runs it.
+    env: { ESPALIER_DATABASE_URL: "" },
     testTimeout: 120_000,
     hookTimeout: 60_000,
     maxWorkers: 2,

@@ -24,7 +24,14 @@ import "./build.mjs";
 const root = process.cwd();
 const scratch = mkdtempSync(join(tmpdir(), "espalier-packages-"));
 // The installs test packaging, not speed, so SQLite is compiled without optimisation.
-const env = { ...process.env, CFLAGS: "-O0", CXXFLAGS: "-O0", ESPALIER_HOME: join(scratch, "state") };
+const env = {
+  ...process.env,
+  CFLAGS: "-O0",
+  CXXFLAGS: "-O0",
+  ESPALIER_HOME: join(scratch, "state"),
+  ESPALIER_DATABASE_URL: "",
+  HINDSIGHT_URL: "",
+};
 const run = (cwd, command, ...args) =>
   execFileSync(command, args, { cwd, env, encoding: "utf8", stdio: "pipe", maxBuffer: 2 ** 28 });
 const tool = (cwd, name, ...args) => run(cwd, join(root, "node_modules/.bin", name), ...args);

@@ -1,9 +1,9 @@
-import { execFileSync, spawnSync } from "node:child_process";
 import { cpSync, mkdtempSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { probeSandbox } from "@espalier/workspace";
+import { commitAll, runEspalier, uiCommand } from "../scratch.mjs";
 
 const here = (path) => fileURLToPath(new URL(path, import.meta.url));
 
@@ -15,19 +15,7 @@ writeFileSync(
   join(cwd, "espalier.config.mjs"),
   `import { agents } from "./scripted-agents.mjs";\n\nexport default { agents, sandbox: ${sandbox.ok} };\n`,
 );
-const settings = [
-  "user.name=Demo",
-  "user.email=demo@example.invalid",
-  "commit.gpgsign=false",
-  "core.hooksPath=/dev/null",
-];
-for (const args of [
-  ["init", "-q"],
-  ["add", "."],
-  ["commit", "-qm", "Split a bill"],
-]) {
-  execFileSync("git", [...settings.flatMap((setting) => ["-c", setting]), ...args], { cwd, stdio: "ignore" });
-}
+commitAll(cwd, "Split a bill");
 
 const prompt = "Fix the bug, review it independently, and prove it works";
 console.log(`The agents of this demo are scripted: no model is called, and nothing is spent.
@@ -36,8 +24,7 @@ ${sandbox.ok ? "" : `Its check runs with sandbox: false. ${sandbox.problem}\n`}
 $ espalier workflow run trellis --prompt "${prompt}" --check "npm test" --max-concurrency 4
 `);
 const args = ["workflow", "run", "trellis", "--prompt", prompt, "--check", "npm test", "--max-concurrency", "4"];
-const { status } = spawnSync(process.execPath, [here("../../bin/espalier.js"), ...args], { cwd, stdio: "inherit" });
+process.exitCode = runEspalier(cwd, args);
 console.log('\nIn this clone, type "npx espalier" for "espalier".');
 console.log(`To open this run in the web UI:
-  cd "${cwd}" && node "${here("../../bin/espalier.js")}" ui --workflow trellis`);
-process.exitCode = status ?? 1;
+  ${uiCommand(cwd)}`);

@@ -1,11 +1,11 @@
 // Makes a repository for the experiment and runs it there. With --real it uses your agents. Other options are passed on.
 
-import { execFileSync, spawnSync } from "node:child_process";
 import { cpSync, mkdtempSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { probeSandbox } from "@espalier/workspace";
+import { commitAll, runEspalier, uiCommand } from "../scratch.mjs";
 
 const here = (path) => fileURLToPath(new URL(path, import.meta.url));
 const real = process.argv.includes("--real");
@@ -17,17 +17,7 @@ cpSync(here("repository"), cwd, { recursive: true });
 writeFileSync(join(cwd, ".gitignore"), "/experiment\n/espalier.config.mjs\n");
 for (const name of ["experiment.ts", "cases.yaml", "hidden", "scripted-agents.mjs"])
   cpSync(here(name), join(cwd, "experiment", name), { recursive: true });
-const settings = [
-  "user.name=Demo",
-  "user.email=demo@example.invalid",
-  "commit.gpgsign=false",
-  "core.hooksPath=/dev/null",
-];
-for (const args of ["init -q", "add .", "commit -qm Start"])
-  execFileSync("git", [...settings.flatMap((setting) => ["-c", setting]), ...args.split(" ")], {
-    cwd,
-    stdio: "ignore",
-  });
+commitAll(cwd, "Start");
 
 if (!real) {
   const sandbox = await probeSandbox();
@@ -42,10 +32,5 @@ console.error(
   `The repository is ${cwd}\n\n$ ${["espalier experiment run experiment/experiment.ts", ...options].join(" ")}\n`,
 );
 
-const espalier = here("../../bin/espalier.js");
-const args = [espalier, "experiment", "run", "experiment/experiment.ts", ...options];
-const { status } = spawnSync(process.execPath, args, { cwd, stdio: "inherit" });
-console.error(
-  `\nTo see it in the web UI, under Experiments:\n  cd "${cwd}" && node "${espalier}" ui --workflow trellis`,
-);
-process.exitCode = status ?? 1;
+process.exitCode = runEspalier(cwd, ["experiment", "run", "experiment/experiment.ts", ...options]);
+console.error(`\nTo see it in the web UI, under Experiments:\n  ${uiCommand(cwd)}`);

@@ -5,7 +5,7 @@ import type { Agent, AgentReply, AgentRequest, CallBudget } from "@espalier/tool
 import { type ProcessResult, runConfined } from "@espalier/workspace";
 import { z } from "zod";
 import { isLimit } from "./budget.js";
-import { homeOf } from "./cli/environment.js";
+import { homeOf, inheritEnvironment } from "./cli/environment.js";
 import { commandEnforcement } from "./enforcement.js";
 import { failure, fromProcessError, MAX_REPLY_LENGTH, setupError, type Verdict, verdicts } from "./failures.js";
 import { checkOptions, type Environment, environment, text } from "./options.js";
@@ -61,7 +61,7 @@ function defaultId({ command, args = [] }: CommandAgentOptions): string {
 }
 
 function locate(options: CommandAgentOptions): { command: string; env: Environment; writable: string[] } {
-  const env = { ...process.env, ...options.env };
+  const env = inheritEnvironment({ overrides: options.env });
   const command = requireProgram(options.command, { env, fix: "Install it, or correct the agent's command." });
   const writable = (options.writable ?? []).map((path) => (path[0] === "~" ? join(homeOf(env), path.slice(1)) : path));
   const missing = writable.find((path) => !existsSync(path));

@@ -21,7 +21,8 @@ describeWith("sandbox")("commandAgent", () => {
     const { request, home, dir, server } = await scene();
     const outside = tempFolder();
     write(home, { ".claude/login": "login " });
-    const script = `echo a > a; touch ~/.claude/new ${outside}/a; cat ~/.claude/login; printf "$OPENAI_API_KEY $EXTRA "
+    vi.stubEnv("ESPALIER_DATABASE_URL", "postgres://127.0.0.1/runs");
+    const script = `echo a > a; touch ~/.claude/new ${outside}/a; cat ~/.claude/login; printf "$OPENAI_API_KEY $EXTRA$ESPALIER_DATABASE_URL "
       node -e 'fetch("${server.url}").then((response) => console.log(response.status))'`;
     const { text } = await shell(script, { writable: ["~/.claude"], env: { EXTRA: "extra" } }).generate(request());
     expect(text).toBe(`login ${dummyKey} extra 404\n`);

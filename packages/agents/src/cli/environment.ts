@@ -14,9 +14,14 @@ import type { Environment } from "../options.js";
 /** Inside a git hook these point at the user's repository. */
 const GIT_LOCATIONS = /^GIT_(DIR|WORK_TREE|INDEX_FILE|COMMON_DIR|OBJECT_DIRECTORY|PREFIX)$/;
 
+/** An agent that could reach the journal could rewrite the record of what it did. */
+const JOURNAL = "ESPALIER_DATABASE_URL";
+
 /** This process's environment without the names that match `drop`, then `overrides`, where undefined unsets. */
-export function inheritEnvironment({ drop, overrides }: { drop: RegExp; overrides?: Environment }): Environment {
-  const inherited = Object.entries(process.env).filter(([name]) => !drop.test(name) && !GIT_LOCATIONS.test(name));
+export function inheritEnvironment({ drop, overrides }: { drop?: RegExp; overrides?: Environment }): Environment {
+  const inherited = Object.entries(process.env).filter(
+    ([name]) => !drop?.test(name) && name !== JOURNAL && !GIT_LOCATIONS.test(name),
+  );
   const merged = Object.entries({ ...Object.fromEntries(inherited), ...overrides });
   return Object.fromEntries(merged.filter(([, value]) => value !== undefined));
 }

@@ -1,0 +1,41 @@
+import { expect, it, onTestFinished } from "vitest";
+import { configWith, createTeam, until } from "../../../test-support/cluster/team.js";
+import { startPostgres } from "../../../test-support/postgres/server.js";
+import { describeWith } from "../../../test-support/services.js";
+import { card, hasStatus, launch, openTab, press, runIdOf, shows, useBrowser } from "./harness.js";
+
+describeWith("postgres")("with workers", () => {
+  describeWith("chromium")("the page", () => {
+    const open = useBrowser();
+
+    it("launches, follows through a database restart, cancels and resumes a run of another machine", {
+      timeout: 240_000,
+    }, async () => {
+      const server = await startPostgres();
+      const files = { "espalier.config.mjs": configWith('sandbox: false, checks: ["sh sum.test.sh"]') };
+      const team = createTeam({ url: await server.createDatabase(), files });
+      onTestFinished(() => team.close().then(server.stop), 60_000);
+      const ui = team.user.start(["ui", "--detach", "--port", "0"]);
+      const page = await open(await until(() => /^http.*(?=\n)/.exec(ui.seen.stdout)?.[0]));
+      await launch(page);
+      await hasStatus(page, /waits for a worker/);
+      await server.halt();
+      await server.start();
+
+      const release = team.hold("review");
+      await team.worker("a");
+      await hasStatus(page, /running on .+:\d+/);
+      await shows(card(page, "review"), /running/);
+      await press(page, "Cancel…");
+      await press(page, "Cancel the run");
+      await hasStatus(page, /cancelled/);
+      release();
+      await press(page, "Resume…");
+      await press(page, "Resume the run");
+      await hasStatus(page, /succeeded/);
+      await openTab(page, "Changes");
+      await shows(page.getByRole("main"), /a \+ b/);
+      expect(team.remote("show", `espalier/${runIdOf(page)}:fix.txt`)).toBe(runIdOf(page));
+    });
+  });
+});
