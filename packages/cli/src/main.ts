@@ -143,6 +143,10 @@ const notTheCallersFault = new Set<unknown>([
 function exitCodeFor(error: unknown): number {
   if (error instanceof CommanderError) return error.exitCode === 0 ? 0 : 2;
   const { name, message, stack, code } = Object(error) as Error & { code?: string };
+  if (["ENOSPC", "EDQUOT", "EROFS"].includes(code ?? "")) {
+    printError(`${message}. Check that the disk has room and that you can write there.`);
+    return 1;
+  }
   const expected = error instanceof CommandError || ["EspalierError", "WorkspaceError", "MemoryError"].includes(name);
   printError(expected ? message : (stack ?? String(error)));
   if (error instanceof CommandError) return error.exitCode;

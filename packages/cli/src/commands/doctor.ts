@@ -43,7 +43,9 @@ function examinations(cwd: string): Record<string, () => Promise<string>> {
     repository: async () =>
       (await findCheckout(cwd)) ?? fail('This folder is not in a git repository. Run "git init".'),
     async state() {
-      await (await openJournal(stateDirFor(cwd))).close();
+      const journal = await openJournal(stateDirFor(cwd));
+      // Delivering nothing changes nothing, but needs a journal that can be written.
+      await Promise.all([journal.list({ limit: 1 }), journal.markDelivered([])]).finally(() => journal.close());
       return `${stateDirFor(cwd)}${databaseUrl() ? "\nruns and memory are in Postgres, which answers" : ""}`;
     },
     async config() {

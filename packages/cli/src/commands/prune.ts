@@ -36,11 +36,17 @@ export async function prune({ dryRun = false }: { dryRun?: boolean }): Promise<n
   /** By the top of their checkout, or by their folder if that is gone. */
   const spentRuns = new Map<string, string[]>();
   let kept = 0;
+  // On a full disk the journal cannot even be opened, so this checkout's worktrees go first.
+  let { worktrees, bytes } = dryRun ? { worktrees: 0, bytes: 0 } : await pruneStore({ stateDir, cwd: process.cwd() });
   await withJournal(stateDir, async (journal) => {
     // A fork's commits may be alive only by its original's refs. Newer runs come first, so forks before originals.
     const needed = new Set<string>();
     for (const { runId } of await journal.list()) {
-      const report = await readRun(journal, runId);
+      const report = await readRun(journal, runId).catch((error: Error) => printNote(error.message));
+      if (!report) {
+        kept++;
+        continue;
+      }
       const { snapshot, forkedFrom } = report.run;
       const cwd = folderOf(report.run);
       if (!snapshot) continue;
@@ -51,7 +57,6 @@ export async function prune({ dryRun = false }: { dryRun?: boolean }): Promise<n
       if (fate === "kept") kept++;
     }
   });
-  let [worktrees, bytes] = [0, 0];
   for (const [cwd, dropRuns] of spentRuns) {
     const freed = await pruneStore({ stateDir, cwd, dropRuns, dryRun });
     worktrees += freed.worktrees;
