@@ -15,7 +15,7 @@ export default defineExperiment({
   cases: "cases.yaml",
   scorers: [commandScorer({ name: "hidden tests", command: "node *.test.js" })],
   repetitions: 3,
-  seed: 1,
+  seed: 2,
   budget: { tokens: 30_000_000 },
   maxConcurrency: 4,
 });

@@ -50,6 +50,7 @@ it("numbers the cases, keeps meta, and finds hidden files beside the case file",
   const [one] = await read("a.csv", 'prompt,hidden,Meta.Area,checks\nGo,tests/a,cart,"[ ""$A"" = b ]"\n');
   const hidden = expect.stringMatching(/espalier-test-\w+\/tests\/a$/);
   expect(one).toEqual({ id: "case-1", prompt: "Go", hidden, meta: { Area: "cart" }, checks: ['[ "$A" = b ]'] });
+  expect(await read("a.csv", "prompt,Notes\nGo,flaky")).toMatchObject([{ meta: { notes: "flaky" } }]);
   expect(await read("a.yaml", "- { prompt: Go, meta: { points: 3 } }")).toMatchObject([{ meta: { points: 3 } }]);
 });
 
@@ -57,6 +58,8 @@ it.each([
   ["a.jsonl", '{"prompt":"a"}\n{"prompt":', /line 2 is not JSON/],
   ["a.jsonl", '{"prompt":"a","check":"x"}', /a\.jsonl:1 .*"check".*Known keys: id, prompt, revision, checks/s],
   ["a.jsonl", '{"id":1,"prompt":"a"}\n\n{"id":"1","prompt":"b"}', /a\.jsonl:1 and a\.jsonl:3 both have the id "1"/],
+  ["a.csv", "prompt,commit\na,b", /"commit" is no field.*meta\.commit/],
+  ["a.csv", "prompt,checks\na,npm\u00a0test", /no-break space/],
   ["a.csv", "id,task\n1,a", /no row names a "prompt" column/],
   ["a.csv", 'id,prompt\n1,"two\nlines"\n2,Fix a, then b', /line 4 do not match.*quote a cell/],
   ["a.csv", 'id,prompt\n1,Say "hi"', /double the "/],

@@ -27,9 +27,15 @@ export function Runs({ selected }: { selected?: string }): ReactNode {
         <Empty>{q ? "No run matches." : "No runs yet. Those started in a terminal also show here."}</Empty>
       )}
       <ul>
-        {data?.runs.map(({ runId, title, status, queued, startedAt, spend }) => (
+        {data?.runs.map(({ runId, workflow, title, status, queued, startedAt, spend }) => (
           <li key={runId}>
-            <a href={hrefOf({ run: runId })} title={runId} aria-current={runId === selected ? "page" : undefined}>
+            <a
+              href={hrefOf(
+                workflow.startsWith("experiment:") ? { page: "experiments", experiment: runId } : { run: runId },
+              )}
+              title={runId}
+              aria-current={runId === selected ? "page" : undefined}
+            >
               <Mark tone={runTones[status]} />
               <span className="clip">{title}</span>
               <small className="clip">

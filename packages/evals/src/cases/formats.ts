@@ -56,7 +56,11 @@ function fromYaml(text: string): Row[] {
   });
 }
 
-const columnName = (cell: string): string => cell.trim().replace(/^[^.]*/, (head) => head.toLowerCase());
+/** Columns that are plainly for people go to `meta`. Any other unknown one may be a misnamed field, and is refused. */
+function columnName(cell: string): string {
+  const name = cell.trim().replace(/^[^.]*/, (head) => head.toLowerCase());
+  return /^(notes?|remarks?|comments?|title|owner|category|difficulty)$/.test(name) ? `meta.${name}` : name;
+}
 
 /** The header is the first line that has a column named prompt. It also tells the delimiter. */
 function findHeader(lines: readonly string[]): { skipped: number; delimiter: string } {

@@ -29,18 +29,27 @@ export interface Case extends CaseInput {
 
 const maxBytes = 16 * 2 ** 20;
 
-const text = z.string().trim().min(1, "expected some text");
+const text = z.string("expected some text").trim().min(1, "expected some text");
+const command = text.refine((line) => !line.includes("\u00a0"), "it has a no-break space. Type a plain one");
 const blankAsAbsent = <Schema extends z.ZodType>(schema: Schema) =>
   z.preprocess((value) => (value === null || value === "" ? undefined : value), schema.optional());
 
-const caseSchema = z.strictObject({
-  id: blankAsAbsent(z.preprocess((id) => (typeof id === "number" ? String(id) : id), text.normalize().max(200))),
-  prompt: text,
-  revision: blankAsAbsent(text),
-  checks: blankAsAbsent(z.preprocess((checks) => [checks].flat(), z.array(text).pipe(checksSchema))),
-  hidden: blankAsAbsent(text),
-  meta: blankAsAbsent(z.record(z.string(), z.json())),
-});
+const caseSchema = z.strictObject(
+  {
+    id: blankAsAbsent(z.preprocess((id) => (typeof id === "number" ? String(id) : id), text.normalize().max(200))),
+    prompt: text,
+    revision: blankAsAbsent(text),
+    checks: blankAsAbsent(z.preprocess((checks) => [checks].flat(), z.array(command).pipe(checksSchema))),
+    hidden: blankAsAbsent(text),
+    meta: blankAsAbsent(z.record(z.string(), z.json())),
+  },
+  {
+    error: (issue) =>
+      issue.code === "unrecognized_keys"
+        ? `"${issue.keys.join('", "')}" is no field. Rename it, or keep it in meta (in CSV, as meta.${issue.keys[0]})`
+        : undefined,
+  },
+);
 
 function casesOf(rows: readonly { place: string; value: unknown }[], dir: string): Case[] {
   const places = new Map<string, string>();

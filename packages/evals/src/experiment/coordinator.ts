@@ -118,7 +118,10 @@ export class Coordinator {
   ): Promise<RunReport | undefined> {
     const { session, limit, announce } = this.sitting;
     const { runId, arm } = trial;
-    const [before, lost] = [chargeOf(earlier?.tasks ?? []), chargeOf(earlier?.tasks ?? [], wasLost)];
+    const tasks = earlier?.tasks ?? [];
+    // A trial on another machine may have outlived the last sitting.
+    const stopped = tasks.filter(({ status }) => status !== "running");
+    const [before, lost] = [chargeOf(tasks), chargeOf(stopped, wasLost)];
     // What an interruption cost is charged to the experiment. The trial keeps its whole limit.
     const budget = { ...limit };
     for (const measure of measures) if (budget[measure]) budget[measure] += lost[measure];

@@ -148,7 +148,9 @@ async function drive(session: Session, writer: RunWriter, prepared: Prepared & {
     }
     error = await new Coordinator({ session, record, writer, cases, limit, slots, stop, announce }).run();
     if (store && record.scored.size === trials.length && !session.keepBanks)
-      await emptyBanks(store, copiesOf(trials).keys());
+      await emptyBanks(store, copiesOf(trials).keys()).catch((cause: unknown) => {
+        throw new Error(`The copies of the banks are still in the store. ${messageOf(cause)}`);
+      });
   } catch (cause) {
     error = { code: "crash", message: messageOf(cause) };
   } finally {

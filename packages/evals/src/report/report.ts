@@ -57,7 +57,7 @@ export interface ExperimentReport {
   name: string;
   /** `succeeded` means that every trial has ended and been scored, whatever their results. */
   status: RunStatus;
-  /** Why it paused. */
+  /** Why it paused, or what it could not clear up. */
   problem?: RunError;
   seed: number;
   cases: { id: string; commit: string }[];

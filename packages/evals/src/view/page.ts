@@ -149,7 +149,7 @@ export function reportView(report: ExperimentReport): ViewNode {
     { class: "report" },
     h("p", { class: "caption" }, layout.summary),
     list("findings", layout.findings),
-    list("notes", [...(problem ? [`It paused. ${problem.message}`] : []), ...notes]),
+    list("notes", [...(problem ? [problem.message] : []), ...notes]),
     grouping && groups(grouping, scorers),
     trials.length > 0 && plots(report),
     section(layout.arms),

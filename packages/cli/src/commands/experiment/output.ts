@@ -93,6 +93,7 @@ export function showReport(report: ExperimentReport, flags: ReportFlags): void {
     csv: () => (grouping ? groupingToCsv(grouping, scorers) : reportToCsv(report, flags.table)),
     text: () => reportLines(report, flags),
   });
+  if (report.problem) printNote(`\n${report.problem.message}`);
 }
 
 export function showGrouping(grouping: Grouping, flags: ReportFlags): void {

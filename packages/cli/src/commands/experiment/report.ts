@@ -32,7 +32,6 @@ export async function report(wanted: string | undefined, flags: ReportFlags & { 
     throw unknown ? new CommandError(`There is no experiment ${id}. "espalier experiment list" lists them.`) : error;
   });
   showReport(result, flags);
-  if (result.problem) printNote(`It paused. ${result.problem.message}`);
   return 0;
 }
 

@@ -104,9 +104,7 @@ export async function run(name: string, flags: RunFlags): Promise<number> {
     const { status, problem, budget = {} } = ran;
     const raise = problem?.code === "budget_exhausted" ? ` --max-${budget.usd ? "usd" : "tokens"} N` : "";
     if (status !== "succeeded")
-      printNote(
-        `\nThe experiment is ${status}. ${problem ? `${problem.message}\n` : ""}To go on:\n  ${resumeLine(name, ran.id)}${raise}`,
-      );
+      printNote(`The experiment is ${status}. To go on:\n  ${resumeLine(name, ran.id)}${raise}`);
     return status === "running" ? exitCodes.paused : exitCodes[status];
   });
 }
