@@ -22,11 +22,17 @@ function fromJsonLines(text: string): Row[] {
   });
 }
 
+function likelyFix(yaml: string): string {
+  if (/^ *\t/m.test(yaml)) return "Indent with spaces, not tabs.";
+  if (/[:-]\u00a0|^ *\u00a0/m.test(yaml)) return "Replace the no-break spaces with plain ones.";
+  return 'Check the indentation, and quote a text that has ": " or begins with a symbol.';
+}
+
 function fromYaml(text: string): Row[] {
   const lineCounter = new LineCounter();
   return parseAllDocuments(text, { lineCounter, merge: true }).flatMap((document) => {
     const [error] = document.errors;
-    if (error) throw new Error(`${error.message.split(":\n")[0]}. Quote a text that has ": " or begins with a symbol.`);
+    if (error) throw new Error(`${error.message.split(":\n")[0]}. ${likelyFix(text)}`);
     // A revision such as 012e345, or the check "true", is text.
     visit(document, {
       Scalar(_key, node, path) {
