@@ -39,7 +39,7 @@ export class History {
   /** Sets this run's idempotency keys apart from all others. It is the first owner's tag, which no resume changes. */
   salt = "";
   readonly steering = new Steering();
-  /** The place among all events of each task's latest start, and of each question's answer. */
+  /** The place among all events of each agent task's latest start, and of each question's answer. */
   readonly order = new Map<string, number>();
   /** Changes that the user has accepted. */
   readonly accepted = new Set<string>();
@@ -79,7 +79,7 @@ export class History {
     if (event.type === "question.answered") this.order.set(event.question, ++this.count);
     if (isSteering(event)) this.steering.apply(event);
     else if (event.type === "task.started") {
-      this.order.set(keyOf(event), ++this.count);
+      if (event.kind === "agent") this.order.set(keyOf(event), ++this.count);
       if (event.recalled) this.recalled.set(keyOf(event), event.recalled);
       if (event.agent) this.agents.set(keyOf(event), event.agent);
     } else if (event.type === "task.stopped" && event.error.resetsAt) {

@@ -19,7 +19,7 @@ import { Attempt } from "./attempt.js";
 import type { RunContext } from "./context.js";
 import { compareFingerprints } from "./history.js";
 import { classify, decideNext, lastingKind, type Next, type Setback } from "./retry.js";
-import { type Step, stopFor } from "./stop.js";
+import { type Step, type Steps, stopFor } from "./stop.js";
 import { fingerprintOf, type TaskSpec, type Work } from "./task-spec.js";
 
 type Started = Extract<RunEvent, { type: "task.started" }>;
@@ -74,21 +74,23 @@ export class TaskRun {
     this.setbacks = [];
   }
 
-  /** Only a running attempt holds a slot; a task that waits to retry does not. */
   result(): Step<TaskResult> {
-    return Effect.gen({ self: this }, function* () {
-      for (;;) {
-        const next = yield* this.run.slots.hold((release) => {
-          this.releaseSlot = release;
-          return this.attempt();
-        });
-        if (!("action" in next)) return next;
-        const timeLeft = this.run.ledger.timeLeft(this.spec.descriptor) ?? Number.POSITIVE_INFINITY;
-        const delayMs = next.action === "retry" ? Math.min(next.delayMs, Math.ceil(timeLeft) + 1) : 0;
-        if (delayMs > 0) yield* Effect.promise((signal) => this.run.clock.sleep(delayMs, signal));
-        if (next.action === "failover") this.turnTo(this.agentIndex + 1);
-      }
-    });
+    return Effect.gen(() => this.attempts());
+  }
+
+  /** Only a running attempt holds a slot; a task that waits to retry does not. */
+  private *attempts(): Steps<TaskResult> {
+    for (;;) {
+      const next = yield* this.run.slots.hold((release) => {
+        this.releaseSlot = release;
+        return Effect.gen(() => this.attempt());
+      });
+      if (!("action" in next)) return next;
+      const timeLeft = this.run.ledger.timeLeft(this.spec.descriptor) ?? Number.POSITIVE_INFINITY;
+      const delayMs = next.action === "retry" ? Math.min(next.delayMs, Math.ceil(timeLeft) + 1) : 0;
+      if (delayMs > 0) yield* Effect.promise((signal) => this.run.clock.sleep(delayMs, signal));
+      if (next.action === "failover") this.turnTo(this.agentIndex + 1);
+    }
   }
 
   private get hasFallback(): boolean {
@@ -103,23 +105,19 @@ export class TaskRun {
     return current();
   }
 
-  private attempt(): Step<TaskResult | Next> {
-    return Effect.gen({ self: this }, function* () {
-      const { run, spec } = this;
-      run.halted ??= unknownEffect(run.history, this.key);
+  private *attempt(): Steps<TaskResult | Next> {
+    const { run, spec } = this;
+    run.halted ??= unknownEffect(run.history, this.key);
+    if (run.halted) return yield* Effect.fail(run.halted);
+    const ready =
+      spec.shortcut && this.setbacks.length === 0 && (yield* Effect.tryPromise({ try: spec.shortcut, catch: stopFor }));
+    if (ready) return yield* this.decideWithoutWork(ready);
+    const call = spec.call && (yield* Effect.tryPromise({ try: () => this.prepareCall(), catch: stopFor }));
+    for (;;) {
+      const next = yield* Effect.uninterruptibleMask((interruptible) => this.startIfAffordable(call, interruptible));
+      if (next !== "wait") return next;
       if (run.halted) return yield* Effect.fail(run.halted);
-      const ready =
-        spec.shortcut &&
-        this.setbacks.length === 0 &&
-        (yield* Effect.tryPromise({ try: spec.shortcut, catch: stopFor }));
-      if (ready) return yield* this.decideWithoutWork(ready);
-      const call = spec.call && (yield* Effect.tryPromise({ try: () => this.prepareCall(), catch: stopFor }));
-      for (;;) {
-        const next = yield* Effect.uninterruptibleMask((interruptible) => this.startIfAffordable(call, interruptible));
-        if (next !== "wait") return next;
-        if (run.halted) return yield* Effect.fail(run.halted);
-      }
-    });
+    }
   }
 
   private async prepareCall(): Promise<Pick<Started, "prompt" | "recalled">> {
@@ -188,24 +186,31 @@ export class TaskRun {
       reserved,
     });
     if (usage) attempt.spent(usage);
-    return Effect.gen({ self: this }, function* () {
-      yield* Effect.promise(() => starting);
-      const exit = yield* Effect.exit(interruptible(this.withinTime(attempt, timeLeft)));
-      const failure = Exit.isFailure(exit) ? Cause.squash(exit.cause) : undefined;
-      if (AgentError.is(failure)) attempt.spent(failure.usage);
-      const traces = yield* Effect.promise(async () => this.inherit(await attempt.close()));
-      run.spend = addSpend(run.spend, traces.usage);
-      if (Exit.hasInterrupts(exit)) {
-        const error = { code: "cancelled", message: "The run stopped.", cutShort: true };
-        yield* Effect.promise(() => run.record({ type: "task.stopped", ...key, ...traces, error }));
-        return yield* Effect.interrupt;
-      }
-      const failed = attempt.fault ?? failure;
-      const work = Exit.isSuccess(exit) && !attempt.fault ? exit.value : { setback: classify(failed, run.clock.now()) };
-      this.outgrown = work.setback?.kind === "capped" ? (reserved ?? {}) : undefined;
-      if (agent && !work.setback) this.requireMetering(agent, traces);
-      return yield* Effect.promise(() => this.conclude(work, traces));
-    });
+    const working = interruptible(this.withinTime(attempt, timeLeft));
+    return Effect.flatMap(
+      Effect.promise(() => starting),
+      () => Effect.gen(() => this.seeThrough(attempt, working)),
+    );
+  }
+
+  private *seeThrough(attempt: Attempt, working: Effect.Effect<Work, unknown>): Steps<TaskResult | Next> {
+    const { run, key } = this;
+    const { agent, reserved } = attempt.options;
+    const exit = yield* Effect.exit(working);
+    const failure = Exit.isFailure(exit) ? Cause.squash(exit.cause) : undefined;
+    if (AgentError.is(failure)) attempt.spent(failure.usage);
+    const traces = yield* Effect.promise(async () => this.inherit(await attempt.close()));
+    run.spend = addSpend(run.spend, traces.usage);
+    if (Exit.hasInterrupts(exit)) {
+      const error = { code: "cancelled", message: "The run stopped.", cutShort: true };
+      yield* Effect.promise(() => run.record({ type: "task.stopped", ...key, ...traces, error }));
+      return yield* Effect.interrupt;
+    }
+    const failed = attempt.fault ?? failure;
+    const work = Exit.isSuccess(exit) && !attempt.fault ? exit.value : { setback: classify(failed, run.clock.now()) };
+    this.outgrown = work.setback?.kind === "capped" ? (reserved ?? {}) : undefined;
+    if (agent && !work.setback) this.requireMetering(agent, traces);
+    return yield* Effect.promise(() => this.conclude(work, traces));
   }
 
   private withinTime(attempt: Attempt, timeLeft = Number.POSITIVE_INFINITY): Effect.Effect<Work, unknown> {
@@ -268,7 +273,9 @@ export class TaskRun {
     // The next task's start comes later in the journal, so its work still waits until this result is durable. An
     // agent's slot waits too, since the next call may find this one's result in the cache or in memory.
     if (!spec.call) this.releaseSlot?.();
-    await recording;
+    // A failed write fails every later one, so a chained task need not wait for its own.
+    if (spec.chained && !spec.call && !setback) recording.catch(() => {});
+    else await recording;
     return result;
   }
 

@@ -43,6 +43,8 @@ export interface TaskSpec {
   retries?: number;
   /** True when the workflow goes on after a failure. Later steps have then seen it, so a resume does not try again. */
   failureIsHandled?: boolean;
+  /** The next step does nothing until its own start is durable, so that start and this result can share a commit. */
+  chained?: boolean;
 }
 
 function mapValues<Value>(

@@ -10,6 +10,8 @@ export interface Placed<Unknown = never> {
   /** Such as `ship > Parallel[1] > Task[0]`. It is the same on every walk. */
   place: string;
   memory: MemoryConfig | undefined;
+  /** For a task: what stands right after it in its list, not yet evaluated. */
+  following?: Children;
 }
 
 /** Stands for what a function would give, when that cannot be told before the run. */
@@ -74,7 +76,10 @@ function* flatten<Unknown extends Unforeseen>(
   const { place, memory } = at;
   if (child === null || child === undefined || typeof child === "boolean") return;
   if (Array.isArray(child)) {
-    for (const item of child) yield* flatten(item, reader, at);
+    for (const [index, item] of child.entries()) {
+      if (item?.kind === "task") yield { element: item, memory, following: child[index + 1] };
+      else yield* flatten(item, reader, at);
+    }
     return;
   }
   if (typeof child === "function") return yield* flatten(reader.evaluate(child, `A function in ${place}`), reader, at);
@@ -107,9 +112,9 @@ export function* stepsOf<Unknown extends Unforeseen = never>(
   parent: { place: string; memory: MemoryConfig | undefined },
 ): Generator<Placed<Unknown>> {
   let index = 0;
-  for (const { element, memory } of flatten(children, reader, parent)) {
+  for (const { element, memory, following } of flatten(children, reader, parent)) {
     const name = element.kind.charAt(0).toUpperCase() + element.kind.slice(1);
-    yield { element, memory, place: `${parent.place} > ${name}[${index++}]` };
+    yield { element, memory, following, place: `${parent.place} > ${name}[${index++}]` };
   }
 }
 

@@ -125,7 +125,7 @@ export const runPlainTask = Effect.fnUntraced(function* (
   run: RunContext,
   lane: Lane,
   task: TaskSettings,
-  place: string,
+  { place, chained }: { place: string; chained: boolean },
 ): Steps<unknown> {
   const { id, descriptor, retries, output: schema, timeoutMs = run.timeoutMs } = task;
   const { cache, ...job } = yield* evaluate(() => jobFor(run, lane, task));
@@ -133,6 +133,7 @@ export const runPlainTask = Effect.fnUntraced(function* (
     descriptor,
     ...job,
     place,
+    chained,
     head: lane.head,
     saveAs: id,
     refuseChange: task.edits ? (change) => findBreach(change, { protectedPaths: run.protectedPaths }) : undefined,

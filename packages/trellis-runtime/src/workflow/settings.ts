@@ -69,10 +69,7 @@ const taskSchema = z
       })
       .optional(),
     memory: z.custom<MemoryPolicy | false>().optional(),
-    meta: z
-      .record(z.string(), z.json())
-      .refine((meta) => !("trellis" in meta), "only the runtime writes meta.trellis")
-      .optional(),
+    meta: z.unknown().optional(),
   })
   .refine((props) => (props.agent ? !props.run && props.children : props.run && props.children === undefined), {
     error: "give it either an agent and a prompt, or a run function",
@@ -82,6 +79,13 @@ const taskSchema = z
     (props) => props.agent || !props.cache,
     "only an agent task can be cached, since what a function reads cannot be seen",
   );
+
+/** Every task is checked more than once, and zod can compile a schema unless it is recursive, as that of `meta` is. */
+const compiledTaskSchema = z.compile(taskSchema);
+
+const metaSchema = z.object({
+  meta: z.record(z.string(), z.json()).refine((meta) => !("trellis" in meta), "only the runtime writes meta.trellis"),
+});
 
 export interface TaskSettings extends Omit<z.output<typeof taskSchema>, "tools" | "meta" | "memory"> {
   descriptor: TaskDescriptor;
@@ -108,8 +112,10 @@ export function taskSettings(
 ): TaskSettings {
   const { frame, warn } = at;
   const what = typeof props.id === "string" ? `<Task id="${props.id}"> at ${at.place}` : at.place;
-  const { meta = {}, memory, ...task } = parseOrRefuse(taskSchema, props, { what, code: "invalid_workflow" });
-  const memoryConfig = memoryAt(memory, { inherited: frame.memory, place: what, warn });
+  const refusal = { what, code: "invalid_workflow" } as const;
+  const task = parseOrRefuse(compiledTaskSchema, props, refusal);
+  const meta = task.meta === undefined ? {} : parseOrRefuse(metaSchema, task, refusal).meta;
+  const memoryConfig = memoryAt(task.memory, { inherited: frame.memory, place: what, warn });
   const tools = (task.tools ?? []).map((tool) => callAt(what, () => defineTool(tool)));
   const problem = toolProblem({ tools, cache: task.cache }, memoryConfig);
   if (problem) throw new EspalierError("invalid_workflow", `${what} ${problem}`);

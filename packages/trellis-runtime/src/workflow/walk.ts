@@ -8,7 +8,7 @@ import { runTrellis } from "../trellis/trellis.js";
 import { runApproval } from "./approval.js";
 import { checkMerge } from "./check-merge.js";
 import { callAt, type Placed, type Reader, stepsOf } from "./children.js";
-import type { BranchProps, Children, LoopProps, ParallelProps } from "./elements.js";
+import type { BranchProps, Children, LoopProps, ParallelProps, TaskProps } from "./elements.js";
 import { claim } from "./graph.js";
 import { runPlainTask } from "./plain-task.js";
 import { holds, scopeOf } from "./scope.js";
@@ -20,6 +20,12 @@ function readerFor(run: RunContext, lane: Lane): Reader {
     // A failed write fails every later one, so it need not be awaited here.
     warn: (message) => void run.record({ type: "run.warning", message }).catch(() => {}),
   };
+}
+
+/** Such a task reads no output, and calls none of the workflow's code, until its own start is durable. */
+function isFunctionTask(child: Children): boolean {
+  const { kind, props } = (child ?? {}) as { kind?: string; props?: TaskProps };
+  return kind === "task" && props?.run !== undefined && props.skipIf === undefined;
 }
 
 /** Takes the steps in order and gives the last one's output. */
@@ -34,7 +40,7 @@ export const walk = Effect.fnUntraced(function* (
   for (;;) {
     const next = yield* evaluate(() => steps.next());
     if (next.done) return output;
-    output = yield* takeStep(run, lane, next.value);
+    output = yield* takeStep(run, lane, next.value, isFunctionTask(next.value.following));
   }
 });
 
@@ -120,15 +126,15 @@ const walkLoop = Effect.fnUntraced(function* (
   }
 });
 
-function takeStep(run: RunContext, lane: Lane, step: Placed): Step<unknown> {
+function takeStep(run: RunContext, lane: Lane, step: Placed, chained = false): Step<unknown> {
   const { element, place, memory } = step;
   if (memory !== lane.frame.memory)
-    return withinFrame(lane, { ...lane.frame, memory }, () => takeStep(run, lane, step));
+    return withinFrame(lane, { ...lane.frame, memory }, () => takeStep(run, lane, step, chained));
   switch (element.kind) {
     case "task":
       return Effect.flatMap(
         evaluate(() => taskSettings(element.props, { place, frame: lane.frame, warn: readerFor(run, lane).warn })),
-        (task) => runPlainTask(run, lane, task, place),
+        (task) => runPlainTask(run, lane, task, { place, chained }),
       );
     case "trellis":
       return runTrellis(run, lane, element.props, place);

@@ -56,3 +56,31 @@ describe("a parallel with more branches than are started at once", () => {
     expect(output.slice(1)).toEqual(numbers.slice(1, 70).map((n) => [`task.finished t${n - 1}`, `task.started t${n}`]));
   });
 });
+
+describe("a chain of function tasks", () => {
+  it("has each result on disk before any code of the workflow sees it", async () => {
+    const stateDir = scratch();
+    const reader = await openSqliteJournal({ path: journalPath(stateDir) });
+    const reads = [];
+    // The SQLite journal reads at the moment of the call. The check before the run finds no run yet.
+    const look = () => void reads.push(reader.read("chain").catch(() => []));
+    const { status } = await run(
+      <Sequence>
+        <Task id="a" run={() => 1} />
+        <Task id="b" run={look} />
+        {look}
+        <Task id="c" run={() => 3} />
+        <Task id="d" skipIf={look} run={() => 4} />
+      </Sequence>,
+      { stateDir, runId: "chain" },
+    );
+    const latest = (await Promise.all(reads)).flatMap((events) => events.slice(-1));
+    await reader.close();
+    expect(status).toBe("succeeded");
+    expect(latest.map(({ type, id }) => `${type} ${id}`)).toEqual([
+      "task.started b",
+      "task.finished b",
+      "task.finished c",
+    ]);
+  });
+});
