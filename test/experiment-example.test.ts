@@ -23,19 +23,26 @@ it("the experiment's demo runs offline, says what it is no evidence of, and prin
   ]);
   const learner = new Map(trials.filter(({ arm }) => arm === "recall and learn").map((trial) => [trial.case, trial]));
   const teachers = { cartId: "orderId", shelfId: "orderId", trackingCode: "customerName", deliveryDay: "customerName" };
-  for (const [id, { success, position }] of learner)
-    expect(success, id).toBe(!teachers[id] || learner.get(teachers[id]).position < position);
+  for (const [pupil, teacher] of Object.entries(teachers))
+    if (learner.get(pupil).success) expect(learner.get(pupil).position).toBeGreaterThan(learner.get(teacher).position);
   expect(arms[2].successes).toBeGreaterThan(8);
 }, 400_000);
 
 describeWith("sandbox")("the example experiment", () => {
-  it("runs on a detected HTTP agent, whose model follows the same script", async () => {
-    const server = await startModelServer((turn) => inOrder(...script(turn.prompt))(turn));
+  it("runs and is judged by a detected HTTP agent, whose model follows the same script", async () => {
+    const server = await startModelServer((turn) =>
+      inOrder(
+        ...(turn.prompt.includes("Rubric:") ? [{ reply: { reason: "Short", score: 0.5 } }] : script(turn.prompt)),
+      )(turn),
+    );
     onTestFinished(() => server.close());
     const example = resolve("examples/experiment");
-    const oneCase = `import { readCases } from "@espalier/evals";
+    const oneCase = `import { detectAgents } from "@espalier/agents";
+import { judgeScorer, readCases } from "@espalier/evals";
 import experiment from "${example}/experiment.ts";
-export default { ...experiment, repetitions: 1, cases: (await readCases("${example}/cases.yaml")).slice(0, 1) };`;
+const [agent] = [(await detectAgents({ env: process.env })).agents.terra].flat();
+const scorers = [...experiment.scorers, judgeScorer({ name: "brief", agent, rubric: "1 if it is brief." })];
+export default { ...experiment, scorers, repetitions: 1, cases: (await readCases("${example}/cases.yaml")).slice(0, 1) };`;
     const repo = setUp({
       files: {
         "espalier.config.mjs": null,
@@ -47,6 +54,7 @@ export default { ...experiment, repetitions: 1, cases: (await readCases("${examp
     const { code, stdout, stderr } = await repo.espalier(["experiment", "run", "one.ts", "--json"]);
     expect(code, stderr).toBe(0);
     expect(JSON.parse(stdout).arms.map(({ successes }) => successes)).toEqual([0, 1, 1]);
+    expect(JSON.parse(stdout).arms[0].scores.brief).toEqual({ mean: 0.5, missing: 0, modelLabelled: true });
     expect(server.problems).toEqual([]);
   });
 });

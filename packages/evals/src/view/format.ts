@@ -13,7 +13,7 @@ const orAbsent =
 export const percent = orAbsent((share) => `${Math.round(share * 100)}%`);
 export const decimal = orAbsent((value) => value.toFixed(2));
 export const whole = orAbsent((value) => Math.round(value).toLocaleString("en"));
-export const dollars = orAbsent((usd) => `$${usd.toFixed(usd > 0 && usd < 0.1 ? 4 : 2)}`);
+export const dollars = orAbsent((usd) => `$${usd.toFixed(usd === 0 || usd >= 0.1 ? 2 : usd >= 0.0001 ? 4 : 6)}`);
 export const seconds = orAbsent((ms) =>
   ms < 120_000 ? `${(ms / 1000).toFixed(1)} s` : `${(ms / 60_000).toFixed(1)} min`,
 );

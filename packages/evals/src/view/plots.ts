@@ -4,7 +4,7 @@ import { h, type ViewNode } from "./nodes.js";
 import { places } from "./tables.js";
 
 const [width, height] = [440, 250];
-const area = { left: 46, right: width - 22, top: 14, bottom: height - 42 };
+const area = { left: 46, right: width - 32, top: 14, bottom: height - 42 };
 
 /** An arm has a shape as well as a colour, so colour is never the only sign. */
 const shapes = [
