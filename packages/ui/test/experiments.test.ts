@@ -60,6 +60,8 @@ describeWith("chromium")("an experiment's report", () => {
     await page.getByRole("link", { name: "a, recall, repetition 1: success" }).click();
     await hasStatus(page, /succeeded/i);
     expect(runIdOf(page)).toBe("one.recall.r1.c1");
+    const listed = async (query) => (await (await fetch(`${ui.url}api/runs?q=${query}`)).json()).total;
+    expect([await listed(""), await listed("one.recall")]).toEqual([1, 3]);
     expect((await fetch(`${ui.url}api/experiments/nothing/view`)).status).toBe(404);
     expect((await fetch(`${ui.url}api/experiments/one/view?by=colour`)).status).toBe(400);
   });

@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import { experimentOfTrial } from "@espalier/evals";
 import { type Journal, type RunReport, type RunSummary, readRun, workspaceOptionsOf } from "@espalier/trellis-runtime";
 import { settlementOf } from "@espalier/trellis-runtime/projection";
 import { openWorkspace, type Range } from "@espalier/workspace";
@@ -23,7 +24,11 @@ function titleOf({ input, workflow }: RunSummary): string {
 }
 
 function listRuns(all: readonly RunSummary[], { q, limit }: z.output<typeof listQuery>): RunList {
-  const found = all.filter((run) => hasEveryWord([run.runId, run.workflow, run.status, JSON.stringify(run.input)], q));
+  // Hundreds of trials would bury the other runs. Their report leads to them, and so does a search.
+  const listed = all.filter((run) => q.trim() || run.status === "running" || !experimentOfTrial(run));
+  const found = listed.filter((run) =>
+    hasEveryWord([run.runId, run.workflow, run.status, JSON.stringify(run.input)], q),
+  );
   const runs = found.slice(0, limit).map((run) => ({ ...run, input: undefined, title: titleOf(run) }));
   return { runs, total: found.length };
 }
