@@ -175,6 +175,39 @@ describeWith("postgres")("workers", { timeout: 240_000 }, () => {
     });
   });
 
+  it("run an experiment's trials, which Ctrl-C stops, and never get its hidden tests", async () => {
+    const experiment = `import { commandScorer, defineExperiment } from "@espalier/evals";
+      export default defineExperiment({
+        name: "spread", repetitions: 1, trellis: { maxConcurrency: 2 },
+        arms: { baseline: {}, learn: { memory: { bank: "shop", retain: "on-complete" } } },
+        cases: [{ id: "a", prompt: "Do fix", hidden: "hidden" }, { id: "b", prompt: "Do fix", hidden: "hidden" }],
+        scorers: [commandScorer({ name: "hidden", command: "sh secret.sh" })],
+      });`;
+    const team = await setUp({ files: { "experiment.ts": experiment } });
+    const { user } = team;
+    const command = ["experiment", "run", "experiment.ts"];
+    user.write({ "hidden/secret.sh": "test -f fix.txt && test -f docs.txt # nobody has seen this\n" });
+    const refused = await user.espalier([...command, "--on-workers", "--uncommitted", "send"]);
+    expect(refused).toMatchObject({ code: 2, stderr: expect.stringContaining("that workers get") });
+
+    user.write({ ".git/info/exclude": "hidden\n" });
+    await Promise.all(["a", "b"].map((name) => team.worker(name, ["--runs", "1"])));
+    const release = team.hold("review");
+    const first = user.start([...command, "--on-workers"]);
+    await team.calling("review", 2);
+    first.child.kill("SIGINT");
+    expect((await first.done).code).toBe(130);
+    expect(new Set((await user.json("ps")).map(({ status }) => status))).toEqual(new Set(["interrupted"]));
+    release();
+
+    const { arms, trials } = await user.json(...command);
+    expect(arms.map(({ scores }) => scores.hidden.mean)).toEqual([1, 1]);
+    expect(trials.filter(({ recalledTokens }) => recalledTokens > 0).length).toBeGreaterThan(0);
+    expect(new Set(team.calls().map(({ worker }) => worker)).size).toBe(2);
+    expect(team.calls().filter(({ node, step }) => node === "fix" && step === "start")).toHaveLength(4);
+    expect(team.remote("rev-list", "--all", "--objects")).not.toContain("secret.sh");
+  });
+
   it("are never loaded for SQLite, whose runs and memory can move to Postgres and go on there", async () => {
     const team = await setUp({
       files: { "espalier.config.mjs": configWith('sandbox: false, memory: { bank: "shop", retain: "on-complete" }') },

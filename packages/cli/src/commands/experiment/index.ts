@@ -1,5 +1,5 @@
 import { type Command, Option } from "commander";
-import { amount, collect, lazily, wholeNumber } from "../../options.js";
+import { amount, collect, lazily, uncommittedOption, wholeNumber } from "../../options.js";
 
 function withReportOptions(command: Command): Command {
   return command
@@ -27,6 +27,8 @@ export function addExperimentCommands(program: Command): void {
     .option("--max-concurrency <n>", "how many tasks run at once, over all trials", wholeNumber)
     .option("--max-usd <n>", "the most that the whole experiment may cost", amount)
     .option("--max-tokens <n>", "the most tokens that the whole experiment may use", wholeNumber)
+    .option("--on-workers", "run the trials on the workers of ESPALIER_DATABASE_URL")
+    .addOption(uncommittedOption())
     .option("--keep-banks", "keep the arms' copies of the bank when it has finished");
   withReportOptions(run).action(lazily(async () => (await import("./run.js")).run));
   withReportOptions(experiment.command("report [experiment]"))

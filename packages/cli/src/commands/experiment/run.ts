@@ -13,8 +13,8 @@ import { hasCode, type Journal, messageOf, readRun, stateDirFor } from "@espalie
 import { tagEnvironment } from "@espalier/workspace";
 import { CommandError } from "../../command-error.js";
 import { printNote, reserveStdout } from "../../display/terminal.js";
-import type { BudgetFlags } from "../../options.js";
-import { type Config, loadConfig } from "../../project/config.js";
+import type { BudgetFlags, DetachFlags } from "../../options.js";
+import { type Config, environmentIn, loadConfig } from "../../project/config.js";
 import { withWritableJournal } from "../../project/journals.js";
 import { storeForRun } from "../../project/memory-store.js";
 import { budgetFrom, exitCodes, interruption } from "../attend.js";
@@ -22,13 +22,14 @@ import { type ExperimentLaunch, experimentLaunch, loadExperiment, resumeLine } f
 import { fieldsOf, type ReportFlags, requireWritable, showReport } from "./output.js";
 import { openProgress } from "./progress.js";
 
-interface RunFlags extends ReportFlags, BudgetFlags {
+interface RunFlags extends ReportFlags, BudgetFlags, Pick<DetachFlags, "uncommitted"> {
   id?: string;
   fresh?: boolean;
   rescore?: boolean;
   repetitions?: number;
   maxConcurrency?: number;
   keepBanks?: boolean;
+  onWorkers?: boolean;
 }
 
 /** The latest experiment of this name, if there is more to do in it. */
@@ -44,12 +45,13 @@ async function attendExperiment(
   experiment: Experiment,
   { config, ...options }: ExperimentOptions & { config: Config; stateDir: string },
 ): Promise<ExperimentReport> {
-  const { sandbox, include, timeoutMs, protectedPaths, setup } = config;
   const memoryStore = await storeForRun({ config, stateDir: options.stateDir });
   const progress = await openProgress();
   try {
     return await runExperiment(experiment, {
-      ...{ ...options, sandbox, include, timeoutMs, protectedPaths, setup, memoryStore },
+      ...environmentIn(config),
+      ...options,
+      memoryStore,
       interrupt: interruption(),
       onProgress(event) {
         // Whatever a user's own agent or scorer spawns inherits the tag, and so is found at a stop or a resume.
@@ -81,25 +83,32 @@ export async function run(name: string, flags: RunFlags): Promise<number> {
     const earlier = id !== undefined && (await journal.get(id)) ? (await readRun(journal, id)).run : undefined;
     if (earlier && earlier.cwd !== realpathSync(cwd) && existsSync(earlier.cwd))
       throw new CommandError(`The experiment ${id} began in ${earlier.cwd}. Go on with it there, or use --fresh.`);
-    const { repetitions = experimentLaunch.safeParse(earlier?.launch).data?.repetitions } = flags;
-    const launch: ExperimentLaunch = { kind: "experiment", file, repetitions };
-    const { rescore, keepBanks, maxConcurrency } = flags;
-    const ran = await attendExperiment(
-      { ...defined, repetitions: repetitions ?? defined.repetitions },
-      {
-        config,
-        id,
-        cwd,
-        dir: dirname(file),
-        stateDir,
-        journal,
-        launch,
-        rescore,
-        keepBanks,
-        maxConcurrency,
-        budget: budgetFrom(flags),
-      },
-    );
+    const stored = experimentLaunch.safeParse(earlier?.launch).data;
+    const { repetitions = stored?.repetitions, onWorkers = stored?.onWorkers } = flags;
+    const launch: ExperimentLaunch = { kind: "experiment", file, repetitions, onWorkers };
+    const { rescore, keepBanks, maxConcurrency, uncommitted } = flags;
+    if (uncommitted && !onWorkers) throw new CommandError("--uncommitted is for --on-workers.");
+    const attend = (elsewhere?: ExperimentOptions): Promise<ExperimentReport> =>
+      attendExperiment(
+        { ...defined, repetitions: repetitions ?? defined.repetitions },
+        {
+          ...elsewhere,
+          config,
+          id,
+          cwd,
+          dir: dirname(file),
+          stateDir,
+          journal,
+          launch,
+          rescore,
+          keepBanks,
+          maxConcurrency,
+          budget: budgetFrom(flags),
+        },
+      );
+    const ran = onWorkers
+      ? await (await import("./on-workers.js")).withWorkers(defined, { file, cwd, stateDir, uncommitted }, attend)
+      : await attend();
     showReport(by.length > 0 ? await readExperiment(journal, ran.id, { by }) : ran, flags);
     const { status, problem, budget = {} } = ran;
     const raise = problem?.code === "budget_exhausted" ? ` --max-${budget.usd ? "usd" : "tokens"} N` : "";
