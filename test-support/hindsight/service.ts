@@ -7,7 +7,7 @@ export const asRoot = process.getuid?.() === 0;
 // These follow setup.sh.
 const cache = asRoot ? "/var/cache" : process.env.XDG_CACHE_HOME || join(homedir(), ".cache");
 const home = process.env.ESPALIER_HINDSIGHT_HOME || join(cache, "espalier", "hindsight");
-export const version =
+const version =
   process.env.ESPALIER_HINDSIGHT_VERSION || readFileSync(new URL("version", import.meta.url), "utf8").trim();
 export const folders = {
   tools: join(home, "tools"),
@@ -16,7 +16,7 @@ export const folders = {
   database: join(home, version, "database"),
 };
 
-export const suites = "the Hindsight suites";
+const suites = "the Hindsight suites";
 export const install = "test-support/hindsight/setup.sh";
 export const present = () => Object.values(folders).every((folder) => existsSync(join(folder, ".complete")));
 

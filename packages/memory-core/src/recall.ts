@@ -4,7 +4,7 @@ import type { MemoryStore, Primer } from "./store/contract.js";
 import { isVisible } from "./store/records.js";
 import { loadTokenizer } from "./tokens.js";
 
-export const recallDeadlineMs = 5000;
+const recallDeadlineMs = 5000;
 
 export interface Recollection extends Block {
   /** What went wrong, if anything did. The block holds whatever did arrive. */

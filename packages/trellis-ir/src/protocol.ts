@@ -108,7 +108,7 @@ export function rolesFor(work: Work): readonly Role[] {
   return roles;
 }
 
-export function childrenOf(node: Node): Node[] {
+function childrenOf(node: Node): Node[] {
   if (node.tag === "agent") return [];
   return node.tag === "sequence" ? node.steps : node.branches;
 }

@@ -1,7 +1,7 @@
 import type { MeasuredFile } from "@espalier/trellis-ir";
 import type { Spend } from "@espalier/trellis-runtime";
 import colors from "picocolors";
-import { oneLine } from "./terminal.js";
+import { oneLine, plain } from "./terminal.js";
 
 export type Colors = ReturnType<typeof colors.createColors>;
 
@@ -40,6 +40,9 @@ export function cost({ usd, unpricedCalls }: Spend): string {
 export function briefSpend(spend: Spend): string {
   return [totalTokens(spend) > 0 && `${compact(totalTokens(spend))} tokens`, cost(spend)].filter(Boolean).join(", ");
 }
+
+export const indent = (lines: string[]): string[] => lines.map((line) => `  ${line}`.trimEnd());
+export const prose = (text: string): string[] => plain(text).trim().split("\n");
 
 /** Aligns the columns of plain cells. */
 export function table(rows: readonly (readonly string[])[]): string[] {

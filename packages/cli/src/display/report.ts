@@ -1,13 +1,10 @@
 import { type CheckResult, listPaths } from "@espalier/trellis-ir";
 import type { RunReport, RunView, Spend, TrellisOutcome } from "@espalier/trellis-runtime";
 import { finalOutcomeOf } from "@espalier/trellis-runtime/projection";
-import { type Colors, compact, cost, count, duration, fileLines, table, totalTokens } from "./format.js";
+import { type Colors, compact, cost, count, duration, fileLines, indent, prose, table, totalTokens } from "./format.js";
 import { nextLines, openApprovals, openQuestions } from "./next-steps.js";
 import { approvalLines, questionLines } from "./steering.js";
-import { oneLine, plain } from "./terminal.js";
-
-const indent = (lines: string[]): string[] => lines.map((line) => `  ${line}`.trimEnd());
-const prose = (text: string): string[] => plain(text).trim().split("\n");
+import { oneLine } from "./terminal.js";
 
 function first(lines: string[], most: number): string[] {
   return lines.length > most ? [...lines.slice(0, most), `and ${lines.length - most} more`] : lines;

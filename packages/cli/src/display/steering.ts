@@ -1,9 +1,7 @@
 import type { Node } from "@espalier/trellis-ir";
 import type { ApprovalView, Question } from "@espalier/trellis-runtime";
-import { oneLine, plain } from "./terminal.js";
-
-const indent = (lines: string[]): string[] => lines.map((line) => `  ${line}`);
-const prose = (text: string): string[] => plain(text).trim().split("\n");
+import { indent, prose } from "./format.js";
+import { oneLine } from "./terminal.js";
 
 export function questionLines(questions: readonly Question[]): string[] {
   return questions.flatMap(({ question, node, trellis, text, fallback, answer }) => {

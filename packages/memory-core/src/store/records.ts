@@ -19,8 +19,8 @@ export class MemoryError extends Error {
 export const messageOf = (error: unknown): string => (error instanceof Error ? error.message : String(error));
 export const codeOf = (error: unknown): string => String((error as { code?: unknown } | undefined)?.code);
 
-export const maxTags = 6;
-export const maxTextLength = 100_000;
+const maxTags = 6;
+const maxTextLength = 100_000;
 
 /** Accents typed either way name the same thing. */
 const name = (maxLength: number) =>

@@ -27,7 +27,7 @@ export interface AuthorBriefing extends Briefing {
   resultSchema?: string;
 }
 
-export const exampleReply = {
+const exampleReply = {
   outcome: {
     tag: "subworkflow",
     rationale: "One fix, then the review that was asked for.",

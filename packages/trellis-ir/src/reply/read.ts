@@ -24,7 +24,7 @@ export type Reading =
   /** `raw` is the reply as it was sent. `delegated` says whether it was meant as a program. */
   | { ok: false; diagnostics: Diagnostic[]; raw: string; delegated: boolean };
 
-export function turnDelegates({ rules }: Turn): boolean {
+function turnDelegates({ rules }: Turn): boolean {
   return rules !== undefined && canDelegate(rules);
 }
 

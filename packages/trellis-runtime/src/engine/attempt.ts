@@ -5,7 +5,7 @@ import * as Effect from "effect/Effect";
 import { z } from "zod";
 import { EspalierError, messageOf } from "../errors.js";
 import type { Amount, TaskKey, Traces } from "../journal/events.js";
-import { setAlarm } from "./clock.js";
+import { setAlarm, settledWithin } from "./clock.js";
 import { runSetup } from "./commands.js";
 import type { RunContext } from "./context.js";
 import type { Head } from "./files.js";
@@ -162,14 +162,4 @@ export class Attempt {
       : new EspalierError("workspace_unavailable", `The worktree failed: ${messageOf(cause)}`, { cause });
     return this.fault;
   }
-}
-
-function settledWithin(promise: Promise<unknown>, ms: number): Promise<void> {
-  return new Promise((resolve) => {
-    const timer = setTimeout(resolve, ms);
-    promise.finally(() => {
-      clearTimeout(timer);
-      resolve();
-    });
-  });
 }

@@ -8,6 +8,15 @@ export interface Clock {
   sleep(ms: number, signal: AbortSignal): Promise<void>;
 }
 
+/** Resolves when the promise has settled, or after `ms` of real time. */
+export function settledWithin(promise: Promise<unknown>, ms: number): Promise<void> {
+  return new Promise((resolve) => {
+    const end = (): void => resolve(clearTimeout(timer));
+    const timer = setTimeout(end, ms);
+    promise.then(end, end);
+  });
+}
+
 export const systemClock: Clock = {
   now: () => Date.now(),
   sleep: (ms, signal) => delay(ms, undefined, { signal }),

@@ -1,4 +1,5 @@
 import type { MemoryStore } from "@espalier/memory-core";
+import { settledWithin } from "../engine/clock.js";
 import { messageOf } from "../errors.js";
 import type { Journal } from "../journal/journal.js";
 import { databaseUrl } from "../state-dir.js";
@@ -69,15 +70,7 @@ export class Courier {
 
   /** Resolves when the current round has ended, or after `ms`. */
   async rest(ms: number): Promise<void> {
-    if (!this.round) return;
-    let timer: NodeJS.Timeout | undefined;
-    await Promise.race([
-      this.round,
-      new Promise((resolve) => {
-        timer = setTimeout(resolve, ms);
-      }),
-    ]);
-    clearTimeout(timer);
+    if (this.round) await settledWithin(this.round, ms);
   }
 
   /** Makes a last try of at most `ms`. What is left stays in the outbox. */

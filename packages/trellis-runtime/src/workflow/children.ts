@@ -3,7 +3,7 @@ import { EspalierError, messageOf } from "../errors.js";
 import type { Children, Element, Scope } from "./elements.js";
 
 /** An element that runs. */
-export type Runnable = Exclude<Element, { kind: "fragment" | "component" | "memory" }>;
+type Runnable = Exclude<Element, { kind: "fragment" | "component" | "memory" }>;
 
 export interface Placed<Unknown = never> {
   element: Runnable | Unknown;

@@ -65,7 +65,7 @@ export function resolvePolicy(options: {
 }
 
 /** The paths in the text of `/proc/net/unix`. */
-export function parseSocketTable(text: string): string[] {
+function parseSocketTable(text: string): string[] {
   return text.split("\n").flatMap((line) => /^\S+:(?:\s+\S+){6} (\/.*)$/.exec(line)?.[1] ?? []);
 }
 

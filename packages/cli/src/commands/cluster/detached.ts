@@ -42,7 +42,7 @@ function announce(runId: string, json: boolean | undefined): number {
 }
 
 /** Workers find their own agents where the config names none. Until then, these let the workflow be checked. */
-export function withStandIns(config: Config): Config {
+function withStandIns(config: Config): Config {
   const generate = (): Promise<never> => Promise.reject(new Error("Only a worker calls agents."));
   const standIns = Object.fromEntries(roles.map((id) => [id, { id, generate }]));
   return { ...config, agents: config.agents ?? (standIns as unknown as Config["agents"]) };
