@@ -78,6 +78,20 @@ describe("the reference deployments", () => {
     expect(filesIn(makeSecrets(folder))).toEqual(first);
   });
 
+  it("bring the clone to the chosen branch at each start, and set it up without the secrets", () => {
+    const repo = project();
+    const PROJECT_SETUP = 'echo "$(git log -1 --format=%s)$ESPALIER_DATABASE_URL" >> ../started';
+    const env = { CREDENTIALS_DIRECTORY: makeSecrets(), HOME: repo.home, PROJECT_REPOSITORY: repo.cwd, PROJECT_SETUP };
+    const start = (command, more = {}) => script("start-espalier", [command, "--help"], { ...env, ...more });
+    expect(start("worker").stdout).toContain("--drain-seconds");
+    repo.git("branch", "release/old");
+    repo.git("commit", "-qm", "Later", "--allow-empty");
+    const statuses = [start("ui"), start("ps"), start("worker", { PROJECT_BRANCH: "release/old" })];
+    expect(statuses.map(({ status }) => status)).toEqual([0, 0, 0]);
+    expect(readFileSync(join(repo.home, "started"), "utf8")).toBe("Start\nLater\nStart\n");
+    expect(start("worker", { PROJECT_SETUP: "false" }).stderr).toContain("PROJECT_SETUP failed");
+  });
+
   it.each([
     ["start-hindsight", { HINDSIGHT_API_KEY: "\n" }, {}, "HINDSIGHT_API_KEY is missing or empty"],
     ["start-postgres", { HINDSIGHT_DATABASE_URL: "postgres://hindsight:hunter2@db/x" }, {}, "16 or more"],

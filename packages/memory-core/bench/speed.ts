@@ -99,7 +99,9 @@ try {
   });
   const megabytes = Math.round(((await postgres?.bytes()) ?? statSync(path).size) / 1e6);
   const [cpu, server] = [writing.cpu, writing.server].map((ms) => Math.round(ms / 1000));
-  console.log(`${size} records: ${cpu} s of CPU to write and ${server} s on the server, ${megabytes} MB`);
+  console.log(
+    `${size} records: ${megabytes} MB, ${cpu} s of CPU to write${postgres ? `, and ${server} s on the server` : ""}`,
+  );
   console.log(`Longest stall while writing: ${Math.round(writing.stallCpu)} ms of CPU`);
   const rows = {
     "first call, which loads the tokenizer": await measure(store, subjects.slice(0, 1)),
