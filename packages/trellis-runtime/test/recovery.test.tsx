@@ -3,7 +3,15 @@
 import { appendFileSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { openSqliteMemoryStore } from "@espalier/memory-core/sqlite";
-import { defineWorkflow, journalPath, Memory, resumeWorkflow, runWorkflow, Task } from "@espalier/trellis-runtime";
+import {
+  AgentError,
+  defineWorkflow,
+  journalPath,
+  Memory,
+  resumeWorkflow,
+  runWorkflow,
+  Task,
+} from "@espalier/trellis-runtime";
 import { openSqliteJournal } from "@espalier/trellis-runtime/sqlite";
 import { scriptedAgent } from "@espalier/trellis-runtime/testing";
 import { describe, expect, it, onTestFinished } from "vitest";
@@ -85,7 +93,8 @@ describe("the failed attempts before a crash", () => {
   });
 
   it("count against the retries, and keep the place in a failover chain", async () => {
-    const [first, second] = ["first", "second"].map((id) => scriptedAgent(new Error("Broken"), { id }));
+    const first = scriptedAgent(new Error("Broken"), { id: "first" });
+    const second = scriptedAgent(new AgentError({ kind: "transient", message: "Busy", retryAfterMs: 0 }));
     const isThird = (event) => event.type === "task.stopped" && second.calls.length === 1;
     const { resume } = await crashed(ask([first, second], { retries: 1 }), isThird);
     expect((await resume()).status).toBe("failed");

@@ -47,8 +47,9 @@ export function classify(thrown: unknown, now: number): Setback {
   return { kind: "quota", code, message, resetsAt: retryAfterMs === undefined ? undefined : now + retryAfterMs };
 }
 
-/** Undefined for a failure of the moment, such as an outage or a cap. A resume forgets those. */
-export function lastingKind({ kind }: Setback): Lasting["kind"] | undefined {
+/** Undefined for a failure of the moment, which a resume forgets. An outage counts only against the task's own `retries`. */
+export function lastingKind({ kind, code }: Setback, retries: number | undefined): Lasting["kind"] | undefined {
+  if (kind === "transient") return retries === undefined || code === "rate_limit" ? undefined : kind;
   return kind === "invalid" || kind === "timeout" || kind === "fatal" || kind === "unknown" ? kind : undefined;
 }
 

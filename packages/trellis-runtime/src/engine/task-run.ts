@@ -258,7 +258,7 @@ export class TaskRun {
     const next = setback && this.decide(setback, traces);
     if (next && error && next.action !== "fail") {
       const retryInMs = next.action === "halt" ? undefined : next.action === "retry" ? next.delayMs : 0;
-      const kind = next.action === "halt" ? undefined : lastingKind(setback);
+      const kind = next.action === "halt" ? undefined : lastingKind(setback, spec.retries);
       const lasting = kind && { kind, agentIndex: this.agentIndex, fingerprint: fingerprintOf(spec) };
       await run.record({ type: "task.stopped", ...key, ...traces, error, retryInMs, lasting });
       return next;

@@ -65,7 +65,7 @@ export interface Fingerprint {
 
 /** Marks a failed attempt that still counts after a resume, if its task is the same. */
 export interface Lasting {
-  kind: "invalid" | "timeout" | "fatal" | "unknown";
+  kind: "transient" | "invalid" | "timeout" | "fatal" | "unknown";
   /** The place of its agent in the failover chain. */
   agentIndex: number;
   fingerprint?: Fingerprint;
