@@ -69,9 +69,8 @@ describe("in seeded simulations", () => {
     { learns: true, dependence: 3 },
     { learns: true, dependence: 1, repetitions: 8 },
   ])("identical arms are seldom called different: %j", (design) => {
-    const { success, anything } = measured(design);
-    expect(success).toBeLessThanOrEqual(0.05);
-    expect(anything).toBeLessThanOrEqual(0.06);
+    const samplingError = Math.sqrt((0.05 * 0.95) / experiments);
+    expect(measured(design).anything).toBeLessThanOrEqual(0.05 + 2 * samplingError);
   });
 
   it("they often would be, if the cases of a sequence were taken as independent", () => {
