@@ -1,0 +1,106 @@
+// Random workflows. The seed alone decides the tree, and how each task's agent behaves.
+
+import {
+  Approval,
+  Branch,
+  defineWorkflow,
+  Loop,
+  Memory,
+  Parallel,
+  Sequence,
+  Task,
+  Trellis,
+} from "@espalier/trellis-runtime";
+import { z } from "zod";
+import { seeded } from "../random.js";
+import { appendTo, castFor, toolsFor } from "./agents.js";
+
+export const bank = "shop";
+const Answer = z.object({ summary: z.string(), lessons: z.array(z.string()) });
+const ample = { tokens: 1e9, usd: 1e6 };
+
+/** A crash costs money, so under a `tight` budget a crashed run may rightly get less far than an undisturbed one. */
+export function settingsFor({ seed, tight }) {
+  const random = seeded(`settings ${seed}`);
+  const scarce = random.pick([{ tokens: random.int(1000, 4000) }, { usd: random.int(8, 32) / 8 }]);
+  return { maxConcurrency: random.pick([1, 2, 4, 4]), budget: tight ? scarce : random.pick([undefined, ample]), ample };
+}
+
+export function randomWorkflow(scenario, life) {
+  const { seed, git } = scenario;
+  const random = seeded(`workflow ${seed}`);
+  const agents = castFor(scenario, life);
+  const tools = toolsFor(life);
+  const ids = [];
+  const newId = (kind) => ids[ids.push(`${kind}${ids.length}`) - 1];
+  /** Reads what the steps before it gave, so that a resume which shows it something else changes the result. */
+  const reader = () => {
+    const earlier = ids.filter((id) => /^(ask|compute)/.test(id)).slice(-2);
+    return (scope) => JSON.stringify([scope.iteration, ...earlier.map((id) => scope.outputMaybe(id))]).slice(0, 300);
+  };
+
+  const leaves = {
+    ask() {
+      const read = reader();
+      const habit = random.pick(["steady", "steady", "steady", "garbles", "garbles", "fails", "hands over", "cached"]);
+      return Task({
+        id: newId("ask"),
+        agent: habit === "hands over" ? [agents.broken, agents.luna] : agents.terra,
+        output: Answer,
+        edits: git && random.chance(0.6),
+        meta: { habit },
+        ...(habit === "fails" && { retries: 2, continueOnFail: random.chance(0.85) }),
+        ...(habit === "cached" ? { cache: true, memory: false } : { tools }),
+        skipIf: random.chance(0.05),
+        children: habit === "cached" ? `Count ${ids.at(-1)}` : (scope) => `Work on the sums, after ${read(scope)}`,
+      });
+    },
+    compute() {
+      const read = reader();
+      const id = newId("compute");
+      const edits = git && random.chance(0.4);
+      const run = async (scope) => {
+        life.called({ id, iteration: scope.iteration });
+        return [read(scope).length, edits && appendTo(await scope.workspace(), `${id}.txt`, id)];
+      };
+      return Task({ id, edits, run });
+    },
+    gate: () => Approval({ id: newId("gate"), onReject: "continue", children: "Go on?" }),
+  };
+  const trellis = () =>
+    Trellis({
+      id: newId("trellis"),
+      prompt: "Mend the sums",
+      agents: { sol: agents.sol, fable: agents.fable, terra: agents.terra, luna: agents.luna },
+      maxConcurrency: settingsFor(scenario).maxConcurrency,
+      limits: { maxTotalAuthorTurns: random.int(4, 12), maxAuthorDepth: random.int(2, 3) },
+      approvePlans: random.chance(0.3),
+      ...(random.chance(0.3) && { budget: ample }),
+      ...(git && random.chance(0.5) && { checks: ["wc -l shared.txt sums.test.js"], allowTestChanges: true }),
+      criticalExecutionPolicy: {
+        allowedCategories: ["data_integrity"],
+        allowedPathPrefixes: ["core"],
+        maxChangedLines: 50,
+      },
+    });
+
+  const leaf = () => leaves[random.pick(["ask", "ask", "ask", "compute", "compute", "gate"])]();
+  /** `inner` makes one step, which the container holds beside simple ones. */
+  const containers = [
+    (inner) => inner(),
+    (inner) => Sequence({ children: [leaf(), inner()] }),
+    (inner) => Parallel({ children: [inner(), leaf()] }),
+    (inner) => Parallel({ maxConcurrency: 2, children: [leaf(), inner(), leaf()] }),
+    (inner) => Loop({ maxIterations: 3, until: ({ iteration }) => iteration === 1, children: inner() }),
+    (inner) => {
+      const read = reader();
+      // biome-ignore lint/suspicious/noThenProperty: it is the name of the prop
+      return Branch({ if: (scope) => read(scope).length % 4 > 0, then: inner(), else: leaf() });
+    },
+  ];
+  const nested = (inner) => random.pick(containers)(() => (random.chance(0.3) ? nested(inner) : inner()));
+  const steps = [nested(leaf), ...(random.chance(0.85) ? [nested(trellis)] : [nested(leaf)]), leaf()];
+  const policy = { bank, tags: random.pick([[], ["team:a"]]), retain: "on-complete", tools: true };
+  const tree = random.chance(0.75) ? Memory({ ...policy, children: steps }) : steps;
+  return defineWorkflow({ name: "random" }, () => tree);
+}
