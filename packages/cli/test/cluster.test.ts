@@ -197,7 +197,8 @@ describeWith("postgres")("workers", { timeout: 240_000 }, () => {
     await team.calling("review", 2);
     first.child.kill("SIGINT");
     expect((await first.done).code).toBe(130);
-    expect(new Set((await user.json("ps")).map(({ status }) => status))).toEqual(new Set(["interrupted"]));
+    expect(new Set((await user.json("ps", "--all")).map(({ status }) => status))).toEqual(new Set(["interrupted"]));
+    expect(await user.json("ps")).toMatchObject([{ workflow: "experiment:spread" }]);
     release();
 
     const { arms, trials } = await user.json(...command);

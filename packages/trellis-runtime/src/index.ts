@@ -32,7 +32,8 @@ export {
   spendOf,
   type TaskView,
 } from "./journal/projection.js";
-export { addressOf, defaultAddresses, deliverMemories } from "./memory/courier.js";
+export { addressOf, deliverMemories } from "./memory/courier.js";
+export { openDefaultMemoryStore } from "./memory/default-store.js";
 export { secretsInEnvironment } from "./memory/run-memory.js";
 export { parseOrRefuse } from "./parse.js";
 export { answerQuestion, cancelRun, decideApproval } from "./run/control.js";

@@ -1,4 +1,12 @@
-import { followRun, Projection, type RunSummary, readRun, stateDirFor, type TaskView } from "@espalier/trellis-runtime";
+import {
+  followRun,
+  type Journal,
+  Projection,
+  type RunSummary,
+  readRun,
+  stateDirFor,
+  type TaskView,
+} from "@espalier/trellis-runtime";
 import { CommandError } from "../command-error.js";
 import { eventLines } from "../display/event-lines.js";
 import { briefSpend, colorsFor, duration, table } from "../display/format.js";
@@ -22,13 +30,23 @@ function psRow({ runId, status, workflow, startedAt, spend, input, queued, worke
   ];
 }
 
+/** Hundreds of an experiment's trials would bury the other runs, so those that have stopped are left out. */
+async function latest(journal: Journal): Promise<{ runs: RunSummary[]; more: boolean }> {
+  for (let limit = latestRuns + 1; ; limit *= 4) {
+    const read = await journal.list({ limit });
+    const listed = read.filter(({ workflow, status }) => status === "running" || !workflow.startsWith("trial:"));
+    const runs = listed.slice(0, latestRuns);
+    if (listed.length > latestRuns || read.length < limit) return { runs, more: read.length > runs.length };
+  }
+}
+
 export async function ps({ all, json }: { all?: boolean; json?: boolean }): Promise<number> {
-  const limit = all ? undefined : latestRuns;
-  const runs = (await withJournal(stateDirFor(process.cwd()), (journal) => journal.list({ limit }))) ?? [];
+  const list = async (journal: Journal) => (all ? { runs: await journal.list(), more: false } : latest(journal));
+  const { runs = [], more } = (await withJournal(stateDirFor(process.cwd()), list)) ?? {};
   if (json) printJson(runs);
   else if (runs.length === 0) printNote('This project has no runs. "espalier workflow list" shows what can be run.');
   else print(table([["RUN", "STATUS", "WORKFLOW", "STARTED", "SPEND", "PROMPT"], ...runs.map(psRow)]).join("\n"));
-  if (runs.length === limit) printNote(`These are the latest ${limit}. Add --all for the rest.`);
+  if (more) printNote("Add --all for older runs, and for the trials of experiments.");
   return 0;
 }
 

@@ -1,5 +1,5 @@
 import type { MemoryStore } from "@espalier/memory-core";
-import { databaseUrl, defaultAddresses, memoryPath } from "@espalier/trellis-runtime";
+import { databaseUrl, openDefaultMemoryStore } from "@espalier/trellis-runtime";
 import { CommandError } from "../command-error.js";
 import type { Config } from "./config.js";
 import { requireDatabase } from "./journals.js";
@@ -20,14 +20,8 @@ export async function openMemoryStore(
     if (store) return store;
     throw new CommandError("HINDSIGHT_URL is not set. Set it to the server's address, such as http://127.0.0.1:8888.");
   }
-  if (kind === "postgres") {
-    const { openPostgresMemoryStore } = await import("@espalier/memory-core/postgres");
-    return openPostgresMemoryStore({ url: requireDatabase("That store"), embeddingModel: config.embeddingModel });
-  }
-  const { openSqliteMemoryStore } = await import("@espalier/memory-core/sqlite");
-  const store = await openSqliteMemoryStore({ path: memoryPath(stateDir), embeddingModel: config.embeddingModel });
-  // It is the file that a run opens by default, so what waits for that one is delivered to this one.
-  return Object.defineProperty(store, "id", { value: defaultAddresses.sqlite });
+  const url = kind === "postgres" && requireDatabase("That store");
+  return openDefaultMemoryStore({ stateDir, url, embeddingModel: config.embeddingModel });
 }
 
 /** Undefined where the runtime's default will do, which it opens only if a task uses memory. */

@@ -4,13 +4,11 @@ import { realpathSync } from "node:fs";
 import { resolve } from "node:path";
 import type { MemoryStore } from "@espalier/memory-core";
 import {
-  addressOf,
   type Budget,
-  databaseUrl,
   EspalierError,
-  memoryPath,
   messageOf,
   newRunId,
+  openDefaultMemoryStore,
   openJournal,
   parseOrRefuse,
   type RunError,
@@ -32,14 +30,6 @@ import { type ExperimentRecord, readRecord, steps, wholeStep, workflowOf } from 
 
 const cancelPollMs = 250;
 const defaultSlots = 8;
-
-async function openDefaultStore(stateDir: string): Promise<MemoryStore> {
-  const url = databaseUrl();
-  if (url) return (await import("@espalier/memory-core/postgres")).openPostgresMemoryStore({ url });
-  const { openSqliteMemoryStore } = await import("@espalier/memory-core/sqlite");
-  const store = await openSqliteMemoryStore({ path: memoryPath(stateDir) });
-  return Object.defineProperty(store, "id", { value: addressOf(undefined) });
-}
 
 /** The budget on record stands until the caller, or an edit of the definition, gives another. */
 function capFor({ budget: stated }: Experiment, given: Budget = {}, recorded?: ExperimentRecord): Budget | undefined {
@@ -199,7 +189,7 @@ export async function runExperiment(
   const journal = options.journal ?? (await openJournal(stateDir));
   let ownStore: MemoryStore | undefined;
   try {
-    if (remembers && !options.memoryStore) ownStore = await openDefaultStore(stateDir);
+    if (remembers && !options.memoryStore) ownStore = await openDefaultMemoryStore({ stateDir });
     const memoryStore = remembers ? (options.memoryStore ?? ownStore) : undefined;
     await sit({ ...options, experiment, id, cwd, dir: resolve(dir), stateDir, journal, memoryStore });
     return await readExperiment(journal, id);

@@ -15,8 +15,8 @@ import { withoutSecrets } from "@espalier/workspace";
 import { z } from "zod";
 import type { Parcel, RunEvent, StoredEvent, TaskDescriptor } from "../journal/events.js";
 import { type Journal, parcelOf } from "../journal/journal.js";
-import { databaseUrl, memoryPath } from "../state-dir.js";
 import { addressOf, Courier } from "./courier.js";
+import { openDefaultMemoryStore } from "./default-store.js";
 
 export interface RunMemoryOptions {
   runId: string;
@@ -150,10 +150,7 @@ export class RunMemory {
         await this.warn(
           "HINDSIGHT_URL is set, but this program gave the run no memoryStore, so it uses its default. Pass hindsightFromEnv(process.env).",
         );
-      const url = databaseUrl();
-      if (url) return (await import("@espalier/memory-core/postgres")).openPostgresMemoryStore({ url });
-      const { openSqliteMemoryStore } = await import("@espalier/memory-core/sqlite");
-      return openSqliteMemoryStore({ path: memoryPath(this.options.stateDir) });
+      return openDefaultMemoryStore({ stateDir: this.options.stateDir });
     };
     this.opening ??= this.options.store ? Promise.resolve(this.options.store) : open();
     return this.opening;
