@@ -55,7 +55,8 @@ export class Candidates {
   }
 
   private admits({ metadata }: CandidateRow): boolean {
-    return !isExcluded(JSON.parse(metadata), this.query.exclude);
+    const { exclude } = this.query;
+    return Object.keys(exclude).length === 0 || !isExcluded(JSON.parse(metadata), exclude);
   }
 
   private load({ key, run, time, fingerprint, terms, before, after }: CandidateRow): LoadedCandidate {

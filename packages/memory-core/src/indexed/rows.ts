@@ -52,7 +52,8 @@ export function primerOf(row: PrimerRow): Primer {
 }
 
 export function memoryOf(row: MemoryRow): StoredMemory {
-  return { ...primerOf(row), metadata: decode(row, row.metadata), timestamp: new Date(row.time).toISOString() };
+  const { bank, id, text, tags } = primerOf(row);
+  return { bank, id, text, tags, metadata: decode(row, row.metadata), timestamp: new Date(row.time).toISOString() };
 }
 
 export function primerRowOf({ bank, id, text, tags }: Primer): PrimerRow {

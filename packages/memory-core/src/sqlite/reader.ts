@@ -24,7 +24,7 @@ async function* postings<Search extends TermSearch>(
       // FTS5 seeks only to a bound that is an integer, and the driver binds a number as a float.
       const page = select.get(search.numbers.map(tokenOf).join(" OR "), BigInt(below), Math.min(left, postingsPerPage));
       const keys: number[] = JSON.parse(page?.keys ?? "[]");
-      below = Math.min(below, ...keys);
+      below = keys.reduce((least, key) => Math.min(least, key), below);
       yield [search, keys];
     }
   }
@@ -41,7 +41,18 @@ function* candidates({ sql }: Session, keys: readonly number[]): Generator<Candi
   const [before, after] = [inRun("key < ? ORDER BY key DESC"), inRun("key > ? ORDER BY key")];
   for (const key of keys) {
     const row = select.get(key);
-    if (row) yield { ...row, before: before.all(row.scope, row.run, key), after: after.all(row.scope, row.run, key) };
+    if (!row) continue;
+    const { scope, run, time, fingerprint, metadata, terms } = row;
+    yield {
+      key,
+      run,
+      time,
+      fingerprint,
+      metadata,
+      terms,
+      before: before.all(scope, run, key),
+      after: after.all(scope, run, key),
+    };
   }
 }
 
