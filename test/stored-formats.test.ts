@@ -1,0 +1,76 @@
+// Every release must read, and resume, what each earlier format stored. `stored/make.mjs` adds today's.
+
+import { cpSync, readdirSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { fileURLToPath } from "node:url";
+import { openSqliteMemoryStore } from "@espalier/memory-core/sqlite";
+import { decideApproval, journalPath, memoryPath, readRun, resumeWorkflow } from "@espalier/trellis-runtime";
+import { openSqliteJournal } from "@espalier/trellis-runtime/sqlite";
+import { openWorkspace } from "@espalier/workspace";
+import { describe, expect, it, onTestFinished } from "vitest";
+import { project } from "../test-support/project.js";
+import { contentsOf } from "./stored/contents.mjs";
+import { storedWorkflow } from "./stored/workflow.mjs";
+
+const pathTo = (path) => fileURLToPath(new URL(path, import.meta.url));
+const samples = readdirSync(pathTo("stored")).filter((name) => name.startsWith("format-"));
+
+/** Copies a sample's databases into the state folder of a new project, and opens them. */
+async function open(sample) {
+  const repo = project({ "sum.txt": "Wrong\n" });
+  cpSync(pathTo(`stored/${sample}`), repo.stateDir, { recursive: true });
+  const journal = await openSqliteJournal({ path: journalPath(repo.stateDir) });
+  const store = await openSqliteMemoryStore({ path: memoryPath(repo.stateDir) });
+  onTestFinished(() => Promise.all([journal.close(), store.close()]));
+  const contents = JSON.parse(readFileSync(join(repo.stateDir, "contents.json"), "utf8"));
+  return { ...repo, journal, store, contents };
+}
+
+describe.each(samples)("%s", (sample) => {
+  it("holds no machine's paths, and reads as it did when it was written", async () => {
+    const { journal, store, contents } = await open(sample);
+    for (const name of ["journal.db", "memory.db"])
+      expect(readFileSync(pathTo(`stored/${sample}/${name}`), "latin1")).not.toMatch(/["\s]\/\w+\/\w+/);
+    expect(await contentsOf(journal, store)).toEqual(contents);
+    const recalled = await store.recall({ bank: "shop", query: "frozen lockfile", tags: ["team:a"], maxTokens: 100 });
+    expect(recalled[0]).toMatchObject({ id: "deploys" });
+  });
+
+  it("resumes its killed run, which repeats nothing and ends as the finished one did", async () => {
+    const { journal, store, contents, cwd, stateDir, git } = await open(sample);
+    const workspace = await openWorkspace({ cwd, stateDir });
+    git("--git-dir", workspace.gitDir, "fetch", "-q", join(stateDir, "commits.bundle"), "refs/*:refs/*");
+    await workspace.close();
+    // The stored runs' folder is ".".
+    const before = process.cwd();
+    process.chdir(cwd);
+    onTestFinished(() => process.chdir(before));
+
+    const { workflow, calls, effects } = storedWorkflow();
+    const resume = () => resumeWorkflow(workflow, { runId: "killed", stateDir, sandbox: false, onEvent() {} });
+    expect(await resume()).toMatchObject({ status: "paused", error: { code: "approval_needed" } });
+    await decideApproval("killed", { approval: "a1", approved: true }, { stateDir });
+    expect(await resume()).toMatchObject({ status: "succeeded", output: contents.runs.finished.output });
+    expect([calls, effects]).toEqual([["trellis/g0/review:worker", "trellis:author-1"], []]);
+    expect(git("show", "espalier/killed:sum.txt", "espalier/killed:notes.txt")).toBe("Right\nRight\n");
+    expect((await readRun(journal, "killed")).run.questions).toMatchObject([{ answer: "In cents" }]);
+    expect(contents.undelivered).not.toEqual([]);
+    expect((await store.list({ bank: "shop" })).map(({ id }) => id)).toEqual(
+      expect.arrayContaining(contents.undelivered),
+    );
+  });
+});
+
+it("the samples have an event of every type", async () => {
+  const source = ["journal/events.ts", "steering/record.ts"]
+    .map((file) => readFileSync(pathTo(`../packages/trellis-runtime/src/${file}`), "utf8"))
+    .join("");
+  const missing = new Set(source.match(/(?<=type: ")\w+\.\w+(?=")/g));
+  expect(missing).toContain("task.finished");
+  for (const sample of samples) {
+    const { journal } = await open(sample);
+    for (const { runId } of await journal.list())
+      for (const { type } of await journal.read(runId)) missing.delete(type);
+  }
+  expect([...missing]).toEqual([]);
+});
