@@ -1,1 +1,1 @@
-export { openSqliteJournal } from "./journal/sqlite-journal.js";
+export { openSqliteJournal } from "./journal/sqlite/journal.js";

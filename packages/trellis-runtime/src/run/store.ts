@@ -12,7 +12,7 @@ export interface Store {
 export async function openJournal(stateDir: string): Promise<Journal> {
   const url = databaseUrl();
   if (url) return (await import("../journal/postgres/journal.js")).openPostgresJournal({ url });
-  return (await import("../journal/sqlite-journal.js")).openSqliteJournal({ path: journalPath(stateDir) });
+  return (await import("../journal/sqlite/journal.js")).openSqliteJournal({ path: journalPath(stateDir) });
 }
 
 /** Opens the journal that the options name, for as long as `use` takes. */

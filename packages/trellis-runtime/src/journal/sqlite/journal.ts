@@ -2,14 +2,14 @@ import { mkdirSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { crc32 } from "node:zlib";
 import type Sqlite from "better-sqlite3";
-import { type Message, subjectOf } from "../steering/record.js";
-import type { Parcel, RunEvent, RunStarted, RunStatus, StoredEvent } from "./events.js";
-import { groupCommit, type Row } from "./group-commit.js";
-import { type Journal, parcelOf, type RunSummary, type RunWriter, type Undelivered } from "./journal.js";
+import { type Message, subjectOf } from "../../steering/record.js";
+import type { Parcel, RunEvent, RunStarted, RunStatus, StoredEvent } from "../events.js";
+import { groupCommit, type Row } from "../group-commit.js";
+import { type Journal, parcelOf, type RunSummary, type RunWriter, type Undelivered } from "../journal.js";
+import { newerFormat, ownershipLost, runExists, runNotFound, runOwned } from "../refusals.js";
+import { damagedEvent, openFile, unusable } from "./file.js";
 import { migrations } from "./migrations.js";
 import { isLocked, tryLock } from "./owner-lock.js";
-import { newerFormat, ownershipLost, runExists, runNotFound, runOwned } from "./refusals.js";
-import { damagedEvent, openFile, unusable } from "./sqlite-file.js";
 
 interface RunRow {
   number: number;

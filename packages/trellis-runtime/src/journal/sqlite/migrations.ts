@@ -1,6 +1,6 @@
 import type { Database } from "better-sqlite3";
-import { EspalierError } from "../errors.js";
-import { newerFormat } from "./refusals.js";
+import { EspalierError } from "../../errors.js";
+import { newerFormat } from "../refusals.js";
 
 /** "EspJ". It tells a journal from any other SQLite file. */
 const applicationId = 0x4573704a;

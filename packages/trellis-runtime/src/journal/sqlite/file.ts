@@ -4,7 +4,7 @@ import { mkdirSync } from "node:fs";
 import { dirname } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import type Sqlite from "better-sqlite3";
-import { EspalierError, messageOf } from "../errors.js";
+import { EspalierError, messageOf } from "../../errors.js";
 import { formatOf, migrate } from "./migrations.js";
 import { isBusy } from "./owner-lock.js";
 

@@ -2,10 +2,10 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import Sqlite from "better-sqlite3";
 import { expect, it, onTestFinished } from "vitest";
-import { scratch } from "../../../../test-support/project.js";
-import { journalConformance } from "../testing.js";
+import { scratch } from "../../../../../test-support/project.js";
+import { journalConformance } from "../../testing.js";
+import { openSqliteJournal } from "./journal.js";
 import { migrate, migrations } from "./migrations.js";
-import { openSqliteJournal } from "./sqlite-journal.js";
 
 const started = { type: "run.started", workflow: "test", input: { prompt: "Go" } };
 
