@@ -40,7 +40,7 @@ describeWith("postgres")("workers", { timeout: 240_000 }, () => {
   }
 
   describeWith("sandbox")("with the sandbox", () => {
-    it("run the main job for a user who has no agents, and share what it learned", async () => {
+    it("run the main job, and share its result and what it learned", async () => {
       const team = await setUp({
         files: { "espalier.config.mjs": configWith('memory: { bank: "shop", retain: "on-complete" }') },
       });

@@ -1,5 +1,7 @@
 import { expect, it, onTestFinished } from "vitest";
+import { createTeam } from "../../../test-support/cluster/team.js";
 import { cleanEnvironment, inOrder, startModelServer } from "../../../test-support/model-server/index.js";
+import { startPostgres } from "../../../test-support/postgres/server.js";
 import { buggy, fix } from "../../../test-support/project.js";
 import { complete, delegate, node, sequence } from "../../../test-support/replies.mjs";
 import { describeWith } from "../../../test-support/services.js";
@@ -23,13 +25,18 @@ function model(turn) {
     : { reply: delegate(program) };
 }
 
-async function runJob(configFor) {
+async function startModel() {
   const server = await startModelServer(model);
   const clean = cleanEnvironment(server);
   onTestFinished(async () => {
     await server.close();
     clean.remove();
   });
+  return { server, clean };
+}
+
+async function runJob(configFor) {
+  const { server, clean } = await startModel();
   const repo = setUp({ files: { "espalier.config.mjs": configFor(clean) }, env: clean.env });
   const { code, stdout, stderr } = await repo.espalier(mainJob);
   expect(server.problems).toEqual([]);
@@ -78,6 +85,21 @@ describeWith("claude")("with no config", () => {
       const { server, stderr } = await runJob(() => null);
       expect(stderr).toContain("Agents: Claude Code and Codex");
       expect(new Set(server.requests.map((request) => request.client))).toEqual(new Set(["claude", "codex"]));
+    });
+
+    describeWith("postgres")("only on a worker", () => {
+      it("a user who has neither can run it there", { timeout: 240_000 }, async () => {
+        const [{ server, clean }, postgres] = [await startModel(), await startPostgres()];
+        const files = { ...buggy, "espalier.config.mjs": "export default {};" };
+        const team = createTeam({ url: await postgres.createDatabase(), files });
+        onTestFinished(() => team.close().then(postgres.stop), 60_000);
+        await team.worker("a", [], clean.env);
+        expect((await team.user.espalier([...mainJob, "--detach"])).code).toBe(0);
+        expect((await team.user.espalier(["logs", "one", "--follow"])).stdout).toContain("run one succeeded");
+        expect(team.remote("show", "espalier/one:sum.js")).toBe(fix["sum.js"].trim());
+        expect(server.problems).toEqual([]);
+        expect(new Set(server.requests.map((request) => request.client))).toEqual(new Set(["claude", "codex"]));
+      });
     });
   });
 });

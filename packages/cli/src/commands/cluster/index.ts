@@ -6,11 +6,16 @@ function seconds(text: string): number {
   return Number(text);
 }
 
+function slots(text: string): number {
+  if (wholeNumber(text) > 64) throw new InvalidArgumentError("Give 64 at most, and start more workers for more.");
+  return Number(text);
+}
+
 export function addClusterCommands(program: Command): void {
   program
     .command("worker")
     .description("take detached runs from the database, and run them in this clone")
-    .option("--runs <n>", "how many runs it holds at once", wholeNumber, 4)
+    .option("--runs <n>", "how many runs it holds at once", slots, 4)
     .option("--port <n>", "serve /healthz, /readyz and /metrics on this port", portNumber)
     .option("--host <address>", "the address for --port (default: 127.0.0.1)")
     .option("--drain-seconds <n>", "how long runs may go on after SIGTERM, before they are handed back", seconds, 600)
