@@ -199,6 +199,11 @@ describeWith("postgres")("workers", { timeout: 240_000 }, () => {
     expect((await first.done).code).toBe(130);
     expect(new Set((await user.json("ps", "--all")).map(({ status }) => status))).toEqual(new Set(["interrupted"]));
     expect(await user.json("ps")).toMatchObject([{ workflow: "experiment:spread" }]);
+    const [{ runId: trial }] = await user.json("ps", "--all");
+    expect(await user.espalier(["resume", trial, "--detach"])).toMatchObject({
+      code: 2,
+      stderr: expect.stringContaining(`Run ${trial} belongs to an experiment`),
+    });
     release();
 
     const { arms, trials } = await user.json(...command);

@@ -21,13 +21,16 @@ import { withRun } from "../project/journals.js";
 import { hashOf, type Launch, launchOf, loadWorkflow } from "../project/launch.js";
 import { attend, budgetFrom, conclude } from "./attend.js";
 
+async function requireOrdinary(run: RunView): Promise<void> {
+  if (/^(experiment|trial):/.test(run.workflow)) (await import("./experiment/load.js")).refuseOutside(run);
+}
+
 /** Loads a run's config and workflow as they are now, in the folder where it began. */
 async function reload(
   run: RunView,
   configFile?: string,
 ): Promise<{ config: Config; workflow: Workflow; launch: Launch }> {
   const [{ runId }, cwd] = [run, folderOf(run)];
-  if (/^(experiment|trial):/.test(run.workflow)) (await import("./experiment/load.js")).refuseOutside(run);
   const found = launchOf(run);
   if (!existsSync(cwd))
     throw new CommandError(`Run ${runId} began in ${cwd}, which is gone. Put the project back there.`);
@@ -58,6 +61,7 @@ export function resume(
     const report = new Projection(earlier).report();
     const { run } = report;
     if (run.status === "succeeded") return conclude(report, json);
+    await requireOrdinary(run);
     if (uncommitted && !(run.detached && acceptChanges))
       throw new CommandError("--uncommitted goes with --accept-changes, which sends a detached run your files again.");
     const instructions = { acceptChanges, unknownEffects, budget: budgetFrom(flags) };
@@ -118,6 +122,7 @@ export function fork(from: string, flags: ForkFlags): Promise<number> {
   return withRun(from, async (store) => {
     const { run, tasks } = await readRun(store.journal, from);
     const { id: at, iteration } = forkPoint(tasks, flags);
+    await requireOrdinary(run);
     const { config, workflow, launch: stored } = await reload(run, configFile);
     const launch = stored.kind === "file" ? { ...stored, sha256: hashOf(stored.file) } : stored;
     const { note, runId, acceptChanges, json } = flags;
