@@ -19,9 +19,9 @@ export type WorkerEvent =
 
 export interface WorkerOptions {
   url: string;
-  /** A folder in this worker's own clone of the project. Default: the current one. */
+  /** A folder in the clone that it keeps fetched. Give `driveAssignment` the same. Default: the current one. */
   cwd?: string;
-  /** Default: `ESPALIER_REMOTE`, or else `origin`. */
+  /** Likewise. Default: `ESPALIER_REMOTE`, or else `origin`. */
   remote?: string;
   /** How many runs it holds at once. Each has its own cap on tasks. Default: 4. */
   runs?: number;

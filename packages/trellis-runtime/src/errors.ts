@@ -35,6 +35,11 @@ export function hasCode(error: unknown, ...codes: EspalierErrorCode[]): error is
   return error instanceof EspalierError && codes.includes(error.code);
 }
 
+/** The first ten of a list, one to an indented line of a message. */
+export function someOf(items: readonly string[]): string {
+  return [...items.slice(0, 10), ...(items.length > 10 ? [`and ${items.length - 10} more`] : [])].join("\n  ");
+}
+
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }

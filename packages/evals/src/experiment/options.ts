@@ -20,7 +20,7 @@ export type ExperimentEvent =
   /** It has been scored. */
   | { type: "trial.finished"; trial: TrialReport };
 
-export interface ExperimentOptions extends Omit<DriveOptions, "budget" | "onEvent"> {
+export interface ExperimentOptions extends Omit<DriveOptions, "budget" | "onEvent" | "remote"> {
   /** An experiment with this id is resumed. Default: a new one. Up to 48 letters, digits, `-` or `_`. */
   id?: string;
   /** What the definition's paths are relative to. Default: `cwd`. */

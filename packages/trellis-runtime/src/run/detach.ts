@@ -1,6 +1,6 @@
 import { isAbsolute, relative } from "node:path";
 import { openWorkspace, type Snapshot, type Workspace } from "@espalier/workspace";
-import { EspalierError } from "../errors.js";
+import { EspalierError, someOf } from "../errors.js";
 import type { RunEvent } from "../journal/events.js";
 import { runExists } from "../journal/refusals.js";
 import { parseOrRefuse } from "../parse.js";
@@ -9,9 +9,6 @@ import { type CodeOptions, type DetachOptions, detachOptionsSchema, type StoreOp
 import { remoteName } from "./place.js";
 import { asOwner, firstEvent, newRunId, prepare } from "./run.js";
 import { withStore } from "./store.js";
-
-const someOf = (paths: readonly string[]): string =>
-  [...paths.slice(0, 10), ...(paths.length > 10 ? [`and ${paths.length - 10} more`] : [])].join("\n  ");
 
 /** The commit that workers load the workflow from. It holds uncommitted work only on the caller's word. */
 async function chooseCode(

@@ -3,7 +3,7 @@ import { endTaggedProcesses } from "@espalier/workspace";
 import type { ZodType, z } from "zod";
 import { nameOf } from "../engine/history.js";
 import { Readiness } from "../engine/readiness.js";
-import { EspalierError } from "../errors.js";
+import { EspalierError, someOf } from "../errors.js";
 import { type Budget, keyOf, type RunEvent } from "../journal/events.js";
 import { parseOrRefuse } from "../parse.js";
 import { resolveEffects } from "../tools/effects.js";
@@ -16,12 +16,11 @@ import { asOwner, prepare, raiseBudget, requireSameWorkflow } from "./run.js";
 import { withStore } from "./store.js";
 
 function refuseChanges(runId: string, changes: readonly string[], lost: number): EspalierError {
-  const listed = [...changes.slice(0, 10), ...(changes.length > 10 ? [`and ${changes.length - 10} more`] : [])];
   const cost =
     lost > 0
       ? `${lost} finished task(s) are then set aside, and run again if reached`
       : "finished results are then kept";
-  const message = `The workflow or its agents have changed since run ${runId} began:\n  ${listed.join("\n  ")}\nUndo that, or accept the changes: ${cost}.`;
+  const message = `The workflow or its agents have changed since run ${runId} began:\n  ${someOf(changes)}\nUndo that, or accept the changes: ${cost}.`;
   return new EspalierError("run_changed", message);
 }
 
