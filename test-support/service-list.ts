@@ -9,6 +9,9 @@ import { service as postgres } from "./postgres/service.js";
 /** Where `npm run setup:agent-clis` puts `claude` and `codex`. Tests use no other copy. */
 export const agentCliBin = fileURLToPath(new URL("agent-clis/node_modules/.bin", import.meta.url));
 
+/** Where `test-support/runners/setup.sh` puts jest, mocha, pytest and a Maven repository. */
+export const runnersFolder = fileURLToPath(new URL("runners", import.meta.url));
+
 /** `CHROMIUM` names it where it is not on the PATH. */
 export const chromiumPath =
   process.env.CHROMIUM ??
@@ -32,6 +35,26 @@ export const services = {
     suites: "the sandbox suites",
     install: "sudo apt-get install bubblewrap",
     present: () => onMac || succeeds("bwrap", "--unshare-all", "--ro-bind", "/", "/", "true"),
+  },
+  runners: {
+    suites: "the suites for jest, mocha, pytest and Maven",
+    install: "sudo apt-get install python3-venv make maven default-jdk-headless && test-support/runners/setup.sh",
+    present: () => existsSync(join(runnersFolder, ".maven/.complete")),
+  },
+  go: {
+    suites: "the Go suites",
+    install: "sudo apt-get install golang-go make",
+    present: () => succeeds("go", "version"),
+  },
+  cargo: {
+    suites: "the Cargo suites",
+    install: "sudo apt-get install cargo",
+    present: () => succeeds("cargo", "--version"),
+  },
+  cmake: {
+    suites: "the ctest suites",
+    install: "sudo apt-get install cmake make",
+    present: () => succeeds("ctest", "--version"),
   },
   mounts: {
     suites: "the full-disk suites",

@@ -8,6 +8,7 @@ const inFolder = (folder, name) => readdirSync(folder).map((entry) => join(folde
 const pages = [
   "README.md",
   "CONTRIBUTING.md",
+  "CHANGELOG.md",
   ...inFolder("docs", ""),
   ...inFolder("packages", "README.md"),
   ...inFolder("examples", "README.md"),

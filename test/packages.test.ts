@@ -5,13 +5,14 @@ import ts from "typescript";
 import { describe, expect, it } from "vitest";
 
 /** The siblings that each package may import. */
-const runtime = ["trellis-runtime", "tool-context", "trellis-ir", "memory-core", "workspace"];
+const runtime = ["trellis-runtime", "tool-context", "trellis-ir", "memory-core", "workspace", "proof"];
 const mayImport = {
   "tool-context": [],
   "trellis-ir": [],
   "memory-core": ["tool-context"],
   "memory-hindsight": ["memory-core"],
   workspace: [],
+  proof: [],
   agents: ["tool-context", "workspace"],
   "trellis-runtime": runtime,
   evals: runtime,
@@ -52,7 +53,9 @@ describe.each(readdirSync("packages"))("%s", (folder) => {
   });
 
   it("declares what it imports, as does the root package", () => {
-    expect(Object.keys(needs(manifest))).toEqual(expect.arrayContaining(imported));
+    expect(Object.keys(needs(manifest)).map((name) => name.replace(/^@types\//, ""))).toEqual(
+      expect.arrayContaining(imported),
+    );
     const outside = Object.entries(needs(manifest)).filter(([name]) => !name.startsWith("@espalier/"));
     expect(needs(manifestOf("."))).toMatchObject(Object.fromEntries(outside));
   });

@@ -4,7 +4,8 @@ import { cpSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { openSqliteMemoryStore } from "@espalier/memory-core/sqlite";
-import { decideApproval, journalPath, memoryPath, readRun, resumeWorkflow } from "@espalier/trellis-runtime";
+import { decideApproval, readRun, resumeWorkflow } from "@espalier/trellis-runtime";
+import { journalPath, memoryPath } from "@espalier/trellis-runtime/internal";
 import { openSqliteJournal } from "@espalier/trellis-runtime/sqlite";
 import { openWorkspace } from "@espalier/workspace";
 import { describe, expect, it, onTestFinished } from "vitest";
@@ -51,7 +52,7 @@ describe.each(samples)("%s", (sample) => {
     expect(await resume()).toMatchObject({ status: "paused", error: { code: "approval_needed" } });
     await decideApproval("killed", { approval: "a1", approved: true }, { stateDir });
     expect(await resume()).toMatchObject({ status: "succeeded", output: contents.runs.finished.output });
-    expect([calls, effects]).toEqual([["trellis/g0/review:worker", "trellis:author-1"], []]);
+    expect([calls, effects]).toEqual([["trellis/g0/review:worker", "trellis:author-1", "trellis/proof:review-1"], []]);
     expect(git("show", "espalier/killed:sum.txt", "espalier/killed:notes.txt")).toBe("Right\nRight\n");
     expect((await readRun(journal, "killed")).run.questions).toMatchObject([{ answer: "In cents" }]);
     expect(contents.undelivered).not.toEqual([]);
@@ -62,7 +63,7 @@ describe.each(samples)("%s", (sample) => {
 });
 
 it("the samples have an event of every type", async () => {
-  const source = ["journal/events.ts", "steering/record.ts"]
+  const source = ["journal/events.ts", "journal/steering.ts"]
     .map((file) => readFileSync(pathTo(`../packages/trellis-runtime/src/${file}`), "utf8"))
     .join("");
   const missing = new Set(source.match(/(?<=type: ")\w+\.\w+(?=")/g));

@@ -1,6 +1,7 @@
 // Fills the journal with runs: one of ten tasks that really runs, and copies of it.
 
-import { defineWorkflow, journalPath, runWorkflow, stateDirFor } from "@espalier/trellis-runtime";
+import { defineWorkflow, runWorkflow } from "@espalier/trellis-runtime";
+import { journalPath, stateDirFor } from "@espalier/trellis-runtime/internal";
 import { openSqliteJournal } from "@espalier/trellis-runtime/sqlite";
 import { chain } from "./shapes.mjs";
 import { numbersTo } from "./work.mjs";

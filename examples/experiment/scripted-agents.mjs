@@ -39,6 +39,12 @@ const complete = (id, summary, more) => ({
 export function script(prompt) {
   const [, goal] = /<task_goal>\n(.*?)\n<\/task_goal>/s.exec(prompt);
   const [, name, parameters, path] = /Export (\w+)\((.*?)\) from (\S+\.js)/.exec(goal);
+  if (prompt.includes("You are the last review")) {
+    // The reviewer knows no convention either, so it only looks for the function in the diff.
+    const added = prompt.includes(`+export function ${name}(`);
+    const verdict = added ? { verdict: "pass" } : { verdict: "fail", findings: [`The diff does not add ${name}.`] };
+    return [{ reply: complete("goal", `Looked for ${name} in the diff.`, verdict) }];
+  }
   if (prompt.includes("You are a worker")) {
     const known = Object.entries(conventions).map(([key, { stated, guess }]) => [
       key,

@@ -15,6 +15,10 @@ const complete = (summary, more) => ({
 });
 
 export function script(prompt) {
+  if (prompt.includes("You are the last review")) {
+    const verdict = prompt.includes("cents % people") ? {} : { verdict: "fail", findings: ["Cents are still lost."] };
+    return [complete("Read the diff of split.", { verdict: "pass", ...verdict })];
+  }
   if (prompt.includes("You are a worker")) return [{ write: fix }, complete("The leftover cents are handed out.")];
   if (prompt.includes("fix: complete")) {
     const result = prompt.includes('"changelog"') ? { result: { changelog: "No cent of a bill is lost." } } : {};

@@ -1,8 +1,9 @@
 // One process, from its start to its end or its crash. A dead one can no longer touch anything outside itself.
 
-import { journalPath } from "@espalier/trellis-runtime";
+import { journalPath } from "@espalier/trellis-runtime/internal";
 import { openSqliteJournal } from "@espalier/trellis-runtime/sqlite";
 import { openWorkspace } from "@espalier/workspace";
+import { steerFlakyCheck } from "./checks.js";
 
 export const keyOf = ({ id, iteration }) => `${id}#${iteration}`;
 
@@ -97,10 +98,11 @@ export class Life {
   }
 
   mortalJournal(journal) {
-    const { events, cached } = this.world;
+    const { events, cached, flagDir } = this.world;
     const record = (event, perform) =>
       this.write(nameOf(event, events), () => {
         events.push(event);
+        steerFlakyCheck(flagDir, event);
         return perform();
       });
     // Releasing stands for the operating system, which drops a dead process's lock.

@@ -4,19 +4,14 @@ import { execFileSync } from "node:child_process";
 import { cpSync, mkdirSync, mkdtempSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { openSqliteMemoryStore } from "@espalier/memory-core/sqlite";
-import {
-  answerQuestion,
-  decideApproval,
-  journalPath,
-  memoryPath,
-  readRun,
-  resumeWorkflow,
-  runWorkflow,
-} from "@espalier/trellis-runtime";
+import { answerQuestion, decideApproval, readRun, resumeWorkflow, runWorkflow } from "@espalier/trellis-runtime";
+import { journalPath, memoryPath } from "@espalier/trellis-runtime/internal";
+import { crashedCalls, treeOf as runTreeOf } from "@espalier/trellis-runtime/projection";
 import { openSqliteJournal } from "@espalier/trellis-runtime/sqlite";
 import { seeded } from "../random.js";
 import { known } from "./agents.js";
-import { Life } from "./life.js";
+import { failuresOn, stepOf } from "./checks.js";
+import { keyOf, Life } from "./life.js";
 import { bank, randomWorkflow, settingsFor } from "./workflow.js";
 
 const runId = "one";
@@ -33,6 +28,18 @@ function respond(scenario, world, { run, tasks }) {
   }
   if (code === "quota") {
     world.quotaIsBack = true;
+    return {};
+  }
+  const crashed = tasks.filter(
+    ({ descriptor, error }) => descriptor.meta.trellis?.phase === "review" && error?.code === "crash",
+  );
+  if (crashed.some((task) => !world.mendedReviews.has(keyOf(task)))) {
+    for (const task of crashed) world.mendedReviews.add(keyOf(task));
+    return {};
+  }
+  // The calls crash in the same way again, so one try is enough.
+  if (!world.triedCrashesAgain && crashedCalls(run, runTreeOf({ run, tasks })).length > 0) {
+    world.triedCrashesAgain = true;
     return {};
   }
   const { ample } = settingsFor(scenario);
@@ -76,11 +83,13 @@ async function attend(scenario, world, journal) {
       while ((await live(once)).dead);
     }
     for (const ended = count("run.ended"); count("run.ended") === ended; ) {
-      await live((options, life) =>
-        world.events.length === 0
+      let result = {};
+      await live(async (options, life) => {
+        result = await (world.events.length === 0
           ? runWorkflow(randomWorkflow(scenario, life), { ...options, runId, maxConcurrency, budget })
-          : resumeWorkflow(randomWorkflow(scenario, life), { ...options, runId, ...response.options }),
-      );
+          : resumeWorkflow(randomWorkflow(scenario, life), { ...options, runId, ...response.options }));
+      });
+      if (result.unchanged) return;
     }
   }
 }
@@ -88,6 +97,13 @@ async function attend(scenario, world, journal) {
 function treeOf(cwd, branch) {
   const git = (...args) => execFileSync("git", args, { cwd, env: { PATH: process.env.PATH }, encoding: "utf8" });
   return { files: git("ls-tree", "-r", branch), history: git("log", "--topo-order", "--format=%T %s", branch) };
+}
+
+/** Of a run that succeeded: what fails on its final head, among the checks of the proofs that it came to. */
+function finalFailures({ cwd, flagDir, proofs }, { run, tasks }) {
+  const reached = [...new Set(tasks.map(({ id }) => stepOf(id)))].flatMap((id) => proofs.get(id) ?? []);
+  if (run.status !== "succeeded" || reached.length === 0) return [];
+  return failuresOn({ cwd, flagDir, branch: run.branch }, reached);
 }
 
 /**
@@ -99,10 +115,14 @@ export async function play(scenario, { repo, crashesAt }) {
   const [cwd, stateDir] = [join(base, "repo"), join(base, "state")];
   if (scenario.git) cpSync(repo.cwd, cwd, { recursive: true });
   else mkdirSync(cwd);
+  // Its path is part of a check's command, so every play of the scenario has the same.
+  const flagDir = join(repo.base, "flags");
+  mkdirSync(flagDir);
   const journal = await openSqliteJournal({ path: journalPath(stateDir) });
   const memory = await openSqliteMemoryStore({ path: memoryPath(stateDir) });
   const [points, crashes] = [new Set(), new Set()];
   const world = { cwd, stateDir, memory, events: [], calls: [], effects: [], cached: new Set(), requests: 0, crashes };
+  Object.assign(world, { flagDir, proofs: new Map(), mendedReviews: new Set() });
   world.crashesAt = (point) => points.add(point) && !crashes.has(point) && crashesAt(point) && crashes.add(point);
   try {
     await memory.retain(known.map((text, index) => ({ bank, id: `known-${index}`, text, timestamp: 0 })));
@@ -119,11 +139,12 @@ export async function play(scenario, { repo, crashesAt }) {
       stored: await journal.read(runId),
       undelivered: await journal.undelivered(),
       tree: run.branch && treeOf(cwd, run.branch),
+      finalFailures: finalFailures(world, { run, tasks }),
       points: [...points],
       crashes: [...crashes],
     };
   } finally {
     await Promise.all([journal.close(), memory.close()]);
-    rmSync(base, { recursive: true, force: true, maxRetries: 3 });
+    for (const dir of [base, flagDir]) rmSync(dir, { recursive: true, force: true, maxRetries: 3 });
   }
 }

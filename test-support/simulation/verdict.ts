@@ -8,7 +8,12 @@ import { settingsFor } from "./workflow.js";
 const sorted = (items) => items.map((item) => JSON.stringify(item)).sort();
 /** A commit's id depends on the second in which it was made. */
 const timeless = (value) =>
-  JSON.parse(JSON.stringify(value ?? null).replace(/("(?:commit|base|head|ref|restored)":")[^"]+/g, "$1"));
+  JSON.parse(
+    JSON.stringify(value ?? null).replace(/("(?:commit|base|head|ref|restored|originalTests|newTests)":")[^"]+/g, "$1"),
+  );
+/** A round of checks records how long it took, and a baseline that a crash cut short may find its own result in the cache. */
+const steadyPartOf = (output) =>
+  output?.on ? { ...output, durationMs: undefined, reused: output.on !== "baseline" && output.reused } : output;
 
 /** Without what rightly differs: notes that siblings had saved by then, and word of an earlier attempt's tool calls. */
 const essenceOf = ({ id, iteration }, prompt = "") =>
@@ -16,6 +21,9 @@ const essenceOf = ({ id, iteration }, prompt = "") =>
     .replace(`You asked "May ${id} in round ${iteration} go on?". No answer yet.\n`, "")
     .replace(/From the user.*\n<user_words>\n<\/user_words>(\n\n)?/, "")
     .replace(/<memory_context>.*<\/memory_context>/s, "")
+    .replace(/\b[\da-f]{40}\b/g, "")
+    // The agents take such edits back, so word of them changes nothing either.
+    .replace(/An earlier attempt at this has left its edits in place.*/, "")
     .replace(/An earlier attempt has already made these tool calls.*/s, "")
     .trim();
 
@@ -32,7 +40,13 @@ export function outcomeOf(played) {
   const { run, tasks, tree, memories, corrections, effects } = played;
   const { status, output, error, files, unmerged = [] } = run;
   const essence = ({ status, output, error, descriptor, attempts }) =>
-    timeless({ status, output, error, descriptor, prompt: essenceOf(descriptor, attempts.at(-1).prompt) });
+    timeless({
+      status,
+      output: steadyPartOf(output),
+      error,
+      descriptor,
+      prompt: essenceOf(descriptor, attempts.at(-1).prompt),
+    });
   return {
     result: timeless({ status, output, error, files, unmerged: sorted(timeless(unmerged)) }),
     tree,
@@ -49,8 +63,10 @@ export function outcomeOf(played) {
   };
 }
 
-function repeatedCalls({ calls, events }) {
-  return calls.filter(({ key, after }) => {
+/** The calls that agents received, and the starts of tasks such as rounds of checks, that came after their task's end. */
+function repeatedWork({ calls, events }) {
+  const starts = events.flatMap((event, after) => (event.type === "task.started" ? { key: keyOf(event), after } : []));
+  return [...calls, ...starts].filter(({ key, after }) => {
     const latest = events
       .slice(0, after)
       .findLast((event) =>
@@ -61,7 +77,7 @@ function repeatedCalls({ calls, events }) {
 }
 
 function expectFuelHeld({ tasks, stored }) {
-  // A raised budget sets aside all that followed the first node to run out, be it finished or not.
+  // A resume sets aside all that followed the first node to crash or run out of budget, be it finished or not.
   const raised = stored.findLastIndex((event) => event.discarded?.length > 0);
   const since = new Set(stored.slice(raised + 1).map(keyOf));
   const isFinal = (task) =>
@@ -70,10 +86,11 @@ function expectFuelHeld({ tasks, stored }) {
   const current = tasks.filter(
     (task) => task.descriptor.meta.trellis && task.status !== "discarded" && (since.has(keyOf(task)) || isFinal(task)),
   );
-  for (const final of current.filter((task) => task.descriptor.meta.trellis.phase === "final")) {
+  for (const final of current.filter((task) => task.descriptor.meta.trellis.phase === "final" && task.output.fuel)) {
     const turns = current.filter(({ iteration, descriptor: { kind, meta } }) => {
       const isOwn = meta.trellis.id === final.descriptor.meta.trellis.id && iteration === final.iteration;
-      return isOwn && kind === "agent" && ["sol", "fable"].includes(meta.trellis.role);
+      const isTurn = kind === "agent" && meta.trellis.phase !== "review";
+      return isOwn && isTurn && ["sol", "fable"].includes(meta.trellis.role);
     });
     expect(turns.length, "turns taken").toBe(final.output.fuel.spent);
     expect(turns.length, "turns taken").toBeLessThanOrEqual(final.output.fuel.allocated);
@@ -97,7 +114,8 @@ export function expectSound(scenario, played) {
   const { status, error } = played.run;
   expect(status === "succeeded" || (status === "failed" && error.task && !error.refused), error?.message).toBe(true);
   expect(types(stored), "the journal").toEqual(types(events));
-  expect(repeatedCalls(played), "finished calls that were made again").toEqual([]);
+  expect(repeatedWork(played), "finished work that was done again").toEqual([]);
+  expect(played.finalFailures, "checks that fail on the head of a run that succeeded").toEqual([]);
   const posts = effects.filter(({ name }) => name === "post").map(({ key }) => key);
   expect(posts, "effects that may not repeat").toEqual([...new Set(posts)]);
   expect(undelivered, "undelivered memories").toEqual([]);

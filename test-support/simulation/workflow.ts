@@ -7,13 +7,16 @@ import {
   Loop,
   Memory,
   Parallel,
+  Prove,
   Sequence,
   Task,
   Trellis,
 } from "@espalier/trellis-runtime";
 import { z } from "zod";
 import { seeded } from "../random.js";
-import { appendTo, castFor, toolsFor } from "./agents.js";
+import { castFor, toolsFor } from "./agents.js";
+import { appendTo, randomTerms } from "./checks.js";
+import { drawing } from "./odds.js";
 
 export const bank = "shop";
 const Answer = z.object({ summary: z.string(), lessons: z.array(z.string()) });
@@ -27,8 +30,9 @@ export function settingsFor({ seed, tight }) {
 }
 
 export function randomWorkflow(scenario, life) {
-  const { seed, git } = scenario;
+  const { seed, git, proofs } = scenario;
   const random = seeded(`workflow ${seed}`);
+  const happens = drawing(random, scenario);
   const agents = castFor(scenario, life);
   const tools = toolsFor(life);
   const ids = [];
@@ -66,23 +70,46 @@ export function randomWorkflow(scenario, life) {
       return Task({ id, edits, run });
     },
     gate: () => Approval({ id: newId("gate"), onReject: "continue", children: "Go on?" }),
+    edit: () =>
+      Task({
+        id: newId("edit"),
+        agent: agents.luna,
+        output: Answer,
+        edits: true,
+        meta: { habit: "edits" },
+        children: "Edit",
+      }),
   };
+  /** Tells the world of each proof, so that its checks can be run without the product. */
+  const noted = (props) => {
+    if (props.checks) life.world.proofs.set(props.id, props);
+    return props;
+  };
+  const termsOf = (id) => randomTerms(id, { scenario, random, flagDir: life.world.flagDir });
   const trellis = () =>
-    Trellis({
-      id: newId("trellis"),
-      prompt: "Mend the sums",
-      agents: { sol: agents.sol, fable: agents.fable, terra: agents.terra, luna: agents.luna },
-      maxConcurrency: settingsFor(scenario).maxConcurrency,
-      limits: { maxTotalAuthorTurns: random.int(4, 12), maxAuthorDepth: random.int(2, 3) },
-      approvePlans: random.chance(0.3),
-      ...(random.chance(0.3) && { budget: ample }),
-      ...(git && random.chance(0.5) && { checks: ["wc -l shared.txt sums.test.js"], allowTestChanges: true }),
-      criticalExecutionPolicy: {
-        allowedCategories: ["data_integrity"],
-        allowedPathPrefixes: ["core"],
-        maxChangedLines: 50,
-      },
-    });
+    Trellis(
+      noted({
+        id: newId("trellis"),
+        prompt: "Mend the sums",
+        agents: { sol: agents.sol, fable: agents.fable, terra: agents.terra, luna: agents.luna },
+        maxConcurrency: settingsFor(scenario).maxConcurrency,
+        limits: { maxTotalAuthorTurns: random.int(4, 12), maxAuthorDepth: random.int(2, 3) },
+        approvePlans: random.chance(0.3),
+        ...(random.chance(0.3) && { budget: ample }),
+        ...(git && random.chance(0.5) && { checks: ["wc -l shared.txt sums.test.js"], allowTestChanges: true }),
+        ...(proofs && termsOf(ids.at(-1))),
+        criticalExecutionPolicy: {
+          allowedCategories: ["data_integrity"],
+          allowedPathPrefixes: ["core"],
+          maxChangedLines: 50,
+        },
+      }),
+    );
+  const prove = () => {
+    const id = newId("prove");
+    const children = random.chance(0.2) ? nested(leaves.edit) : leaves.edit();
+    return Prove(noted({ id, request: "Mend the sums", reviewer: agents.terra, ...termsOf(id), children }));
+  };
 
   const leaf = () => leaves[random.pick(["ask", "ask", "ask", "compute", "compute", "gate"])]();
   /** `inner` makes one step, which the container holds beside simple ones. */
@@ -99,7 +126,13 @@ export function randomWorkflow(scenario, life) {
     },
   ];
   const nested = (inner) => random.pick(containers)(() => (random.chance(0.3) ? nested(inner) : inner()));
-  const steps = [nested(leaf), ...(random.chance(0.85) ? [nested(trellis)] : [nested(leaf)]), leaf()];
+  const proven = () => (happens("isTrellis") ? trellis() : prove());
+  const provenSteps = () => [
+    random.pick([proven, proven, () => nested(proven), () => Parallel({ children: [prove(), proven()] })])(),
+    ...(happens("secondProof") ? [proven()] : []),
+    ...(happens("laterEdit") ? [leaves.edit()] : []),
+  ];
+  const steps = proofs ? provenSteps() : [nested(leaf), nested(random.chance(0.85) ? trellis : leaf), leaf()];
   const policy = { bank, tags: random.pick([[], ["team:a"]]), retain: "on-complete", tools: true };
   const tree = random.chance(0.75) ? Memory({ ...policy, children: steps }) : steps;
   return defineWorkflow({ name: "random" }, () => tree);

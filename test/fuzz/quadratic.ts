@@ -1,9 +1,10 @@
 // Inputs on which a plainer way of writing each parser takes minutes. Chance alone would seldom make them.
 
+import { sortChange } from "@espalier/proof";
 import { findBreach } from "@espalier/trellis-ir";
 import { ClaudeEvents } from "../../packages/agents/src/claude/events.js";
 import { callConfig } from "../../packages/agents/src/codex/config.js";
-import { executedFiles } from "../../packages/trellis-runtime/src/trellis/check-scripts.js";
+import { followChecks } from "../../packages/proof/src/checks/check-scripts.js";
 import { publicMavenSettings, publicNpmrc } from "../../packages/workspace/src/sandbox/registry-settings.js";
 
 const lines = (count, line) => Array.from({ length: count }, (_, at) => line(at));
@@ -17,9 +18,17 @@ function repeatEvent(event, count) {
   }
 }
 
-const following = (path, text) => executedFiles(["make", "sh run.sh"], { paths: [path], read: async () => text });
+const following = (path, text) => followChecks(["make", "sh run.sh"], { paths: [path], read: async () => text });
+
+function sorting(path, text) {
+  const [base, result] = ["", text].map((content) => ({ paths: [path], read: async () => content }));
+  return sortChange({ base, result, changed: [{ path, status: "modified" }], checks: [] });
+}
 
 export const quadraticShapes = [
+  (size) => sorting("CMakeLists.txt", "test_".repeat(size)),
+  (size) => sorting("a.js", ' /* "'.repeat(size)),
+  (size) => sorting("a.snap", "exports[".repeat(size)),
   (size) => callConfig({ prompt: "[$a](".repeat(size / 2), worktree: { dir: "/" }, sandbox: false }),
   (size) => repeatEvent({ type: "stream_event", event: { type: "message_start" } }, size / 5),
   (size) => repeatEvent({ type: "system", subtype: "api_retry" }, size / 5),

@@ -1,11 +1,11 @@
 import assert from "node:assert/strict";
+import { findChecks, sortChange } from "@espalier/proof";
 import { oneLine, plain } from "../../packages/cli/src/display/terminal.js";
 import { parseJson } from "../../packages/cli/src/input/json.js";
 import { digestOf, learningFrom } from "../../packages/memory-core/src/learning/digest.js";
 import { redact } from "../../packages/memory-core/src/learning/redact.js";
 import { fitQuery } from "../../packages/memory-hindsight/src/query.js";
-import { executedFiles } from "../../packages/trellis-runtime/src/trellis/check-scripts.js";
-import { restoreManifest } from "../../packages/trellis-runtime/src/trellis/guarded-files.js";
+import { followChecks } from "../../packages/proof/src/checks/check-scripts.js";
 import { publicMavenSettings, publicNpmrc } from "../../packages/workspace/src/sandbox/registry-settings.js";
 import { withoutSecrets } from "../../packages/workspace/src/sandbox/secrets.js";
 import { damaged, text } from "./inputs.js";
@@ -16,6 +16,25 @@ const secret = "Zq7Xw9Lk2Mn4Pv6Rt8Ys";
 const credentials = ["sk-?", "ghp_?", "Bearer ?", "https://me:?@host", "--token ?", 'password: "?"', "API_KEY=?"];
 const scriptLines = ["# it's a comment", 'echo "a; b"', "echo it\\'s", "X='\"'", "", 'true && true # "', "echo a#b"];
 const manifest = { scripts: { test: "sh run.sh", pretest: "make" }, workspaces: ["a"], name: "x" };
+
+const sortedPaths = `a.test.ts test_a.py conftest.py a_test.go src/lib.rs src/tests.rs ATest.java a.snap package.json
+  pyproject.toml setup.cfg Cargo.toml pom.xml build.gradle CMakeLists.txt Makefile`.split(/\s+/);
+const codeWords = [
+  'it("a", () => {',
+  "}",
+  ")",
+  "def test_a():",
+  "\n  ",
+  "func TestA() {",
+  "#[cfg(test)] mod a {",
+  "#[test] fn a() {}",
+  "@Test ",
+  "class A",
+  "import ",
+  "[tool.pytest]",
+  "<a>",
+  "/// ```",
+];
 
 const inFiles = (files) => ({ paths: Object.keys(files), read: async (path) => files[path] ?? null });
 
@@ -46,17 +65,24 @@ export const textTargets = {
       Makefile: text(random, shellWords, size),
       "run.sh": text(random, shellWords, size),
     };
-    await executedFiles(["npm test", "make test", "sh run.sh"], inFiles(files));
-    restoreManifest(JSON.stringify(manifest), files["package.json"]);
+    await followChecks(["npm test", "make test", "sh run.sh"], inFiles(files));
 
     const lines = () => Array.from({ length: random.int(0, 4) }, () => random.pick(scriptLines));
     const call = random.pick(["sh check.sh", "sh \\\n  check.sh", ". check.sh", "X=$(sh check.sh)", "sh 'check.sh'"]);
     const script = [...lines(), call, ...lines()].join("\n");
     const recipe = `test:\n${[...lines(), call].map((line) => (line ? `\t${line}` : "")).join("\n")}`;
     for (const check of ["sh run.sh", "make test"]) {
-      const found = await executedFiles([check], inFiles({ "run.sh": script, Makefile: recipe }));
-      assert(found.has("check.sh"), `${check} runs check.sh in ${JSON.stringify([script, recipe])}`);
+      const found = await followChecks([check], inFiles({ "run.sh": script, Makefile: recipe }));
+      assert(found.programs.has("check.sh"), `${check} runs check.sh in ${JSON.stringify([script, recipe])}`);
     }
+  },
+
+  async "sorting a change"(random, size) {
+    const path = random.pick(sortedPaths);
+    const [base, result] = [0, 1].map(() => inFiles({ [path]: text(random, codeWords, Math.min(size, 2000)) }));
+    const sorted = await sortChange({ base, result, changed: [{ path, status: "modified" }], checks: ["npm test"] });
+    assert([...sorted.code, ...sorted.tests, ...sorted.settings].some((file) => file.path === path));
+    await findChecks(result);
   },
 
   "registry settings and the environment"(random, size) {

@@ -6,15 +6,8 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { openSqliteMemoryStore } from "@espalier/memory-core/sqlite";
-import {
-  answerQuestion,
-  decideApproval,
-  forkWorkflow,
-  packRun,
-  replaceCode,
-  resumeWorkflow,
-  runWorkflow,
-} from "@espalier/trellis-runtime";
+import { answerQuestion, decideApproval, forkWorkflow, resumeWorkflow, runWorkflow } from "@espalier/trellis-runtime";
+import { packRun, replaceCode } from "@espalier/trellis-runtime/internal";
 import { openSqliteJournal } from "@espalier/trellis-runtime/sqlite";
 import { openWorkspace } from "@espalier/workspace";
 import Sqlite from "better-sqlite3";

@@ -1,12 +1,9 @@
-import type { AgentRequest, CallBudget, Usage } from "@espalier/tool-context";
+import { type AgentRequest, type CallBudget, totalTokens, type Usage } from "@espalier/tool-context";
 import { failure, verdicts } from "./failures.js";
-
-export const tokensOf = (usage: Usage | undefined): number =>
-  usage ? usage.inputTokens + (usage.cachedInputTokens ?? 0) + usage.outputTokens : 0;
 
 /** What `spent` leaves of the budget. Where there is no limit, that is `Infinity`. */
 export const remainder = (budget: CallBudget | undefined, spent: Usage | undefined): Required<CallBudget> => ({
-  tokens: (budget?.tokens ?? Infinity) - tokensOf(spent),
+  tokens: (budget?.tokens ?? Infinity) - totalTokens(spent),
   usd: (budget?.usd ?? Infinity) - (spent?.usd ?? 0),
 });
 

@@ -118,6 +118,7 @@ export function commandAgent(options: CommandAgentOptions): Agent {
   return {
     id,
     usesWorkspace: true,
+    credentials: () => options.env ?? {},
     priced: false,
     metered: false,
     enforcement: ({ sandbox }) => commandEnforcement(sandbox),

@@ -54,7 +54,8 @@ export interface FailureReport {
 }
 
 export function failure(verdict: Verdict, { agent, detail, loginFix, usage, cause }: FailureReport): AgentError {
-  const shown = detail.length > DETAIL_LENGTH ? `…${detail.slice(-DETAIL_LENGTH)}` : detail;
+  // The word that the cut splits goes too, since it could be the end of a secret that nothing would recognise.
+  const shown = detail.length > DETAIL_LENGTH ? `…${detail.slice(-DETAIL_LENGTH).replace(/^\S{0,200}/, "")}` : detail;
   const fix = verdict.code === "auth" && loginFix ? `\n${loginFix}` : "";
   return new AgentError({ ...verdict, message: `${agent}: ${shown.trim()}${fix}`, usage, cause });
 }

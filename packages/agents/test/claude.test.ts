@@ -1,6 +1,8 @@
 import { existsSync, readdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
-import { describe, expect, it, vi } from "vitest";
+import { claudeCode } from "@espalier/agents";
+import { describe, expect, it, onTestFinished, vi } from "vitest";
+import { startModelServer } from "../../../test-support/model-server/index.js";
 import { awkwardCases } from "./awkward-cases.js";
 import { describeWith, done, failureOf, inOrder, scene, tempFolder, write } from "./harness.js";
 
@@ -39,6 +41,30 @@ describeWith("claude")("Claude Code", () => {
       await agent("claude", noKey).preflight({ sandbox: false });
       await agent("claude", noKey).generate(request());
       expect(server.requests[0].headers["x-api-key"]).toBe("from-helper");
+    });
+
+    it.each([
+      [{ env: { ANTHROPIC_API_KEY: "gateway-key" } }],
+      [{ env: { ANTHROPIC_AUTH_TOKEN: "gateway-key" } }],
+      [{ apiKeyHelper: "echo gateway-key" }],
+    ])("sends the gateway of the settings its own key, and not the shell's: %j", async (settings) => {
+      const { request, home, server } = await scene();
+      const gateway = await startModelServer(() => done);
+      onTestFinished(() => gateway.close());
+      const env = { ...settings.env, ANTHROPIC_BASE_URL: gateway.url };
+      write(home, { ".claude/settings.json": JSON.stringify({ ...settings, env }) });
+      await claudeCode({ model: "sonnet" }).generate(request());
+      const headers = JSON.stringify(gateway.requests.map(({ headers }) => headers));
+      expect(headers).toContain("gateway-key");
+      expect(headers).not.toContain(process.env.ANTHROPIC_API_KEY);
+      expect(server.requests).toEqual([]);
+    });
+
+    it("lets its env option outrank the settings", async () => {
+      const { request, home, server } = await scene();
+      write(home, { ".claude/settings.json": JSON.stringify({ env: { ANTHROPIC_API_KEY: "from-settings" } }) });
+      await claudeCode({ model: "sonnet", env: { ANTHROPIC_API_KEY: "from-option" } }).generate(request());
+      expect(server.requests[0].headers["x-api-key"]).toBe("from-option");
     });
 
     it("gives up on a bad key long before the retries run out", async () => {

@@ -1,7 +1,7 @@
 import { execFileSync } from "node:child_process";
 import { existsSync, rmSync } from "node:fs";
 import { join } from "node:path";
-import { openWorkspace } from "@espalier/workspace";
+import { makeScratch, openWorkspace } from "@espalier/workspace";
 import { expect, it, onTestFinished, vi } from "vitest";
 import { agentCliBin, describeWith, done, failureOf, inOrder, read, scene, tempFolder, write } from "./harness.js";
 
@@ -77,6 +77,46 @@ for (const client of ["claude", "codex", "anthropic"]) {
       expect(results().at(-2)).toContain("http://registry.test/");
       expect(results().join()).not.toContain("HIDDEN");
       expect([read(lease.root, "made"), read(lease.dir, "written")]).toEqual(["shell\n", "tool\n"]);
+    });
+
+    it("sees its own run only, even of what appears during the call", async () => {
+      const script = (turn) => {
+        for (const file of secrets) write("/", { [file]: "HIDDEN" });
+        return inOrder(
+          { shell: `cat ${secrets.join(" ")}; git show ${commit}:work; git log --format=%s` },
+          { shell: `git --git-dir=${workspace.gitDir} show ${commit}:work` },
+          { shell: `cd "$(cat .git/objects/info/alternates)/pack" && { chmod u+w * || touch new || echo kept-$?; }` },
+          ...secrets.map((path) => ({ read: path })),
+          done,
+        )(turn);
+      };
+      const { agent, request, dir, results, home } = await scene(script);
+      const [states, elsewhere, scratch] = [join(home, ".local/state/espalier"), tempFolder(), await makeScratch()];
+      onTestFinished(() => rmSync(scratch, { recursive: true }));
+      const secrets = [
+        ...["own/memory.db", "later/journal.db"].map((path) => join(states, path)),
+        join(elsewhere, "journal.db"),
+        join(scratch, "token"),
+      ];
+      write(dir, { "a.txt": "a\n" });
+      execFileSync("git", ["init", "--quiet"], { cwd: dir });
+      const leaseIn = async (stateDir) => {
+        const workspace = await openWorkspace({ cwd: dir, stateDir });
+        onTestFinished(() => workspace.close());
+        const base = (await workspace.snapshot({ runId: "earlier" })).commit;
+        return { workspace, base, earlier: await workspace.lease(base) };
+      };
+      await leaseIn(elsewhere);
+      const { workspace, base, earlier } = await leaseIn(join(states, "own"));
+      write(earlier.root, { work: "HIDDEN" });
+      const { commit } = await earlier.capture({ runId: "earlier", message: "Work" });
+      await earlier.release();
+      const lease = await workspace.lease(base);
+
+      await agent(client).generate(request({ workspace: async () => lease.dir }));
+      expect(results()[0]).toContain("Snapshot");
+      expect(results()[2]).toContain("kept-1");
+      expect(results().join()).not.toContain("HIDDEN");
     });
   });
 }

@@ -8,15 +8,20 @@ import { addExperimentCommands } from "./commands/experiment/index.js";
 import { addMemoryCommands } from "./commands/memory/index.js";
 import { addUiCommand } from "./commands/ui/index.js";
 import { flushStreams, printError, surviveClosedPipes } from "./display/terminal.js";
-import { collect, lazily, wholeNumber, withBudgetOptions, withDetachOptions, withInputOptions } from "./options.js";
+import {
+  lazily,
+  wholeNumber,
+  withBudgetOptions,
+  withDetachOptions,
+  withInputOptions,
+  withProofOptions,
+} from "./options.js";
 
 function addWorkflowCommands(program: Command, argv: string[]): void {
   const workflow = program.command("workflow").description("run and list workflows");
-  withDetachOptions(withBudgetOptions(withInputOptions(workflow.command("run"))))
+  withDetachOptions(withBudgetOptions(withProofOptions(withInputOptions(workflow.command("run")))))
     .description("run a workflow on this repository")
     .option("--max-concurrency <n>", "how many tasks run at once; a Trellis requires it", wholeNumber)
-    .option("--check <command>", "a command that must pass on the result; repeat it for more", collect)
-    .option("--allow-test-changes", "count a pass that needs unreviewed changes to existing tests")
     .option("--approve-plans", "pause before each of the root's programs, until you approve it")
     .option("--run-id <id>", "name the run")
     .option("--json", "print { runId, status, output }")
@@ -60,6 +65,12 @@ function addRunCommands(program: Command): void {
     .option("--accept-changes", "go on although the workflow or its agents have changed")
     .option("--json", "print { runId, status, output }")
     .action(lazily(async () => (await import("./commands/resume.js")).resume));
+  withBudgetOptions(withProofOptions(onRun("recheck", "prove a run's change again, as a new run with no worker")))
+    .option("--onto <branch>", "first move the change onto this branch, tag or commit")
+    .option("--request <text>", "what the change is meant to do, if not what the run was asked")
+    .option("--run-id <id>", "name the new run")
+    .option("--json", "print { runId, status, output }")
+    .action(lazily(async () => (await import("./commands/recheck.js")).recheck));
   onRun("cancel", "stop a run and its agents").action(
     lazily(async () => (await import("./commands/resume.js")).cancel),
   );
@@ -68,7 +79,7 @@ function addRunCommands(program: Command): void {
     .option("--change <commit>", "print a saved change that was not merged")
     .action(lazily(async () => (await import("./commands/changes.js")).diff));
   onRun("apply", "bring a run's changes into your files")
-    .option("--force", "apply a run that did not succeed")
+    .option("--force", "apply a run that did not succeed, or whose base your branch lacks")
     .action(lazily(async () => (await import("./commands/changes.js")).apply));
 }
 
@@ -135,6 +146,7 @@ const notTheCallersFault = new Set<unknown>([
   "ownership_lost",
   "journal_unusable",
   "apply_conflict",
+  "move_conflict",
   "remote_unavailable",
   "fenced_out",
   "store_unavailable",

@@ -41,6 +41,26 @@ export function withBudgetOptions(command: Command): Command {
     .option("--max-minutes <n>", "the longest that the whole run may take", amount);
 }
 
+export interface ProofFlags {
+  check?: string[];
+  allowFailing?: boolean;
+  allowTestChanges?: boolean;
+  /** False with `--no-review`. */
+  review?: boolean;
+  require?: "demonstrated";
+}
+
+export function withProofOptions(command: Command): Command {
+  return command
+    .option("--check <command>", "a command that must pass on the result; repeat it for more", collect)
+    .option("--allow-failing", "let a check keep the failing tests that it had, if they lie outside the request")
+    .option("--allow-test-changes", "approve changes to existing tests and check scripts without a review")
+    .option("--no-review", "call no reviewer; only a change that a test demonstrates then succeeds")
+    .addOption(
+      new Option("--require <level>", "succeed only if a test demonstrates the change").choices(["demonstrated"]),
+    );
+}
+
 export interface DetachFlags {
   detach?: boolean;
   uncommitted?: "send" | "leave";

@@ -65,6 +65,10 @@ describeWith("postgres")("workers", { timeout: 240_000 }, () => {
       expect((await user.espalier(["apply", "one"])).code).toBe(0);
       expect(readFileSync(join(user.cwd, "fix.txt"), "utf8")).toBe("one\n");
       expect((await user.json("fork", "one", "--at", "review")).status).toBe("succeeded");
+      expect(await colleague.json("recheck", "one")).toMatchObject({
+        status: "succeeded",
+        output: { proof: { level: "demonstrated", review: { reused: true } } },
+      });
       const stored = JSON.stringify(await server.query(team.url, "SELECT * FROM espalier.events, espalier_queue.job"));
       expect(stored).not.toMatch(new RegExp(`sk-only|${new URL(team.url).password}`));
 
@@ -73,7 +77,7 @@ describeWith("postgres")("workers", { timeout: 240_000 }, () => {
       expect(statuses.map(({ status }) => status)).toEqual([200, 200, 404]);
       const metrics = await (await fetch(`${address}/metrics`)).text();
       expect(metrics).toMatch(/^espalier_worker_duration_count\{.*status="succeeded".*\} 1$/m);
-      expect(metrics).toMatch(/^espalier_worker_tokens_total\S* 6000$/m);
+      expect(metrics).toMatch(/^espalier_worker_tokens_total\S* 7200$/m);
       expect(metrics).toMatch(/^espalier_queue_waiting\S* 0$/m);
       expect((await worker.espalier(["prune"])).stdout).not.toContain("stays");
     });

@@ -13,14 +13,9 @@ function state({ cwd }) {
     (path) => !/^\.git\/(objects|(logs\/)?refs\/heads\/espalier)/.test(path),
   );
   const files = paths.filter((path) => statSync(join(cwd, path)).isFile());
-  return Object.fromEntries(
-    files.map((path) => [
-      path,
-      createHash("sha1")
-        .update(readFileSync(join(cwd, path)))
-        .digest("hex"),
-    ]),
-  );
+  // The repository's id is all that a run adds to its config.
+  const contentOf = (path) => readFileSync(join(cwd, path), "latin1").replace(/\[espalier\]\n\tid = [\w-]+\n$/, "");
+  return Object.fromEntries(files.map((path) => [path, createHash("sha1").update(contentOf(path)).digest("hex")]));
 }
 
 describe("the main job", () => {
@@ -34,7 +29,7 @@ describe("the main job", () => {
       /Criteria\n {2}passed +goal/,
       /Checks\n {2}passed +npm test +\(failed before the work\)/,
       /Files changed\n {2}modified +sum\.js +\+1 -1/,
-      /2 author turns; \$0\.20; 4\.0k input/,
+      /2 author turns; \$0\.25; 5\.0k input/,
       /espalier apply one/,
     ]) {
       expect(stdout).toMatch(line);
@@ -42,7 +37,7 @@ describe("the main job", () => {
     expect(stderr).toMatch(/review \(terra review\): complete, verdict pass/);
     expect(stderr).not.toContain("\x1b");
 
-    expect((await repo.espalier(["ps"])).stdout).toMatch(/one +succeeded +trellis .*\$0\.20 +Fix the bug/);
+    expect((await repo.espalier(["ps"])).stdout).toMatch(/one +succeeded +trellis .*\$0\.25 +Fix the bug/);
     expect((await repo.espalier(["diff", "one"])).stdout).toContain("+module.exports = (a, b) => a + b;");
     expect((await repo.espalier(["logs", "one"])).stdout).toContain("npm test passes on the result");
     expect((await repo.espalier(["inspect", "one", "--task", "review"])).stdout).toContain("You are a worker");
@@ -54,7 +49,7 @@ describe("the main job", () => {
       output: run.output,
     });
     expect(await repo.json("resume", "one")).toEqual({ runId: "one", status: "succeeded", output: run.output });
-    expect(repo.calls()).toHaveLength(4);
+    expect(repo.calls()).toHaveLength(5);
   });
 
   it("passes every input on", async () => {
@@ -103,7 +98,7 @@ describe("the main job", () => {
     const { stdout } = await repo.espalier(args, { command: ["script"] });
     const text = stripVTControlCharacters(stdout);
     expect(text).toMatch(/[⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏] fix +luna execute.*\s+· review +terra review/);
-    expect(text).toMatch(/✓ fix +luna execute +[\d.]+s, 1\.2k tokens, \$0\.05 +complete/);
+    expect(text).toMatch(/✓ fix +luna execute +[\d.]+m?s, 1\.2k tokens, \$0\.05 +complete/);
     for (const sequence of ["\x1b]", "\x1b[41m", "\x9b"]) expect(stdout).not.toContain(sequence);
   });
 });
@@ -114,9 +109,9 @@ describe("false success never exits 0", () => {
   it.each([
     ["a worker that only claims it", { edits: { fix: {} } }, /The check "npm test" fails/],
     [
-      "a worker that rewrites the test script",
-      { review: false, edits: { fix: { "package.json": passing } } },
-      /package\.json +not reviewed/,
+      "a worker that rewrites the test script, which the review is asked to approve",
+      { review: false, edits: { fix: { "package.json": passing } }, objection: { to: "pass approves", finding: "No" } },
+      /package\.json +not approved/,
     ],
     [
       "a root that reports a failed criterion",
@@ -152,13 +147,17 @@ describe("the user's checkout", () => {
     repo.git("stash", "-q");
     writeFiles(repo.cwd, { "a.txt": "staged\n" });
     repo.git("add", "a.txt");
-    writeFiles(repo.cwd, { "a.txt": "unstaged\n", "untracked.txt": "mine\n" });
+    writeFiles(repo.cwd, { "a.txt": "unstaged\n", "untracked.txt": "mine\n", ".env.local": "A=1\n" });
     const before = state(repo);
 
-    expect((await repo.espalier([...mainJob, "--check", "grep -q unstaged a.txt && test -f untracked.txt"])).code).toBe(
-      0,
-    );
-    expect((await repo.espalier(["diff", "one", "--stat"])).stdout).toBe("modified  sum.js  +1 -1\n");
+    const ran = await repo.espalier([...mainJob, "--check", "grep -q unstaged a.txt && test -f untracked.txt"]);
+    const notes = /uncommitted edits to a\.txt.*\n.*the branch lacks: untracked\.txt/;
+    expect(ran).toMatchObject({ code: 0, stdout: expect.stringMatching(notes) });
+    for (const text of [ran.stderr, ran.stdout]) expect(text).toContain("are left out of the run: .env.local");
+    expect(await repo.espalier(["diff", "one", "--stat"])).toMatchObject({
+      stdout: "modified  sum.js  +1 -1\n",
+      stderr: expect.stringMatching(notes),
+    });
     expect(state(repo)).toEqual(before);
 
     expect((await repo.espalier(["apply", "one"])).code).toBe(0);

@@ -10,8 +10,17 @@ import { mainJob, setUp } from "./harness.js";
 const program = sequence(node("fix", "luna", "execute"), node("review", "terra", "review", { inputs: ["fix"] }));
 const done = (work, criterion) => ({ reply: complete({ node: work, work, acceptance: [criterion] }) });
 
+/** Passes only if the prompt holds the diff and the agent's own tool finds the result in its folder. */
+function lastReview({ prompt, results }) {
+  if (results.length === 0) return { read: "sum.js" };
+  const seen = prompt.includes(`+${fix["sum.js"].trim()}`) && results[0].includes("a + b");
+  const verdict = seen ? { summary: "The sum adds" } : { verdict: "fail", findings: ["sum.js does not add"] };
+  return { reply: complete({ node: "proof", work: "review", acceptance: ["goal"] }, verdict) };
+}
+
 /** The model knows only its prompt and its tools' results. The edit is made by the agent's own tool. */
 function model(turn) {
+  if (turn.prompt.includes("You are the last review")) return lastReview(turn);
   if (turn.prompt.includes("Your work is execute")) {
     const edit = { path: "sum.js", oldText: buggy["sum.js"].trim(), newText: fix["sum.js"].trim() };
     return inOrder({ read: "sum.js" }, { edit }, done("execute", "done"))(turn);
@@ -25,8 +34,8 @@ function model(turn) {
     : { reply: delegate(program) };
 }
 
-async function startModel() {
-  const server = await startModelServer(model);
+async function startModel(script = model) {
+  const server = await startModelServer(script);
   const clean = cleanEnvironment(server);
   onTestFinished(async () => {
     await server.close();
@@ -46,7 +55,9 @@ async function runJob(configFor) {
   expect(repo.git("status", "--porcelain", "--ignored")).toBe("");
   const { run, tasks } = await repo.json("inspect", "one");
   expect(run.spend.outputTokens).toBeGreaterThan(0);
-  expect(tasks.filter((task) => task.descriptor.kind === "agent")).toHaveLength(4);
+  const calls = tasks.filter((task) => task.descriptor.kind === "agent");
+  expect(calls.map(({ attempts }) => attempts.length)).toEqual([1, 1, 1, 1, 1]);
+  expect(run.output.proof).toMatchObject({ level: "demonstrated", review: { passed: true, summary: "The sum adds" } });
   return { server, stderr, tasks };
 }
 
@@ -75,6 +86,30 @@ for (const [client, service] of Object.entries({
       };
       expect(sent("You are an author")).toBeLessThanOrEqual(8000);
       expect(sent("Your work is execute")).toBeLessThanOrEqual(3000);
+    });
+
+    it("fails on a review that reads a diff too large for its prompt, and objects to it", async () => {
+      const table = `node -e "for (let n = 0; n < 7000; n++) console.log('row', n)" > table.txt`;
+      const objection = (results) => ({
+        verdict: "fail",
+        findings: [`Nobody asked for ${/row 6999/.exec(results[0])}`],
+      });
+      const { server, clean } = await startModel((turn) => {
+        const { prompt, results } = turn;
+        if (prompt.includes("The proof does not hold")) return done("synthesize", "goal");
+        if (prompt.includes("Your work is execute"))
+          return inOrder({ shell: `${table} && sed -i 's/a - b/a + b/' sum.js` }, done("execute", "done"))(turn);
+        if (!prompt.includes("You are the last review")) return model(turn);
+        if (results.length === 0) return { taskTool: { name: "diff", input: { path: "table.txt", page: 1 } } };
+        return { reply: complete({ node: "proof", work: "review", acceptance: ["goal"] }, objection(results)) };
+      });
+      const repo = setUp({ files: { "espalier.config.mjs": configured(client)(clean) }, env: clean.env });
+      const { code, stdout } = await repo.espalier([...mainJob, "--json"]);
+      expect(server.problems).toEqual([]);
+      expect([code, JSON.parse(stdout).output.reasons]).toEqual([
+        1,
+        ["The review did not pass: Nobody asked for row 6999"],
+      ]);
     });
   });
 }

@@ -14,9 +14,8 @@ const edits = {
   docs: { "NOTES.md": "Sums add.\n" },
   ...plan.edits,
 };
-const work = plan.parallel
-  ? parallel(node("fix", "luna", "execute"), node("docs", "luna", "execute"))
-  : node("fix", "luna", "execute");
+const fix = node("fix", "luna", "execute", { paths: plan.paths });
+const work = plan.parallel ? parallel(fix, node("docs", "luna", "execute")) : fix;
 const program = plan.review === false ? work : sequence(work, node("review", "terra", "review", { inputs: ["fix"] }));
 
 /** Leaves a process in a session of its own, as a careless agent would, and goes on chattering. */
@@ -29,6 +28,14 @@ async function hang(request) {
   }
 }
 
+/** The proof's review fails only if its prompt shows it the text `plan.objection.to`. */
+function answerOf({ node: name }, prompt) {
+  const { to, finding } = plan.objection ?? {};
+  return name === "proof" && to && prompt.includes(to)
+    ? { verdict: "fail", findings: [finding] }
+    : plan.answers?.[name];
+}
+
 async function generate(request) {
   const meta = request.task.meta.trellis;
   if (plan.hang === meta.node) await hang(request);
@@ -39,7 +46,7 @@ async function generate(request) {
     writeFileSync(join(await request.workspace(), path), text);
   if (meta.phase === "continuation" && plan.blockedUntil && !request.prompt.includes(plan.blockedUntil))
     return { output: blocked() };
-  const output = meta.phase === "initial" ? delegate(program) : complete(meta, plan.answers?.[meta.node]);
+  const output = meta.phase === "initial" ? delegate(program) : complete(meta, answerOf(meta, request.prompt));
   return { output, usage: { inputTokens: 1000, outputTokens: 200, usd: 0.05 } };
 }
 

@@ -53,7 +53,14 @@ describe("after kill -9", () => {
       checks: [{ command: "npm test" }],
     });
     const review = "trellis/g0/review:worker";
-    expect(ids(repo)).toEqual(["trellis:author-0", "trellis/g0/fix:worker", review, review, "trellis:author-1"]);
+    expect(ids(repo)).toEqual([
+      "trellis:author-0",
+      "trellis/g0/fix:worker",
+      review,
+      review,
+      "trellis:author-1",
+      "trellis/proof:review-1",
+    ]);
   });
 
   it("cancel ends what was left and writes the branch", async () => {

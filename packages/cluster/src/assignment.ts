@@ -1,9 +1,7 @@
 import { mkdir } from "node:fs/promises";
 import {
   type DriveOptions,
-  hasCode,
   type Journal,
-  messageOf,
   Projection,
   type RunError,
   type RunResult,
@@ -12,19 +10,19 @@ import {
   readRun,
   resumeWorkflow,
   type StoreOptions,
-  stateDirFor,
   type Workflow,
-  workspaceOptionsOf,
 } from "@espalier/trellis-runtime";
-import { openPostgresJournal, type Ticket } from "@espalier/trellis-runtime/postgres";
+import { hasCode, messageOf, stateDirFor, workspaceOptionsOf } from "@espalier/trellis-runtime/internal";
+import { type JobDelivery, openPostgresJournal } from "@espalier/trellis-runtime/postgres";
+import { totalTokens } from "@espalier/trellis-runtime/projection";
 import { openWorkspace } from "@espalier/workspace";
-import type { Instructions, Order } from "./queue.js";
+import type { Instructions, JobData } from "./queue.js";
 import { instructionsFor, whyGiveUp } from "./takeover.js";
 
 /** One delivery of a run to a worker. It is plain JSON, so that it can go to a child process. */
-export interface Assignment extends Ticket, Order {}
+export interface Assignment extends JobDelivery, JobData {}
 
-export interface Ending {
+export interface AssignmentResult {
   /** `interrupted` gives the run back to the queue. `stale` means that it was no longer this worker's to take. */
   status: RunResult["status"] | "stale";
   error?: RunError;
@@ -32,7 +30,7 @@ export interface Ending {
   spent?: { tokens: number; usd: number };
 }
 
-export interface Loaded extends Omit<DriveOptions, keyof StoreOptions | "signal" | "interrupt" | "budget"> {
+export interface LoadedWorkflow extends Omit<DriveOptions, keyof StoreOptions | "signal" | "interrupt" | "budget"> {
   workflow: Workflow;
 }
 
@@ -41,16 +39,16 @@ export interface AssignmentOptions extends Omit<StoreOptions, "journal"> {
   /** Hands the run back. */
   interrupt?: AbortSignal;
   /** Gives the run's workflow, and options such as `sandbox`. `dir` is its folder, as of the commit that was sent. */
-  load(place: { run: RunView; dir: string }): Loaded | Promise<Loaded>;
+  load(place: { run: RunView; dir: string }): LoadedWorkflow | Promise<LoadedWorkflow>;
 }
 
 /** Journals an end to a run that this owner has not worked on, and so touches neither its files nor its branch. */
 export async function endInPlace(
   { journal, runId, writer }: { journal: Journal; runId: string; writer: RunWriter },
-  ending: Pick<RunResult, "status" | "error">,
+  result: Pick<RunResult, "status" | "error">,
 ): Promise<void> {
   const { spend, branch, files } = (await readRun(journal, runId)).run;
-  const ended = { type: "run.ended", ...ending, output: null, spend, branch, files } as const;
+  const ended = { type: "run.ended", ...result, output: null, spend, branch, files } as const;
   await writer.append(Object.assign({ idle: true }, ended));
 }
 
@@ -81,26 +79,26 @@ async function resumeFromRemote(
  * Takes the run from whoever had it, and runs it in this process until it stops. A run that cannot start here ends as
  * failed, with the cause. It rejects when the database or the run is lost, by when its agents have been stopped.
  */
-export async function driveAssignment(assignment: Assignment, options: AssignmentOptions): Promise<Ending> {
+export async function driveAssignment(assignment: Assignment, options: AssignmentOptions): Promise<AssignmentResult> {
   const journal = await openPostgresJournal(options);
   let writer: RunWriter | undefined;
 
-  async function fail(owner: RunWriter, error: RunError): Promise<Ending> {
+  async function fail(owner: RunWriter, error: RunError): Promise<AssignmentResult> {
     await endInPlace({ journal, runId: assignment.runId, writer: owner }, { status: "failed", error });
     return { status: "failed", error };
   }
 
-  async function drive(owner: RunWriter): Promise<Ending> {
+  async function execute(owner: RunWriter): Promise<AssignmentResult> {
     const events = await journal.read(assignment.runId);
     const since = events.slice(assignment.after);
-    const hopeless = whyGiveUp(since, assignment.delivery);
-    if (hopeless) return fail(owner, { code: "crash", message: `${hopeless} Read the workers' logs, then resume it.` });
+    const reason = whyGiveUp(since, assignment.delivery);
+    if (reason) return fail(owner, { code: "crash", message: `${reason} Read the workers' logs, then resume it.` });
     const { run } = new Projection(events).report();
     try {
       const instructions = instructionsFor(assignment, since);
       const { status, error } = await resumeFromRemote({ run, journal, writer: owner }, options, instructions);
       const [before, after] = [run.spend, (await journal.get(run.runId))?.spend ?? run.spend];
-      const tokens = after.inputTokens + after.outputTokens - before.inputTokens - before.outputTokens;
+      const tokens = totalTokens(after) - totalTokens(before);
       return { status, error, spent: { tokens, usd: after.usd - before.usd } };
     } catch (error) {
       if (hasCode(error, "journal_unusable", "ownership_lost")) throw error;
@@ -111,7 +109,7 @@ export async function driveAssignment(assignment: Assignment, options: Assignmen
 
   try {
     writer = await journal.takeOver(assignment);
-    return writer ? await drive(writer) : { status: "stale" };
+    return writer ? await execute(writer) : { status: "stale" };
   } finally {
     await writer?.release();
     await journal.close();

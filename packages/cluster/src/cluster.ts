@@ -3,17 +3,15 @@ import {
   cancelRun,
   type DetachOptions,
   EspalierError,
-  environmentShape,
-  packRun,
-  parseOrRefuse,
   type RunEvent,
   type StoreOptions,
   type Workflow,
 } from "@espalier/trellis-runtime";
+import { environmentShape, packRun, parseOrRefuse } from "@espalier/trellis-runtime/internal";
 import { openPostgresJournal, type PostgresJournal } from "@espalier/trellis-runtime/postgres";
 import { type ZodType, z } from "zod";
 import { endInPlace } from "./assignment.js";
-import { type Instructions, jobOptions, type Order, openQueue, queueName } from "./queue.js";
+import { type Instructions, type JobData, jobOptions, openQueue, queueName } from "./queue.js";
 
 export interface Cluster {
   /** For reading and steering its runs, as with `readRun`, `followRun` and `cancelRun`. */
@@ -45,11 +43,11 @@ export async function openCluster({ url }: { url: string }): Promise<Cluster> {
     throw error;
   });
 
-  function enqueue(order: Order, events?: readonly RunEvent[]): Promise<void> {
+  function enqueue(data: JobData, events?: readonly RunEvent[]): Promise<void> {
     const id = randomUUID();
-    return journal.assign({ runId: order.runId, job: id, events }, (query) => {
+    return journal.assign({ runId: data.runId, job: id, events }, (query) => {
       const executeSql = async (text: string, values?: unknown[]) => ({ rows: await query(text, values) });
-      return boss.send(queueName, order, { ...jobOptions, id, db: { executeSql } });
+      return boss.send(queueName, data, { ...jobOptions, id, db: { executeSql } });
     });
   }
 

@@ -1,5 +1,5 @@
 import { metrics } from "@opentelemetry/api";
-import type { Ending } from "./assignment.js";
+import type { AssignmentResult } from "./assignment.js";
 
 export interface Readings {
   slots: number;
@@ -10,8 +10,8 @@ export interface Readings {
 
 export interface Recorder {
   taken(delivery: number): void;
-  /** Without an ending, the delivery was lost. */
-  ended(ending: Ending | undefined, seconds: number): void;
+  /** Without a result, the delivery was lost. */
+  ended(result: AssignmentResult | undefined, seconds: number): void;
 }
 
 /** A worker's instruments, on OpenTelemetry's global meter provider. */
@@ -35,10 +35,10 @@ export function recordMetrics({ slots, active, queued }: Readings): Recorder {
   });
   return {
     taken: (delivery) => taken.add(1, { takeover: delivery > 1 }),
-    ended(ending, seconds) {
-      duration.record(seconds, { status: ending?.status ?? "lost" });
-      tokens.add(ending?.spent?.tokens ?? 0);
-      usd.add(ending?.spent?.usd ?? 0);
+    ended(result, seconds) {
+      duration.record(seconds, { status: result?.status ?? "lost" });
+      tokens.add(result?.spent?.tokens ?? 0);
+      usd.add(result?.spent?.usd ?? 0);
     },
   };
 }

@@ -1,4 +1,5 @@
-import { EspalierError, messageOf, type ResumeOptions } from "@espalier/trellis-runtime";
+import { EspalierError, type ResumeOptions } from "@espalier/trellis-runtime";
+import { messageOf } from "@espalier/trellis-runtime/internal";
 import type { PgBoss } from "pg-boss";
 
 export const queueName = "runs";
@@ -6,8 +7,8 @@ export const queueName = "runs";
 /** The person's words for one resume. */
 export type Instructions = Pick<ResumeOptions, "acceptChanges" | "unknownEffects" | "budget">;
 
-/** A job's data, which is stored. */
-export interface Order extends Instructions {
+/** What the queue stores with a job, which is one request that workers run a run until it stops. */
+export interface JobData extends Instructions {
   runId: string;
   /** The run's latest event when the job was made. */
   after: number;

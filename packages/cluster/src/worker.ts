@@ -1,17 +1,18 @@
 import { hostname } from "node:os";
 import { setTimeout as sleep } from "node:timers/promises";
-import { EspalierError, messageOf, parseOrRefuse, remoteName } from "@espalier/trellis-runtime";
+import { EspalierError } from "@espalier/trellis-runtime";
+import { messageOf, parseOrRefuse, remoteName } from "@espalier/trellis-runtime/internal";
 import { openPostgresJournal } from "@espalier/trellis-runtime/postgres";
 import { fetchRemote, findCheckout } from "@espalier/workspace";
 import type { Job } from "pg-boss";
 import { z } from "zod";
-import type { Assignment, Ending } from "./assignment.js";
+import type { Assignment, AssignmentResult } from "./assignment.js";
 import { recordMetrics } from "./metrics.js";
-import { type Order, openQueue, queueName } from "./queue.js";
+import { type JobData, openQueue, queueName } from "./queue.js";
 
 export type WorkerEvent =
   | { type: "run.taken"; assignment: Assignment }
-  | ({ type: "run.left"; assignment: Assignment } & Ending)
+  | ({ type: "run.left"; assignment: Assignment } & AssignmentResult)
   /** The run goes back to the queue. */
   | { type: "run.lost"; assignment: Assignment; message: string }
   /** With the database or the remote. The worker keeps trying. */
@@ -28,7 +29,7 @@ export interface WorkerOptions {
   /** Shown beside its runs. Default: the host's name and the process id. */
   name?: string;
   /** Calls `driveAssignment`, here or in a child process. When `interrupt` fires, it must stop the run and settle. */
-  drive(assignment: Assignment, interrupt: AbortSignal): Promise<Ending>;
+  drive(assignment: Assignment, interrupt: AbortSignal): Promise<AssignmentResult>;
   onEvent?(event: WorkerEvent): void;
 }
 
@@ -83,27 +84,27 @@ export async function startWorker(options: WorkerOptions): Promise<Worker> {
   const metrics = recordMetrics({ slots: runs, active: () => active, queued });
 
   /** pg-boss delivers the job again if this rejects. */
-  async function hold({ id, data, retryCount, signal }: Job<Order>): Promise<void> {
+  async function runJob({ id, data, retryCount, signal }: Job<JobData>): Promise<void> {
     const assignment: Assignment = { ...data, job: id, delivery: retryCount + 1, worker: name };
     const began = performance.now();
-    let ending: Ending | undefined;
+    let result: AssignmentResult | undefined;
     active++;
     metrics.taken(assignment.delivery);
     onEvent?.({ type: "run.taken", assignment });
     try {
-      ending = await drive(assignment, AbortSignal.any([signal, handBack.signal]));
-      onEvent?.({ type: "run.left", assignment, ...ending });
+      result = await drive(assignment, AbortSignal.any([signal, handBack.signal]));
+      onEvent?.({ type: "run.left", assignment, ...result });
     } catch (error) {
       onEvent?.({ type: "run.lost", assignment, message: messageOf(error) });
     }
     active--;
-    metrics.ended(ending, (performance.now() - began) / 1000);
+    metrics.ended(result, (performance.now() - began) / 1000);
     // The queue stores this error, so it holds nothing of the run's.
-    if (!ending || ending.status === "interrupted") throw new Error("The run is not over.");
+    if (!result || result.status === "interrupted") throw new Error("The run is not over.");
   }
 
   const polling = { localConcurrency: runs, pollingIntervalSeconds: 0.5, heartbeatRefreshSeconds: 2 };
-  await boss.work<Order>(queueName, polling, ([job]) => hold(job as Job<Order>));
+  await boss.work<JobData>(queueName, polling, ([job]) => runJob(job as Job<JobData>));
   return {
     name,
     isReady: async () => !draining && (await queued()) !== undefined,

@@ -2,8 +2,8 @@ export { type Case, type CaseInput, readCases } from "./cases/read.js";
 export { type Difference, withDefaults } from "./experiment/arms.js";
 export { type ArmProps, defineExperiment, type Experiment, type SharedProps } from "./experiment/define.js";
 export type { ExperimentEvent, ExperimentOptions } from "./experiment/options.js";
-export { experimentOfTrial, isExperimentRun } from "./experiment/record.js";
 export { runExperiment } from "./experiment/run.js";
+export { experimentOfTrial, isExperimentRun } from "./experiment/run-names.js";
 export { runTrial, type TrialInput, type TrialRequest, type TrialRunner, trialWorkflow } from "./experiment/trial.js";
 export type { Comparison, Measure } from "./report/comparisons.js";
 export { type CsvTable, csvTables, groupingToCsv, reportToCsv } from "./report/csv.js";
@@ -27,10 +27,9 @@ export {
   type Scorer,
   type ScorerContext,
   type ScorerOptions,
-  type Verdict,
+  type ScorerResult,
 } from "./scoring/scorer.js";
 export { groupingToHtml, reportToHtml } from "./view/html.js";
-export type { ViewNode } from "./view/nodes.js";
 export { groupingView, reportView } from "./view/page.js";
 export { reportStyle } from "./view/style.js";
 export { groupingTable, type Layout, layOut, successText, type Table } from "./view/tables.js";

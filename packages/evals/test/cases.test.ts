@@ -60,6 +60,7 @@ it.each([
   ["a.jsonl", '{"id":1,"prompt":"a"}\n\n{"id":"1","prompt":"b"}', /a\.jsonl:1 and a\.jsonl:3 both have the id "1"/],
   ["a.csv", "prompt,commit\na,b", /"commit" is no field.*meta\.commit/],
   ["a.csv", "prompt,checks\na,npm\u00a0test", /no-break space/],
+  ["a.jsonl", '{"prompt":"a","checks":{"report":"*.xml"}}', /checks.*run: expected some text/s],
   ["a.csv", "id,task\n1,a", /no row names a "prompt" column/],
   ["a.csv", 'id,prompt\n1,"two\nlines"\n2,Fix a, then b', /line 4 do not match.*quote a cell/],
   ["a.csv", 'id,prompt\n1,Say "hi"', /double the "/],
@@ -75,4 +76,11 @@ it.each([
   ["a.xlsx", "", /must end in one of/],
 ])("refuses %s with %j, and names the cause", async (name, content, message) => {
   await expect(read(name, content)).rejects.toThrow(message);
+});
+
+it.each([
+  ["a.yaml", "- prompt: Go\n  checks: { run: make check, report: out/*.xml }"],
+  ["a.csv", 'prompt,checks\nGo,"[{""run"": ""make check"", ""report"": ""out/*.xml""}]"'],
+])("reads a check with its report from %s", async (name, text) => {
+  expect((await read(name, text))[0].checks).toEqual([{ run: "make check", report: "out/*.xml" }]);
 });

@@ -5,7 +5,7 @@ import { bench, casesNamed, cast } from "./harness.js";
 
 it("keeps names as text in CSV and HTML, and says plainly what the data show", async () => {
   const { run, journal } = await bench();
-  const ids = ["=cmd|' /C calc'!A0", "a;=1+1", "@SUM(1)", "</table><script>alert(1)</script>"];
+  const ids = ["=cmd|' /C calc'!A0", "a;=1+1", "@SUM(1)", '"></table><script>alert(1)</script>'];
   const scorers = [{ name: "+length", score: ({ run }) => (run.input.arm === "baseline" ? 5 : 3) }];
   const arms = { baseline: {}, "=same": {}, learn: { memory: { bank: "-b", retain: "on-complete" } } };
   const { id } = await run({ agents: cast().agents, arms, scorers, cases: casesNamed(...ids) });
@@ -22,7 +22,10 @@ it("keeps names as text in CSV and HTML, and says plainly what the data show", a
   expect(parse(files[0], { columns: true })).toHaveLength(12);
 
   const html = reportToHtml(report);
-  expect(html).not.toMatch(/<script|https?:| src=/);
+  // Markup within a quoted attribute is text, so each tag is looked at without the values of its attributes.
+  const tags = html.match(/<\w(?:"[^"]*"|[^">])*>/g).map((tag) => tag.replace(/"[^"]*"/g, ""));
+  expect(tags.filter((tag) => /^<script| src=/.test(tag))).toEqual([]);
+  expect(html).not.toMatch(/https?:/);
   const places = new Set(Array.from(html.matchAll(/ id="(.*?)"/g), ([, place]) => place));
   const links = Array.from(html.matchAll(/ href="#(.*?)"/g), ([, place]) => place);
   expect(links).toEqual(expect.arrayContaining(report.trials.map(({ runId }) => runId)));

@@ -164,6 +164,10 @@ describe("before anything is spent or stored, it refuses", () => {
     [{ arms: { baseline: {}, b: { model: "x" } } }, /arms\.b: cannot set model\. It may set: agents, memory/],
     [{ arms: { baseline: {}, b: { checks: [] } } }, /cannot set checks/],
     [
+      { arms: { b: { require: "demonstrated" } }, cases: [{ prompt: "a", checks: "true" }, { prompt: "b" }] },
+      /arm "b" is not valid.*only a check can demonstrate/s,
+    ],
+    [
       { arms: { baseline: {}, b: { agents: { luna: "haiku" } } } },
       /arm "b" is not valid.*agents\.luna: expected an agent/s,
     ],

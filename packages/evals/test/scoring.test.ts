@@ -24,7 +24,7 @@ describeWith("sandbox")("hidden tests", () => {
     const scorers = [commandScorer({ name: "hidden", command: "sh tests/check.sh", hidden: "secret" })];
     const arms = { learn: { memory: { bank: "shop", retain: "on-complete" } } };
     const report = await run(
-      { agents, scorers, arms, cases: casesNamed("a", "b", "c"), maxConcurrency: 1 },
+      { agents, scorers, arms, cases: casesNamed("a", "b", "c"), maxConcurrency: 1, trellis: { checks: ["ls -R"] } },
       { sandbox: true, keepBanks: true },
     );
     const successes = Object.fromEntries(report.trials.map((trial) => [trial.case, [trial.outcome, trial.success]]));
@@ -33,8 +33,9 @@ describeWith("sandbox")("hidden tests", () => {
     expect(new Set(seen)).toEqual(new Set([".git", ".gitignore", "a.txt"]));
     const learned = await memoryStore.list({ bank: (await memoryStore.banks())[0] });
     expect(learned.length).toBeGreaterThan(0);
+    expect(agent.calls.filter(({ task }) => task.meta.trellis.phase === "review")).toHaveLength(3);
     const reachable = [agent.calls.map(({ prompt }) => prompt), learned, git("log", "--all", "-p")];
-    expect(JSON.stringify(reachable)).not.toMatch(/xylophone|check\.sh|hidden/);
+    expect(JSON.stringify(reachable)).not.toMatch(/xylophone|check\.sh|secret\//);
   });
 });
 
@@ -54,6 +55,37 @@ it("lays hidden files over what an agent left in their place, and follows no lin
     scorers: [commandScorer({ name: "hidden", command: "sh top.sh", hidden: "secret" })],
   });
   expect([report.trials[0].scores, readdirSync(elsewhere)]).toEqual([{ hidden: 0 }, []]);
+});
+
+it("names the hidden tests that fail, and gives no pass to code that ends their process early", async () => {
+  const { run, cwd } = await bench();
+  const tests = `const { test } = require("node:test");
+test("the word is right", () => require("node:assert").equal(require("./word.cjs"), "right"));
+for (let n = 0; n < 200; n++) test("filler " + n, () => {});`;
+  writeFiles(cwd, { "secret/word.test.cjs": tests });
+  const code = { right: 'module.exports = "right"', wrong: 'module.exports = "wrong"', early: "process.exit(0)" };
+  const { agents } = cast(
+    editing((dir, request) => writeFile(join(dir, "word.cjs"), code[goalOf(request).split(" ").at(-1)])),
+  );
+  const scorers = [commandScorer({ name: "hidden", command: "node --test", hidden: "secret" })];
+  const { trials } = await run({ agents, scorers, cases: casesNamed(...Object.keys(code)) });
+  expect(Object.fromEntries(trials.map((trial) => [trial.case, trial.details[0]]))).toMatchObject({
+    right: { value: 1 },
+    wrong: { value: 0, detail: expect.stringMatching(/^Failed: .*the word is right\n/) },
+    early: { value: 0, detail: expect.stringMatching(/^Ended before its tests had finished: .*word\.test\.cjs/) },
+  });
+});
+
+it("sets a scorer's worktree up as a trial's, and gives no score if that fails", async () => {
+  const { run, options } = await bench();
+  const scorers = [commandScorer({ name: "ready", command: "test -f secret && grep -qx a a.txt" })];
+  const { trials } = await run({ agents: cast().agents, scorers }, { setup: "touch secret; echo spoiled > a.txt" });
+  expect(trials[0].scores).toEqual({ ready: 1 });
+  const { cwd, stateDir, journal } = options;
+  const broken = { cwd, stateDir, journal, scorers, sandbox: false, setup: "echo No network; false" };
+  expect(await scoreRun(trials[0].runId, broken)).toMatchObject([
+    { value: null, detail: "The setup command failed: No network" },
+  ]);
 });
 
 it("gives a missing score for every way in which a scorer can fail, and the run stays a success", async () => {

@@ -9,7 +9,7 @@ export {
   noteOf,
   Recalled,
 } from "./learning/digest.js";
-export { redact } from "./learning/redact.js";
+export { Redactor, redact, redactionMark } from "./learning/redact.js";
 export { type MemoryConfig, type MemoryPolicy, type ResolvedPolicy, resolvePolicy } from "./policy.js";
 export { stopWords } from "./ranking/word-lists.js";
 export { type RecallOptions, type Recollection, recallBlock } from "./recall.js";

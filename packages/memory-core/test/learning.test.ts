@@ -1,4 +1,12 @@
-import { digestOf, learningFrom, loadTokenizer, Recalled, redact, resolvePolicy } from "@espalier/memory-core";
+import {
+  digestOf,
+  learningFrom,
+  loadTokenizer,
+  Recalled,
+  Redactor,
+  redact,
+  resolvePolicy,
+} from "@espalier/memory-core";
 import { describe, expect, it } from "vitest";
 import { seeded } from "../../../test-support/random.js";
 import { buildBlock } from "../src/block.js";
@@ -25,10 +33,56 @@ describe("redact", () => {
 
   it.each([
     "The token: expired ones are refused.",
+    "The index pk_orders_2024_customer_id is read by hf_load_tokenizer_cached.",
+    "CACHE_KEY=user_id AUTH_MODE=production KEY_DIR=/etc/keys MAX_TOKENS=100000",
+    "Order 123e4567-e89b-12d3-a456-426614174000 uses sk-learn-classifier-2024-notes.",
     "Set API_KEY=$SHOP_KEY, or apiKey: process.env.KEY.",
     "Commit 4cb0dd1f3e6a77b0c2d94e1f5a6b7c8d9e0f1a2b fixed the task-runner-configuration-loader.",
     "Use Bearer authentication on http://localhost:3000/users/@me with npm_config_update_notifier.",
   ])("leaves %j", (text) => expect(redact(text)).toBe(text));
+});
+
+describe("a redactor", () => {
+  const known = ["n0t/a+", 'sh"ape ', "at-all?7"].join("");
+  const redactor = new Redactor();
+  redactor.add([known]);
+  const base64 = (text) => Buffer.from(text).toString("base64");
+
+  it.each([
+    [known, "[redacted]"],
+    [JSON.stringify({ known }), '{"known":"[redacted]"}'],
+    [`?p=${encodeURIComponent(known)}&q=1`, "?p=[redacted]&q=1"],
+    [base64(known), "[redacted]"],
+    [`got '${known.slice(0, 15)}'... 6 more`, "got '[redacted]'... 6 more"],
+    [`"one\\nghp_${filler}"`, '"one\\n[redacted]"'],
+    [`\x1b[31mghp_${filler}\x1b[0m`, "\x1b[31m[redacted]\x1b[0m"],
+    [`aws_secret_access_key = ${filler}/x+Y`, "aws_secret_access_key = [redacted]"],
+  ])("cleans %j", (text, clean) => {
+    expect(redactor.replace(text)).toBe(clean);
+    expect(redactor.replace(clean)).toBe(clean);
+  });
+
+  it.each(["a:", "ab:", "abc:"])("finds a known value in the base64 of a login that starts with %s", (user) => {
+    expect(redactor.replace(base64(`${user}${known}\n`))).toMatch(/^.{0,7}\[redacted\].{0,5}$/);
+  });
+
+  it.each(["ghp_", "token=", "eyJ", "Bearer "])("copes with millions of characters after %s", (start) => {
+    expect(redactor.replace(`${start}${"a1B2".repeat(4e6)} end`).endsWith(" end")).toBe(true);
+  });
+
+  it("removes a private key from a diff, and none of the code after it", () => {
+    const begin = ["-----BEGIN", "PRIVATE KEY-----"].join(" ");
+    const key = `${begin}\n+${filler}\n+${filler}\n+Ab==\n+${begin.replace("BEGIN", "END")}`;
+    expect(redactor.replace(`+${key}\n+run();`)).toBe("+[redacted]\n+run();");
+    expect(redactor.replace(`+// ${begin}\n+run();`)).toBe(`+// ${begin}\n+run();`);
+  });
+
+  it.each([
+    'const token = { type: "identifier", password: "hunter22" };',
+    "secret = base64UrlEncodeBytes32(random)",
+    "postgres://postgres:postgres@localhost/shop",
+    '"://x:"+run(12345678)+"@"',
+  ])("leaves the code %j", (text) => expect(redactor.replace(text)).toBe(text));
 });
 
 describe("a digest", () => {

@@ -11,6 +11,11 @@ export interface Usage {
   usd?: number;
 }
 
+/** Input, cached input and output together, which is how budgets and reports count tokens. */
+export function totalTokens(usage: Usage | undefined): number {
+  return usage ? usage.inputTokens + (usage.cachedInputTokens ?? 0) + usage.outputTokens : 0;
+}
+
 /** The most that one call may spend. An absent field is no limit. */
 export interface CallBudget {
   /** Input, cached input and output together. */
@@ -105,6 +110,8 @@ export interface Agent {
   priced?: boolean;
   /** False when it reports no usage at all. Default: true. */
   metered?: boolean;
+  /** The settings that it was given, by name, such as `{ apiKey }`. A run removes the secrets among them from all text. */
+  credentials?(): Record<string, string | undefined>;
   /** What holds for its calls under this setting. It does no I/O. */
   enforcement?(options: { sandbox: SandboxSetting }): Enforcement;
   /** Rejects, with the cause and the fix, when no call could work here. It runs before a run spends and is free. */

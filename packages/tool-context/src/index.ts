@@ -10,5 +10,6 @@ export type {
   Tool,
   Usage,
 } from "./agent.js";
+export { totalTokens } from "./agent.js";
 export { AgentError, type AgentErrorKind, type AgentErrorOptions } from "./agent-error.js";
 export { defineTool, type ToolContext, type ToolDefinition, type ToolOptions } from "./define-tool.js";

@@ -7,7 +7,7 @@ const upTo = (max: number, fallback: number) => z.int().min(1).max(max).default(
 export const limitsSchema = z.strictObject({
   /** Sol and Fable turns across the whole tree, repairs and critical work included. */
   maxTotalAuthorTurns: upTo(256, 32),
-  /** Rounds of one author, its first included. */
+  /** Generations of one author, its first included. */
   maxAuthorGenerations: upTo(12, 4),
   /** Levels of authors, the root included. */
   maxAuthorDepth: upTo(8, 4),

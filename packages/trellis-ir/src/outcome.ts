@@ -1,5 +1,6 @@
 import type { Blocked, Complete, Role, Work } from "./protocol.js";
 
+/** The runtime's own codes, or the code of an agent's failure, such as `prompt_too_long`. */
 export type FailureCode =
   | "crash"
   | "timeout"
@@ -9,7 +10,8 @@ export type FailureCode =
   | "merge_conflict"
   | "fuel_exhausted"
   | "budget_exhausted"
-  | "cancelled";
+  | "cancelled"
+  | (string & {});
 
 /** One file of a diff that the runtime measured. */
 export interface MeasuredFile {
@@ -30,11 +32,13 @@ export interface MeasuredChange {
   files: MeasuredFile[];
   /** The submodules and nested repositories that it edits. Such a change cannot be merged. */
   nestedRepositories?: string[];
+  /** The files that held content from `source`, a secret file. They are not saved, and the change cannot be merged. */
+  secrets?: { path: string; source: string }[];
   /** Whether it is part of its author's head. */
   merged: boolean;
 }
 
-/** How an assignment ended. Beside `status`, `code`, `agent` and `change`, the fields are the agent's own words. */
+/** How an assignment ended. Beside `status`, `code`, `agent`, `change` and `leftOut`, the fields are the agent's own words. */
 export interface Settlement
   extends Partial<Omit<Complete, "tag" | "summary">>,
     Partial<Omit<Blocked, "tag" | "summary">> {
@@ -45,6 +49,8 @@ export interface Settlement
   /** The id of the agent that answered. */
   agent?: string;
   change?: MeasuredChange;
+  /** Files that the agent wrote and that no change holds, such as ignored ones. */
+  leftOut?: string[];
 }
 
 export interface NodeOutcome extends Settlement {
@@ -63,4 +69,8 @@ export interface CheckResult {
   exitCode: number | null;
   /** The end of what it printed. */
   output: string;
+  /** Absent when the check names no tests. */
+  tests?: { passed: number; failed: number; skipped: number };
+  /** The first of the tests that failed. */
+  failures?: readonly { name: string; message: string }[];
 }

@@ -61,6 +61,8 @@ export interface Subworkflow {
   tag: "subworkflow";
   rationale: string;
   root: Node;
+  /** The root's: if every node completes and the proof holds, the work ends without another turn. */
+  final?: boolean;
 }
 
 export interface Complete<Result = unknown> {

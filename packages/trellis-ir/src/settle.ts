@@ -51,9 +51,17 @@ export interface Grant extends Pick<Assignment, "paths" | "critical"> {
   protectedPaths?: readonly string[];
 }
 
+/** Which files of a change held secrets, and from where. It never shows a secret's value. */
+export function describeSecrets({ secrets = [] }: Pick<MeasuredChange, "secrets">): string | undefined {
+  if (secrets.length === 0) return undefined;
+  const sources = listPaths([...new Set(secrets.map(({ source }) => source))]);
+  const paths = listPaths(secrets.map(({ path }) => path));
+  return `It put secret content from ${sources} into ${paths}, which was not saved. Read a secret when the code runs, and use made-up values in examples and tests.`;
+}
+
 /** How a measured diff exceeds its grant, or undefined if it does not. */
 export function findBreach(
-  change: Pick<MeasuredChange, "files" | "nestedRepositories">,
+  change: Pick<MeasuredChange, "files" | "nestedRepositories" | "secrets">,
   grant: Grant,
 ): string | undefined {
   const { files, nestedRepositories = [] } = change;
@@ -71,6 +79,7 @@ export function findBreach(
   const lines = files.reduce((sum, file) => sum + file.added + file.removed, 0);
   const binaries = where((file) => limit && file.binary);
   const breaches = [
+    describeSecrets(change),
     outside && `It changed ${outside}, outside ${listPaths(paths ?? [])}.`,
     forbidden && `It changed ${forbidden}, which the user has protected.`,
     nestedRepositories.length > 0 &&

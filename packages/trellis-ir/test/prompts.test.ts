@@ -28,6 +28,8 @@ describe("a first author prompt", () => {
     rules: rules({ criticalExecutionPolicy }),
     packet,
     checked: true,
+    reviewed: true,
+    mayEnd: true,
   });
 
   it("fits 8 KB with its schema", () => expect(bytes(prompt, schemaText(true))).toBeLessThanOrEqual(8000));

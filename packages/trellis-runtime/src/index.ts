@@ -1,4 +1,5 @@
 export type { MemoryConfig, MemoryPolicy, MemoryStore } from "@espalier/memory-core";
+export type { Check, Proof, Review } from "@espalier/proof";
 export {
   type Agent,
   AgentError,
@@ -10,7 +11,7 @@ export {
   type Usage,
 } from "@espalier/tool-context";
 export type { Clock } from "./engine/clock.js";
-export { EspalierError, type EspalierErrorCode, hasCode, messageOf } from "./errors.js";
+export { EspalierError, type EspalierErrorCode } from "./errors.js";
 export type {
   Budget,
   Failure,
@@ -22,7 +23,28 @@ export type {
   TaskDescriptor,
 } from "./journal/events.js";
 export { type FollowOptions, followRun } from "./journal/follow.js";
-export { type Journal, parcelOf, type RunSummary, type RunWriter, type Undelivered } from "./journal/journal.js";
+export type { Journal, RunSummary, RunWriter, Undelivered } from "./journal/journal.js";
+export type { Phase, TrellisMeta } from "./journal/meta.js";
+export type { CheckRound, Outcome, ProveOutcome, TestChange, TrellisOutcome } from "./journal/outputs.js";
+export type { Approval as ApprovalView, Decision, Message, Question } from "./journal/steering.js";
+export { answerQuestion, cancelRun, decideApproval } from "./run/control.js";
+export { forkWorkflow } from "./run/fork.js";
+export type {
+  CodeOptions,
+  DetachOptions,
+  DriveOptions,
+  ForkOptions,
+  ResumeOptions,
+  RunOptions,
+  RunResult,
+  StoreOptions,
+} from "./run/options.js";
+export { type RecheckOptions, type RecheckTerms, recheckRun, recheckWorkflow } from "./run/recheck.js";
+export { resumeWorkflow } from "./run/resume.js";
+export { runWorkflow } from "./run/run.js";
+export type { AgentChain } from "./schemas.js";
+export type { TrellisProps } from "./strategies/trellis/settings.js";
+export type { ProofOptions } from "./verify/terms.js";
 export {
   type AttemptView,
   Projection,
@@ -31,46 +53,9 @@ export {
   readRun,
   spendOf,
   type TaskView,
-} from "./journal/projection.js";
-export { addressOf, deliverMemories } from "./memory/courier.js";
-export { openDefaultMemoryStore } from "./memory/default-store.js";
-export { secretsInEnvironment } from "./memory/run-memory.js";
-export { parseOrRefuse } from "./parse.js";
-export { answerQuestion, cancelRun, decideApproval } from "./run/control.js";
-export { packRun, pinCode, replaceCode } from "./run/detach.js";
-export { forkWorkflow } from "./run/fork.js";
+} from "./view/projection.js";
+export { defineWorkflow, extractGraph, type Graph, type Workflow, type WorkflowContext } from "./workflow/define.js";
 export {
-  type CodeOptions,
-  type DetachOptions,
-  type DriveOptions,
-  environmentShape,
-  type ForkOptions,
-  type ResumeOptions,
-  type RunOptions,
-  type RunResult,
-  type StoreOptions,
-  sandboxSetting,
-} from "./run/options.js";
-export { folderOf, remoteName, workspaceOptionsOf } from "./run/place.js";
-export { resumeWorkflow } from "./run/resume.js";
-export { newRunId, runWorkflow } from "./run/run.js";
-export { openJournal } from "./run/store.js";
-export { databaseUrl, journalPath, memoryPath, projectRoot, stateDirFor, stateRoot } from "./state-dir.js";
-export type { Approval as ApprovalView, Decision, Message, Question } from "./steering/record.js";
-export type { CheckRound } from "./trellis/checks.js";
-export type { Phase, TrellisMeta } from "./trellis/meta.js";
-export { checksSchema, type TrellisProps, trellisAgentsSchema } from "./trellis/settings.js";
-export { type TestChange, type TrellisOutcome, trellisOutcome } from "./trellis/verdict.js";
-export {
-  defineWorkflow,
-  extractGraph,
-  type Graph,
-  isWorkflow,
-  type Workflow,
-  type WorkflowContext,
-} from "./workflow/define.js";
-export {
-  type AgentChain,
   Approval,
   type ApprovalProps,
   Branch,
@@ -86,6 +71,8 @@ export {
   type MemoryTrellisProps,
   Parallel,
   type ParallelProps,
+  Prove,
+  type ProveProps,
   type RunScope,
   type Scope,
   Sequence,
@@ -95,3 +82,4 @@ export {
   Trellis,
 } from "./workflow/elements.js";
 export type { GraphNode } from "./workflow/graph.js";
+export { proveOutcome, trellisOutcome } from "./workflow/outcome-schemas.js";

@@ -1,6 +1,6 @@
 import { excessOf, maxReplySize } from "@espalier/trellis-ir";
 import { type ZodType, z } from "zod";
-import { EspalierError, type EspalierErrorCode } from "./errors.js";
+import { EspalierError, type EspalierErrorCode, messageOf } from "./errors.js";
 
 /** Parses what a caller gave. The error lists every problem, each with its place. */
 export function parseOrRefuse<Schema extends ZodType>(
@@ -8,7 +8,14 @@ export function parseOrRefuse<Schema extends ZodType>(
   value: unknown,
   { what, code }: { what: string; code: EspalierErrorCode },
 ): z.output<Schema> {
-  const parsed = schema.safeParse(value);
+  let parsed: z.ZodSafeParseResult<z.output<Schema>>;
+  try {
+    parsed = schema.safeParse(value);
+  } catch (cause) {
+    throw new EspalierError(code, `${what} could not be checked, because its schema threw: ${messageOf(cause)}`, {
+      cause,
+    });
+  }
   if (parsed.success) return parsed.data;
   const problems = parsed.error.issues.map((issue) => {
     const place = issue.path.length > 0 ? `${z.core.toDotPath(issue.path)}: ` : "";

@@ -1,22 +1,56 @@
 // What it takes to read a run from its events. Nothing here does I/O, so it also loads in a browser.
 
-import type { NodeOutcome, Reading } from "@espalier/trellis-ir";
-import type { TaskView } from "./journal/projection.js";
-import type { CheckRound } from "./trellis/checks.js";
-import type { Phase } from "./trellis/meta.js";
-import type { TrellisOutcome } from "./trellis/verdict.js";
-
-export { chargeFor } from "./budget/grant.js";
+export { summarizeCheck } from "@espalier/proof/verdict";
+export { totalTokens } from "@espalier/tool-context";
+export { chargeFor } from "./engine/budget/grant.js";
 export { keyOf } from "./journal/events.js";
-export { Projection, spendOf } from "./journal/projection.js";
-
-/** The runtime's own tasks have outputs of known types, and trusted metadata says which task is which. */
-function outputIn<Output>(phase: Phase): (task: TaskView) => Output | undefined {
-  return ({ descriptor: { meta }, output }) =>
-    meta.trellis?.phase === phase && !meta.trellis.merge && output ? (output as Output) : undefined;
-}
-
-export const readingOf = outputIn<Reading>("validation");
-export const settlementOf = outputIn<NodeOutcome>("settlement");
-export const checkRoundOf = outputIn<CheckRound>("check");
-export const finalOutcomeOf = outputIn<TrellisOutcome>("final");
+export type { CheckRound, StoredOutcome } from "./journal/outputs.js";
+export { briefSpend, compact, cost, count, dollars, duration, whole } from "./view/format.js";
+export { branchNotes, unsavedNotes, warningsIn } from "./view/left-out.js";
+export {
+  checkRoundOf,
+  finalOutcomeOf,
+  isAuthorTurn,
+  readingOf,
+  recordedProofOf,
+  reviewAnswerOf,
+  settlementOf,
+  typeOf,
+} from "./view/outputs.js";
+export { Projection, spendOf, timeOf } from "./view/projection.js";
+export { approvalWords, proofMeaning, summarizeReview, type TestList, testListsOf } from "./view/proof.js";
+export { crashedCalls, isDecided, whyResumeCannotHelp } from "./view/resuming.js";
+export {
+  openApprovals,
+  openQuestions,
+  resultRange,
+  savedRanges,
+  type UnmergedChange,
+  unmergedChanges,
+} from "./view/standing.js";
+export {
+  checkTone,
+  outcomeStatus,
+  proofStatus,
+  rejectionWords,
+  reviewStatus,
+  roundWords,
+  type Status,
+  type Tone,
+  testCounts,
+} from "./view/status.js";
+export type {
+  CheckStep,
+  NodeView,
+  OutcomeStep,
+  PlainStep,
+  ProgramView,
+  ProofStep,
+  ReviewStep,
+  RunTree,
+  StepView,
+  TurnStep,
+  VerdictStep,
+} from "./view/steps.js";
+export { nodesIn, treeOf } from "./view/tree.js";
+export { visibleName } from "./view/visible.js";

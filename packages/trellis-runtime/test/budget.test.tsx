@@ -43,7 +43,7 @@ describe("a run's budget", () => {
     const first = await run(fanOut(agent, 10), { maxConcurrency: 10, budget: { usd: 1 } });
     expect(first).toMatchObject({ status: "failed", error: { code: "budget_exhausted" } });
     expect(succeeded(first)).toBeGreaterThanOrEqual(2);
-    await first.resume();
+    expect(await first.resume()).toMatchObject({ unchanged: true, events: first.events });
     expect(agent.bill.usd).toBeLessThanOrEqual(most + 1e-9);
     expect((await first.resume({ budget: { usd: 5 } })).status).toBe("succeeded");
     expect(agent.bill.usd).toBeLessThanOrEqual(4.2 + 1e-9);

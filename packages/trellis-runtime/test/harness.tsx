@@ -1,4 +1,5 @@
-import { defineWorkflow, journalPath, readRun, resumeWorkflow, runWorkflow, Trellis } from "@espalier/trellis-runtime";
+import { defineWorkflow, readRun, resumeWorkflow, runWorkflow, Trellis } from "@espalier/trellis-runtime";
+import { journalPath } from "@espalier/trellis-runtime/internal";
 import { openSqliteJournal } from "@espalier/trellis-runtime/sqlite";
 import { project, scratch, writeFiles } from "../../../test-support/project.js";
 import { complete } from "../../../test-support/replies.mjs";

@@ -3,7 +3,6 @@ import { Task } from "@espalier/trellis-runtime";
 import { describe, expect, it } from "vitest";
 import { z } from "zod";
 import { complete, delegate, node, sequence } from "../../../test-support/replies.mjs";
-import { executedFiles } from "../src/trellis/check-scripts.js";
 import { editing, run, trellis } from "./harness.js";
 
 const huge = "x".repeat(2 ** 28);
@@ -111,17 +110,4 @@ describe("what is too large to store", () => {
     const endless = await trellis(script, { checks: checks.slice(1), options: { timeoutMs: 1500 } });
     expect(endless.tasks[0].output.checks[0].output).toMatch(/y\n+Ended after 1.5 seconds\.$/);
   });
-});
-
-it.each([
-  ["run.sh", "# It's slow\nsh check.sh\n# That's all"],
-  ["run.sh", "cat <<END\nit's\nEND\nsh \\\n  check.sh\necho 'done'"],
-  ["run.sh", 'OUT="$(sh check.sh)"'],
-  ["run.sh", "OUT=`sh check.sh`"],
-  ["run.sh", ". check.sh"],
-  ["Makefile", "test:\n\techo a\n\n# Now\nifdef CI\n\tsh check.sh\nendif"],
-  ["Makefile", "test: one \\\n  two\none:\ntwo:: ; sh check.sh"],
-])("finds the script that a check runs by way of %s: %j", async (path, text) => {
-  const sources = { paths: [path], read: async () => text };
-  expect([...(await executedFiles(["make test", "sh run.sh"], sources))]).toContain("check.sh");
 });

@@ -7,10 +7,10 @@ import {
   Loop,
   Memory,
   MemoryTrellis,
-  memoryPath,
   Parallel,
   Task,
 } from "@espalier/trellis-runtime";
+import { memoryPath } from "@espalier/trellis-runtime/internal";
 import { scriptedAgent } from "@espalier/trellis-runtime/testing";
 import { describe, expect, it, onTestFinished, vi } from "vitest";
 import { z } from "zod";

@@ -3,15 +3,8 @@
 import { appendFileSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { openSqliteMemoryStore } from "@espalier/memory-core/sqlite";
-import {
-  AgentError,
-  defineWorkflow,
-  journalPath,
-  Memory,
-  resumeWorkflow,
-  runWorkflow,
-  Task,
-} from "@espalier/trellis-runtime";
+import { AgentError, defineWorkflow, Memory, resumeWorkflow, runWorkflow, Task } from "@espalier/trellis-runtime";
+import { journalPath } from "@espalier/trellis-runtime/internal";
 import { openSqliteJournal } from "@espalier/trellis-runtime/sqlite";
 import { scriptedAgent } from "@espalier/trellis-runtime/testing";
 import { describe, expect, it, onTestFinished } from "vitest";

@@ -1,17 +1,19 @@
 import {
   AgentError,
   defineWorkflow,
-  journalPath,
+  Loop,
   Parallel,
   resumeWorkflow,
   runWorkflow,
   Task,
 } from "@espalier/trellis-runtime";
+import { journalPath } from "@espalier/trellis-runtime/internal";
+import { treeOf, whyResumeCannotHelp } from "@espalier/trellis-runtime/projection";
 import { openSqliteJournal } from "@espalier/trellis-runtime/sqlite";
 import { describe, expect, it, vi } from "vitest";
 import { fix, project, scratch } from "../../../test-support/project.js";
-import { complete, delegate, node, parallel, sequence } from "../../../test-support/replies.mjs";
-import { editing, inspect, trellis } from "./harness.js";
+import { blocked, delegate, node, parallel, sequence } from "../../../test-support/replies.mjs";
+import { cast, editing, inspect, trellis } from "./harness.js";
 
 /** A journal whose owner dies at its nth write: that write and all later ones are lost. */
 async function dyingJournal(stateDir, nth) {
@@ -48,7 +50,8 @@ it("after a crash at any write, a Trellis repeats no finished task and reaches t
     expect(before.run.status).toBe("interrupted");
 
     const resumed = await trellis(script, { repo, checks, resuming: "one" });
-    expect(resumed.output, `write ${nth}`).toEqual(undisturbed.output);
+    const proof = { ...undisturbed.output.proof, commit: resumed.run.head };
+    expect(resumed.output, `write ${nth}`).toEqual({ ...undisturbed.output, proof });
     expect(tree(repo, "one")).toBe(tree(undisturbed.repo, undisturbed.runId));
     const finished = before.tasks.filter((task) => task.status === "succeeded").map((task) => task.id);
     const started = resumed.events.slice(before.events.length).filter((event) => event.type === "task.started");
@@ -130,6 +133,19 @@ describe("a plain workflow", () => {
     expect((await resumeWorkflow(workflow({ by }), where)).output).toBe("first: After first: One");
   });
 
+  it("writes nothing while a loop has no iteration left, and goes on once it has", async () => {
+    const { where } = setUp();
+    const looping = (maxIterations) =>
+      defineWorkflow({ name: "test" }, () => (
+        <Loop maxIterations={maxIterations} until={({ iteration }) => iteration === 2}>
+          <Task id="a" run={() => 1} />
+        </Loop>
+      ));
+    const first = await runWorkflow(looping(1), where);
+    expect(await resumeWorkflow(looping(1), where)).toEqual({ ...first, unchanged: true });
+    expect((await resumeWorkflow(looping(5), where)).status).toBe("succeeded");
+  });
+
   it("refuses a run id that is taken or unknown", async () => {
     const { where, workflow } = setUp();
     await runWorkflow(workflow(), where);
@@ -144,11 +160,61 @@ describe("a Trellis", () => {
   const work = delegate(node("fix", "luna", "execute"));
   const raise = (kind, more) => () => Promise.reject(new AgentError({ kind, message: "No", ...more }));
 
-  it("goes on from a root turn that crashed, and keeps a worker's failure that the root has seen", async () => {
-    const run = await trellis({ root: [work, raise("fatal")], fix: raise("fatal") });
+  const crash = raise("fatal", { code: "command_failed" });
+  /** The root plans its nth program in its nth generation, and after the last says that the work is done. */
+  const planning = (...programs) => Array(20).fill(({ meta }) => programs[meta.generation]);
+  const nodesCalled = (run) => run.calls.map(({ meta }) => meta.node);
+
+  it("goes on from a root turn that crashed", async () => {
+    const run = await trellis({ root: [work, raise("fatal")], fix: editing(fix) });
     expect(run.output).toMatchObject({ status: "runtime_failed", code: "crash" });
     expect((await run.resume()).output).toMatchObject({ status: "complete", fuel: { spent: 2 } });
-    expect(run.calls.map(({ meta }) => meta.node)).toEqual(["root", "fix", "root", "root"]);
+    expect(nodesCalled(run)).toEqual(["root", "fix", "root", "root"]);
+  });
+
+  it("makes a crashed call again, with what rested on it and on the same fuel, and keeps its sibling", async () => {
+    const program = parallel(
+      sequence(node("fix", "luna", "execute"), node("after", "terra", "research")),
+      node("beside", "terra", "research"),
+    );
+    const run = await trellis({ root: planning(delegate(program)), fix: [crash, crash, editing(fix)] });
+    expect((await run.resume()).output).toMatchObject({ status: "unproven", fuel: run.output.fuel });
+    expect((await run.resume()).output).toMatchObject({ status: "complete", fuel: { spent: 2 }, unmerged: [] });
+    expect(["fix", "after", "beside"].map((name) => run.callsOf(name).length)).toEqual([3, 1, 1]);
+    expect(run.callsOf("root").filter(({ meta }) => meta.phase === "initial")).toHaveLength(1);
+    expect(run.callsOf("root").at(-1).prompt).not.toContain("command_failed");
+  });
+
+  it("makes the crashed call of a nested author's node again", async () => {
+    const plans = { root: planning(delegate(node("lead", "fable", "plan"))), lead: planning(work) };
+    const run = await trellis({ ...plans, fix: [crash, editing(fix)] });
+    expect([run.status, (await run.resume()).status]).toEqual(["failed", "succeeded"]);
+  });
+
+  it("gives a crashed call to the agent that has replaced its own, once that is accepted", async () => {
+    const run = await trellis({ root: planning(work), fix: crash });
+    const agents = { ...run.agents, luna: cast({ fix: editing(fix) }, { luna: "other" }).agents.luna };
+    await expect(run.resume({ agents })).rejects.toThrow(/luna was luna and is now other.*1 crashed call/s);
+    expect((await run.resume({ agents }, { acceptChanges: true })).status).toBe("succeeded");
+  });
+
+  it("keeps a crash that its author has seen while the run is only paused", async () => {
+    const run = await trellis({ root: [work, raise("quota")], fix: [crash, editing(fix)] });
+    expect([run.status, (await run.resume()).status]).toEqual(["paused", "failed"]);
+    expect(run.callsOf("fix")).toHaveLength(1);
+  });
+
+  const again = delegate(node("again", "terra", "execute"));
+  it.each([
+    ["a later node made up for the crash", { root: [work, again], fix: crash, again: editing(fix) }, /recheck.*fork/s],
+    ["the call failed for the work itself", { root: work, fix: raise("fatal", { code: "prompt_too_long" }) }, /fork/],
+    ["the root is blocked", { root: blocked() }, /espalier answer \S+ q1/],
+  ])("writes nothing, and names what can help, when %s", async (_, script, advice) => {
+    const run = await trellis(script, { checks: ["false"] });
+    const calls = run.calls.length;
+    expect(await run.resume()).toMatchObject({ status: "failed", output: run.output, unchanged: true });
+    expect([run.calls.length, (await inspect(run.repo, run.runId)).events]).toEqual([calls, run.events]);
+    expect(whyResumeCannotHelp(run.run, treeOf(run))).toMatch(advice);
   });
 
   it("pauses on an exhausted quota, of which the author never hears", async () => {
@@ -160,7 +226,7 @@ describe("a Trellis", () => {
 
   it("names a changed role, check or limit", async () => {
     const run = await trellis({ root: work, fix: raise("quota") }, { checks: ["true"] });
-    const luna = { id: "other", generate: async ({ task }) => ({ output: complete(task.meta.trellis) }) };
+    const { luna } = cast({ fix: editing(fix) }, { luna: "other" }).agents;
     const agents = { ...run.agents, luna };
     await expect(run.resume({ agents })).rejects.toThrow(/luna was luna and is now other/);
     await expect(run.resume({ checks: ["false"] })).rejects.toThrow(/different checks/);

@@ -1,4 +1,5 @@
-import { journalPath, Parallel, Sequence, Task } from "@espalier/trellis-runtime";
+import { Parallel, Sequence, Task } from "@espalier/trellis-runtime";
+import { journalPath } from "@espalier/trellis-runtime/internal";
 import { openSqliteJournal } from "@espalier/trellis-runtime/sqlite";
 import { describe, expect, it, vi } from "vitest";
 import { scratch } from "../../../test-support/project.js";

@@ -7,16 +7,83 @@ vi.mock("../../workspace/src/process/tags.js", async (original) => ({
   endTaggedProcesses: async () => 0,
 }));
 
+const proofs = { git: true, proofs: true };
+const allCrashes = { perRun: Number.POSITIVE_INFINITY };
+const inProofs = { ...allCrashes, only: /./ };
+
 /** A long run goes through these in turn, with a new seed each time. */
 const kinds = {
-  "all crashes in one run": [{}, { perRun: Number.POSITIVE_INFINITY }],
-  "git, all crashes in one run": [{ git: true }, { perRun: Number.POSITIVE_INFINITY }],
+  "all crashes in one run": [{}, allCrashes],
+  "git, all crashes in one run": [{ git: true }, allCrashes],
+  "proofs, all crashes in one run": [proofs, allCrashes],
+  "crashes in proofs": [proofs, inProofs],
+  "a tight budget, crashes in proofs": [{ ...proofs, tight: true }, inProofs],
   "eight crashes a run": [{}, { perRun: 8 }],
   "a tight budget, eight crashes a run": [{ tight: true }, { perRun: 8 }],
   "one crash a run": [{}, { perRun: 1 }],
   "git, eight crashes a run": [{ git: true }, { perRun: 8 }],
+  "proofs, eight crashes a run": [proofs, { perRun: 8 }],
 };
-const check = (kind, seed, more) => simulate({ seed, ...kinds[kind][0] }, { ...kinds[kind][1], ...more });
+const check = (kind, seed, { odds, ...more } = {}) =>
+  simulate({ seed, odds, ...kinds[kind][0] }, { ...kinds[kind][1], ...more });
+
+/** In the sample, a proof crashes just before and just after each result. The odds lead each workflow to other parts of it. */
+const atResults = (odds) => {
+  const short = { secondProof: 0, laterEdit: 0, smallProgram: 1, flakyCheck: 0, noReview: 0, breaksTest: 0 };
+  return { only: /task\.finished/, odds: { ...short, addsTest: 0, editsTest: 0, mendsOldFailure: 0, ...odds } };
+};
+const twoReviews = {
+  isTrellis: 1,
+  oldFailure: 1,
+  report: 1,
+  final: 1,
+  reviewFails: 0.6,
+  reviewCrashes: 0,
+  reviewNode: 0.4,
+  reviewNodeFails: 1,
+};
+const failedNode = { isTrellis: 1, oldFailure: 0, final: 1, reviewNode: 1, reviewNodeFails: 1 };
+const mishaps = {
+  isTrellis: 0,
+  laterEdit: 1,
+  oldFailure: 0,
+  flakyCheck: 1,
+  reviewIsCostly: 1,
+  reviewCrashes: 1,
+  reviewGarbles: 1,
+  reviewFails: 0,
+};
+const newTests = {
+  isTrellis: 0,
+  secondProof: 1,
+  oldFailure: 1,
+  report: 0,
+  noReview: 1,
+  addsTest: 0.5,
+  mendsOldFailure: 1,
+};
+const undone = { isTrellis: 0, laterEdit: 1, oldFailure: 0, breaksTest: 0.5, reviewFails: 0, reviewCrashes: 0 };
+
+const sample = [
+  ["git, all crashes in one run", 302, { perRun: 40, every: 100 }],
+  ["all crashes in one run", 107],
+  ["a tight budget, eight crashes a run", 101, { every: 8 }],
+  ["one crash a run", 122, { every: 7 }],
+  ["crashes in proofs", 4, atResults(twoReviews)],
+  ["crashes in proofs", 7, atResults(failedNode)],
+  ["a tight budget, crashes in proofs", 3, atResults(mishaps)],
+  ["crashes in proofs", 3, atResults(newTests)],
+  ["crashes in proofs", 28, atResults(undone)],
+];
+
+/** The sample must reach all of these, or it shows too little. */
+const wanted = [
+  "nested_author merge_conflict loop budget_exhausted question.answered approval.decided tool.finished memory.queued",
+  "baseline baseline_reused baseline_rerun result result_rerun original_tests new_tests new_tests_rerun",
+  "review_pass review_fail review_invalid_return review_crash review_budget_exhausted second_review failed_review_node",
+  "final_program review_off allowed_failure flaky trellis_complete prove_complete",
+  "final_checks_result final_checks_complete final_checks_unproven",
+].flatMap((line) => line.split(" "));
 
 const { CRASHES, SEED = "0", KIND } = process.env;
 
@@ -35,22 +102,11 @@ if (CRASHES) {
   });
 } else {
   it("crashes before and after each write of random workflows change nothing", { timeout: 600_000 }, async () => {
-    const sample = [
-      ["git, all crashes in one run", 302],
-      ["all crashes in one run", 107],
-      ["a tight budget, eight crashes a run", 101, { every: 8 }],
-      ["one crash a run", 122, { every: 7 }],
-    ];
     const met = new Set();
     for (const [kind, seed, more] of sample) {
       const { features } = await check(kind, seed, more);
       for (const feature of features) met.add(feature);
     }
-    // The sample must reach all of these, or it shows too little.
-    const wanted =
-      "nested_author merge_conflict loop budget_exhausted question.answered approval.decided tool.finished memory.queued".split(
-        " ",
-      );
     expect(wanted.filter((feature) => !met.has(feature))).toEqual([]);
   });
 }

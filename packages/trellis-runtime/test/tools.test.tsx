@@ -1,7 +1,10 @@
 import { AgentError, defineTool, Task } from "@espalier/trellis-runtime";
+import { journalPath } from "@espalier/trellis-runtime/internal";
+import { openSqliteJournal } from "@espalier/trellis-runtime/sqlite";
 import { scriptedAgent } from "@espalier/trellis-runtime/testing";
-import { describe, expect, it } from "vitest";
+import { describe, expect, it, onTestFinished } from "vitest";
 import { z } from "zod";
+import { scratch } from "../../../test-support/project.js";
 import { run, untilAborted } from "./harness.js";
 
 const blip = () => new AgentError({ kind: "transient", message: "Busy", retryAfterMs: 0 });
@@ -63,6 +66,8 @@ it("shows the model bad arguments and thrown errors, and keeps the key of a call
 });
 
 describe("a side effect that is not idempotent", () => {
+  const withoutEffectKey = (event) =>
+    event.error?.idempotencyKey ? { ...event, error: { ...event.error, idempotencyKey: undefined } } : event;
   const sending = () => scriptedAgent(async ({ tools }) => String(await tools.send.execute({ to: "a" })));
 
   it("has its intent in the journal before it acts, and a retry gets its result without a repeat", async () => {
@@ -97,7 +102,15 @@ describe("a side effect that is not idempotent", () => {
     expect(sent.map(({ key }) => key)).toEqual(Array(times).fill(sent[0].key));
   });
 
-  it("takes a person's word only for the call that they were asked about", async () => {
+  it.each([
+    ["has that call's key", (event) => event],
+    ["names only the task, as in an older journal", withoutEffectKey],
+  ])("takes a person's word only for the call that they were asked about, when the pause %s", async (_, asRead) => {
+    const stateDir = scratch();
+    const journal = await openSqliteJournal({ path: journalPath(stateDir) });
+    onTestFinished(() => journal.close());
+    const read = journal.read.bind(journal);
+    journal.read = async (...args) => (await read(...args)).map(asRead);
     const stop = new AbortController();
     const { sent, tool } = mailer({}, (context, count) =>
       count > 2 ? "sent" : Promise.all([untilAborted(context), count === 2 && stop.abort()]),
@@ -105,7 +118,7 @@ describe("a side effect that is not idempotent", () => {
     const both = scriptedAgent(({ tools }) =>
       Promise.all(["a", "b"].map((to) => tools.send.execute({ to }))).then(String),
     );
-    const first = await run(task(both, tool), { interrupt: stop.signal });
+    const first = await run(task(both, tool), { stateDir, journal, interrupt: stop.signal });
     const asked = async (unknownEffects) => {
       const { error } = await first.resume({ unknownEffects });
       return sent.filter(({ key }) => error.message.includes(key)).map(({ to }) => to);

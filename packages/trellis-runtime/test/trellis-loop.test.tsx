@@ -56,6 +56,8 @@ describe("the loop", () => {
       "settlement sub 1 0",
       "continuation root 0 1",
       "validation root 0 1",
+      "review proof 1 1",
+      "check root 0 1",
       "final root 0 1",
     ]);
     for (const meta of metas) {

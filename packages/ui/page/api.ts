@@ -1,11 +1,15 @@
 // Every address is relative, and so carries the token in the page's own path.
 
 import { useCallback, useEffect, useState } from "react";
+import { distrustServer, requireOwnServer } from "./own-server.js";
 
 async function request<Reply>(path: string, init: RequestInit): Promise<Reply> {
-  const response = await fetch(`api/${path}`, init).catch(() => {
-    throw new Error('The server does not answer. Is "espalier ui" still running?');
-  });
+  const response = await requireOwnServer()
+    .then(() => fetch(`api/${path}`, init))
+    .catch(() => {
+      distrustServer();
+      throw new Error('The server does not answer. Is "espalier ui" still running?');
+    });
   if (response.ok) return response.json();
   const isJson = response.headers.get("Content-Type")?.includes("json");
   throw new Error(isJson ? (await response.json()).error : await response.text());

@@ -1,10 +1,12 @@
 import type { RunReport, StoredEvent } from "@espalier/trellis-runtime";
-import { Projection } from "@espalier/trellis-runtime/projection";
+import { Projection, type RunTree, treeOf } from "@espalier/trellis-runtime/projection";
 import { useEffect, useState } from "react";
 import type { Standing } from "../src/wire.js";
 import { runPath } from "./api.js";
+import { distrustServer, requireOwnServer } from "./own-server.js";
 
 export interface RunState extends RunReport {
+  tree: RunTree;
   events: readonly StoredEvent[];
   undelivered: readonly string[];
 }
@@ -23,8 +25,11 @@ function watch(runId: string, show: (live: LiveRun) => void): () => void {
   let state: RunState | undefined;
   let source: EventSource | undefined;
   let timer: number | undefined;
+  /** Counts the disconnections, so that a connection which was still being made is dropped. */
+  let closed = 0;
 
   function disconnect(): void {
+    closed++;
     source?.close();
     clearTimeout(timer);
   }
@@ -33,6 +38,21 @@ function watch(runId: string, show: (live: LiveRun) => void): () => void {
     disconnect();
     // A browser allows few connections to one server, so a hidden tab gives up its own.
     if (document.hidden && state) return;
+    const began = closed;
+    requireOwnServer().then(
+      () => began === closed && listen(),
+      () => began === closed && retry(),
+    );
+  }
+
+  function retry(): void {
+    disconnect();
+    distrustServer();
+    show({ state, link: "lost" });
+    timer = window.setTimeout(connect, retryMs);
+  }
+
+  function listen(): void {
     source = new EventSource(`api/${runPath(runId, "events")}?after=${events.at(-1)?.seq ?? 0}`);
     source.addEventListener("events", ({ data }) => {
       for (const event of JSON.parse(data) as StoredEvent[]) {
@@ -43,7 +63,8 @@ function watch(runId: string, show: (live: LiveRun) => void): () => void {
     source.addEventListener("standing", ({ data }) => {
       const { undelivered, ...summary } = JSON.parse(data) as Standing;
       projection.reconcile(summary);
-      state = { ...projection.report(), events: [...events], undelivered };
+      const report = projection.report();
+      state = { ...report, tree: treeOf(report), events: [...events], undelivered };
       show({ state, link: "open" });
       if (document.hidden) disconnect();
     });
@@ -51,11 +72,7 @@ function watch(runId: string, show: (live: LiveRun) => void): () => void {
       disconnect();
       show({ link: "missing" });
     });
-    source.addEventListener("error", () => {
-      disconnect();
-      show({ state, link: "lost" });
-      timer = window.setTimeout(connect, retryMs);
-    });
+    source.addEventListener("error", retry);
   }
 
   connect();

@@ -1,8 +1,9 @@
 import type { Primer, StoredMemory } from "@espalier/memory-core";
+import { count } from "@espalier/trellis-runtime/projection";
 import { type ReactNode, useState } from "react";
 import type { Banks, MemoryList } from "../src/wire.js";
 import { post, useGet } from "./api.js";
-import { counted, dateTime, joined } from "./model/format.js";
+import { dateTime, joined } from "./model/format.js";
 import { Confirm, Empty, Field, Problem } from "./parts.js";
 import { go, hrefOf, type Route } from "./route.js";
 
@@ -59,8 +60,8 @@ function Bank({ bank, q, by }: { bank: string; q: string; by: string }): ReactNo
     <>
       <p className="muted" role="status">
         {joined(
-          counted(data.total, "memory", "memories"),
-          data.primers.length > 0 && counted(data.primers.length, "primer"),
+          count(data.total, "memory", "memories"),
+          data.primers.length > 0 && count(data.primers.length, "primer"),
         )}
       </p>
       <ul className="stack">

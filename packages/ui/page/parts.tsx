@@ -1,7 +1,6 @@
+import { compact, type Status, type Tone } from "@espalier/trellis-runtime/projection";
 import { type ReactNode, useEffect, useId, useRef, useState } from "react";
 import { type Action, useAction } from "./api.js";
-import { compact } from "./model/format.js";
-import type { Status, Tone } from "./model/step.js";
 
 const strokes: Record<Tone, string> = {
   good: "M5 8.2l2.2 2.2L11 6",

@@ -1,7 +1,8 @@
+import { dollars } from "@espalier/trellis-runtime/projection";
 import { type ReactNode, useState } from "react";
 import type { RunList } from "../src/wire.js";
 import { useGet } from "./api.js";
-import { dateTime, joined, usd } from "./model/format.js";
+import { dateTime, joined } from "./model/format.js";
 import { runTones } from "./model/step.js";
 import { Empty, Mark, Problem } from "./parts.js";
 import { hrefOf } from "./route.js";
@@ -39,7 +40,7 @@ export function Runs({ selected }: { selected?: string }): ReactNode {
               <Mark tone={runTones[status]} />
               <span className="clip">{title}</span>
               <small className="clip">
-                {joined(queued ? "queued" : status, dateTime(startedAt), spend && spend.usd > 0 && usd(spend.usd))}
+                {joined(queued ? "queued" : status, dateTime(startedAt), spend && spend.usd > 0 && dollars(spend.usd))}
               </small>
             </a>
           </li>

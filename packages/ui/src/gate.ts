@@ -1,4 +1,4 @@
-import { createHash, timingSafeEqual } from "node:crypto";
+import { createHash, createHmac, timingSafeEqual } from "node:crypto";
 
 export interface Caller {
   method: string;
@@ -30,6 +30,23 @@ export const protectiveHeaders: Record<string, string> = {
 
 const digest = (text: string): Buffer => createHash("sha256").update(text).digest();
 
+function isOwnHost(host: string | undefined, port: number): boolean {
+  return ["127.0.0.1", "localhost"].some((name) => new URL(`http://${name}:${port}`).host === host);
+}
+
+/**
+ * The answer to a page that asks this server to show that it knows the token, or undefined for any other request. It
+ * covers the host, so a program on another port cannot pass it on as its own.
+ */
+export function answerChallenge(
+  { method, target, host }: Caller,
+  { port, token }: { port: number; token: string },
+): Buffer | undefined {
+  const challenge = /^\/hello\?([\w-]{36})$/.exec(target)?.[1];
+  if (method !== "GET" || !challenge || !isOwnHost(host, port)) return undefined;
+  return createHmac("sha256", token).update(`${host} ${challenge}`).digest();
+}
+
 /**
  * Why a request may not pass, if it may not. The token travels in the path because a browser would hand a cookie to
  * every other port of this host as well.
@@ -38,9 +55,7 @@ export function turnAway(
   { method, target, host, origin }: Caller,
   { port, token }: { port: number; token: string },
 ): { status: 401 | 403; message: string } | undefined {
-  const ownHosts = ["127.0.0.1", "localhost"].map((name) => new URL(`http://${name}:${port}`).host);
-  if (host === undefined || !ownHosts.includes(host))
-    return { status: 403, message: "That is not this server's name." };
+  if (!isOwnHost(host, port)) return { status: 403, message: "That is not this server's name." };
   const reads = method === "GET" || method === "HEAD";
   if (origin === undefined ? !reads : origin !== `http://${host}`)
     return { status: 403, message: "Only this server's own page may ask that." };

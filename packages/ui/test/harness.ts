@@ -65,7 +65,8 @@ export function useBrowser() {
     const faults = [];
     page.on("pageerror", (error) => faults.push(error.message));
     page.on("console", (message) => /Content Security Policy/.test(message.text()) && faults.push(message.text()));
-    page.on("request", (request) => request.url().startsWith(url.split("#")[0]) || faults.push(request.url()));
+    const own = [url.split("#")[0], `${new URL(url).origin}/hello?`];
+    page.on("request", (request) => own.some((start) => request.url().startsWith(start)) || faults.push(request.url()));
     onTestFinished(async () => {
       await page.close();
       expect(faults).toEqual([]);

@@ -1,22 +1,22 @@
-import { Projection } from "@espalier/trellis-runtime/projection";
+import { Projection, treeOf } from "@espalier/trellis-runtime/projection";
 import { expect, it } from "vitest";
 import { workClock } from "../page/model/events.js";
 import { flowOf } from "../page/model/flow.js";
 import { layOut } from "../page/model/layout.js";
 import { trellisFacts } from "../page/model/pinned.js";
 
-const reportOf = (...events) => new Projection([{ type: "run.started", at: 0 }, ...events]).report();
+const treeFrom = (...events) => treeOf(new Projection([{ type: "run.started", at: 0 }, ...events]).report());
 const started = (id, at, meta = {}) => ({ type: "task.started", id, iteration: 0, attempt: 1, kind: "run", meta, at });
 const finished = (id, at) => ({ type: "task.finished", id, iteration: 0, status: "succeeded", at });
 
 it("leaves out a limit that the run does not hold, rather than showing a default", () => {
   const trellis = { phase: "initial", key: "trellis", limits: { maxAuthorDepth: 2 } };
-  const facts = trellisFacts(reportOf(started("first", 1, { trellis })));
+  const facts = trellisFacts(treeFrom(started("first", 1, { trellis })));
   expect(facts.filter(({ value }) => value !== undefined)).toMatchObject([{ label: "Depth", value: 2 }]);
 });
 
 it("puts plain tasks side by side only where they overlapped", () => {
-  const report = reportOf(
+  const tree = treeFrom(
     started("a", 1),
     finished("a", 2),
     started("b", 2),
@@ -25,7 +25,7 @@ it("puts plain tasks side by side only where they overlapped", () => {
     finished("c", 5),
     started("d", 5),
   );
-  expect(flowOf(report, new Map()).children).toMatchObject([
+  expect(flowOf(tree).children).toMatchObject([
     { name: "a" },
     { shape: "parallel", children: [{ name: "b" }, { name: "c" }] },
     { name: "d" },
@@ -51,6 +51,7 @@ it("gives a pause no room on the timeline", () => {
     { type: "run.ended", at: 110 },
     { type: "approval.decided", at: 500, idle: true },
     { type: "run.resumed", at: 900 },
+    { type: "task.finished", at: 2000, suspendedMs: 1000 },
   ]);
-  expect([105, 500, 905].map(clock)).toEqual([5, 10, 15]);
+  expect([105, 500, 905, 2000].map(clock)).toEqual([5, 10, 15, 110]);
 });

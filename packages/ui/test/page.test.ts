@@ -1,5 +1,7 @@
-import { expect, it } from "vitest";
+import { createServer } from "node:http";
+import { expect, it, onTestFinished } from "vitest";
 import { describeWith } from "../../../test-support/services.js";
+import { fixWithTest, shop, testFile } from "../../../test-support/shop.mjs";
 import {
   card,
   expectAccessible,
@@ -90,6 +92,38 @@ describeWith("chromium")("the page", () => {
     expect(ui.read("sum.js")).toContain("a + b");
   });
 
+  it("leads with the proof, and shows its checks and its review as steps", async () => {
+    const name = "<img src=x onerror=alert(1)> was red";
+    const files = {
+      ...shop,
+      "sum.test.js": null,
+      "test/old.test.js": testFile(`test("${name}", () => assert.fail("Old news"));`),
+    };
+    const plan = { hold: ["fix"], edits: fixWithTest, answers: { proof: { findings: ["The README could say so."] } } };
+    const ui = await serve({ plan, files, config: 'checks: ["node --test"]' });
+    const page = await open(ui.url);
+    await launch(page, "Count every item");
+    await shows(region(page, "Notice from the checks"), /must pass.*--allow-failing/);
+    ui.release("fix");
+    const outcome = region(page, "Final outcome");
+    await shows(outcome, /Proof: failed.*Still failing.*was red\s+.*Old news/s);
+    await shows(outcome, name);
+    expect(await page.locator("img[src=x]").count()).toBe(0);
+    await expectAccessible(page);
+
+    await ui.espalier("recheck", runIdOf(page), "--allow-failing", "--run-id", "again");
+    await page.goto(`${ui.url}#run=again`);
+    await shows(
+      outcome,
+      /Proof: demonstrated.*From red to green.*multiplies by count.*verdict pass.*README could say so/s,
+    );
+    await card(page, "with the new tests").dispatchEvent("click");
+    await shows(region(page, "Selected step"), /1 failed.*multiplies by count/s);
+    await card(page, "of the result").dispatchEvent("click");
+    await shows(region(page, "Selected step"), /^Review.*verdict pass.*README could say so/s);
+    await expectAccessible(page);
+  });
+
   it("outlives its server, and reconnects with no event lost or doubled", async () => {
     const ui = await serve({ plan: { hold: ["fix"] } });
     const page = await open(ui.url);
@@ -111,6 +145,27 @@ describeWith("chromium")("the page", () => {
       .map((line) => String(JSON.parse(line).seq));
     await expect.poll(() => page.locator(".event > :first-child").allInnerTexts(), patience).toEqual(stored);
     expect(await page.getByRole("main").innerText()).not.toContain("Reconnecting");
+  });
+
+  it("does not offer its token to another program that takes the server's port", async () => {
+    const ui = await serve();
+    const page = await open(ui.url);
+    await launch(page);
+    await hasStatus(page, "succeeded");
+    await ui.stop("SIGKILL");
+    await shows(page.getByRole("main"), "Reconnecting");
+    const { port, pathname } = new URL(ui.url);
+    const seen = [];
+    const stranger = createServer((request, response) => {
+      seen.push(JSON.stringify([request.url, request.headers]));
+      response.end("{}");
+    }).listen(Number(port), "127.0.0.1");
+    onTestFinished(() => {
+      stranger.close();
+      stranger.closeAllConnections();
+    });
+    await expect.poll(() => seen.length, patience).toBeGreaterThan(3);
+    expect(seen.join()).not.toContain(pathname.replaceAll("/", ""));
   });
 
   it("holds each plan for approval by keyboard, and never shows a rejected one as run", async () => {
@@ -165,10 +220,10 @@ describeWith("chromium")("the page", () => {
     await page.getByLabel("Tokens").fill("900000");
     await press(page, "Resume the run");
     await hasStatus(page, "succeeded");
-    await shows(region(page, "limits and spend"), "of 900K");
+    await shows(region(page, "limits and spend"), "of 900.0k");
 
     const original = runIdOf(page);
-    await page.locator(".card", { hasText: "terra" }).dispatchEvent("click");
+    await card(page, "terra · review").dispatchEvent("click");
     await press(page, "Fork here…");
     await page.getByLabel("A note").fill("--config=other.mjs");
     await press(page, "Start the fork");

@@ -8,6 +8,7 @@ export type WorkspaceErrorCode =
   | "git_failed"
   | "not_a_repository"
   | "unsupported_repository"
+  | "unresolved_conflict"
   | "invalid_argument"
   | "unknown_commit"
   | "lease_failed"
@@ -26,7 +27,7 @@ export type WorkspaceErrorCode =
 export class WorkspaceError extends Error {
   override readonly name = "WorkspaceError";
   readonly code: WorkspaceErrorCode;
-  /** The files at fault, for `apply_conflict`. */
+  /** The files at fault, for `apply_conflict` and `unresolved_conflict`. */
   readonly paths: readonly string[];
 
   constructor(code: WorkspaceErrorCode, message: string, options: { cause?: unknown; paths?: readonly string[] } = {}) {

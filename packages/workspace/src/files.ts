@@ -16,6 +16,15 @@ export function lstatIfPresent(path: Path): Stats | undefined {
   }
 }
 
+/** The names in a folder, in order. None if it cannot be read. */
+export function namesIn(folder: string): string[] {
+  try {
+    return readdirSync(folder).sort();
+  } catch {
+    return [];
+  }
+}
+
 /** Removes a file or folder, even one with read-only folders inside. It follows no symbolic link. */
 export async function removeTree(path: Path): Promise<void> {
   if (!lstatIfPresent(path)) return;
@@ -33,12 +42,17 @@ function unlockFolders(path: Buffer): void {
   for (const name of readdirSync(path, "buffer")) unlockFolders(Buffer.concat([path, Buffer.from("/"), name]));
 }
 
-/** The space that a file or folder takes on disk. It follows no link, and counts nothing that it cannot read. */
-export async function diskUsage(path: Path): Promise<number> {
+/**
+ * The space that a file or folder takes on disk. It follows no link, and counts nothing that it cannot read. Calls that
+ * share `counted` count a file with several names once.
+ */
+export async function diskUsage(path: Path, counted = new Set<number>()): Promise<number> {
   const stats = await lstat(path).catch(() => undefined);
+  if (stats?.isFile() && counted.has(stats.ino)) return 0;
+  if (stats?.isFile() && stats.nlink > 1) counted.add(stats.ino);
   const names = stats?.isDirectory() ? await readdir(path, "buffer").catch(() => []) : [];
   const inside = await Promise.all(
-    names.map((name) => diskUsage(Buffer.concat([Buffer.from(path), Buffer.from("/"), name]))),
+    names.map((name) => diskUsage(Buffer.concat([Buffer.from(path), Buffer.from("/"), name]), counted)),
   );
   return inside.reduce((sum, bytes) => sum + bytes, (stats?.blocks ?? 0) * 512);
 }

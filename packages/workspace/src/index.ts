@@ -1,8 +1,11 @@
 export { findCheckout } from "./checkout/checkout.js";
+export { compareHead, type HeadPosition } from "./checkout/head.js";
+export { checkoutsOf, createdAt, identify, type Repository, repositoryAt } from "./checkout/repository.js";
 export { WorkspaceError, type WorkspaceErrorCode } from "./errors.js";
 export { fullDiskNote } from "./files.js";
 export { type GitProbe, probeGit } from "./git/command.js";
 export { isWithin } from "./paths.js";
+export { afterAwake, awakeMs, withAwakeTimeout } from "./process/awake.js";
 export { findProgram } from "./process/find-program.js";
 export { LineSplitter } from "./process/output.js";
 export { runProcess } from "./process/run-process.js";
@@ -12,14 +15,24 @@ export { fetchRemote } from "./remote/remote.js";
 export { type PrivatePaths, privatePaths } from "./sandbox/private-paths.js";
 export { copyRegistrySettings } from "./sandbox/registry-settings.js";
 export { probeSandbox, runConfined } from "./sandbox/run-confined.js";
+export { makeScratch, scratchRoot } from "./sandbox/scratch.js";
 export { credentialPaths, withoutSecrets } from "./sandbox/secrets.js";
+export { stateRoot } from "./sandbox/state-folders.js";
+export { secretValuesOfProject } from "./secrets/project.js";
+export { secretValuesIn, secretValuesOf } from "./secrets/values.js";
+export { findOrigin, fitsRepository, type SavedWork, wasPublishedIn } from "./store/origin.js";
+export { type ChangeReader, readChanges } from "./store/reader.js";
 export type {
+  Attempt,
+  AttemptName,
+  CaptureOptions,
   Change,
   CommitLabel,
   ConfinedProcessOptions,
   Confinement,
   FileChange,
   Lease,
+  LeftOutFile,
   MergeResult,
   ProcessOptions,
   ProcessResult,
@@ -29,6 +42,7 @@ export type {
   SandboxProbe,
   Sharing,
   Snapshot,
+  Uncommitted,
   Workspace,
   WorkspaceOptions,
 } from "./types.js";

@@ -42,8 +42,22 @@ export function fromCaller(prefix: BytePath, path: string): BytePath | null {
   return parts.filter((part) => part !== "" && part !== ".").join("/");
 }
 
+/** A final `/` stays. */
 export function toCaller(prefix: BytePath, path: BytePath): string {
-  return toText(posix.relative(`/${prefix}`, `/${path}`)) || ".";
+  return (toText(posix.relative(`/${prefix}`, `/${path}`)) || ".") + (path.endsWith("/") ? "/" : "");
+}
+
+/** The most files of one folder that `inBrief` names. */
+export const MOST_NAMED = 3;
+
+/** A sorted list in which a folder, with a final `/`, stands for many files in it. No folder of `shared` does. */
+export function inBrief(files: readonly BytePath[], shared: ReadonlySet<BytePath>): BytePath[] {
+  const groups = new Map<BytePath, BytePath[]>();
+  for (const path of files) {
+    const outermost = ancestorsOf(path).find((folder) => !shared.has(folder)) ?? path;
+    if (!groups.get(outermost)?.push(path)) groups.set(outermost, [path]);
+  }
+  return [...groups].flatMap(([folder, inside]) => (inside.length > MOST_NAMED ? `${folder}/` : inside)).sort();
 }
 
 /** Escapes the characters that a glob or an ignore rule would interpret. */

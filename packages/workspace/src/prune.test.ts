@@ -56,6 +56,24 @@ describe("pruneStore", () => {
     expect(await live.capture(label)).toMatchObject({ base: commit, files: [{ path: "more" }] });
   });
 
+  it("keeps the work of a dead owner's attempt with its run, and finds that of an owner who seems alive", async () => {
+    const { root, stateDir, workspace, base, has, prune } = await setUp();
+    const attempt = { ...label, name: "task-1", base };
+    const other = await open(root, { stateDir });
+    const lease = await other.lease(base);
+    await lease.assign(attempt);
+    write(lease.root, { unsaved: "work" });
+    expect(await workspace.findAttempt(attempt)).toMatchObject({ base, files: [{ path: "unsaved" }] });
+    write(lease.root, { later: "work" });
+    await other.close();
+
+    await prune();
+    const { commit, files } = await workspace.findAttempt(attempt);
+    expect([existsSync(lease.root), files.length]).toEqual([false, 2]);
+    await prune({ dropRuns: [label.runId] });
+    expect([await workspace.findAttempt(attempt), has(commit)]).toEqual([null, false]);
+  });
+
   it("leaves an open workspace usable after a commit that it has read is gone", async () => {
     const { workspace, base, work, prune } = await setUp();
     const [old, kept] = [await work("old"), await work("kept")];

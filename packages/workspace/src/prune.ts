@@ -3,6 +3,7 @@ import { basename, dirname, join, resolve } from "node:path";
 import { findCheckout } from "./checkout/checkout.js";
 import { diskUsage, removeTree } from "./files.js";
 import { collectGarbage, garbageBytes } from "./store/collect.js";
+import { cachedFolders, removeCached } from "./store/history.js";
 import { FREE } from "./store/ownership.js";
 import { refsOf, Store } from "./store/store.js";
 import type { PruneOptions, PruneResult } from "./types.js";
@@ -17,6 +18,9 @@ function realLocation(path: string): Promise<string> {
 /** A checkout that is gone cannot say where its top was, so each folder above `cwd` is tried, nearest first. */
 async function findStore({ stateDir, cwd }: Pick<PruneOptions, "stateDir" | "cwd">): Promise<Store | undefined> {
   const state = await realLocation(resolve(stateDir));
+  // A link may have taken the place of a checkout that has moved.
+  const named = Store.existing(state, resolve(cwd));
+  if (named) return named;
   const top = await findCheckout(cwd);
   for (let root = await realLocation(resolve(cwd)); ; root = dirname(root)) {
     const store = Store.existing(state, root);
@@ -29,7 +33,8 @@ const commitsInUse = (slots: readonly Occupancy[]): string[] =>
 
 /**
  * Frees the space of one checkout's private repository, while other processes may be using it. It removes the
- * worktrees that no live process holds, the refs of `dropRuns`, and the objects that nothing leads to any more.
+ * cached packs, the worktrees that no live process holds, the refs of `dropRuns`, and the objects that nothing leads to
+ * any more.
  */
 export async function pruneStore({ dropRuns = [], dryRun = false, ...place }: PruneOptions): Promise<PruneResult> {
   const dropped = dropRuns.map(refsOf);
@@ -37,11 +42,17 @@ export async function pruneStore({ dropRuns = [], dryRun = false, ...place }: Pr
   const store = await findStore(place);
   if (!store) return result;
 
+  const counted = new Set<number>();
+  for (const folder of cachedFolders(store)) {
+    result.bytes += await diskUsage(folder, counted);
+    if (!dryRun) await removeCached(folder);
+  }
+
   const pool = new Pool(store);
   const before = await pool.survey();
   const leasedBefore = commitsInUse(before);
   for (const occupancy of before.filter(({ isIdle }) => isIdle)) {
-    const bytes = await diskUsage(occupancy.slot.folder);
+    const bytes = await diskUsage(occupancy.slot.folder, counted);
     const evict = (): Promise<boolean> => pool.evict(occupancy);
     // A free worktree has nothing to save, and removing it must need no room on the disk.
     if (!dryRun && !(await (occupancy.holder === FREE ? evict() : store.whileInUse(evict)))) continue;

@@ -3,6 +3,11 @@ export interface WorkspaceOptions {
   cwd: string;
   /** Holds the private repository and the worktrees. Several checkouts and several processes may share it. */
   stateDir: string;
+  /**
+   * The top of the checkout whose private repository to use, as it was when that repository was made. Give it to reach
+   * earlier commits after a rename, or from another checkout of the repository. Default: the top of this checkout.
+   */
+  origin?: string;
   /** Ignored files or folders to copy into each worktree, such as `.env`. They are never committed. */
   include?: readonly string[];
   /** For a run whose commits travel through a git remote. Opening the workspace fetches them. */
@@ -26,6 +31,27 @@ export interface Snapshot {
   commit: string;
   /** The user's commit that it rests on, or null in a repository with no commit. */
   userHead: string | null;
+  /**
+   * The same without the untracked files: `commit` itself or its parent. Absent when all was committed, and from a
+   * snapshot that version 0.1 took.
+   */
+  tracked?: string;
+  /** The untracked files that are not in `commit`, if there are any. */
+  leftOut?: LeftOutFile[];
+}
+
+export interface LeftOutFile {
+  path: string;
+  /** It looks like a secret, or it has more than 25 MB. */
+  reason: "secret" | "large";
+}
+
+/** How the user's uncommitted work bears on a run's branch. */
+export interface Uncommitted {
+  /** The tracked files whose uncommitted edits are the branch's first commit. */
+  edited: string[];
+  /** The untracked files that the run's result has and its branch lacks. A folder, with a final `/`, stands for many. */
+  untracked: string[];
 }
 
 /** One measured file. A rename is a deletion and an addition. */
@@ -52,6 +78,11 @@ export interface Change {
    * the repository itself, so it is a record of the work and must not be merged.
    */
   nestedRepositories?: string[];
+  /**
+   * The files that held content from `source`, a secret file of the user's. The commit and `files` lack the edits to
+   * them, so the change must not be merged.
+   */
+  secrets?: { path: string; source: string }[];
 }
 
 /** Names a new commit. The commit gets a ref of its own below `refs/espalier/<runId>/`. */
@@ -60,16 +91,42 @@ export interface CommitLabel {
   message: string;
 }
 
+/** Tells one attempt at a task from all others. `name` has only letters, digits, `-` and `_`. */
+export interface AttemptName {
+  runId: string;
+  name: string;
+}
+
+export interface Attempt extends AttemptName, CommitLabel {
+  /** The full id of the commit that the task began from. The leased commit may hold earlier attempts' edits on top of it. */
+  base: string;
+}
+
+export interface CaptureOptions extends CommitLabel {
+  /**
+   * For what one of the user's own commands left. Such a change is never sent to a remote, and no later capture takes
+   * the dependencies that the command installed for a task's work.
+   */
+  local?: boolean;
+  /**
+   * Called with the files that were written and are not saved, if there are any: ignored files, installed packages and
+   * included paths. A folder, with a final `/`, stands for many files.
+   */
+  onLeftOut?(paths: string[]): void;
+}
+
 export interface Lease {
   /** The top of the worktree. */
   root: string;
   /** The folder of the worktree that corresponds to `cwd`. */
   dir: string;
+  /** Saves how the files now differ from the leased commit, whatever git commands ran there. Null if they do not. */
+  capture(options: CaptureOptions): Promise<Change | null>;
   /**
-   * Saves how the files now differ from the leased commit, whatever git commands ran there. Null if they do not. A
-   * `local` change is never sent to a remote.
+   * From now on, each capture that is not `local` is one commit on the attempt's base, and `findAttempt` finds it.
+   * `findAttempt` also finds what is in the worktree if this process dies.
    */
-  capture(label: CommitLabel & { local?: boolean }): Promise<Change | null>;
+  assign(attempt: Attempt): Promise<void>;
   /** Returns the worktree to the pool. With `discard` it is never leased again: something may still write there. */
   release(options?: { discard?: boolean }): Promise<void>;
 }
@@ -88,11 +145,15 @@ export interface Workspace {
   readonly gitDir: string;
   /**
    * Records the checkout in the private repository, or with `revision` that commit of the user's repository instead.
-   * It writes nothing in the checkout or its `.git`.
+   * It writes nothing in the checkout or its `.git`. Throws `unresolved_conflict` in the middle of a conflicted merge.
    */
   snapshot(options: { runId: string; revision?: string }): Promise<Snapshot>;
   /** A worktree that holds exactly `commit`, the dependency folders and the included files. */
   lease(commit: string): Promise<Lease>;
+  /** The latest work of an attempt that a lease was assigned to, captured or not. Null if there is none that can be merged. */
+  findAttempt(attempt: AttemptName): Promise<Change | null>;
+  /** Whether any dependency folder or included file that a worktree of the commit would get has changed since a time. */
+  dependenciesChangedSince(commit: string, timeMs: number): Promise<boolean>;
   /** The id of a commit's files. Two commits with the same files have the same one. */
   treeOf(commit: string): Promise<string>;
   /** Those of `others` that are neither the commit itself nor in its history. */
@@ -101,11 +162,16 @@ export interface Workspace {
   measure(range: Range): Promise<FileChange[]>;
   /**
    * A unified diff, relative to the top of the checkout. `binary` makes it complete enough for `git apply`. With
-   * `maxBytes` it is cut there.
+   * `text` it has the lines of binary files too, and with `maxBytes` it is cut there.
    */
-  patch(range: Range, options?: { binary?: boolean; paths?: readonly string[]; maxBytes?: number }): Promise<Buffer>;
+  patch(
+    range: Range,
+    options?: { binary?: boolean; text?: boolean; paths?: readonly string[]; maxBytes?: number },
+  ): Promise<Buffer>;
   /** Three-way merge from the common ancestor; a fast-forward where possible. It uses no worktree. */
   merge(options: { ours: string; theirs: string } & CommitLabel): Promise<MergeResult>;
+  /** The change of a range as one commit on another base, by a three-way merge. On its own base it is `range.to` itself. */
+  move(range: Range, options: { onto: string } & CommitLabel): Promise<MergeResult>;
   /** The text of a file in a commit, or null if there is no such file. */
   readFile(commit: string, path: string): Promise<string | null>;
   /** Those of `paths` that are a file or a folder in the commit. */
@@ -116,8 +182,14 @@ export interface Workspace {
   ): Promise<string>;
   /** Puts commits on the remote of a shared workspace. A snapshot goes there in no other way. */
   send(commits: readonly string[]): Promise<void>;
-  /** Points `espalier/<runId>` in the user's repository at the commit, and returns that name. Safe to repeat. */
-  publish(options: { runId: string; commit: string }): Promise<string>;
+  /**
+   * Points `espalier/<runId>` in the user's repository at the commit, and returns that name. Safe to repeat. If the
+   * snapshot has untracked files, the branch gets a copy of the run's commits that lacks those which the run did not
+   * change. `snapshot` defaults to the first that this workspace took for the run.
+   */
+  publish(options: { runId: string; commit: string; snapshot?: Snapshot }): Promise<string>;
+  /** What there is to tell the user about the branch of a run that went from `snapshot` to `commit`. */
+  uncommitted(options: { snapshot: Snapshot; commit: string }): Promise<Uncommitted>;
   /**
    * Merges the range into the files of the checkout as they are now. The index, HEAD and stash stay as they are.
    * On a conflict it throws `apply_conflict`, naming the files, and changes nothing. Returns the files it changed.
@@ -131,7 +203,7 @@ export interface Workspace {
 
 export interface PruneOptions {
   stateDir: string;
-  /** A folder in the checkout. Neither has to exist any more. */
+  /** A folder in the checkout, or the `origin` of its private repository. Neither has to exist any more. */
   cwd: string;
   /** The runs whose commits may go. Their branches in the user's repository stay. Default: none. */
   dropRuns?: readonly string[];
@@ -161,6 +233,8 @@ export interface ProcessOptions {
   tag?: string;
   /** Called with each line of standard output as it arrives. */
   onLine?(line: string): void;
+  /** Gives `onLine` the start of a line that is too long, and lets the program go on. */
+  cutLongLines?: boolean;
   /** How much of the end of each stream the result keeps. Default: 64 KiB. */
   keepBytes?: number;
   /** Past this much standard output the process is ended, with `output_too_large`. Default: no limit. */
@@ -184,7 +258,7 @@ export interface Confinement {
   /** The only other folders that it can write to. */
   writable: readonly string[];
   network: boolean;
-  /** Hides nothing: not credentials, secrets in the environment, the checkout or the state folder. */
+  /** Shows credentials, secrets in the environment and the checkout. The state of projects and runs stays hidden. */
   credentials?: boolean;
 }
 

@@ -1,14 +1,17 @@
 import { apply, isApplied } from "./checkout/apply.js";
+import { branchCommit, findUncommitted } from "./checkout/branch.js";
 import { type Checkout, openCheckout, readSettings, type Settings } from "./checkout/checkout.js";
 import { publish } from "./checkout/publish.js";
 import { takeRevision, takeSnapshot } from "./checkout/snapshot.js";
 import { WorkspaceError } from "./errors.js";
 import { MODE, tracks } from "./git/listing.js";
-import { type BytePath, fromCaller, toCaller, toText } from "./paths.js";
+import { type BytePath, fromCaller, toCaller } from "./paths.js";
 import { RunRef } from "./remote/run-ref.js";
-import { merge, type Replacement, rewrite, type Sides, toFileChange } from "./store/commits.js";
-import { Store } from "./store/store.js";
+import { merge, move, type Replacement, rewrite, type Sides, toFileChange } from "./store/commits.js";
+import { readerOf } from "./store/reader.js";
+import { refsOf, Store } from "./store/store.js";
 import type {
+  AttemptName,
   Change,
   CommitLabel,
   FileChange,
@@ -16,15 +19,17 @@ import type {
   MergeResult,
   Range,
   Snapshot,
+  Uncommitted,
   Workspace,
   WorkspaceOptions,
 } from "./types.js";
+import { mirrorsChangedSince } from "./worktree/mirror-plan.js";
 import { Pool } from "./worktree/pool.js";
 
 /** Opens the checkout that holds `cwd`, and creates its private repository if need be. Throws `not_a_repository`. */
 export async function openWorkspace(options: WorkspaceOptions): Promise<Workspace> {
   const checkout = await openCheckout(options);
-  const store = await Store.open(checkout.stateDir, checkout);
+  const store = await Store.open(checkout.stateDir, { ...checkout, root: options.origin ?? checkout.root });
   return new GitWorkspace(checkout, store, options.shared && (await RunRef.open(store, checkout, options.shared)));
 }
 
@@ -38,6 +43,8 @@ class GitWorkspace implements Workspace {
   readonly #shared: RunRef | undefined;
   /** As of the last snapshot, so that all worktrees of a run treat files alike. */
   #settings: Settings | undefined;
+  /** The first of each run. */
+  readonly #snapshots = new Map<string, Snapshot>();
   #closed = false;
 
   constructor(checkout: Checkout, store: Store, shared: RunRef | undefined) {
@@ -53,11 +60,13 @@ class GitWorkspace implements Workspace {
     const [store, checkout] = [this.#store, this.#checkout];
     const settings = await readSettings(checkout);
     this.#settings = settings;
-    return store.whileInUse(() =>
+    const snapshot = await store.whileInUse(() =>
       revision === undefined
         ? takeSnapshot(store, { checkout, settings, runId })
         : takeRevision(store, { checkout, revision, runId }),
     );
+    if (!this.#snapshots.has(runId)) this.#snapshots.set(runId, snapshot);
+    return snapshot;
   }
 
   async lease(name: string): Promise<Lease> {
@@ -68,15 +77,41 @@ class GitWorkspace implements Workspace {
     const lease = this.#closed
       ? undefined
       : await store.whileInUse(() => this.#pool.lease({ store, checkout, rules, commit }));
-    if (lease && !this.#closed) return { ...lease, capture: (label) => this.#capture(lease, label) };
+    if (lease && !this.#closed) return this.#sharing(lease);
     await lease?.release();
     throw new WorkspaceError("workspace_closed", "This workspace is closed. Open another to lease a worktree.");
   }
 
-  async #capture(lease: Lease, label: Parameters<Lease["capture"]>[0]): Promise<Change | null> {
-    const change = await lease.capture(label);
-    if (change && !label.local) await this.#shared?.send([change.commit]);
-    return change;
+  /** The lease, with its captures sent to the remote if the workspace has one. */
+  #sharing(lease: Lease): Lease {
+    let name: string | undefined;
+    return {
+      ...lease,
+      assign(attempt) {
+        name = attempt.name;
+        return lease.assign(attempt);
+      },
+      capture: async (label) => {
+        const change = await lease.capture(label);
+        if (change && !label.local)
+          await this.#shared?.send([change.commit], { attempt: change.nestedRepositories ? undefined : name });
+        return change;
+      },
+    };
+  }
+
+  async findAttempt(attempt: AttemptName): Promise<Change | null> {
+    await this.#store.whileInUse(() => this.#pool.salvageAttempt(attempt));
+    const range = await this.#store.workOf(attempt);
+    if (!range) return null;
+    await this.#shared?.send([range.to], { attempt: attempt.name });
+    const { from: base, to: commit } = range;
+    return { base, commit, ref: `${refsOf(attempt.runId)}/${commit}`, files: await this.measure(range) };
+  }
+
+  async dependenciesChangedSince(commit: string, timeMs: number): Promise<boolean> {
+    const tracked = await this.#store.listing(await this.#store.resolve(commit));
+    return mirrorsChangedSince(this.#checkout, { tracked, timeMs });
   }
 
   async treeOf(commit: string): Promise<string> {
@@ -97,24 +132,25 @@ class GitWorkspace implements Workspace {
     return Array.from(files.keys(), (path) => toCaller(this.#checkout.prefix, path));
   }
 
-  async measure(range: Range): Promise<FileChange[]> {
-    const differences = await this.#store.diff(await this.#store.resolveRange(range), { countLines: true });
-    return differences.map((difference) => toFileChange(difference, this.#checkout.prefix));
+  measure(range: Range): Promise<FileChange[]> {
+    return readerOf(this.#store, this.#checkout.prefix).measure(range);
   }
 
-  async patch(
-    range: Range,
-    { binary, paths = [], maxBytes }: { binary?: boolean; paths?: readonly string[]; maxBytes?: number } = {},
-  ): Promise<Buffer> {
-    const { from, to } = await this.#store.resolveRange(range);
-    const args = ["diff-tree", "-r", "-p", "--no-renames", ...(binary ? ["--binary"] : []), from, to];
-    const only = paths.map((path) => `:(literal)${toText(fromCaller(this.#checkout.prefix, path) ?? path)}`);
-    return (await this.#store.git.run([...args, "--", ...only], { maxBytes })).bytes;
+  patch(...request: Parameters<Workspace["patch"]>): Promise<Buffer> {
+    return readerOf(this.#store, this.#checkout.prefix).patch(...request);
   }
 
   async merge(options: Sides & CommitLabel): Promise<MergeResult> {
     const [ours, theirs] = [await this.#store.resolve(options.ours), await this.#store.resolve(options.theirs)];
-    const result = await this.#store.whileInUse(() => merge(this.#store, { ...options, ours, theirs }));
+    return this.#deliver(await this.#store.whileInUse(() => merge(this.#store, { ...options, ours, theirs })));
+  }
+
+  async move(range: Range, options: { onto: string } & CommitLabel): Promise<MergeResult> {
+    const [resolved, onto] = [await this.#store.resolveRange(range), await this.#store.resolve(options.onto)];
+    return this.#deliver(await this.#store.whileInUse(() => move(this.#store, resolved, { ...options, onto })));
+  }
+
+  async #deliver(result: { commit: string } | { conflicts: BytePath[] }): Promise<MergeResult> {
     if ("conflicts" in result)
       return { conflicts: result.conflicts.map((path) => toCaller(this.#checkout.prefix, path)) };
     await this.#shared?.send([result.commit]);
@@ -158,10 +194,24 @@ class GitWorkspace implements Workspace {
     await this.#shared.send(await Promise.all(commits.map((commit) => this.#store.resolve(commit))));
   }
 
-  async publish({ runId, commit }: { runId: string; commit: string }): Promise<string> {
+  async publish(options: Parameters<Workspace["publish"]>[0]): Promise<string> {
+    const { runId, snapshot = this.#snapshots.get(runId) } = options;
     const [store, checkout] = [this.#store, this.#checkout];
-    if (this.#shared) return this.#shared.publish(await store.resolve(commit));
-    return store.whileInUse(async () => publish(store, { checkout, runId, commit: await store.resolve(commit) }));
+    const commit = await store.whileInUse(async () => {
+      const head = await store.resolve(options.commit);
+      const forBranch = snapshot ? await branchCommit(store, snapshot, head) : head;
+      if (forBranch !== head) await store.keep(refsOf(runId), forBranch);
+      return forBranch;
+    });
+    if (this.#shared) return this.#shared.publish(commit);
+    return store.whileInUse(() => publish(store, { checkout, runId, commit }));
+  }
+
+  async uncommitted({ snapshot, commit }: { snapshot: Snapshot; commit: string }): Promise<Uncommitted> {
+    const store = this.#store;
+    const found = await store.whileInUse(async () => findUncommitted(store, snapshot, await store.resolve(commit)));
+    const shown = (paths: BytePath[]): string[] => paths.map((path) => toCaller(this.#checkout.prefix, path));
+    return { edited: shown(found.edited), untracked: shown(found.untracked) };
   }
 
   async apply(range: Range): Promise<FileChange[]> {

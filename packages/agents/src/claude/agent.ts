@@ -1,5 +1,5 @@
-import { existsSync } from "node:fs";
-import { readFile, writeFile } from "node:fs/promises";
+import { existsSync, readFileSync } from "node:fs";
+import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import type { Agent, AgentReply, AgentRequest, SandboxSetting } from "@espalier/tool-context";
 import { requireBudget } from "../budget.js";
@@ -27,6 +27,7 @@ import {
   isolationArguments,
   type Login,
   loginSettings,
+  loginVariables,
 } from "./invocation.js";
 
 export interface ClaudeCodeOptions {
@@ -34,7 +35,7 @@ export interface ClaudeCodeOptions {
   model: string;
   /** Default: `claude`, on PATH. */
   command?: string;
-  /** Added to this process's environment. Undefined unsets a variable. */
+  /** Outranks this process's environment and the user's `settings.json`. Undefined unsets a variable. */
   env?: Environment;
 }
 
@@ -55,16 +56,17 @@ export function claudeCode(options: ClaudeCodeOptions): Agent {
     id,
     usesWorkspace: true,
     priced,
+    credentials: () => ({ ...userLogin(options).env, ...options.env }),
     enforcement: ({ sandbox }) => modelEnforcement("Claude Code's sandbox", sandbox),
     async preflight({ sandbox }) {
-      const claude = await locate(options, sandbox);
+      const claude = locate(options, sandbox);
       await requireLogin(id, claude);
       await requireSandbox(sandbox);
     },
     async generate(request) {
       request.signal.throwIfAborted();
       requireBudget(request, { id, priced, priceFix: PRICE_FIX });
-      const claude = await locate(options, sandboxOf(request));
+      const claude = locate(options, sandboxOf(request));
       return withServedTools(request, CLI_RESULT_LENGTH, (tools) => {
         const env = withToolAccess(claude.env, tools);
         return withScratch((scratch) =>
@@ -75,16 +77,26 @@ export function claudeCode(options: ClaudeCodeOptions): Agent {
   };
 }
 
-async function locate(options: ClaudeCodeOptions, sandbox: SandboxSetting): Promise<Claude> {
-  const base = inheritEnvironment({ drop: FOREIGN_VARIABLES, overrides: options.env });
+function userLogin(options: ClaudeCodeOptions): Login {
+  const env = inheritEnvironment({ overrides: options.env });
+  const file = join(env.CLAUDE_CONFIG_DIR || join(homeOf(env), ".claude"), "settings.json");
+  try {
+    return loginSettings(parseJson(readFileSync(file, "utf8").replace(/^\uFEFF/, "")));
+  } catch {
+    return loginSettings({});
+  }
+}
+
+function locate(options: ClaudeCodeOptions, sandbox: SandboxSetting): Claude {
+  const login = userLogin(options);
+  // As in Claude Code itself, the user's settings outrank the shell's variables.
+  const base = inheritEnvironment({ drop: FOREIGN_VARIABLES, overrides: { ...loginVariables(login), ...options.env } });
   const command = requireProgram(options.command ?? "claude", { env: base, fix: INSTALL_FIX });
   if (sandbox !== false && process.platform === "linux") {
     const fix = "Claude Code's sandbox needs it: sudo apt-get install bubblewrap socat";
     for (const program of ["bwrap", "socat"]) requireProgram(program, { env: base, fix });
   }
-  const settingsFile = join(base.CLAUDE_CONFIG_DIR || join(homeOf(base), ".claude"), "settings.json");
-  const login = loginSettings(parseJson(await readFile(settingsFile, "utf8").catch(() => "")));
-  return { command, helpers: login.helpers, env: { ...DEFAULT_VARIABLES, ...login.env, ...base, ...FIXED_VARIABLES } };
+  return { command, helpers: login.helpers, env: { ...DEFAULT_VARIABLES, ...base, ...FIXED_VARIABLES } };
 }
 
 async function requireLogin(agent: string, { helpers, ...cli }: Claude): Promise<void> {
@@ -113,7 +125,7 @@ async function configure(
   if (sandbox !== false) {
     return {
       settingsFile,
-      env: { ...env, ...(await toolVariables(env, scratch.temp)), CLAUDE_CODE_TMPDIR: scratch.temp },
+      env: { ...env, ...(await toolVariables(env, scratch.temp, sandbox)), CLAUDE_CODE_TMPDIR: scratch.temp },
     };
   }
   // Without the sandbox, only a script that runs before each command can take the keys away.

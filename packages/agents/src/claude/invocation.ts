@@ -60,6 +60,17 @@ export function loginSettings(settings: unknown): Login {
   };
 }
 
+const CREDENTIAL_VARIABLES = ["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN"];
+
+/**
+ * What the settings change in the shell's environment. Settings that name a server and a credential for it also unset the
+ * shell's other credentials, which Claude Code would send to that server as well.
+ */
+export function loginVariables({ env, helpers }: Login): Environment {
+  const complete = env.ANTHROPIC_BASE_URL && (helpers.apiKeyHelper || CREDENTIAL_VARIABLES.some((name) => env[name]));
+  return complete ? { ...Object.fromEntries(CREDENTIAL_VARIABLES.map((name) => [name, undefined])), ...env } : env;
+}
+
 export interface ClaudeAccess {
   sandbox: SandboxSetting;
   temp: string;

@@ -1,5 +1,4 @@
-import type { Usage } from "@espalier/tool-context";
-import { tokensOf } from "../budget.js";
+import { totalTokens, type Usage } from "@espalier/tool-context";
 import { addUsage } from "../price.js";
 import type { Event, Tokens } from "./event-schema.js";
 
@@ -62,7 +61,7 @@ export class ClaudeMeter {
 
   /** The tokens of the newest request, all of which the next one reads. */
   context(): number {
-    return tokensOf(sumTokens([this.newest ?? {}]));
+    return totalTokens(sumTokens([this.newest ?? {}]));
   }
 
   private running(): Usage | undefined {
@@ -72,10 +71,10 @@ export class ClaudeMeter {
   total(): Usage | undefined {
     const running = this.running();
     // The result may leave out a request that was interrupted.
-    const larger = this.final && tokensOf(this.final) >= tokensOf(running) ? this.final : running;
+    const larger = this.final && totalTokens(this.final) >= totalTokens(running) ? this.final : running;
     if (!larger) return undefined;
     const { usd: _, ...tokens } = larger;
-    const usd = (tokensOf(this.final) > 0 ? this.final?.usd : undefined) ?? this.usd;
+    const usd = (totalTokens(this.final) > 0 ? this.final?.usd : undefined) ?? this.usd;
     return usd === undefined || this.isUnpriced ? tokens : { ...tokens, usd };
   }
 }

@@ -47,6 +47,7 @@ function existingCredentials(env: Environment): string[] {
 export function readLimits({ command, env }: { command: string; env: Environment }, cwd: string): PrivatePaths {
   const project = privatePaths({ cwd, env, programs: [command] });
   return {
+    ...project,
     hidden: outermost([...existingCredentials(env), ...project.hidden]),
     revealed: project.revealed.filter((path) => realpathSync(path) === path),
   };
@@ -64,9 +65,13 @@ const cachesIn = (temp: string): Record<string, string> => ({
 });
 
 /** The variables that let common tools work in a CLI's sandbox. It writes the files that they name in `temp`. */
-export const toolVariables = async (env: Environment, temp: string): Promise<Record<string, string>> => ({
+export const toolVariables = async (
+  env: Environment,
+  temp: string,
+  sandbox: { network: boolean },
+): Promise<Record<string, string>> => ({
   ...cachesIn(temp),
   // Java ignores TMPDIR, and a CLI's sandbox leaves /tmp read-only.
   JAVA_TOOL_OPTIONS: `${withoutSecrets(env).JAVA_TOOL_OPTIONS ?? ""} "-Djava.io.tmpdir=${temp}"`.trim(),
-  ...(await copyRegistrySettings(env, temp)),
+  ...(await copyRegistrySettings(env, temp, sandbox)),
 });

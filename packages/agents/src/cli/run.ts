@@ -1,8 +1,15 @@
-import { mkdir, mkdtemp, realpath, rm } from "node:fs/promises";
-import { tmpdir } from "node:os";
+import { mkdir, rm } from "node:fs/promises";
 import { join } from "node:path";
 import type { AgentRequest, Usage } from "@espalier/tool-context";
-import { type ProcessOptions, type ProcessResult, runProcess, worktreeEnvironment } from "@espalier/workspace";
+import {
+  afterAwake,
+  makeScratch,
+  type ProcessOptions,
+  type ProcessResult,
+  runProcess,
+  withAwakeTimeout,
+  worktreeEnvironment,
+} from "@espalier/workspace";
 import { failure, fromProcessError, setupError, type Verdict, verdicts } from "../failures.js";
 import { isRecord, parseJson } from "../json.js";
 import type { Environment } from "../options.js";
@@ -22,7 +29,7 @@ export interface Scratch {
 
 export async function withScratch<T>(use: (scratch: Scratch) => Promise<T>): Promise<T> {
   // The names are short because sockets go below `temp`, and a socket's path has about 100 bytes.
-  const folder = await realpath(await mkdtemp(join(tmpdir(), "espalier-")));
+  const folder = await makeScratch();
   try {
     const scratch = { config: join(folder, "c"), temp: join(folder, "t") };
     await Promise.all(Object.values(scratch).map((path) => mkdir(path, { mode: 0o700 })));
@@ -38,21 +45,21 @@ const MAX_QUERY_BYTES = 32 * 2 ** 20;
 
 /** Runs a subcommand that calls no model, in an empty folder. */
 export async function query(cli: Cli, args: string[], request?: AgentRequest): Promise<ProcessResult> {
-  const timeout = AbortSignal.timeout(QUERY_TIMEOUT_MS);
-  const signal = request ? AbortSignal.any([timeout, request.signal]) : timeout;
-  const result = await withScratch(({ temp }) =>
-    runProcess({
-      ...cli,
-      args,
-      cwd: temp,
-      keepBytes: MAX_QUERY_BYTES,
-      maxBytes: MAX_QUERY_BYTES,
-      signal,
-      tag: request?.processTag,
-    }),
+  const { value: result, timedOut } = await withAwakeTimeout(QUERY_TIMEOUT_MS, (timeout) =>
+    withScratch(({ temp }) =>
+      runProcess({
+        ...cli,
+        args,
+        cwd: temp,
+        keepBytes: MAX_QUERY_BYTES,
+        maxBytes: MAX_QUERY_BYTES,
+        signal: request ? AbortSignal.any([timeout, request.signal]) : timeout,
+        tag: request?.processTag,
+      }),
+    ),
   ).catch((error: unknown) => Promise.reject(fromProcessError(error)));
   request?.signal.throwIfAborted();
-  if (timeout.aborted) throw setupError(`"${cli.command}" did not answer in 30 seconds. Check that it starts.`);
+  if (timedOut) throw setupError(`"${cli.command}" did not answer in 30 seconds. Check that it starts.`);
   return result;
 }
 
@@ -89,11 +96,11 @@ export async function streamEvents(
 ): Promise<ProcessResult> {
   const stop = new AbortController();
   const end = (): void => stop.abort();
-  let grace: NodeJS.Timeout | undefined;
-  let lingering: NodeJS.Timeout | undefined;
+  let cancelGrace: (() => void) | undefined;
+  let cancelLingering: (() => void) | undefined;
   const interrupt = (): void => {
-    if (grace) return;
-    if (reader.interrupt?.()) grace = setTimeout(end, INTERRUPT_GRACE_MS);
+    if (cancelGrace) return;
+    if (reader.interrupt?.()) cancelGrace = afterAwake(INTERRUPT_GRACE_MS, end);
     else end();
   };
   let usage: Usage | undefined;
@@ -101,7 +108,7 @@ export async function streamEvents(
   const review = (): void => {
     usage = reader.usage();
     if (reader.isHopeless?.()) end();
-    else if (reader.isFinished()) lingering ??= setTimeout(end, EXIT_GRACE_MS);
+    else if (reader.isFinished()) cancelLingering ??= afterAwake(EXIT_GRACE_MS, end);
     else if (reader.isOverBudget()) interrupt();
     if (!usage || JSON.stringify(usage) === reported) return;
     reported = JSON.stringify(usage);
@@ -142,8 +149,8 @@ export async function streamEvents(
     throw fromProcessError(error, { agent, usage });
   } finally {
     clearInterval(poll);
-    clearTimeout(grace);
-    clearTimeout(lingering);
+    cancelGrace?.();
+    cancelLingering?.();
     request.signal.removeEventListener("abort", interrupt);
   }
 }

@@ -63,6 +63,7 @@ export function codex(options: CodexOptions): Agent {
     id,
     usesWorkspace: true,
     priced,
+    credentials: () => options.env ?? {},
     enforcement: ({ sandbox }) => modelEnforcement("Codex's sandbox", sandbox),
     async preflight({ sandbox }) {
       await requireLogin(id, await locateCodex(options));
@@ -134,15 +135,19 @@ async function configure(
   const providerKey = customProvider(cli.provider)?.env_key;
   // Codex's installer keeps the program in its home, and the sandbox starts each command through that program.
   const packages = join(cli.userHome, "packages");
-  const { hidden, revealed } = readLimits(cli, worktree.dir);
+  const { hidden, objects, ...limits } = readLimits(cli, worktree.dir);
+  const revealed = limits.revealed.filter((path) => path !== objects);
   if (existsSync(packages)) revealed.push(realpathSync(packages));
   const config = callConfig({
     prompt: request.prompt,
     sandbox: sandboxOf(request),
     worktree,
     temp: scratch.temp,
-    hidden: [...denials({ hidden, revealed }), join(scratch.config, "config.toml")],
-    variables: await toolVariables(cli.env, scratch.temp),
+    hidden: denials({ hidden, revealed }),
+    objects,
+    variables: await toolVariables(cli.env, scratch.temp, {
+      network: request.sandbox === false || request.sandbox?.network === true,
+    }),
     secretNames: [...secretNames(cli.env), ...(typeof providerKey === "string" ? [providerKey] : [])],
     toolsUrl: tools?.url,
     platform: process.platform,

@@ -1,4 +1,4 @@
-import { resolve } from "node:path";
+import { dirname, resolve } from "node:path";
 import type { SandboxSetting } from "@espalier/tool-context";
 import { isRecord, wellFormed } from "../json.js";
 import type { Worktree } from "../request.js";
@@ -45,6 +45,8 @@ export interface CodexCall {
   temp: string;
   /** Files and folders that commands may not read. */
   hidden: string[];
+  /** The git objects of the worktree, which lie in a hidden folder. */
+  objects: string | undefined;
   secretNames: string[];
   /** Set for confined commands. */
   variables: Record<string, string>;
@@ -72,13 +74,20 @@ function mentionedSkills({ prompt, worktree }: CodexCall): Config[] {
 const usesProxy = ({ sandbox, platform }: CodexCall): boolean => platform === "linux" && sandbox && !sandbox.network;
 
 function permissions(call: CodexCall): Config {
-  const { sandbox, worktree, temp, hidden } = call;
+  const { sandbox, worktree, temp, hidden, objects } = call;
   if (sandbox === false) return { sandbox_mode: "danger-full-access" };
   const filesystem = Object.fromEntries([
     [":root", "read"],
     ...hidden.map((path) => [path, "deny"]),
     [worktree.root, "write"],
     [temp, "write"],
+    // Inside a denied folder Codex opens only what is writable, but inside a writable one it can keep a part read-only.
+    ...(objects
+      ? [
+          [dirname(objects), "write"],
+          [objects, "read"],
+        ]
+      : []),
   ]);
   const network = { enabled: sandbox.network || usesProxy(call) };
   return { default_permissions: "espalier", permissions: { espalier: { filesystem, network } } };

@@ -41,13 +41,14 @@ export interface ModelSource {
   load(apiKey: string | undefined): Promise<LanguageModel>;
 }
 
-export function loopAgent(source: ModelSource, settings: LoopSettings): Agent {
+export function loopAgent(source: ModelSource, settings: LoopSettings & { apiKey?: string }): Agent {
   const { id = source.id, maxSteps = 100, maxOutputTokens, price } = settings;
   const priced = price !== undefined;
   return {
     id,
     usesWorkspace: true,
     priced,
+    credentials: () => ({ apiKey: settings.apiKey }),
     enforcement: ({ sandbox }) => modelEnforcement(OWN_SANDBOX, sandbox),
     async preflight({ sandbox }) {
       source.key();

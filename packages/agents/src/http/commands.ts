@@ -1,6 +1,7 @@
 import { join, relative } from "node:path";
 import type { AgentRequest } from "@espalier/tool-context";
 import {
+  afterAwake,
   findProgram,
   type ProcessOptions,
   type ProcessResult,
@@ -35,7 +36,7 @@ async function run(
 ): Promise<ProcessResult & { stopped: boolean }> {
   request.signal.throwIfAborted();
   const abort = (): void => stop.abort();
-  const timer = setTimeout(abort, timeoutSeconds * 1000);
+  const cancelTimeout = afterAwake(timeoutSeconds * 1000, abort);
   request.signal.addEventListener("abort", abort);
   try {
     const sandbox = sandboxOf(request);
@@ -49,7 +50,7 @@ async function run(
     request.signal.throwIfAborted();
     return { ...result, stopped: stop.signal.aborted };
   } finally {
-    clearTimeout(timer);
+    cancelTimeout();
     request.signal.removeEventListener("abort", abort);
   }
 }

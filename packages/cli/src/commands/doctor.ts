@@ -1,5 +1,5 @@
 import { roles } from "@espalier/trellis-ir";
-import { databaseUrl, openJournal, sandboxSetting, stateDirFor } from "@espalier/trellis-runtime";
+import { commandOf, databaseUrl, openJournal, sandboxSetting, stateDirFor } from "@espalier/trellis-runtime/internal";
 import { findCheckout, probeGit, probeSandbox } from "@espalier/workspace";
 import { table } from "../display/format.js";
 import { plain, print, printJson } from "../display/terminal.js";
@@ -59,7 +59,8 @@ function examinations(cwd: string): Record<string, () => Promise<string>> {
     },
     agents: () => describeAgents(loaded()),
     checks: async () =>
-      loaded().checks?.join("\n") || "none in the config; without --check a result rests on the agents' word",
+      loaded().checks?.map(commandOf).join("\n") ||
+      "none in the config; without --check a result rests on the agents' word",
   };
 }
 

@@ -1,19 +1,21 @@
+import { experimentOfTrial } from "@espalier/evals/internal";
 import {
   followRun,
   type Journal,
   Projection,
   type RunSummary,
   readRun,
-  stateDirFor,
   type TaskView,
 } from "@espalier/trellis-runtime";
+import { databaseUrl } from "@espalier/trellis-runtime/internal";
+import { briefSpend, duration, treeOf } from "@espalier/trellis-runtime/projection";
 import { CommandError } from "../command-error.js";
 import { eventLines } from "../display/event-lines.js";
-import { briefSpend, colorsFor, duration, table } from "../display/format.js";
+import { colorsFor, table } from "../display/format.js";
 import { enforcementLines, memoryLines, renderReport } from "../display/report.js";
 import { oneLine, pipeClosed, plain, print, printJson, printNote } from "../display/terminal.js";
 import { renderRows, treeRows } from "../display/tree.js";
-import { withJournal, withRun } from "../project/journals.js";
+import { ownStateDirs, withJournal, withRun } from "../project/journals.js";
 
 const latestRuns = 20;
 
@@ -34,7 +36,7 @@ function psRow({ runId, status, workflow, startedAt, spend, input, queued, worke
 async function latest(journal: Journal): Promise<{ runs: RunSummary[]; more: boolean }> {
   for (let limit = latestRuns + 1; ; limit *= 4) {
     const read = await journal.list({ limit });
-    const listed = read.filter(({ workflow, status }) => status === "running" || !workflow.startsWith("trial:"));
+    const listed = read.filter((run) => run.status === "running" || !experimentOfTrial(run));
     const runs = listed.slice(0, latestRuns);
     if (listed.length > latestRuns || read.length < limit) return { runs, more: read.length > runs.length };
   }
@@ -42,7 +44,13 @@ async function latest(journal: Journal): Promise<{ runs: RunSummary[]; more: boo
 
 export async function ps({ all, json }: { all?: boolean; json?: boolean }): Promise<number> {
   const list = async (journal: Journal) => (all ? { runs: await journal.list(), more: false } : latest(journal));
-  const { runs = [], more } = (await withJournal(stateDirFor(process.cwd()), list)) ?? {};
+  // In Postgres, all of a project's state folders have one journal.
+  const stateDirs = ownStateDirs().slice(0, databaseUrl() ? 1 : undefined);
+  const lists = await Promise.all(stateDirs.map((stateDir) => withJournal(stateDir, list)));
+  const found = lists.flatMap((listed) => listed?.runs ?? []);
+  if (lists.length > 1) found.sort((a, b) => b.startedAt - a.startedAt);
+  const runs = all ? found : found.slice(0, latestRuns);
+  const more = runs.length < found.length || lists.some((listed) => listed?.more);
   if (json) printJson(runs);
   else if (runs.length === 0) printNote('This project has no runs. "espalier workflow list" shows what can be run.');
   else print(table([["RUN", "STATUS", "WORKFLOW", "STARTED", "SPEND", "PROMPT"], ...runs.map(psRow)]).join("\n"));
@@ -88,7 +96,7 @@ export async function inspect(runId: string, { task, json }: { task?: string; js
   else
     print(
       [
-        ...renderRows(treeRows(tasks), { now: Date.now(), colors }),
+        ...renderRows(treeRows(treeOf({ run, tasks })), { now: Date.now(), colors }),
         "",
         renderReport({ run, tasks }, colors, [
           ["Memory", memoryLines(tasks)],

@@ -1,41 +1,45 @@
-import { existsSync } from "node:fs";
 import { resolve } from "node:path";
+import { experimentOf } from "@espalier/evals/internal";
 import {
   cancelRun,
   EspalierError,
-  folderOf,
   forkWorkflow,
   Projection,
   type ResumeOptions,
+  type RunReport,
   type RunView,
   readRun,
   resumeWorkflow,
   type TaskView,
   type Workflow,
 } from "@espalier/trellis-runtime";
+import { treeOf, whyResumeCannotHelp } from "@espalier/trellis-runtime/projection";
 import { CommandError } from "../command-error.js";
-import { oneLine, print, reserveStdout } from "../display/terminal.js";
+import { oneLine, print, printError, reserveStdout } from "../display/terminal.js";
 import type { BudgetFlags, DetachFlags } from "../options.js";
 import { type Config, loadConfig } from "../project/config.js";
 import { withRun } from "../project/journals.js";
 import { hashOf, type Launch, launchOf, loadWorkflow } from "../project/launch.js";
-import { attend, budgetFrom, conclude } from "./attend.js";
+import { enterRunFolder } from "../project/run-folder.js";
+import { budgetFrom, conclude, runInForeground } from "./foreground.js";
 
 async function requireOrdinary(run: RunView): Promise<void> {
-  if (/^(experiment|trial):/.test(run.workflow)) (await import("./experiment/load.js")).refuseOutside(run);
+  const experiment = experimentOf(run);
+  if (experiment) (await import("./experiment/load.js")).refuseOutside(run, experiment);
 }
 
-/** Loads a run's config and workflow as they are now, in the folder where it began. */
+/** Loads a run's config and workflow as they are now, in the run's folder. */
 async function reload(
   run: RunView,
-  configFile?: string,
+  { stateDir, configFile }: { stateDir: string; configFile?: string },
 ): Promise<{ config: Config; workflow: Workflow; launch: Launch }> {
-  const [{ runId }, cwd] = [run, folderOf(run)];
   const found = launchOf(run);
-  if (!existsSync(cwd))
-    throw new CommandError(`Run ${runId} began in ${cwd}, which is gone. Put the project back there.`);
-  const launch = { ...found, config: configFile ?? found.config };
-  process.chdir(cwd);
+  const { cwd, locate } = enterRunFolder(run, stateDir);
+  const launch = {
+    ...found,
+    ...(found.kind === "file" && { file: locate(found.file) }),
+    config: configFile ?? (found.config && locate(found.config)),
+  };
   const config = await loadConfig(cwd, launch.config);
   return { config, launch, workflow: await loadWorkflow(launch, config, cwd) };
 }
@@ -45,6 +49,27 @@ function offerToAccept(how: string): (error: unknown) => never {
     const changed = error instanceof EspalierError && error.code === "run_changed";
     throw changed ? new CommandError(`${error.message}\n  ${how}`) : error;
   };
+}
+
+function sayUnchanged(report: RunReport): void {
+  const { run } = report;
+  printError(whyResumeCannotHelp(run, treeOf(report)) ?? `A resume cannot change how run ${run.runId} ended.`);
+}
+
+/** A detached run keeps its workflow until changes are accepted, so its journal alone tells that no worker could help. */
+function needsNoWorker(
+  report: RunReport,
+  { acceptChanges, budget }: Pick<ResumeOptions, "acceptChanges" | "budget">,
+): boolean {
+  const { run } = report;
+  if (!run.detached || acceptChanges || run.branchError || (budget && run.error?.code === "budget_exhausted"))
+    return false;
+  const tree = treeOf(report);
+  // A step beside the one that ended the run may still have work to do.
+  const open = tree.top.filter(({ tasks }) =>
+    tasks.some(({ status }) => status === "failed" || status === "interrupted"),
+  );
+  return open.length <= 1 && whyResumeCannotHelp(run, tree) !== undefined;
 }
 
 export type ResumeFlags = Pick<ResumeOptions, "acceptChanges" | "unknownEffects"> &
@@ -65,19 +90,25 @@ export function resume(
     if (uncommitted && !(run.detached && acceptChanges))
       throw new CommandError("--uncommitted goes with --accept-changes, which sends a detached run your files again.");
     const instructions = { acceptChanges, unknownEffects, budget: budgetFrom(flags) };
+    if (needsNoWorker(report, instructions)) {
+      const code = conclude(report, json);
+      sayUnchanged(report);
+      return code;
+    }
     if (run.detached || detach) {
       const { resumeOnWorkers } = await import("./cluster/detached.js");
       return resumeOnWorkers(store, run, { ...instructions, earlier, detach, uncommitted, json });
     }
-    const { config, workflow } = await reload(run);
-    return attend({ ...store, config, json, earlier }, (options) =>
-      resumeWorkflow(workflow, {
-        ...options,
-        ...store,
-        ...instructions,
-        runId,
-      }).catch(offerToAccept(`espalier resume ${runId} --accept-changes`)),
-    );
+    const { config, workflow } = await reload(run, store);
+    let unchanged: true | undefined;
+    const code = await runInForeground({ ...store, config, json, earlier }, async (options) => {
+      const resuming = resumeWorkflow(workflow, { ...options, ...store, ...instructions, runId });
+      const result = await resuming.catch(offerToAccept(`espalier resume ${runId} --accept-changes`));
+      unchanged = result.unchanged;
+      return result;
+    });
+    if (unchanged) sayUnchanged(report);
+    return code;
   });
 }
 
@@ -123,10 +154,10 @@ export function fork(from: string, flags: ForkFlags): Promise<number> {
     const { run, tasks } = await readRun(store.journal, from);
     const { id: at, iteration } = forkPoint(tasks, flags);
     await requireOrdinary(run);
-    const { config, workflow, launch: stored } = await reload(run, configFile);
+    const { config, workflow, launch: stored } = await reload(run, { ...store, configFile });
     const launch = stored.kind === "file" ? { ...stored, sha256: hashOf(stored.file) } : stored;
     const { note, runId, acceptChanges, json } = flags;
-    return attend({ ...store, config, json }, (options) =>
+    return runInForeground({ ...store, config, json }, (options) =>
       forkWorkflow(workflow, {
         ...options,
         ...store,

@@ -1,18 +1,17 @@
-import { EspalierError, parseOrRefuse, runWorkflow, stateDirFor } from "@espalier/trellis-runtime";
+import { EspalierError, runWorkflow } from "@espalier/trellis-runtime";
+import { parseOrRefuse, stateDirFor } from "@espalier/trellis-runtime/internal";
 import { CommandError } from "../command-error.js";
 import { printNote, reserveStdout } from "../display/terminal.js";
 import { type InputFlags, readInput } from "../input/workflow-input.js";
-import type { BudgetFlags, DetachFlags } from "../options.js";
+import type { BudgetFlags, DetachFlags, ProofFlags } from "../options.js";
 import { loadConfig } from "../project/config.js";
 import { launchFor, loadWorkflow } from "../project/launch.js";
 import { trellisInput } from "../project/trellis-workflow.js";
-import { attend, budgetFrom } from "./attend.js";
 import { correctedCommand } from "./corrected-command.js";
+import { budgetFrom, runInForeground } from "./foreground.js";
 
-interface RunFlags extends InputFlags, BudgetFlags, DetachFlags {
+interface RunFlags extends InputFlags, BudgetFlags, DetachFlags, ProofFlags {
   maxConcurrency?: number;
-  check?: string[];
-  allowTestChanges?: boolean;
   approvePlans?: boolean;
   runId?: string;
   json?: boolean;
@@ -62,7 +61,7 @@ export function runCommand(argv: string[]): (name: string, flags: RunFlags) => P
       return (await import("./cluster/detached.js")).submit({ ...run, config, uncommitted, json }).catch(advise);
     if (uncommitted) throw new CommandError("--uncommitted is for --detach. A run on this machine pushes nothing.");
     const workflow = await loadWorkflow(launch, config, cwd);
-    return attend({ config, stateDir: stateDirFor(cwd), json }, async (options) => {
+    return runInForeground({ config, stateDir: stateDirFor(cwd), json }, async (options) => {
       const result = await runWorkflow(workflow, { ...options, ...run }).catch(advise);
       const required = result.error?.requiredConcurrency;
       if (required) printNote(`This run's cap cannot change. ${capAdvice(argv, required)}`);

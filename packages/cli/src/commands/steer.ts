@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { answerQuestion, decideApproval, readRun } from "@espalier/trellis-runtime";
+import { isDecided, openApprovals, treeOf } from "@espalier/trellis-runtime/projection";
 import { CommandError } from "../command-error.js";
-import { isDecided } from "../display/next-steps.js";
 import { approvalLines, questionLines } from "../display/steering.js";
 import { print, printJson, printNote } from "../display/terminal.js";
 import { withRun } from "../project/journals.js";
@@ -38,7 +38,7 @@ export async function answer(
     return questions.length > 0 ? 0 : leave(runId, "Run RUN has asked you nothing.");
   }
   if (run.status === "running") return leave(runId, "Recorded. Its author reads it on its next turn.");
-  if (run.error?.code !== "blocked" && isDecided(report))
+  if (run.error?.code !== "blocked" && isDecided(run, treeOf(report)))
     return leave(
       runId,
       "Recorded, but no author has a turn left to read it. To go on: espalier fork RUN --at TASK --note TEXT",
@@ -57,7 +57,7 @@ export async function approve(
   { reject, ...flags }: Flags & { reject?: string },
 ): Promise<number> {
   await withRun(runId, async (store) => {
-    const open = (await readRun(store.journal, runId)).run.approvals.filter(({ decision }) => !decision);
+    const open = openApprovals((await readRun(store.journal, runId)).run);
     const approval = id ?? (open.length === 1 ? open[0]?.approval : undefined);
     if (approval === undefined) {
       throw new CommandError(

@@ -1,6 +1,14 @@
-import type { Budget, RunReport, RunView } from "@espalier/trellis-runtime";
-import { finalOutcomeOf } from "@espalier/trellis-runtime/projection";
+import type { Budget, RunView } from "@espalier/trellis-runtime";
+import {
+  count,
+  crashedCalls,
+  isDecided,
+  openApprovals,
+  openQuestions,
+  type RunTree,
+} from "@espalier/trellis-runtime/projection";
 import { table } from "./format.js";
+import { recheckSteps } from "./recheck-steps.js";
 
 /** The options that double each limit of the run's budget. */
 function raisedBudget({ usd, tokens, timeMs }: Budget = {}): string {
@@ -12,11 +20,7 @@ function raisedBudget({ usd, tokens, timeMs }: Budget = {}): string {
   return flags.filter(Boolean).join(" ");
 }
 
-export const openQuestions = (run: RunView): RunView["questions"] =>
-  run.questions.filter(({ to, answer }) => to === "person" && answer === undefined);
-export const openApprovals = (run: RunView): RunView["approvals"] => run.approvals.filter(({ decision }) => !decision);
-
-function resumeSteps(run: RunView): string[][] {
+function resumeSteps(run: RunView, tree: RunTree): string[][] {
   const { runId, error, budget } = run;
   const [waiting] = openApprovals(run);
   if (waiting && error?.code === "approval_needed") {
@@ -32,6 +36,13 @@ function resumeSteps(run: RunView): string[][] {
       [`${resume} --unknown-effects did-not-happen`, "let it be tried again"],
     ];
   }
+  const crashed = crashedCalls(run, tree).length;
+  if (crashed > 0) {
+    return [
+      [resume, `make ${count(crashed, "crashed call")} again, once you have mended the cause`],
+      [`${resume} --accept-changes`, "do that with an agent that you have replaced in the config"],
+    ];
+  }
   if (error?.code !== "budget_exhausted") return [[resume, "go on from here"]];
   const raised = raisedBudget(budget);
   const inFile = (Object(run.launch) as { kind?: string }).kind === "file";
@@ -39,27 +50,16 @@ function resumeSteps(run: RunView): string[][] {
   return [[`${resume} ${raised}`, `go on with twice the budget${inFile ? "; raise a Trellis's own in the file" : ""}`]];
 }
 
-/** Whether the run's end is an answer, which a resume would only give again. */
-export function isDecided({ run: { status, error, questions }, tasks }: RunReport): boolean {
-  if (status !== "failed" || !error) return false;
-  const task = tasks.findLast(({ id }) => id === error.task);
-  const outcome = task && finalOutcomeOf(task);
-  if (!outcome) return ["rejected", "merge_conflict", "loop_exhausted", "unproven"].includes(error.code);
-  if (outcome.status === "blocked")
-    return questions.findLast(({ trellis }) => trellis === task.descriptor.meta.trellis?.id)?.answer === undefined;
-  return outcome.status !== "budget_exhausted" && outcome.code !== "crash" && outcome.code !== "timeout";
-}
-
-export function nextLines(report: RunReport): string[] {
-  const { run } = report;
+export function nextLines(run: RunView, tree: RunTree): string[] {
   const { runId, status, head, error } = run;
-  const decided = isDecided(report);
+  const decided = isDecided(run, tree);
   const heard = status !== "succeeded" && (!decided || error?.code === "blocked");
   const question = heard && openQuestions(run).at(-1);
   const steps = [
     question && [`espalier answer ${runId} ${question.question} "..."`, "answer it"],
     status === "running" && [`espalier logs ${runId} --follow`, "watch it"],
-    ...(status !== "running" && status !== "succeeded" && !decided ? resumeSteps(run) : []),
+    ...(status !== "running" && status !== "succeeded" && !decided ? resumeSteps(run, tree) : []),
+    ...(head && (decided || status === "succeeded") ? recheckSteps(run, tree) : []),
     (status === "failed" || !head) && [`espalier inspect ${runId}`, "see every task"],
     head && [`espalier diff ${runId}`, "read the change"],
     head && status === "succeeded" && [`espalier apply ${runId}`, "bring it into your files"],

@@ -1,8 +1,9 @@
 import { Console } from "node:console";
 import { Writable } from "node:stream";
 import type { Projection, StoredEvent } from "@espalier/trellis-runtime";
-import { eventLines } from "./event-lines.js";
-import { briefSpend, colorsFor, duration } from "./format.js";
+import { briefSpend, duration, openQuestions, treeOf, warningsIn } from "@espalier/trellis-runtime/projection";
+import { eventLines, mostNoticeLength, noticeIn } from "./event-lines.js";
+import { colorsFor } from "./format.js";
 import { oneLine } from "./terminal.js";
 import { fitRows, renderRows, treeRows } from "./tree.js";
 
@@ -33,15 +34,15 @@ async function liveTree(projection: Projection): Promise<Progress> {
   let timer: NodeJS.Timeout | undefined;
 
   function frame(height: number): string {
-    const { run, tasks } = projection.report();
+    const report = projection.report();
+    const { run } = report;
     const now = Date.now();
-    const rows = treeRows(tasks);
+    const rows = treeRows(treeOf(report));
     const shown = fitRows(rows, height);
     const time = duration(run.activeMs + (run.status === "running" ? now - run.updatedAt : 0));
     return [
       `${colors.bold(`${oneLine(run.workflow)} ${run.runId}`)}  ${[time, briefSpend(run.spend)].filter(Boolean).join(", ")}`,
-      ...run.questions
-        .filter(({ to, answer }) => to === "person" && answer === undefined)
+      ...openQuestions(run)
         .slice(-2)
         .map(({ question, text }) => colors.yellow(`? ${question}: ${oneLine(text)}`)),
       ...renderRows(shown, { now, colors }),
@@ -52,7 +53,10 @@ async function liveTree(projection: Projection): Promise<Progress> {
   }
 
   return {
-    show() {
+    show(event) {
+      // A row of the tree would cut the notice at the terminal's edge.
+      for (const notice of [noticeIn(event, projection), ...warningsIn(event)])
+        if (notice) above.write(`${colors.yellow(`! ${oneLine(notice, mostNoticeLength)}`)}\n`);
       timer ??= setInterval(() => redraw(frame(Math.max(1, stderr.rows - 6))), frameMs);
     },
     close() {

@@ -1,65 +1,25 @@
-import { type CheckResult, listPaths } from "@espalier/trellis-ir";
-import type { RunReport, RunView, Spend, TrellisOutcome } from "@espalier/trellis-runtime";
-import { finalOutcomeOf } from "@espalier/trellis-runtime/projection";
-import { type Colors, compact, cost, count, duration, fileLines, indent, prose, table, totalTokens } from "./format.js";
-import { nextLines, openApprovals, openQuestions } from "./next-steps.js";
+import { listPaths } from "@espalier/trellis-ir";
+import type { RunReport, RunView, Spend } from "@espalier/trellis-runtime";
+import {
+  branchNotes,
+  compact,
+  cost,
+  count,
+  duration,
+  finalOutcomeOf,
+  openApprovals,
+  openQuestions,
+  type RunTree,
+  totalTokens,
+  treeOf,
+  unmergedChanges,
+  unsavedNotes,
+} from "@espalier/trellis-runtime/projection";
+import { bullets, type Colors, fileLines, first, indent, prose, type Section, table } from "./format.js";
+import { nextLines } from "./next-steps.js";
+import { outcomeSections } from "./proof.js";
 import { approvalLines, questionLines } from "./steering.js";
 import { oneLine } from "./terminal.js";
-
-function first(lines: string[], most: number): string[] {
-  return lines.length > most ? [...lines.slice(0, most), `and ${lines.length - most} more`] : lines;
-}
-
-type Section = [title: string, lines: string[]];
-
-function criteriaLines({ acceptance = [] }: TrellisOutcome): string[] {
-  return table(acceptance.map(({ status, id, evidence }) => [status, oneLine(id), oneLine(evidence.join("; "), 160)]));
-}
-
-function checkLines({ checks, baseline, withOriginalTests, restsOn }: TrellisOutcome): string[] {
-  if (restsOn === "agents_word") return ["None was given, so this result rests on the agents' word."];
-  const word = (check: CheckResult | undefined): string => (check?.passed ? "passed" : "failed");
-  return checks.flatMap((check, index) => {
-    const original = withOriginalTests ? `; ${word(withOriginalTests[index])} with the original tests` : "";
-    const output = check.passed
-      ? []
-      : prose(check.output)
-          .slice(-12)
-          .map((line) => `  | ${line.slice(0, 200)}`);
-    return [
-      `${word(check)}  ${oneLine(check.command)}  (${word(baseline[index])} before the work${original})`,
-      ...output,
-    ];
-  });
-}
-
-function testChangeLines({ testChanges }: TrellisOutcome): string[] {
-  const approval = (by: string | undefined): string =>
-    by === undefined ? "not reviewed" : by === "caller" ? "allowed by you" : `passed by the review ${by}`;
-  return first(
-    table(testChanges.map(({ status, path, approvedBy }) => [status, oneLine(path), approval(approvedBy)])),
-    40,
-  );
-}
-
-function outcomeSections(outcome: TrellisOutcome): Section[] {
-  const bullets = (items: string[] = []): string[] =>
-    first(
-      items.map((item) => `- ${oneLine(item, 600)}`),
-      20,
-    );
-  return [
-    ["Why not complete", bullets(outcome.reasons)],
-    ["Summary", outcome.code ? [] : prose(outcome.summary)],
-    ["Result", outcome.result === undefined ? [] : prose(JSON.stringify(outcome.result, null, 2))],
-    ["Criteria", criteriaLines(outcome)],
-    ["Checks", checkLines(outcome)],
-    ["Verdict", outcome.verdict ? [outcome.verdict] : []],
-    ["Findings", bullets(outcome.findings)],
-    ["Risks", bullets(outcome.risks)],
-    ["Tests and check scripts changed", testChangeLines(outcome)],
-  ];
-}
 
 function spendLine(spend: Spend): string {
   if (totalTokens(spend) === 0 && spend.usd === 0) return "no usage reported";
@@ -69,7 +29,9 @@ function spendLine(spend: Spend): string {
   return [cost(spend), tokens, unpriced].filter(Boolean).join("; ");
 }
 
-function warningLines({ run: { warnings, checkoutChanges }, tasks }: RunReport): string[] {
+function warningLines({ run: { warnings, checkoutChanges }, tasks }: RunReport, { all, outcomes }: RunTree): string[] {
+  // An outcome says for itself what came of a notice.
+  const notices = outcomes.length > 0 ? [] : all.map((step) => step.type === "check" && step.round?.notice);
   const changed =
     checkoutChanges &&
     `Your checkout changed during the run, by your hand or by an agent that was not confined: ${listPaths(checkoutChanges)}`;
@@ -82,28 +44,39 @@ function warningLines({ run: { warnings, checkoutChanges }, tasks }: RunReport):
   const charged =
     silent.length > 0 &&
     `Calls of ${listPaths(silent.map(({ id }) => id))} were cut short before reporting any usage, so each counts against the budget as its whole cap.`;
-  return first(
-    [...warnings, changed, charged].flatMap((warning) => (warning ? `- ${oneLine(warning, 600)}` : [])),
-    10,
+  return bullets([...notices, ...warnings, changed, charged].filter((warning) => typeof warning === "string"));
+}
+
+/** Several outcomes are told apart by their keys, and a section that two of them share is given once. */
+function proofSections({ outcomes }: RunTree): Section[] {
+  const seen = new Set<string>();
+  return outcomes.flatMap(({ outcome, meta }) =>
+    outcomeSections(outcome).flatMap(([title, lines], index): Section[] => {
+      const text = [title, ...lines].join("\n");
+      if (index > 0 && seen.has(text)) return [];
+      seen.add(text);
+      return [[outcomes.length > 1 ? `${oneLine(meta.key)}: ${title}` : title, lines]];
+    }),
   );
 }
 
-/** The run's own measure, which also covers plain tasks. A Trellis's outcome adds why its changes stayed out. */
-function changeSections({ runId, files, unmerged = [] }: RunView, outcomes: readonly TrellisOutcome[]): Section[] {
-  const known = outcomes.flatMap((outcome) => outcome.unmerged);
-  const rows = [
-    ...known.map((change) => ({ ...change, name: `${change.node} (${change.code ?? change.status})` })),
-    ...unmerged
-      .filter(({ commit }) => !known.some((change) => change.commit === commit))
-      .map((change) => ({ ...change, name: change.task })),
-  ].map(({ name, files: paths, commit }) => [
+function changeSections(report: RunReport, tree: RunTree): Section[] {
+  const { runId, files } = report.run;
+  const rows = unmergedChanges(report, tree).map(({ name, files: paths, to }) => [
     oneLine(name, 60),
     oneLine(listPaths(paths), 60),
-    `espalier diff ${runId} --change ${commit.slice(0, 10)}`,
+    `espalier diff ${runId} --change ${to.slice(0, 10)}`,
   ]);
   return [
-    ["Files changed", files?.length ? first(fileLines(files), 40) : outcomes.length > 0 ? ["None."] : []],
+    ["Files changed", files?.length ? first(fileLines(files), 40) : tree.outcomes.length > 0 ? ["None."] : []],
     ["Saved but not merged", first(table(rows), 20)],
+    [
+      "Not saved",
+      first(
+        unsavedNotes(report).map((note) => oneLine(note, 1000)),
+        20,
+      ),
+    ],
   ];
 }
 
@@ -144,59 +117,51 @@ export function errorLines({ error }: RunView): string[] {
   return [...prose(`${error.task ? `${error.task}: ` : ""}${error.message}`), ...raw, ...reset];
 }
 
-export function renderReport(report: RunReport, colors: Colors, more: Section[] = []): string {
-  const { run, tasks } = report;
-  const ended = run.status === "succeeded" || run.status === "failed";
-  const finals = ended ? tasks.filter((task) => task.status !== "discarded" && finalOutcomeOf(task)) : [];
-  const current = finals.filter((task) => task.status === "succeeded" || run.status === "failed");
-  const outcomes = current.map((task) => finalOutcomeOf(task) as TrellisOutcome);
-  const last = outcomes.at(-1);
-  const explained = current.some((task) => task.id === run.error?.task);
-  const endsWithTrellis = last !== undefined && tasks.at(-1) === current.at(-1);
-  const turns = outcomes.reduce((sum, outcome) => sum + outcome.fuel.spent, 0);
-  const showOutput = run.status === "succeeded" && !endsWithTrellis && run.output !== null;
+/** The output of the last step. An outcome has its own sections, so only what a `<Prove>` passes on is left of it. */
+function outputLines({ run, tasks }: RunReport): string[] {
+  const outcome = finalOutcomeOf(
+    tasks.findLast(({ descriptor }) => descriptor.meta.trellis?.strategy !== "final-checks"),
+  );
+  const output = outcome ? outcome.output : run.output;
+  if (run.status !== "succeeded" || output === undefined || output === null) return [];
+  return prose(typeof output === "string" ? output : JSON.stringify(output, null, 2));
+}
 
+function branchLines(run: RunView): string[] {
+  const { branch, branchError, detached } = run;
+  if (branchError) return prose(`Not written: ${branchError}`);
+  return branch
+    ? [`${branch}${detached ? ", on the remote" : ""}`, ...branchNotes(run).map((note) => oneLine(note, 1000))]
+    : [];
+}
+
+function headline({ runId, status, queued, worker }: RunView, { ending }: RunTree, colors: Colors): string {
+  const paint = status === "succeeded" ? colors.green : status === "failed" ? colors.red : colors.yellow;
+  const where = worker ? ` on ${oneLine(worker)}` : "";
+  return `Run ${runId} ${paint(queued ? "waits for a worker" : status)}${where}${ending ? `: ${ending.outcome.status}` : ""}`;
+}
+
+export function renderReport(report: RunReport, colors: Colors, more: Section[] = []): string {
+  const { run } = report;
+  const tree = treeOf(report);
+  const turns = tree.outcomes.reduce((sum, { outcome }) => sum + (outcome.fuel?.spent ?? 0), 0);
+  const spend = [duration(run.activeMs), turns > 0 && count(turns, "author turn"), spendLine(run.spend)];
   const sections: Section[] = [
-    ["Forked from", run.forkedFrom ? [oneLine(`${run.forkedFrom.runId}, at ${run.forkedFrom.at}`)] : []],
-    ["Cause", explained ? [] : errorLines(run)],
-    ...outcomes.flatMap((outcome, index) =>
-      outcomeSections(outcome).map(([title, lines]): Section => {
-        const owner = outcomes.length > 1 ? `${oneLine(current[index]?.descriptor.meta.trellis?.key ?? "")}: ` : "";
-        return [owner + title, lines];
-      }),
-    ),
-    ...changeSections(run, outcomes),
-    [
-      "Output",
-      showOutput ? prose(typeof run.output === "string" ? run.output : JSON.stringify(run.output, null, 2)) : [],
-    ],
+    ["Cause", tree.ending ? [] : errorLines(run)],
+    ...proofSections(tree),
+    ...changeSections(report, tree),
+    ["Output", outputLines(report)],
     ["Questions", questionLines(openQuestions(run))],
     ["To approve", approvalLines(openApprovals(run))],
-    ["Warnings", warningLines(report)],
-    [
-      "Branch",
-      run.branchError
-        ? prose(`Not written: ${run.branchError}`)
-        : run.branch
-          ? [`${run.branch}${run.detached ? ", on the remote" : ""}`]
-          : [],
-    ],
-    [
-      "Spend",
-      [
-        [duration(run.activeMs), turns > 0 && count(turns, "author turn"), spendLine(run.spend)]
-          .filter(Boolean)
-          .join("; "),
-      ],
-    ],
+    ["Warnings", warningLines(report, tree)],
+    ["Forked from", run.forkedFrom ? [oneLine(`${run.forkedFrom.runId}, at ${run.forkedFrom.at}`)] : []],
+    ["Branch", branchLines(run)],
+    ["Spend", [spend.filter(Boolean).join("; ")]],
     ...more,
-    ["Next", nextLines(report)],
+    ["Next", nextLines(run, tree)],
   ];
-  const verdict = run.status === "succeeded" ? endsWithTrellis && last.status : explained && run.error?.code;
-  const paint = run.status === "succeeded" ? colors.green : run.status === "failed" ? colors.red : colors.yellow;
-  const headline = `Run ${run.runId} ${paint(run.queued ? "waits for a worker" : run.status)}${run.worker ? ` on ${oneLine(run.worker)}` : ""}${verdict ? `: ${verdict}` : ""}`;
   const body = sections
     .filter(([, lines]) => lines.length > 0)
     .map(([title, lines]) => [colors.bold(title), ...indent(lines)].join("\n"));
-  return [colors.bold(headline), ...body].join("\n\n");
+  return [colors.bold(headline(run, tree, colors)), ...body].join("\n\n");
 }

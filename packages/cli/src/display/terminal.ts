@@ -18,7 +18,7 @@ export async function flushStreams(): Promise<void> {
 export function plain(text: string): string {
   return stripVTControlCharacters(text)
     .replace(/\r\n?/g, "\n")
-    .replace(/(?![\n\t])[\p{Cc}\u202a-\u202e\u2066-\u2069]/gu, "\ufffd");
+    .replace(/(?![\n\t])[\p{Cc}\p{Bidi_Control}]/gu, "\ufffd");
 }
 
 /** Plain text on one line, so that it cannot pass for a line of ours. */

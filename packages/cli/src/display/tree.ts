@@ -1,124 +1,95 @@
-import { type AgentNode, agentNodes, nodeKey } from "@espalier/trellis-ir";
 import { spendOf, type TaskView } from "@espalier/trellis-runtime";
-import { checkRoundOf, finalOutcomeOf, readingOf, settlementOf } from "@espalier/trellis-runtime/projection";
-import { briefSpend, type Colors, duration } from "./format.js";
-import { checkedOn, outcomeWords, problemCodes } from "./outputs.js";
+import {
+  briefSpend,
+  checkTone,
+  duration,
+  nodesIn,
+  type RunTree,
+  rejectionWords,
+  type Status,
+  type StepView,
+  summarizeCheck,
+  type Tone,
+  timeOf,
+  typeOf,
+} from "@espalier/trellis-runtime/projection";
+import { checkWords, proofWords } from "./checks.js";
+import type { Colors } from "./format.js";
 import { oneLine } from "./terminal.js";
 
-export interface Row {
+export interface Row extends Status {
   depth: number;
-  state: "waiting" | "running" | "good" | "doubtful" | "bad" | "stopped";
   name: string;
-  /** Its role and work. */
+  /** Such as a node's role and work. */
   kind?: string;
-  note?: string;
   /** The tasks whose time and spend it shows. */
   tasks: TaskView[];
 }
 
-const taskStates: Record<TaskView["status"], Row["state"]> = {
-  running: "running",
-  waiting: "running",
-  succeeded: "good",
-  failed: "bad",
-  skipped: "stopped",
-  interrupted: "stopped",
-  cancelled: "stopped",
-  discarded: "stopped",
-};
-
-function taskNote({ status, progress, error, cached }: TaskView): string | undefined {
-  if (cached) return "from the cache";
-  if (status === "running") return progress;
-  if (status === "waiting") return `will retry: ${error?.message}`;
-  return status === "failed" ? error?.message : status === "succeeded" ? undefined : status;
+export function plainName({ id, iteration }: TaskView): string {
+  return iteration === 0 ? id : `${id} (iteration ${iteration})`;
 }
 
-function nodeState(tasks: TaskView[]): Pick<Row, "state" | "note"> {
-  const latest = tasks.at(-1);
-  if (!latest) return { state: "waiting" };
-  const outcome = settlementOf(latest) ?? finalOutcomeOf(latest);
-  if (outcome) {
-    const passed = (outcome.verdict ?? "pass") === "pass";
-    const states: Record<string, Row["state"]> = { complete: passed ? "good" : "doubtful", skipped: "stopped" };
-    return { state: states[outcome.status] ?? "bad", note: outcomeWords(outcome) };
-  }
-  if (latest.status === "succeeded" || latest.descriptor.meta.trellis?.phase === "check") return { state: "waiting" };
-  return { state: taskStates[latest.status], note: taskNote(latest) };
-}
-
-function checkRows(task: TaskView, depth: number): Row[] {
-  const round = checkRoundOf(task);
-  if (!round) return [{ depth, state: taskStates[task.status], name: "checks", note: taskNote(task), tasks: [task] }];
-  return round.checks.map(({ command, passed }, index) => ({
-    depth,
-    state: passed ? "good" : round.on === "baseline" ? "doubtful" : "bad",
-    name: command,
-    kind: "check",
-    note: `${passed ? "passes" : "fails"} ${checkedOn[round.on]}`,
-    tasks: index === round.checks.length - 1 ? [task] : [],
-  }));
-}
-
-/** The run as people think of it: a row for each node, check and plain task, with planned nodes shown as waiting. */
-export function treeRows(all: readonly TaskView[]): Row[] {
-  const tasks = all.filter((task) => task.status !== "discarded");
-  const byNode = new Map<string, TaskView[]>();
-  for (const task of tasks) {
-    const key = `${task.iteration}:${task.descriptor.meta.trellis?.key}`;
-    if (task.descriptor.meta.trellis) byNode.set(key, [...(byNode.get(key) ?? []), task]);
-  }
-
-  function nodeRows(
-    node: Pick<AgentNode, "id" | "role" | "work">,
-    at: { key: string; iteration: number; depth: number },
-  ): Row[] {
-    const own = byNode.get(`${at.iteration}:${at.key}`) ?? [];
-    const depth = at.depth + 1;
-    const below = own.flatMap((task): Row[] => {
-      const { phase, generation = 0 } = task.descriptor.meta.trellis ?? {};
-      if (phase === "check") return checkRows(task, depth);
-      const reading = readingOf(task);
-      if (reading && !reading.ok)
-        return [{ depth, state: "doubtful", name: "reply rejected", note: problemCodes(reading), tasks: [] }];
-      if (reading?.reply.outcome.tag !== "subworkflow") return [];
-      return agentNodes(reading.reply.outcome.root).flatMap((child) =>
-        nodeRows(child, { ...at, depth, key: nodeKey({ author: at.key, generation, node: child.id }) }),
+/** An author's turns and outcome are in its own row, so a turn has a row only when its reply did not go ahead. */
+function rowsOf(step: StepView, depth: number): Row[] {
+  const { tone, words, tasks } = step;
+  const row = { depth, tone, words, tasks };
+  switch (step.type) {
+    case "plain":
+      return [{ ...row, name: plainName(step.task), kind: step.task.attempts.at(-1)?.agent }];
+    case "node": {
+      const calls = tasks.filter((task) => typeOf(task) === "turn" || typeOf(task) === "worker");
+      const rejected = step.rejections.map(
+        (reading): Row => ({
+          depth: depth + 1,
+          name: "reply",
+          tone: "doubtful",
+          words: rejectionWords(reading),
+          tasks: [],
+        }),
       );
-    });
-    const turns = own.filter((task) => task.descriptor.kind === "agent");
-    return [
-      { depth: at.depth, name: node.id, kind: `${node.role} ${node.work}`, ...nodeState(own), tasks: turns },
-      ...below,
-    ];
-  }
-
-  return tasks.flatMap((task): Row[] => {
-    const { id, iteration, descriptor } = task;
-    const { trellis } = descriptor.meta;
-    if (!trellis) {
-      const name = iteration === 0 ? id : `${id} (iteration ${iteration})`;
-      return [
-        {
-          depth: 0,
-          state: taskStates[task.status],
-          name,
-          kind: task.attempts.at(-1)?.agent,
-          note: taskNote(task),
-          tasks: [task],
-        },
-      ];
+      const below = step.steps.flatMap((inner) => (inner.type === "outcome" ? [] : rowsOf(inner, depth + 1)));
+      return [{ ...row, name: step.name, kind: `${step.role} ${step.work}`, tasks: calls }, ...rejected, ...below];
     }
-    const opensTrellis = trellis.parent === undefined && byNode.get(`${iteration}:${trellis.key}`)?.[0] === task;
-    return opensTrellis ? nodeRows({ ...trellis, id: trellis.key }, { key: trellis.key, iteration, depth: 0 }) : [];
-  });
+    case "turn": {
+      const held = step.reading?.ok === false || (step.approval && !step.approval.decision?.approved);
+      const own: Row = { ...row, tone: "doubtful", name: `generation ${step.meta.generation}`, tasks: [] };
+      return [...(held ? [own] : []), ...nodesIn(step.program).flatMap((node) => rowsOf(node, depth))];
+    }
+    case "check": {
+      const { round } = step;
+      if (!round) return [{ ...row, name: "checks" }];
+      return round.checks.map((check, index) => ({
+        depth,
+        name: check.command,
+        kind: "check",
+        tone: checkTone(round.on, check.passed),
+        words: checkWords(summarizeCheck(check), round),
+        tasks: index === round.checks.length - 1 ? tasks : [],
+      }));
+    }
+    case "review":
+      return [{ ...row, name: "review of the result", kind: `${step.meta.role} review` }];
+    case "verdict":
+      return [{ ...row, name: "proof", words: step.proof ? proofWords(step.proof) : words, tasks: [] }];
+    case "outcome":
+      return [{ ...row, name: step.meta.key, kind: "outcome", tasks: [] }];
+  }
 }
+
+/** The run as people think of it: a row for each node, check, review and plain task, and for each node that is only planned. */
+export function treeRows({ top }: RunTree): Row[] {
+  return top.flatMap((step) => rowsOf(step, 0));
+}
+
+/** The row's mark already says these. */
+const needless = new Set(["done", "running", "not started", "not yet settled"]);
 
 function elapsed(tasks: TaskView[], now: number): number {
   const spans = tasks.flatMap(({ attempts, status }) =>
-    attempts.map(({ startedAt, endedAt }, index) => {
+    attempts.map((attempt, index) => {
       const live = status === "running" && index === attempts.length - 1;
-      return (endedAt ?? (live ? now : startedAt)) - startedAt;
+      return timeOf(attempt, live ? now : undefined);
     }),
   );
   return spans.reduce((sum, span) => sum + span, 0);
@@ -127,7 +98,7 @@ function elapsed(tasks: TaskView[], now: number): number {
 const spinner = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏";
 
 export function renderRows(rows: readonly Row[], { now, colors }: { now: number; colors: Colors }): string[] {
-  const marks: Record<Row["state"], string> = {
+  const marks: Record<Tone, string> = {
     waiting: colors.dim("·"),
     running: colors.cyan(spinner.charAt(Math.floor(now / 100) % spinner.length)),
     good: colors.green("✓"),
@@ -151,13 +122,13 @@ export function renderRows(rows: readonly Row[], { now, colors }: { now: number;
   const figureWidth = widest((cell) => cell.figures.length);
   return cells.map(({ row, name, kind, figures }) => {
     const details = colors.dim(`${kind.padEnd(kindWidth)}  ${figures.padEnd(figureWidth)}`);
-    return `${"  ".repeat(row.depth)}${marks[row.state]} ${name.padEnd(nameWidth - row.depth * 2)}  ${details}  ${oneLine(row.note ?? "")}`.trimEnd();
+    return `${"  ".repeat(row.depth)}${marks[row.tone]} ${name.padEnd(nameWidth - row.depth * 2)}  ${details}  ${needless.has(row.words) ? "" : oneLine(row.words)}`.trimEnd();
   });
 }
 
 /** At most `height` rows, in order. Running rows are the last to go, and finished ones the first. */
 export function fitRows(rows: readonly Row[], height: number): Row[] {
-  const urgency: Record<Row["state"], number> = { running: 0, bad: 1, doubtful: 2, waiting: 3, stopped: 4, good: 4 };
-  const kept = new Set(rows.toSorted((one, other) => urgency[one.state] - urgency[other.state]).slice(0, height));
+  const urgency: Record<Tone, number> = { running: 0, bad: 1, doubtful: 2, waiting: 3, stopped: 4, good: 4 };
+  const kept = new Set(rows.toSorted((one, other) => urgency[one.tone] - urgency[other.tone]).slice(0, height));
   return rows.filter((row) => kept.has(row));
 }

@@ -3,15 +3,14 @@ import { dirname, join, relative } from "node:path";
 import { type MemoryPolicy, resolvePolicy } from "@espalier/memory-core";
 import type { openSqliteMemoryStore } from "@espalier/memory-core/sqlite";
 import { type CriticalExecutionPolicy, criticalExecutionPolicySchema } from "@espalier/trellis-ir";
+import type { DriveOptions, ProofOptions, TrellisProps } from "@espalier/trellis-runtime";
 import {
-  checksSchema,
-  type DriveOptions,
   environmentShape,
   parseOrRefuse,
   projectRoot,
-  type TrellisProps,
+  proofOptionsShape,
   trellisAgentsSchema,
-} from "@espalier/trellis-runtime";
+} from "@espalier/trellis-runtime/internal";
 import { z } from "zod";
 import { CommandError } from "../command-error.js";
 import { shellLine } from "../display/format.js";
@@ -20,7 +19,8 @@ import { loadDefaultExport } from "./load-module.js";
 /** The default export of `espalier.config.ts`. Its commands and paths are relative to its own folder. */
 export interface Config
   extends Pick<DriveOptions, "sandbox" | "include" | "timeoutMs" | "protectedPaths" | "setup" | "budget">,
-    Partial<Pick<TrellisProps, "agents" | "checks" | "allowTestChanges" | "approvePlans">> {
+    Partial<Pick<TrellisProps, "agents" | "approvePlans">>,
+    ProofOptions {
   /** For a run whose input has none. */
   criticalExecutionPolicy?: CriticalExecutionPolicy;
   /** Makes the built-in `trellis` a `MemoryTrellis`, and gives `espalier memory` its defaults. */
@@ -36,8 +36,7 @@ export function defineConfig(config: Config): Config {
 
 const configSchema = z.strictObject({
   agents: trellisAgentsSchema.optional(),
-  checks: checksSchema.optional(),
-  allowTestChanges: z.boolean().optional(),
+  ...proofOptionsShape,
   approvePlans: z.boolean().optional(),
   criticalExecutionPolicy: criticalExecutionPolicySchema.optional(),
   memory: z.custom<Config["memory"]>().optional(),
@@ -62,9 +61,20 @@ export function findConfig(cwd: string): string | undefined {
   }
 }
 
+/** The globs that pick the same files from a subfolder, whose names are `down`. From there, files above begin with `../`. */
+function globSeenFrom(glob: string, down: readonly string[]): string[] {
+  const not = glob.startsWith("!") ? "!" : "";
+  const [first = "", ...rest] = glob.slice(not.length).split("/");
+  const here = not + "../".repeat(down.length) + [first, ...rest].join("/");
+  if (down.length === 0) return [here];
+  if (first === "**") return [here, ...globSeenFrom(glob, down.slice(1)), ...globSeenFrom(not + rest.join("/"), down)];
+  const enters = rest.length > 0 && (first === "*" || first === down[0]);
+  return enters ? [here, ...globSeenFrom(not + rest.join("/"), down.slice(1))] : [here];
+}
+
 /** The config as seen from `cwd`, a subfolder of the config's own `home`. */
 function seenFrom(config: Config, { cwd, home }: { cwd: string; home: string }): Config {
-  const { checks, setup, include, protectedPaths, criticalExecutionPolicy: policy } = config;
+  const { checks, tests, setup, include, protectedPaths, criticalExecutionPolicy: policy } = config;
   const up = relative(cwd, home);
   const there = (command: string): string => `${shellLine(["cd", up])}; ${command}`;
   const rebase = (path: string): string => relative(cwd, join(home, path));
@@ -77,7 +87,12 @@ function seenFrom(config: Config, { cwd, home }: { cwd: string; home: string }):
     throw new CommandError(`The config protects this folder. Run the command in ${home}.`);
   return {
     ...config,
-    checks: checks?.map(there),
+    checks: checks?.map((check) =>
+      typeof check === "string"
+        ? there(check)
+        : { run: there(check.run), report: check.report && join(up, check.report) },
+    ),
+    tests: tests?.flatMap((glob) => globSeenFrom(glob, relative(home, cwd).split("/"))),
     setup: setup && there(setup),
     include: include?.map(rebase),
     protectedPaths: protectedPaths?.map(rebase),

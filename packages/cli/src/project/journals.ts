@@ -1,6 +1,13 @@
-import { existsSync, readdirSync } from "node:fs";
-import { join } from "node:path";
-import { databaseUrl, type Journal, journalPath, openJournal, stateDirFor, stateRoot } from "@espalier/trellis-runtime";
+import { existsSync } from "node:fs";
+import type { Journal } from "@espalier/trellis-runtime";
+import {
+  allStateDirs,
+  databaseUrl,
+  journalPath,
+  noteLocation,
+  openJournal,
+  stateDirsFor,
+} from "@espalier/trellis-runtime/internal";
 import { CommandError } from "../command-error.js";
 
 export interface Store {
@@ -37,19 +44,26 @@ export async function withWritableJournal<Result>(
   }
 }
 
+/** The state folders of the project that the command is typed in. Where that project is now is noted in them. */
+export function ownStateDirs(): [string, ...string[]] {
+  const stateDirs = stateDirsFor(process.cwd());
+  for (const stateDir of stateDirs) noteLocation(process.cwd(), stateDir);
+  return stateDirs;
+}
+
 async function stateDirOf(runId: string): Promise<string> {
   const holds = (stateDir: string): Promise<unknown> => withJournal(stateDir, (journal) => journal.get(runId));
-  const own = stateDirFor(process.cwd());
+  const [own, ...related] = ownStateDirs();
   if (await holds(own)) return own;
-  const others = databaseUrl() || process.env.ESPALIER_HOME || !existsSync(stateRoot()) ? [] : readdirSync(stateRoot());
-  const found: string[] = [];
-  // Another project's damaged journal is not this command's business.
-  for (const name of others)
-    if (await holds(join(stateRoot(), name)).catch(() => false)) found.push(join(stateRoot(), name));
-  if (found.length > 1)
-    throw new CommandError(`Several projects have a run named ${runId}. Run this in the one you mean.`);
-  if (!found[0]) throw new CommandError(`There is no run named ${runId}. "espalier ps" lists this project's runs.`);
-  return found[0];
+  for (const others of databaseUrl() || process.env.ESPALIER_HOME ? [] : [related, allStateDirs()]) {
+    const found: string[] = [];
+    // Another checkout's damaged journal is not this command's business.
+    for (const stateDir of others) if (await holds(stateDir).catch(() => false)) found.push(stateDir);
+    if (found.length > 1)
+      throw new CommandError(`Several projects have a run named ${runId}. Run this in the one you mean.`);
+    if (found[0]) return found[0];
+  }
+  throw new CommandError(`There is no run named ${runId}. "espalier ps" lists this project's runs.`);
 }
 
 /** Finds a run by its id alone: in this project, or else in the user's others. */

@@ -1,11 +1,19 @@
 import { createHash } from "node:crypto";
 import { readFileSync, statSync } from "node:fs";
 import { resolve } from "node:path";
-import { isWorkflow, type RunView, type Workflow } from "@espalier/trellis-runtime";
+import {
+  type ProofOptions,
+  type RecheckTerms,
+  type RunView,
+  recheckWorkflow,
+  type Workflow,
+} from "@espalier/trellis-runtime";
+import { distinctChecks, isWorkflow, proofOptionsShape, restore } from "@espalier/trellis-runtime/internal";
 import { findCheckout } from "@espalier/workspace";
 import { z } from "zod";
 import { CommandError } from "../command-error.js";
 import { printNote } from "../display/terminal.js";
+import type { ProofFlags } from "../options.js";
 import { type Config, castFor } from "./config.js";
 import { loadDefaultExport } from "./load-module.js";
 import { trellisWorkflow } from "./trellis-workflow.js";
@@ -13,14 +21,13 @@ import { trellisWorkflow } from "./trellis-workflow.js";
 /** A fork may have a config file of its own. */
 const common = z.object({ config: z.string().optional() });
 
+/** The flags that say how the change is proven. */
+const proof = common.extend({ ...proofOptionsShape, checks: z.array(z.string()).optional() });
+
 /** Stored with each run, so that its id is enough to load its workflow again. */
 const launchSchema = z.discriminatedUnion("kind", [
-  common.extend({
-    kind: z.literal("trellis"),
-    checks: z.array(z.string()),
-    allowTestChanges: z.boolean(),
-    approvePlans: z.boolean(),
-  }),
+  proof.extend({ kind: z.literal("trellis"), approvePlans: z.boolean() }),
+  proof.extend({ kind: z.literal("recheck") }),
   // For a detached run, and a fork of one, `file` is relative to the run's folder.
   common.extend({ kind: z.literal("file"), file: z.string(), sha256: z.string() }),
 ]);
@@ -28,7 +35,7 @@ export type Launch = z.output<typeof launchSchema>;
 
 export function launchOf({ runId, launch }: Pick<RunView, "runId" | "launch">): Launch {
   const found = launchSchema.safeParse(launch).data;
-  if (found) return found;
+  if (found) return restore(found, `The command line of run ${runId}`);
   throw new CommandError(
     `Run ${runId} was started by a program. Go on with it there, with resumeWorkflow or forkWorkflow.`,
   );
@@ -41,23 +48,59 @@ export function hashOf(file: string): string {
   return createHash("sha256").update(readFileSync(file)).digest("hex");
 }
 
+type ProofLaunch = z.output<typeof proof>;
+
+function proofLaunchOf({ check: checks, allowFailing, allowTestChanges, review, require }: ProofFlags): ProofLaunch {
+  return { checks, allowFailing, allowTestChanges, review: review === false ? false : undefined, require };
+}
+
 export function launchFor(
   name: string,
-  {
-    check = [],
-    allowTestChanges = false,
-    approvePlans = false,
-  }: { check?: string[]; allowTestChanges?: boolean; approvePlans?: boolean },
+  { approvePlans = false, ...flags }: ProofFlags & { approvePlans?: boolean },
 ): Launch {
-  if (name === "trellis") return { kind: "trellis", checks: check, allowTestChanges, approvePlans };
+  const given = proofLaunchOf(flags);
+  if (name === "trellis") return { kind: "trellis", ...given, checks: given.checks ?? [], approvePlans };
   const file = resolve(name);
   const sha256 = hashOf(file);
-  if (check.length > 0 || allowTestChanges || approvePlans) {
+  if (approvePlans || Object.values(given).some((value) => value !== undefined)) {
     throw new CommandError(
-      "--check, --allow-test-changes and --approve-plans are for the trellis workflow. In a file, give <Trellis> the props checks, allowTestChanges and approvePlans.",
+      "--check, --allow-failing, --allow-test-changes, --no-review, --require and --approve-plans are for the trellis workflow. In a file, give <Trellis> or <Prove> the props checks, allowFailing, allowTestChanges, review, require and approvePlans.",
     );
   }
   return { kind: "file", file, sha256 };
+}
+
+/** Without `--check`, a recheck keeps the checks that were given on the earlier run's command line. */
+export function recheckLaunchFor({ launch }: Pick<RunView, "launch">, flags: ProofFlags): Launch & ProofLaunch {
+  const earlier = launchSchema.safeParse(launch).data;
+  const kept = earlier?.kind === "file" ? undefined : earlier?.checks;
+  return {
+    kind: "recheck",
+    ...proofLaunchOf(flags),
+    checks: flags.check ?? restore(kept, "A check of the earlier run"),
+  };
+}
+
+/** The flags, laid over the config. Their checks are added to the config's. */
+function proofOptionsOf(launch: ProofLaunch, config: Config): ProofOptions & Required<Pick<ProofOptions, "checks">> {
+  return {
+    checks: distinctChecks([...(config.checks ?? []), ...(launch.checks ?? [])]),
+    allowFailing: launch.allowFailing || config.allowFailing,
+    allowTestChanges: launch.allowTestChanges || config.allowTestChanges,
+    review: launch.review ?? config.review,
+    require: launch.require ?? config.require,
+    tests: config.tests,
+  };
+}
+
+/** The run of a workflow file or of a program has checks of its own, which stand unless `--check` is given. */
+export async function recheckTermsOf(launch: ProofLaunch, config: Config): Promise<RecheckTerms> {
+  const { checks, ...options } = proofOptionsOf(launch, config);
+  return {
+    ...options,
+    ...(launch.checks ? { checks } : { moreChecks: checks }),
+    agents: options.review === false ? undefined : (await castFor(config)).agents,
+  };
 }
 
 async function loadTrellis(
@@ -74,8 +117,7 @@ async function loadTrellis(
   if (!config.agents) printNote(`Agents: ${source}.`);
   return trellisWorkflow({
     agents,
-    checks: [...new Set([...(config.checks ?? []), ...launch.checks])],
-    allowTestChanges: launch.allowTestChanges || config.allowTestChanges,
+    ...proofOptionsOf(launch, config),
     criticalExecutionPolicy: config.criticalExecutionPolicy,
     approvePlans: launch.approvePlans || config.approvePlans,
     memory: config.memory,
@@ -84,6 +126,7 @@ async function loadTrellis(
 
 export async function loadWorkflow(launch: Launch, config: Config, cwd: string): Promise<Workflow> {
   if (launch.kind === "trellis") return loadTrellis(launch, config, cwd);
+  if (launch.kind === "recheck") return recheckWorkflow(await recheckTermsOf(launch, config));
   const file = resolve(cwd, launch.file);
   if (hashOf(file) !== launch.sha256) {
     printNote(

@@ -1,7 +1,7 @@
 import { mkdirSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
-import { stateDirFor } from "@espalier/trellis-runtime";
+import { stateDirFor } from "@espalier/trellis-runtime/internal";
 import { CommandError } from "../command-error.js";
 
 /** A user's file gets these from the command's own install, so it needs no `node_modules` and shares our instances. */

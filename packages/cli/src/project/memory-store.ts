@@ -1,5 +1,5 @@
 import type { MemoryStore } from "@espalier/memory-core";
-import { databaseUrl, openDefaultMemoryStore } from "@espalier/trellis-runtime";
+import { claimState, databaseUrl, openDefaultMemoryStore } from "@espalier/trellis-runtime/internal";
 import { CommandError } from "../command-error.js";
 import type { Config } from "./config.js";
 import { requireDatabase } from "./journals.js";
@@ -27,5 +27,8 @@ export async function openMemoryStore(
 /** Undefined where the runtime's default will do, which it opens only if a task uses memory. */
 export async function storeForRun(options: { config: Config; stateDir: string }): Promise<MemoryStore | undefined> {
   const kind = chosenStore();
-  return kind === "hindsight" || options.config.embeddingModel ? openMemoryStore(kind, options) : undefined;
+  if (kind !== "hindsight" && !options.config.embeddingModel) return undefined;
+  // Which file holds the repository's memory is settled by the claim, and the run has not made that yet.
+  if (kind === "sqlite") await claimState(process.cwd(), options.stateDir);
+  return openMemoryStore(kind, options);
 }

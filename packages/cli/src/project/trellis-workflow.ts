@@ -3,6 +3,7 @@ import {
   defineWorkflow,
   MemoryTrellis,
   type MemoryTrellisProps,
+  type ProofOptions,
   type TrellisProps,
   type Workflow,
 } from "@espalier/trellis-runtime";
@@ -25,7 +26,7 @@ export const trellisDescription = "An author delegates the request to workers, a
 
 export type TrellisWorkflowOptions = Pick<
   TrellisProps,
-  "agents" | "checks" | "allowTestChanges" | "approvePlans" | "criticalExecutionPolicy"
+  "agents" | keyof ProofOptions | "approvePlans" | "criticalExecutionPolicy"
 > &
   Partial<Pick<MemoryTrellisProps, "memory">>;
 

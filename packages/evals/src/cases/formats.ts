@@ -1,6 +1,6 @@
 // Each format gives rows of plain values, and the line on which each begins.
 
-import { messageOf } from "@espalier/trellis-runtime";
+import { messageOf } from "@espalier/trellis-runtime/internal";
 import { parse as parseCsv } from "csv-parse/sync";
 import { isMap, isPair, isSeq, LineCounter, parseAllDocuments, visit } from "yaml";
 import { firstRepeat } from "../common.js";
@@ -113,7 +113,7 @@ function fromCsv(text: string): Row[] {
 }
 
 function checksIn(cell: string, line: number): unknown {
-  if (!/^\s*\[("|'|\s*\]\s*$|\s*"[^"]*"\s*(,|\]\s*$))/.test(cell))
+  if (!/^\s*\[("|'|\s*\{\s*"|\s*\]\s*$|\s*"[^"]*"\s*(,|\]\s*$))/.test(cell))
     return cell.split("\n").filter((check) => check.trim());
   try {
     return JSON.parse(cell);

@@ -1,6 +1,7 @@
 import { readFile, stat } from "node:fs/promises";
 import { dirname, extname, resolve } from "node:path";
-import { checksSchema, messageOf, parseOrRefuse } from "@espalier/trellis-runtime";
+import type { Check } from "@espalier/proof";
+import { messageOf, parseOrRefuse } from "@espalier/trellis-runtime/internal";
 import { z } from "zod";
 import { refusal } from "../common.js";
 import type { Row } from "./formats.js";
@@ -12,7 +13,7 @@ export interface CaseInput {
   /** A branch, tag or commit. Default: the experiment's. */
   revision?: string;
   /** Commands that the agents see and must pass, beside the experiment's own. */
-  checks?: string | readonly string[];
+  checks?: Check | readonly Check[];
   /** A file, or a folder of files, that command scorers find in the worktree and agents never do. */
   hidden?: string;
   /** JSON of your own, for scorers. */
@@ -21,7 +22,7 @@ export interface CaseInput {
 
 export interface Case extends CaseInput {
   id: string;
-  checks: string[];
+  checks: Check[];
   /** Absolute. */
   hidden?: string;
   meta: Record<string, unknown>;
@@ -31,6 +32,13 @@ const maxBytes = 16 * 2 ** 20;
 
 const text = z.string("expected some text").trim().min(1, "expected some text");
 const command = text.refine((line) => !line.includes("\u00a0"), "it has a no-break space. Type a plain one");
+const reportingCheck = z.strictObject({ run: command, report: text.optional() });
+// A union would hide which of its two forms is wrong, and how.
+const check = z.unknown().transform((given, context): Check => {
+  const parsed = (typeof given === "object" && given !== null ? reportingCheck : command).safeParse(given);
+  for (const { path, message } of parsed.error?.issues ?? []) context.addIssue({ code: "custom", path, message });
+  return parsed.data ?? z.NEVER;
+});
 const blankAsAbsent = <Schema extends z.ZodType>(schema: Schema) =>
   z.preprocess((value) => (value === null || value === "" ? undefined : value), schema.optional());
 
@@ -39,7 +47,7 @@ const caseSchema = z.strictObject(
     id: blankAsAbsent(z.preprocess((id) => (typeof id === "number" ? String(id) : id), text.normalize().max(200))),
     prompt: text,
     revision: blankAsAbsent(text),
-    checks: blankAsAbsent(z.preprocess((checks) => [checks].flat(), z.array(command).pipe(checksSchema))),
+    checks: blankAsAbsent(z.preprocess((checks) => [checks].flat(), z.array(check).max(20))),
     hidden: blankAsAbsent(text),
     meta: blankAsAbsent(z.record(z.string(), z.json())),
   },

@@ -1,5 +1,7 @@
 import { type MemoryConfig, resolvePolicy } from "@espalier/memory-core";
+import type { Check } from "@espalier/proof";
 import type { TrellisProps } from "@espalier/trellis-runtime";
+import { distinctChecks } from "@espalier/trellis-runtime/internal";
 import { z } from "zod";
 import { refusal } from "../common.js";
 import type { ArmProps, Experiment, SharedProps } from "./define.js";
@@ -51,6 +53,16 @@ export function learns({ memory }: Pick<Arm, "memory">): boolean {
   return memory !== undefined && (memory.retain === "on-complete" || memory.tools);
 }
 
+/** The checks of one trial: the shared ones, and then those of its case. */
+export function checksFor({ props }: Arm, ofCase: readonly Check[]): Check[] {
+  return distinctChecks([...(props.checks ?? []), ...ofCase]);
+}
+
+export function checkText(check: Check): string {
+  if (typeof check === "string") return check;
+  return check.report === undefined ? check.run : `${check.run} (report: ${check.report})`;
+}
+
 /** Every setting as text, by its path. Reports compare these between arms, and a resume with those on record. */
 export function settingsOf({ props, memory, instructions }: Arm): Record<string, string> {
   const { agents, limits, outputs, ...rest } = props;
@@ -63,7 +75,7 @@ export function settingsOf({ props, memory, instructions }: Arm): Record<string,
     ...within("agents", Object.fromEntries(ids)),
     ...within("memory", policy),
     ...within("limits", limits),
-    ...Object.entries({ ...rest, instructions, "outputs.result": result }),
+    ...Object.entries({ ...rest, checks: rest.checks?.map(checkText), instructions, "outputs.result": result }),
   ];
   const asText = (value: unknown): string =>
     [value]

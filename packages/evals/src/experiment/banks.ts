@@ -2,7 +2,8 @@
 
 import { setTimeout as sleep } from "node:timers/promises";
 import { contentId, isVisible, type MemoryStore, type Primer, type StoredMemory } from "@espalier/memory-core";
-import { addressOf, deliverMemories, type Journal, messageOf } from "@espalier/trellis-runtime";
+import type { Journal } from "@espalier/trellis-runtime";
+import { addressOf, deliverMemories, messageOf } from "@espalier/trellis-runtime/internal";
 import { refusal } from "../common.js";
 import { type Arm, learns } from "./arms.js";
 import type { Experiment } from "./define.js";

@@ -1,13 +1,13 @@
 import type { Usage } from "@espalier/tool-context";
 import {
   type Budget,
-  messageOf,
   type RunError,
   type RunEvent,
   type RunReport,
   type RunWriter,
   readRun,
 } from "@espalier/trellis-runtime";
+import { measures, messageOf, type Totals, totalsOf } from "@espalier/trellis-runtime/internal";
 import { chargeFor, keyOf } from "@espalier/trellis-runtime/projection";
 import type { Case } from "../cases/read.js";
 import { factsOf } from "../report/facts.js";
@@ -15,14 +15,14 @@ import { reportTrial } from "../report/trials.js";
 import { readSubject, type Scoring, type Subject, score, scoringsOf } from "../scoring/score.js";
 import type { Score } from "../scoring/scorer.js";
 import { awaitDelivery, copiesOf } from "./banks.js";
-import { chargeOf, wasLost } from "./charges.js";
-import { type Amounts, amountsOf, Gate, measures } from "./gate.js";
+import { addCharges, chargeOf, timeOfWork, wasLost } from "./charges.js";
+import { Limiter } from "./limiter.js";
 import type { ExperimentEvent, Session } from "./options.js";
 import { type Trial, trialsOf } from "./plan.js";
 import { type ExperimentRecord, stepFinished, stepStarted, steps, wholeStep } from "./record.js";
 import { inputFor, runTrial, type TrialRequest } from "./trial.js";
 
-export interface Sitting {
+export interface CoordinatorOptions {
   session: Session;
   record: ExperimentRecord;
   writer: RunWriter;
@@ -35,99 +35,100 @@ export interface Sitting {
   announce(event: ExperimentEvent): void;
 }
 
-const nothing: Amounts = { usd: 0, tokens: 0 };
+const nothing: Totals = { usd: 0, tokens: 0 };
 
-/** A run that stopped for want of a key, a quota or a program says nothing about its arm, and goes on at a resume. */
+/** A run that stopped for want of a key, a quota or a program, or for a fault in Espalier, says nothing about its arm, and goes on at a resume. */
 function hasEnded({ run: { status, error } }: RunReport): boolean {
-  if (status === "failed") return !error?.refused && error?.code !== "auth" && error?.code !== "setup";
+  if (status === "failed") return !error?.refused && !["auth", "setup", "internal_error"].includes(error?.code ?? "");
   return status === "succeeded" || status === "cancelled";
 }
 
-/** Takes an experiment's trials as far as they can go in one sitting. */
+/** Takes an experiment's trials as far as they can go in one session. */
 export class Coordinator {
-  private gate!: Gate;
+  private limiter!: Limiter;
   private problem: RunError | undefined;
   private readonly cases: Map<string, Case>;
 
-  constructor(private readonly sitting: Sitting) {
-    this.cases = new Map(sitting.cases.map((one) => [one.id, one]));
+  constructor(private readonly options: CoordinatorOptions) {
+    this.cases = new Map(options.cases.map((one) => [one.id, one]));
   }
 
   /** Resolves to what kept it from finishing, if anything but `stop` did. */
   async run(): Promise<RunError | undefined> {
-    const { record, session, slots, stop } = this.sitting;
+    const { record, session, slots, stop } = this.options;
     const charges = [chargeOf(record.tasks)];
     for (const runId of record.begun)
       charges.push(record.facts.get(runId)?.charged ?? chargeOf((await this.read(runId))?.tasks ?? []));
-    const spent = amountsOf((measure) => charges.reduce((sum, charge) => sum + charge[measure], 0));
-    this.gate = new Gate({ slots, budget: session.cap }, spent);
-    if (stop.aborted) this.gate.close();
-    stop.addEventListener("abort", () => this.gate.close());
+    this.limiter = new Limiter({ slots, budget: session.cap }, addCharges(charges));
+    if (stop.aborted) this.limiter.close();
+    stop.addEventListener("abort", () => this.limiter.close());
 
     /** The latest trial of each learning sequence. */
     const latest = new Map<string, Promise<boolean>>();
     const all = trialsOf(record.plan).map(async (trial, rank) => {
       const sequence = `${trial.repetition}:${trial.arm.name}`;
-      const turn = latest.get(sequence) ?? Promise.resolve(true);
-      const ended = turn.then((ready) => ready && this.finish(trial, rank)).catch((error) => this.halt(trial, error));
+      const previous = latest.get(sequence) ?? Promise.resolve(true);
+      const ended = previous
+        .then((ready) => ready && this.finish(trial, rank))
+        .catch((error) => this.halt(trial, error));
       if (trial.arm.learns) latest.set(sequence, ended);
       if (await ended) await this.scoreTrial(trial).catch((error) => this.halt(trial, error));
     });
     await Promise.all(all);
     const message = "What is left of the budget does not cover all that the next trial or judge may spend. Raise it.";
-    return this.problem ?? (this.gate.starved ? { code: "budget_exhausted", message } : undefined);
+    return this.problem ?? (this.limiter.outOfBudget ? { code: "budget_exhausted", message } : undefined);
   }
 
   /** Starts nothing more, and lets what is running end. */
   private halt({ runId }: Trial, error: unknown): false {
     const { code = "crash" } = Object(error);
-    if (!this.sitting.stop.aborted) this.problem ??= { code: String(code), message: `${runId}: ${messageOf(error)}` };
-    this.gate.close();
+    if (!this.options.stop.aborted) this.problem ??= { code: String(code), message: `${runId}: ${messageOf(error)}` };
+    this.limiter.close();
     return false;
   }
 
   private async read(runId: string): Promise<RunReport | undefined> {
-    const { journal } = this.sitting.session;
+    const { journal } = this.options.session;
     return (await journal.get(runId)) && readRun(journal, runId);
   }
 
   private async write(...events: RunEvent[]): Promise<void> {
-    await Promise.all(events.map((event) => this.sitting.writer.append(event)));
+    await Promise.all(events.map((event) => this.options.writer.append(event)));
   }
 
   /** True once the trial has ended, what it learned is in its bank, and its figures are on record. */
   private async finish(trial: Trial, rank: number): Promise<boolean> {
-    const { record, session, stop } = this.sitting;
+    const { record, session, stop } = this.options;
     const { runId, banks } = trial;
     if (record.facts.has(runId)) return true;
     const earlier = record.begun.has(runId) ? await this.read(runId) : undefined;
-    const report = earlier && hasEnded(earlier) ? earlier : await this.drive(trial, { rank, earlier });
+    const report = earlier && hasEnded(earlier) ? earlier : await this.runToEnd(trial, { rank, earlier });
     if (!report) return false;
     const { memoryStore, journal } = session;
     if (memoryStore && trial.arm.learns) await awaitDelivery(memoryStore, { journal, banks, signal: stop });
-    const facts = factsOf(report, copiesOf([trial]));
+    const facts = { ...factsOf(report, copiesOf([trial])), timeMs: timeOfWork(report) };
     await this.write(stepFinished(steps.trial(runId), facts));
     record.facts.set(runId, facts);
     return true;
   }
 
-  /** Undefined when the gate did not let it in. */
-  private async drive(
+  /** Undefined when the limiter did not let it start. */
+  private async runToEnd(
     trial: Trial,
     { rank, earlier }: { rank: number; earlier?: RunReport },
   ): Promise<RunReport | undefined> {
-    const { session, limit, announce } = this.sitting;
+    const { session, limit, announce } = this.options;
     const { runId, arm } = trial;
     const tasks = earlier?.tasks ?? [];
-    // A trial on another machine may have outlived the last sitting.
+    // A trial on another machine may have outlived the last session.
     const stopped = tasks.filter(({ status }) => status !== "running");
     const [before, lost] = [chargeOf(tasks), chargeOf(stopped, wasLost)];
     // What an interruption cost is charged to the experiment. The trial keeps its whole limit.
     const budget = { ...limit };
     for (const measure of measures) if (budget[measure]) budget[measure] += lost[measure];
-    const left = amountsOf((measure) => Math.max(0, (budget[measure] ?? 0) - before[measure]));
-    const leave = await this.gate.enter({ rank, slots: arm.maxConcurrency, ...left });
-    if (!leave) return undefined;
+    const left = totalsOf((measure) => Math.max(0, (budget[measure] ?? 0) - before[measure]));
+    const release = await this.limiter.acquire({ rank, slots: arm.maxConcurrency, ...left });
+    if (!release) return undefined;
     let spent = left;
     try {
       await this.write(stepStarted(steps.trial(runId)));
@@ -141,17 +142,17 @@ export class Coordinator {
       });
       const report = await readRun(session.journal, runId);
       const after = chargeOf(report.tasks);
-      spent = amountsOf((measure) => after[measure] - before[measure]);
+      spent = totalsOf((measure) => after[measure] - before[measure]);
       if (hasEnded(report)) return report;
       const { status, error = { code: status, message: `Its run is ${status}.` } } = report.run;
       throw Object.assign(new Error(error.message), { code: error.code });
     } finally {
-      leave(spent);
+      release(spent);
     }
   }
 
   private launch(request: TrialRequest): Promise<unknown> {
-    const { session, stop: interrupt } = this.sitting;
+    const { session, stop: interrupt } = this.options;
     if (session.runTrial) return session.runTrial(request, { interrupt });
     const { cwd, stateDir, journal, memoryStore, openWorkspace, clock, telemetry } = session;
     const { sandbox, include, timeoutMs, protectedPaths, setup } = session;
@@ -164,17 +165,17 @@ export class Coordinator {
   }
 
   private async scoreTrial(trial: Trial): Promise<void> {
-    const { session, record, announce } = this.sitting;
+    const { session, record, announce } = this.options;
     const { runId } = trial;
     if (record.scored.has(runId)) return;
     // Only so many runs are in memory at once.
-    const turn = await this.gate.enter({ rank: -1, slots: 1 });
-    if (!turn) return;
-    const read = await readSubject(session.journal, runId).finally(() => turn(nothing));
+    const release = await this.limiter.acquire({ rank: -1, slots: 1 });
+    if (!release) return;
+    const read = await readSubject(session.journal, runId).finally(() => release(nothing));
     const subject = { ...read, case: this.cases.get(trial.case.id) };
     const scores: Score[] = [];
     for (const scoring of scoringsOf(subject, session.experiment.scorers ?? [])) {
-      const step = steps.score(runId, scoring.scorer.name, scoring.task && keyOf(scoring.task));
+      const step = steps.score({ runId, scorer: scoring.scorer.name, task: scoring.task && keyOf(scoring.task) });
       const given = record.scores.get(step) ?? (await this.scoreOnce(subject, scoring, step));
       if (!given) return;
       scores.push(given);
@@ -187,11 +188,11 @@ export class Coordinator {
   }
 
   private async scoreOnce(subject: Subject, scoring: Scoring, id: string): Promise<Score | undefined> {
-    const { session, record, limit, stop } = this.sitting;
+    const { session, record, limit, stop } = this.options;
     const { agent } = scoring.scorer;
     const reserved = agent && (limit.usd || limit.tokens) ? { usd: limit.usd, tokens: limit.tokens } : undefined;
-    const leave = await this.gate.enter({ rank: -2, slots: 1, ...reserved });
-    if (!leave) return undefined;
+    const release = await this.limiter.acquire({ rank: -2, slots: 1, ...reserved });
+    if (!release) return undefined;
     const key = { id, iteration: record.round };
     let usage: Usage | undefined;
     const onUsage = (total: Usage): void => {
@@ -208,7 +209,7 @@ export class Coordinator {
       await this.write(stepFinished(id, given, record.round));
       return given;
     } finally {
-      leave(chargeFor({ ended: "replied", usage, reserved }));
+      release(chargeFor({ ended: "replied", usage, reserved }));
     }
   }
 }

@@ -1,5 +1,6 @@
 import { type MemoryPolicy, primerSchema } from "@espalier/memory-core";
-import { type Budget, environmentShape, parseOrRefuse, type TrellisProps } from "@espalier/trellis-runtime";
+import type { Budget, TrellisProps } from "@espalier/trellis-runtime";
+import { checksSchema, environmentShape, parseOrRefuse } from "@espalier/trellis-runtime/internal";
 import { z } from "zod";
 import type { CaseInput } from "../cases/read.js";
 import { type Scorer, scorersSchema } from "../scoring/scorer.js";
@@ -54,7 +55,11 @@ const armShape = {
   work: anything,
   acceptance: anything,
   criticalExecutionPolicy: anything,
+  allowFailing: anything,
   allowTestChanges: anything,
+  review: anything,
+  require: anything,
+  tests: anything,
   outputs: anything,
 };
 
@@ -77,7 +82,7 @@ const memorySchema = z.union([primerSchema.shape.text, primerSchema.pick({ text:
 
 const experimentSchema = z.strictObject({
   name: nameSchema(24),
-  trellis: propsSchema({ ...armShape, checks: z.array(z.string()).optional() }).optional(),
+  trellis: propsSchema({ ...armShape, checks: checksSchema.optional() }).optional(),
   arms: z
     .record(z.string().regex(/\S/).max(60), propsSchema(armShape))
     .refine((arms) => Object.keys(arms).length >= 1 && Object.keys(arms).length <= 12, "expected 1 to 12 arms"),

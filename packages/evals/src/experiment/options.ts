@@ -1,5 +1,6 @@
 import type { MemoryStore } from "@espalier/memory-core";
-import { type Budget, type DriveOptions, environmentShape, type Journal } from "@espalier/trellis-runtime";
+import type { Budget, DriveOptions, Journal } from "@espalier/trellis-runtime";
+import { environmentShape } from "@espalier/trellis-runtime/internal";
 import { z } from "zod";
 import type { TrialReport } from "../report/trials.js";
 import { aFunction } from "../scoring/scorer.js";
@@ -7,7 +8,7 @@ import { capSchema, type Experiment, nameSchema } from "./define.js";
 import type { TrialRunner } from "./trial.js";
 
 export type ExperimentEvent =
-  /** Once, when nothing can be refused any more. `finished` counts the trials of earlier sittings. */
+  /** Once, when nothing can be refused any more. `finished` counts the trials of earlier sessions. */
   | {
       type: "experiment.started";
       id: string;
@@ -68,7 +69,7 @@ export const optionsSchema = z.strictObject({
   telemetry: passedOn,
 });
 
-/** The options of one sitting, with the defaults filled in. */
+/** One call of `runExperiment`: its options, with the defaults filled in. An experiment that is resumed has several. */
 export interface Session extends ExperimentOptions {
   experiment: Experiment;
   id: string;

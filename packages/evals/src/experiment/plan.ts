@@ -1,6 +1,7 @@
 // What an experiment fixes when it begins. It is plain JSON, and is journaled.
 
 import type { Budget } from "@espalier/trellis-runtime";
+import type { Secrets } from "@espalier/trellis-runtime/internal";
 import type { Case } from "../cases/read.js";
 import { firstRepeat, hashOf } from "../common.js";
 import type { Difference } from "./arms.js";
@@ -103,6 +104,12 @@ export function trialBudgetFor(cap: Budget | undefined, { own, trials }: { own?:
   const usd = own?.usd ?? (cap?.usd && cap.usd / shares);
   const tokens = own?.tokens ?? (cap?.tokens && Math.max(1, Math.floor(cap.tokens / shares)));
   return { ...(usd && { usd }), ...(tokens && { tokens }), ...(own?.timeMs && { timeMs: own.timeMs }) };
+}
+
+/** The plan as the journal stores it, with a mark in place of each secret. */
+export function withholdSecrets(plan: Plan, secrets: Secrets): Plan {
+  const cases = plan.cases.map((one) => ({ ...one, ...secrets.withhold({ prompt: one.prompt, checks: one.checks }) }));
+  return { ...plan, arms: secrets.withhold(plan.arms), cases };
 }
 
 /** What differs between the plan on record and the one that the definition gives now. */

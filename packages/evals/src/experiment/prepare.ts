@@ -3,27 +3,23 @@
 import { randomBytes } from "node:crypto";
 import { resolve } from "node:path";
 import type { MemoryStore } from "@espalier/memory-core";
-import type { Agent } from "@espalier/tool-context";
+import { type Budget, defineWorkflow, extractGraph, MemoryTrellis } from "@espalier/trellis-runtime";
 import {
   addressOf,
-  type Budget,
-  defineWorkflow,
   deliverMemories,
-  EspalierError,
-  extractGraph,
-  MemoryTrellis,
+  measures,
   messageOf,
+  Preflight,
   sandboxSetting,
-} from "@espalier/trellis-runtime";
-import { probeSandbox, type Workspace } from "@espalier/workspace";
+} from "@espalier/trellis-runtime/internal";
+import type { Workspace } from "@espalier/workspace";
 import { type Case, readCases } from "../cases/read.js";
 import { hashOf, refusal } from "../common.js";
 import { type HiddenFile, readHidden } from "../scoring/hidden-files.js";
 import { openProject } from "../scoring/score.js";
 import type { Scorer, ScorerInfo } from "../scoring/scorer.js";
-import { type Arm, armsOf, differencesOf, learns, settingsOf } from "./arms.js";
+import { type Arm, armsOf, checksFor, checkText, differencesOf, learns, settingsOf } from "./arms.js";
 import { readStartingBanks, requireSomethingToRecall, type StartingBanks } from "./banks.js";
-import { measures } from "./gate.js";
 import type { Session } from "./options.js";
 import { maxTrials, ordersFor, type Plan, type PlannedCase, trialBudgetFor } from "./plan.js";
 import type { ExperimentRecord } from "./record.js";
@@ -41,40 +37,36 @@ export interface Prepared {
 /** The hidden files of each case, by its id. */
 type Hidden = Map<string, HiddenFile[]>;
 
+/** The cases with the fewest and the most checks stand for all, since an arm can need a check or have too many. */
 function requireValid(arm: Arm, cases: readonly Case[]): void {
-  const most = cases.reduce(
-    (longest, { checks }) => (checks.length > longest.length ? checks : longest),
-    [] as string[],
-  );
-  const checks = [...new Set([...(arm.props.checks ?? []), ...most])];
-  const tree = (): ReturnType<typeof MemoryTrellis> =>
-    MemoryTrellis({ ...arm.props, checks, prompt: "?", memory: false });
-  try {
-    extractGraph(defineWorkflow({ name: arm.name }, tree));
-  } catch (error) {
-    throw refusal(`The arm "${arm.name}" is not valid:${messageOf(error).replace(/^.*is not valid:/, "")}`);
+  const lists = cases.map(({ checks }) => checksFor(arm, checks)).sort((one, other) => one.length - other.length);
+  for (const checks of [lists[0], lists.at(-1)]) {
+    const tree = (): ReturnType<typeof MemoryTrellis> =>
+      MemoryTrellis({ ...arm.props, checks, prompt: "?", memory: false });
+    try {
+      extractGraph(defineWorkflow({ name: arm.name }, tree));
+    } catch (error) {
+      throw refusal(`The arm "${arm.name}" is not valid:${messageOf(error).replace(/^.*is not valid:/, "")}`);
+    }
   }
 }
 
-async function requireUsable(agents: readonly Agent[], limit: Budget, { sandbox }: Session): Promise<void> {
-  for (const { id, metered, priced } of agents) {
-    const measure = measures.find((name) => limit[name] && (metered === false || (name === "usd" && priced === false)));
-    const fault = metered === false ? "reports no usage. Use another agent" : "has no known price. Give it a price";
-    const message = `A budget in ${measure} cannot be held: the agent ${id} ${fault}, or budget something else.`;
-    if (measure) throw new EspalierError("budget_unenforceable", message);
-  }
-  for (const agent of new Set(agents)) {
-    await agent.preflight?.({ sandbox: sandboxSetting(sandbox) }).catch((cause: unknown) => {
-      throw new EspalierError("agent_unavailable", `The agent ${agent.id} cannot run. ${messageOf(cause)}`, { cause });
-    });
-  }
-}
-
-async function requireSandbox({ sandbox }: Session): Promise<void> {
-  const probe = sandbox === false ? undefined : await probeSandbox();
-  const way = "To run commands unconfined instead, set sandbox: false in the config.";
-  if (probe?.ok === false)
-    throw new EspalierError("sandbox_unavailable", `Commands cannot be sandboxed. ${probe.problem} ${way}`);
+/** Asks of the agents and the sandbox what a run asks before it starts. */
+function requireUsable(
+  { experiment: { scorers = [] }, sandbox, cwd }: Session,
+  { arms, limit }: { arms: readonly Arm[]; limit: Budget },
+): Promise<void> {
+  const agents = [
+    ...arms.flatMap(({ props }) => Object.values(props.agents).flat()),
+    ...scorers.flatMap(({ agent }) => agent ?? []),
+  ];
+  const limited = new Set(measures.filter((measure) => limit[measure]));
+  const needs = {
+    agents: new Map(agents.map((agent) => [agent, limited])),
+    workspace: false,
+    commands: scorers.some(({ overlay }) => overlay),
+  };
+  return new Preflight(sandboxSetting(sandbox)).require(needs, cwd);
 }
 
 async function readAllHidden(cases: readonly Case[], scorers: readonly Scorer[], dir: string): Promise<Hidden> {
@@ -144,7 +136,7 @@ async function requireSecrecy(
   for (const one of plan.cases)
     requireUnquoted(
       hidden.get(one.id) ?? [],
-      new Map([[`the case "${one.id}"`, [one.prompt, ...one.checks].join("\n")]]),
+      new Map([[`the case "${one.id}"`, [one.prompt, ...one.checks.map(checkText)].join("\n")]]),
     );
   if (sentCommit) await requireOutOfReach(all, { workspace, commit: sentCommit, revision: "that workers get" });
   for (const [commit, revision] of new Map(plan.cases.map((one) => [one.commit, one.revision])))
@@ -192,9 +184,7 @@ export async function prepare(session: Session, recorded: ExperimentRecord | und
 
   // Agents that run elsewhere need not work here, and a finished trial needs none.
   const local = session.runTrial || recorded?.facts.size === trials ? [] : arms;
-  const agents = local.flatMap(({ props }) => Object.values(props.agents).flat());
-  await requireUsable([...agents, ...scorers.flatMap(({ agent }) => agent ?? [])], limit, session);
-  if (scorers.some(({ overlay }) => overlay)) await requireSandbox(session);
+  await requireUsable(session, { arms: local, limit });
   const starting = memoryStore && !recorded?.banksCopied ? await readBanks(memoryStore, arms, session) : undefined;
 
   const workspace = await openProject(session);

@@ -1,25 +1,20 @@
 // An experiment is itself a run in the journal. Its steps are tasks, and their outputs are all of its state.
 
-import {
-  type Journal,
-  type RunEvent,
-  type RunSummary,
-  type RunView,
-  readRun,
-  type TaskView,
-} from "@espalier/trellis-runtime";
+import { type Journal, type RunEvent, type RunView, readRun, type TaskView } from "@espalier/trellis-runtime";
 import { refusal } from "../common.js";
 import type { RunFacts } from "../report/facts.js";
 import type { Score, ScorerInfo } from "../scoring/scorer.js";
-import type { Plan } from "./plan.js";
+import { type Plan, trialsOf } from "./plan.js";
+import { isExperimentRun } from "./run-names.js";
 
-/** The steps of scoring have the round of scoring as their iteration. */
+/** The ids of the steps. They are stored, and are only ever compared. A step of scoring has its round as its iteration. */
 export const steps = {
   plan: "plan",
   banks: "banks",
   scorers: "scorers",
   trial: (runId: string) => `trial/${runId}`,
-  score: (runId: string, scorer: string, task = "") => `score/${runId}/${encodeURIComponent(scorer)}/${task}`,
+  score: ({ runId, scorer, task = "" }: Pick<Score, "runId" | "scorer" | "task">) =>
+    `score/${runId}/${encodeURIComponent(scorer)}/${task}`,
   scored: (runId: string) => `scored/${runId}`,
 };
 
@@ -41,17 +36,6 @@ export interface ExperimentRecord {
   scored: Set<string>;
 }
 
-export const workflowOf = (name: string): string => `experiment:${name}`;
-
-export function isExperimentRun({ workflow, input }: Pick<RunSummary, "workflow" | "input">): boolean {
-  return workflow === workflowOf(Object(input).name);
-}
-
-/** The id of the experiment that this run is a trial of. */
-export function experimentOfTrial({ workflow, input }: Pick<RunSummary, "workflow" | "input">): string | undefined {
-  return workflow.startsWith("trial:") ? Object(input).experiment : undefined;
-}
-
 type Started = Extract<RunEvent, { type: "task.started" }>;
 
 export function stepStarted(id: string, more: Partial<Started> = {}): Started {
@@ -71,21 +55,24 @@ export async function readRecord(journal: Journal, id: string): Promise<Experime
   if (!isExperimentRun(run))
     throw refusal(`${id} is a run, but not an experiment. "espalier experiment list" lists those.`);
   const done = tasks.filter(({ status }) => status === "succeeded");
-  const latest = (step: string): TaskView | undefined => done.findLast((task) => task.id === step);
-  const { iteration: round, output: scorers } = latest(steps.scorers) as TaskView;
-  const thisRound = done.filter(({ iteration }) => iteration === round);
-  const under = (prefix: string, among: TaskView[]): TaskView[] => among.filter((task) => task.id.startsWith(prefix));
-  const runIdOf = (task: TaskView): string => task.id.split("/")[1] as string;
+  const started = new Set(tasks.map((task) => task.id));
+  const latest = new Map(done.map((task) => [task.id, task]));
+  const plan = latest.get(steps.plan)?.output as Plan;
+  const { iteration: round, output: scorers } = latest.get(steps.scorers) as TaskView;
+  const thisRound = new Map(done.filter(({ iteration }) => iteration === round).map((task) => [task.id, task.output]));
+  const runIds = trialsOf(plan).map(({ runId }) => runId);
+  const ended = runIds.filter((runId) => latest.has(steps.trial(runId)));
   return {
     run,
     tasks,
     round,
-    plan: latest(steps.plan)?.output as Plan,
-    banksCopied: latest(steps.banks) !== undefined,
+    plan,
+    banksCopied: latest.has(steps.banks),
     scorers: scorers as ScorerInfo[],
-    begun: new Set(under("trial/", tasks).map(runIdOf)),
-    facts: new Map(under("trial/", done).map((task) => [runIdOf(task), task.output as RunFacts])),
-    scores: new Map(under("score/", thisRound).map((task) => [task.id, task.output as Score])),
-    scored: new Set(under("scored/", thisRound).map(runIdOf)),
+    begun: new Set(runIds.filter((runId) => started.has(steps.trial(runId)))),
+    facts: new Map(ended.map((runId) => [runId, latest.get(steps.trial(runId))?.output as RunFacts])),
+    // A score says what it is of, and so gives the id of its own step.
+    scores: new Map([...thisRound].filter((step): step is [string, Score] => step[0] === steps.score(Object(step[1])))),
+    scored: new Set(runIds.filter((runId) => thisRound.has(steps.scored(runId)))),
   };
 }

@@ -3,19 +3,18 @@ import { setMaxListeners } from "node:events";
 import { realpathSync } from "node:fs";
 import { resolve } from "node:path";
 import type { MemoryStore } from "@espalier/memory-core";
+import { type Budget, EspalierError, type RunError, type RunEvent, type RunWriter } from "@espalier/trellis-runtime";
 import {
-  type Budget,
-  EspalierError,
   messageOf,
   newRunId,
   openDefaultMemoryStore,
   openJournal,
   parseOrRefuse,
-  type RunError,
-  type RunEvent,
-  type RunWriter,
+  restore,
+  Secrets,
   stateDirFor,
-} from "@espalier/trellis-runtime";
+  watchStopRequests,
+} from "@espalier/trellis-runtime/internal";
 import { endTaggedProcesses } from "@espalier/workspace";
 import { refusal } from "../common.js";
 import { type ExperimentReport, readExperiment } from "../report/report.js";
@@ -24,11 +23,11 @@ import { copiesOf, copyBanks, emptyBanks } from "./banks.js";
 import { Coordinator } from "./coordinator.js";
 import { defineExperiment, type Experiment } from "./define.js";
 import { type ExperimentEvent, type ExperimentOptions, optionsSchema, type Session } from "./options.js";
-import { changesBetween, type Plan, trialsOf } from "./plan.js";
+import { changesBetween, type Plan, trialsOf, withholdSecrets } from "./plan.js";
 import { type Prepared, prepare } from "./prepare.js";
-import { type ExperimentRecord, readRecord, steps, wholeStep, workflowOf } from "./record.js";
+import { type ExperimentRecord, readRecord, steps, wholeStep } from "./record.js";
+import { experimentWorkflowName } from "./run-names.js";
 
-const cancelPollMs = 250;
 const defaultSlots = 8;
 
 /** The budget on record stands until the caller, or an edit of the definition, gives another. */
@@ -51,7 +50,7 @@ function slotsFor({ maxConcurrency, experiment }: Session, { arms }: Plan): numb
 }
 
 /** The events that let a recorded experiment go on. Trials under two definitions could not be compared. */
-function resumption(session: Session, recorded: ExperimentRecord, { plan, scorers }: Prepared): RunEvent[] {
+function resumeEvents(session: Session, recorded: ExperimentRecord, { plan, scorers }: Prepared): RunEvent[] {
   const { id, rescore, cap } = session;
   const changed = (what: string): EspalierError =>
     new EspalierError("run_changed", `Since the experiment ${id} began, this has changed: ${what}`);
@@ -75,43 +74,45 @@ function resumption(session: Session, recorded: ExperimentRecord, { plan, scorer
 function create(
   { journal, id, cwd, cap, launch }: Session,
   { plan, scorers }: Prepared,
-  slots: number,
+  { slots, secrets }: { slots: number; secrets: Secrets },
 ): Promise<RunWriter> {
   const { name } = plan;
-  const started = { workflow: workflowOf(name), input: { name }, cwd, budget: cap, launch, processTag: randomUUID() };
+  const started = {
+    workflow: experimentWorkflowName(name),
+    input: { name },
+    cwd,
+    budget: cap,
+    launch,
+    processTag: randomUUID(),
+  };
   return journal.create(id, { type: "run.started", ...started, maxConcurrency: slots, explicitConcurrency: true }, [
-    ...wholeStep(steps.plan, plan),
+    ...wholeStep(steps.plan, withholdSecrets(plan, secrets)),
     ...wholeStep(steps.scorers, scorers),
   ]);
 }
 
-/** Fires with the status that the experiment ends in. */
-function watch({ signal, interrupt }: Session, writer: RunWriter): { stop: AbortSignal; end(): void } {
-  const stopper = new AbortController();
-  const done = new AbortController();
-  for (const [source, status] of [
-    [signal, "cancelled"],
-    [interrupt, "interrupted"],
-  ] as const) {
-    if (source?.aborted) stopper.abort(status);
-    source?.addEventListener("abort", () => stopper.abort(status), { signal: done.signal });
-  }
-  const poll = setInterval(() => {
-    writer.poll().then(
-      ({ cancelRequested }) => cancelRequested && stopper.abort("cancelled"),
-      () => stopper.abort("interrupted"),
-    );
-  }, cancelPollMs);
-  done.signal.addEventListener("abort", () => clearInterval(poll));
-  setMaxListeners(0, stopper.signal);
-  return { stop: stopper.signal, end: () => done.abort() };
+/** The record with the secrets that were withheld from its plan, which trials need. */
+async function readWholeRecord({ journal, id }: Pick<Session, "journal" | "id">): Promise<ExperimentRecord> {
+  const record = await readRecord(journal, id);
+  return { ...record, plan: restore(record.plan, `A case or an arm of the experiment ${id}`) };
 }
 
-async function drive(session: Session, writer: RunWriter, prepared: Prepared & { slots: number }): Promise<void> {
+/** `stop` fires with the status that the experiment ends in. */
+function watch({ signal, interrupt }: Session, writer: RunWriter): { stop: AbortSignal; end(): void } {
+  const stopper = new AbortController();
+  // Every running trial and scorer listens.
+  setMaxListeners(0, stopper.signal);
+  const readInbox = async (): Promise<void> => {
+    if ((await writer.poll()).cancelRequested) stopper.abort("cancelled");
+  };
+  return { stop: stopper.signal, end: watchStopRequests(stopper, { signal, interrupt, readInbox }) };
+}
+
+async function execute(session: Session, writer: RunWriter, prepared: Prepared & { slots: number }): Promise<void> {
   const { journal, id, memoryStore: store } = session;
   const { cases, starting, slots } = prepared;
   const limit = prepared.plan.trialBudget;
-  const record = await readRecord(journal, id);
+  const record = await readWholeRecord(session);
   const { processTag } = record.run;
   const trials = trialsOf(record.plan);
   const announce = (event: ExperimentEvent): void => {
@@ -152,21 +153,23 @@ async function drive(session: Session, writer: RunWriter, prepared: Prepared & {
   await writer.append({ type: "run.ended", status, spend, output: null, error: stop.aborted ? undefined : error });
 }
 
-async function sit(options: Omit<Session, "cap">): Promise<void> {
+async function runSession(options: Omit<Session, "cap">): Promise<void> {
   const { journal, id, experiment, budget, rescore } = options;
+  // Reading the project's secrets also lets `restore` find them.
+  const secrets = new Secrets({ cwd: options.cwd, include: options.include });
   let writer = (await journal.get(id)) && (await journal.claim(id));
   try {
-    const recorded = writer && (await readRecord(journal, id));
+    const recorded = writer && (await readWholeRecord(options));
     if (rescore && !recorded) throw refusal(`There is no experiment ${id} to rescore. Give the id of an earlier one.`);
     if (recorded) await endTaggedProcesses(recorded.run.processTag);
     const session = { ...options, cap: capFor(experiment, budget, recorded) };
     const prepared = await prepare(session, recorded);
     const slots = slotsFor(session, prepared.plan);
-    const events = recorded ? resumption(session, recorded, prepared) : [];
+    const events = recorded ? resumeEvents(session, recorded, prepared) : [];
     if (recorded?.run.status === "succeeded" && !rescore) return;
-    writer ??= await create(session, prepared, slots);
+    writer ??= await create(session, prepared, { slots, secrets });
     await Promise.all(events.map((event) => writer?.append(event)));
-    await drive(session, writer, { ...prepared, slots });
+    await execute(session, writer, { ...prepared, slots });
   } finally {
     await writer?.release();
   }
@@ -191,7 +194,7 @@ export async function runExperiment(
   try {
     if (remembers && !options.memoryStore) ownStore = await openDefaultMemoryStore({ stateDir });
     const memoryStore = remembers ? (options.memoryStore ?? ownStore) : undefined;
-    await sit({ ...options, experiment, id, cwd, dir: resolve(dir), stateDir, journal, memoryStore });
+    await runSession({ ...options, experiment, id, cwd, dir: resolve(dir), stateDir, journal, memoryStore });
     return await readExperiment(journal, id);
   } finally {
     await ownStore?.close();

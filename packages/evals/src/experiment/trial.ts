@@ -7,17 +7,18 @@ import {
   EspalierError,
   type Journal,
   MemoryTrellis,
-  parseOrRefuse,
   type RunResult,
   resumeWorkflow,
   runWorkflow,
   type Workflow,
 } from "@espalier/trellis-runtime";
+import { checksSchema, parseOrRefuse } from "@espalier/trellis-runtime/internal";
 import { z } from "zod";
 import { hashOf, refusal } from "../common.js";
-import { armOf, settingsOf } from "./arms.js";
+import { armOf, checksFor, settingsOf } from "./arms.js";
 import type { Experiment } from "./define.js";
 import type { Trial } from "./plan.js";
+import { trialWorkflowName } from "./run-names.js";
 
 const inputSchema = z.strictObject({
   experiment: z.string(),
@@ -25,7 +26,7 @@ const inputSchema = z.strictObject({
   repetition: z.int(),
   case: z.string(),
   prompt: z.string(),
-  checks: z.array(z.string()),
+  checks: checksSchema,
   banks: z.array(z.string()),
   /** A hash of the arm's settings. */
   settings: z.string(),
@@ -68,11 +69,11 @@ export function trialWorkflow(experiment: Experiment, given: unknown): Workflow 
       `The arm "${arm.name}" has other settings or agents here than where ${input.experiment} began. Use the same experiment file and config in both places.`,
     );
   }
-  return defineWorkflow({ name: `trial:${experiment.name}`, view: "trellis" }, () =>
+  return defineWorkflow({ name: trialWorkflowName(experiment.name), view: "trellis" }, () =>
     MemoryTrellis({
       ...arm.props,
       prompt: [input.prompt, arm.instructions].filter(Boolean).join("\n\n"),
-      checks: [...new Set([...(arm.props.checks ?? []), ...input.checks])],
+      checks: checksFor(arm, input.checks),
       memory: arm.memory ? { ...arm.memory, bank: undefined, banks: input.banks } : false,
     }),
   );

@@ -1,11 +1,10 @@
 // What reports need of a run. It is small enough to be journaled with the experiment.
 
 import type { MemoryConfig } from "@espalier/memory-core";
-import { isAuthorRole } from "@espalier/trellis-ir";
 import { type RunReport, type Spend, spendOf, type TaskView } from "@espalier/trellis-runtime";
-import { keyOf } from "@espalier/trellis-runtime/projection";
+import type { Totals } from "@espalier/trellis-runtime/internal";
+import { isAuthorTurn, keyOf, timeOf, totalTokens, treeOf } from "@espalier/trellis-runtime/projection";
 import { chargeOf, wasLost } from "../experiment/charges.js";
-import type { Amounts } from "../experiment/gate.js";
 
 /** Calls that a kill or Ctrl-C cut short are left out, so that an interruption does not count against an arm. */
 export interface Figures {
@@ -39,7 +38,7 @@ export interface RunFacts extends Figures {
   /** All that its calls reported, lost ones included. */
   spend: Spend;
   /** What a budget counts. */
-  charged: Amounts;
+  charged: Totals;
 }
 
 export const sum = (values: readonly number[]): number => values.reduce((total, value) => total + value, 0);
@@ -64,7 +63,7 @@ export function addFigures(parts: readonly Figures[]): Figures {
 function taskFacts(task: TaskView, originals: ReadonlyMap<string, string>): TaskFacts {
   const { meta, memoryConfig: config } = task.descriptor;
   const attempts = task.attempts.filter((attempt) => !wasLost(attempt));
-  const { inputTokens, cachedInputTokens, outputTokens, usd, unpricedCalls } = spendOf([{ ...task, attempts }]);
+  const spend = spendOf([{ ...task, attempts }]);
   const free = task.cached || task.status === "skipped";
   const unmetered = !free && attempts.some(({ usage, error }) => !usage && !error);
   const original = (bank: string): string => originals.get(bank) ?? bank;
@@ -73,10 +72,10 @@ function taskFacts(task: TaskView, originals: ReadonlyMap<string, string>): Task
     role: meta.trellis?.role,
     work: meta.trellis?.work,
     memoryConfig: config && { ...config, bank: original(config.bank), banks: config.banks.map(original) },
-    tokens: unmetered ? null : inputTokens + cachedInputTokens + outputTokens,
-    usd: unmetered || unpricedCalls > 0 ? null : usd,
-    timeMs: sum(attempts.map(({ startedAt, endedAt = startedAt }) => endedAt - startedAt)),
-    authorTurns: Number(meta.trellis !== undefined && isAuthorRole(meta.trellis.role)),
+    tokens: unmetered ? null : totalTokens(spend),
+    usd: unmetered || spend.unpricedCalls > 0 ? null : spend.usd,
+    timeMs: sum(attempts.map((attempt) => timeOf(attempt))),
+    authorTurns: Number(isAuthorTurn(task)),
     recalledTokens: task.recalled?.tokens ?? 0,
     failedRecalls: Number((task.recalled?.problems.length ?? 0) > 0),
   };
@@ -86,11 +85,10 @@ function taskFacts(task: TaskView, originals: ReadonlyMap<string, string>): Task
 export function factsOf({ run, tasks }: RunReport, originals: ReadonlyMap<string, string> = new Map()): RunFacts {
   const calls = tasks.filter((task) => task.descriptor.kind === "agent" && !task.inherited);
   const facts = calls.map((task) => taskFacts(task, originals));
-  const final = tasks.at(-1)?.descriptor.meta.trellis?.phase === "final" ? Object(run.output).status : undefined;
   return {
     runId: run.runId,
     succeeded: run.status === "succeeded",
-    outcome: final ?? run.error?.code ?? run.status,
+    outcome: treeOf({ run, tasks }).ending?.outcome.status ?? run.error?.code ?? run.status,
     ...addFigures(facts),
     timeMs: run.activeMs,
     tasks: facts,

@@ -1,6 +1,6 @@
 import { type Journal, readRun } from "@espalier/trellis-runtime";
 import { refusal } from "../common.js";
-import { experimentOfTrial, isExperimentRun } from "../experiment/record.js";
+import { experimentOf } from "../experiment/run-names.js";
 import type { Score } from "../scoring/scorer.js";
 import { addFigures, type Figures, factsOf, type TaskFacts } from "./facts.js";
 import { mean } from "./trials.js";
@@ -100,7 +100,7 @@ export async function groupRuns(journal: Journal, { by }: { by: readonly string[
   const runs: GroupedRun[] = [];
   for (const summary of await journal.list()) {
     const ended = ["succeeded", "failed", "cancelled"].includes(summary.status);
-    if (!ended || isExperimentRun(summary) || experimentOfTrial(summary)) continue;
+    if (!ended || experimentOf(summary)) continue;
     const { runId, succeeded, tasks } = factsOf(await readRun(journal, summary.runId));
     runs.push({ runId, success: succeeded, tasks, details: [] });
   }

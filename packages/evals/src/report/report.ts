@@ -6,9 +6,11 @@ import {
   readRun,
   type Spend,
 } from "@espalier/trellis-runtime";
+import { totalTokens } from "@espalier/trellis-runtime/projection";
 import type { Difference } from "../experiment/arms.js";
 import { type PlannedArm, trialsOf } from "../experiment/plan.js";
-import { type ExperimentRecord, isExperimentRun, readRecord } from "../experiment/record.js";
+import { type ExperimentRecord, readRecord } from "../experiment/record.js";
+import { isExperimentRun } from "../experiment/run-names.js";
 import type { Score, ScorerInfo } from "../scoring/scorer.js";
 import { type Comparison, compare } from "./comparisons.js";
 import { addFigures, sum, tidy } from "./facts.js";
@@ -143,7 +145,7 @@ async function spendIn(journal: Journal, { run, begun, facts }: ExperimentRecord
     if (part) parts.push(part);
   }
   return {
-    tokens: sum(parts.map((part) => part.inputTokens + part.cachedInputTokens + part.outputTokens)),
+    tokens: sum(parts.map(totalTokens)),
     usd: tidy(sum(parts.map((part) => part.usd))),
     unpricedCalls: sum(parts.map((part) => part.unpricedCalls)),
   };

@@ -1,9 +1,18 @@
 import { resolve } from "node:path";
-import { parseOrRefuse } from "@espalier/trellis-runtime";
-import { type ProcessResult, runConfined } from "@espalier/workspace";
+import { type CheckResult, summarizeCheck } from "@espalier/proof";
+import { parseOrRefuse, runCheckIn } from "@espalier/trellis-runtime/internal";
 import { z } from "zod";
 import { layOver, readHidden } from "./hidden-files.js";
-import { aFunction, type Scorer, type ScorerContext, type ScorerOptions, scorerOptionsSchema } from "./scorer.js";
+import { secretsOf } from "./score.js";
+import {
+  aFunction,
+  maxDetailLength,
+  type Scorer,
+  type ScorerContext,
+  type ScorerOptions,
+  type ScorerResult,
+  scorerOptionsSchema,
+} from "./scorer.js";
 
 export interface CommandScorerOptions extends ScorerOptions {
   /** A shell command, or a function that gives one for each case. */
@@ -19,18 +28,26 @@ const optionsSchema = scorerOptionsSchema.extend({
   hidden: z.string().min(1).optional(),
 });
 
-/** Runs a shell command of the caller's in a worktree, confined as a check is. */
-export function runShell(
-  command: string,
-  place: Pick<ScorerContext, "sandbox" | "signal" | "processTag"> & { dir: string; root: string },
-): Promise<ProcessResult> {
-  const { dir, root, sandbox, signal, processTag } = place;
-  const confinement = sandbox && { writable: [root], network: sandbox.network };
-  const args = ["-c", command];
-  return runConfined({ command: "/bin/sh", args, cwd: dir, confinement, signal, tag: processTag, keepBytes: 4000 });
+/** The tests that failed come first, and the end of the output takes the room that is left. */
+function detailOf(result: CheckResult): string {
+  const lines = [
+    ...(result.report?.endedEarly ?? []).map((name) => `Ended before its tests had finished: ${name}`),
+    ...(summarizeCheck(result).failures ?? []).map(({ name }) => `Failed: ${name}`),
+  ];
+  const named = lines.join("\n").slice(0, maxDetailLength / 2);
+  return `${named}\n${result.output.trim().slice(named.length + 1 - maxDetailLength)}`.trim();
 }
 
-/** Scores 1 if the command exits 0 in the result's worktree, and 0 if not. One that cannot run gives no score. */
+function scoreOfCheck(result: CheckResult): ScorerResult {
+  const { exitCode, passed, output, report } = result;
+  if (exitCode === 126 || exitCode === 127) throw new Error(`The command cannot run: ${output.trim()}`);
+  return passed && !report?.endedEarly.length ? true : { score: false, detail: detailOf(result) };
+}
+
+/**
+ * Runs the command in the result's worktree as a check is run. It scores 1 if the command exits 0 and no test process
+ * ended early, and 0 if not. A command that cannot run gives no score.
+ */
 export function commandScorer(options: CommandScorerOptions): Scorer {
   parseOrRefuse(optionsSchema, options, { what: "The command scorer", code: "invalid_options" });
   const { command, hidden, passAt = 1, ...common } = options;
@@ -40,14 +57,14 @@ export function commandScorer(options: CommandScorerOptions): Scorer {
     overlay: { hidden },
     version: String(command),
     async score(context) {
-      const dir = await context.workspace();
+      const { sandbox, signal, processTag } = context;
+      const lease = { dir: await context.workspace(), root: await context.workspaceRoot() };
       for (const top of [hidden, context.case?.hidden])
-        if (top) await layOver(dir, await readHidden(resolve(context.dir, top)));
+        if (top) await layOver(lease.dir, await readHidden(resolve(context.dir, top)));
       const line = typeof command === "string" ? command : command(context);
-      const { exitCode, output } = await runShell(line, { ...context, dir, root: await context.workspaceRoot() });
-      const detail = output.replaceAll(`${dir}/`, "").trim();
-      if (exitCode === 126 || exitCode === 127) throw new Error(`The command cannot run: ${detail}`);
-      return { score: exitCode === 0, detail: exitCode === 0 ? undefined : detail };
+      return scoreOfCheck(
+        await runCheckIn(line, { lease, sandbox, secrets: secretsOf(context.run), signal, processTag }),
+      );
     },
   };
 }

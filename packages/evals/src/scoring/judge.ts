@@ -1,7 +1,6 @@
-import { setTimeout as sleep } from "node:timers/promises";
-import { type Agent, AgentError, type AgentReply, type Usage } from "@espalier/tool-context";
+import type { Agent } from "@espalier/tool-context";
 import { extractJson } from "@espalier/trellis-ir";
-import { parseOrRefuse } from "@espalier/trellis-runtime";
+import { callWithRetries, parseOrRefuse } from "@espalier/trellis-runtime/internal";
 import { z } from "zod";
 import { anAgent, type Scorer, type ScorerContext, type ScorerOptions, scorerOptionsSchema } from "./scorer.js";
 
@@ -15,7 +14,6 @@ const optionsSchema = scorerOptionsSchema.extend({ agent: anAgent, rubric: z.str
 const replySchema = z.object({ reason: z.string(), score: z.number().min(0).max(1) });
 
 const maxPartLength = 40_000;
-const retryPausesMs = [1000, 4000];
 
 function fenced(title: string, text: string): string {
   const shown = text.length > maxPartLength ? `${text.slice(0, maxPartLength)}\n[The rest is left out.]` : text;
@@ -38,35 +36,6 @@ async function promptFor(rubric: string, context: ScorerContext): Promise<string
   ].join("\n\n");
 }
 
-/** A failure is tried again only while it has cost nothing, so the call's budget holds. */
-async function ask(
-  agent: Agent,
-  { prompt, name }: { prompt: string; name: string },
-  context: ScorerContext,
-): Promise<AgentReply> {
-  const { run, workspace, workspaceRoot, signal, sandbox, budget, processTag } = context;
-  let paid = false;
-  const onUsage = (total: Usage | undefined): void => {
-    if (total) context.onUsage(total);
-    paid ||= total !== undefined && total.inputTokens + total.outputTokens > 0;
-  };
-  const request = { prompt, workspace, workspaceRoot, signal, sandbox, budget, processTag, onUsage };
-  for (let attempt = 1; ; attempt++) {
-    try {
-      const task = { runId: run.runId, id: name, iteration: 0, attempt, meta: {} };
-      const reply = await agent.generate({ ...request, task, schema: replySchema, tools: {}, edits: false });
-      onUsage(reply.usage);
-      return reply;
-    } catch (error) {
-      if (!AgentError.is(error)) throw error;
-      onUsage(error.usage);
-      const pauseMs = retryPausesMs[attempt - 1];
-      if (error.kind !== "transient" || paid || pauseMs === undefined) throw error;
-      await sleep(error.retryAfterMs ?? pauseMs, undefined, { signal });
-    }
-  }
-}
-
 /** Has a model score the work from 0 to 1. Reports call its scores model-labelled. */
 export function judgeScorer(options: JudgeOptions): Scorer {
   parseOrRefuse(optionsSchema, options, { what: "The judge", code: "invalid_options" });
@@ -75,7 +44,21 @@ export function judgeScorer(options: JudgeOptions): Scorer {
     ...common,
     version: rubric,
     async score(context) {
-      const reply = await ask(options.agent, { prompt: await promptFor(rubric, context), name: options.name }, context);
+      const { run, workspace, workspaceRoot, signal, sandbox, budget, processTag, onUsage } = context;
+      const reply = await callWithRetries(options.agent, {
+        prompt: await promptFor(rubric, context),
+        schema: replySchema,
+        tools: {},
+        edits: false,
+        task: { runId: run.runId, id: options.name, iteration: 0, meta: {} },
+        workspace,
+        workspaceRoot,
+        signal,
+        sandbox,
+        budget,
+        processTag,
+        onUsage,
+      });
       const found = extractJson(reply, { keys: ["score"] });
       if (!found.ok) throw new Error(`The judge's reply cannot be read. ${found.diagnostic.message}`);
       const { score, reason } = parseOrRefuse(replySchema, found.value, {

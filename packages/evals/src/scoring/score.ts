@@ -1,22 +1,34 @@
+import { existsSync } from "node:fs";
 import type { CallBudget, Usage } from "@espalier/tool-context";
 import {
   type DriveOptions,
   type Journal,
-  messageOf,
   Projection,
-  parseOrRefuse,
   type RunReport,
   type RunView,
+  type TaskView,
+} from "@espalier/trellis-runtime";
+import {
+  lastFolderOf,
+  messageOf,
+  parseOrRefuse,
+  runSetup,
+  Secrets,
   sandboxSetting,
   stateDirFor,
-  type TaskView,
   workspaceOptionsOf,
-} from "@espalier/trellis-runtime";
+} from "@espalier/trellis-runtime/internal";
 import { keyOf } from "@espalier/trellis-runtime/projection";
-import { type Lease, openWorkspace, type Workspace } from "@espalier/workspace";
+import { afterAwake, type Lease, openWorkspace, type Workspace } from "@espalier/workspace";
 import type { Case } from "../cases/read.js";
-import { runShell } from "./command.js";
-import { type Score, type Scorer, type ScorerContext, scorersSchema, type Verdict } from "./scorer.js";
+import {
+  maxDetailLength,
+  type Score,
+  type Scorer,
+  type ScorerContext,
+  type ScorerResult,
+  scorersSchema,
+} from "./scorer.js";
 
 export interface ScoringOptions
   extends Pick<
@@ -49,19 +61,25 @@ interface Call extends Pick<ScorerContext, "processTag"> {
   onUsage?(total: Usage): void;
 }
 
-const maxDetailLength = 2000;
 /** How long a scorer has to end once it is told to. */
 const graceMs = 3000;
 
+function callerOf(options: Pick<ScoringOptions, "cwd" | "stateDir">, run?: RunView): { cwd: string; stateDir: string } {
+  const { cwd = run && !run.detached && existsSync(run.cwd) ? run.cwd : process.cwd(), stateDir = stateDirFor(cwd) } =
+    options;
+  return { cwd, stateDir };
+}
+
 /** The one place where this package opens the project's commits. */
 export function openProject(options: ScoringOptions, run?: RunView): Promise<Workspace> {
-  const {
-    cwd = (run?.detached ? undefined : run?.cwd) ?? process.cwd(),
-    stateDir = stateDirFor(cwd),
-    include,
-  } = options;
-  const place = run?.detached ? workspaceOptionsOf(run, { ...options, cwd, stateDir }) : { cwd, stateDir };
-  return (options.openWorkspace ?? openWorkspace)({ ...place, include });
+  const caller = callerOf(options, run);
+  const place = run ? workspaceOptionsOf(run, { ...options, ...caller }) : caller;
+  return (options.openWorkspace ?? openWorkspace)({ ...place, include: options.include });
+}
+
+/** The secrets that must not reach a score's detail or a judge's prompt. */
+export function secretsOf(run: RunView, options: Pick<ScoringOptions, "cwd" | "stateDir" | "include"> = {}): Secrets {
+  return new Secrets({ cwd: lastFolderOf(run, callerOf(options, run)), include: options.include });
 }
 
 export async function readSubject(journal: Journal, runId: string): Promise<Subject> {
@@ -89,9 +107,9 @@ export function scoringsOf({ tasks }: Subject, scorers: readonly Scorer[]): Scor
   });
 }
 
-function scoreOf(verdict: Verdict): Pick<Score, "value" | "detail"> {
-  if (verdict === null) return { value: null, detail: "The scorer gave no score." };
-  const { score, detail } = typeof verdict === "object" ? verdict : { score: verdict, detail: undefined };
+function scoreOf(result: ScorerResult): Pick<Score, "value" | "detail"> {
+  if (result === null) return { value: null, detail: "The scorer gave no score." };
+  const { score, detail } = typeof result === "object" ? result : { score: result, detail: undefined };
   if (typeof score !== "boolean" && !Number.isFinite(score))
     throw new Error(`The scorer gave ${String(score)}. Return a finite number, a boolean or null.`);
   return { value: Number(score), detail: detail === undefined ? undefined : String(detail) };
@@ -106,6 +124,7 @@ function resultFiles(
   let leasing: Promise<Lease> | undefined;
   let ready: Promise<Lease> | undefined;
   const change = task?.attempts.at(-1)?.change;
+  const secrets = secretsOf(run, options);
   const project = async (): Promise<Workspace> => {
     call.signal.throwIfAborted();
     opening ??= openProject(options, run);
@@ -118,9 +137,17 @@ function resultFiles(
     leasing = (await project()).lease(commit);
     const lease = await leasing;
     if (!options.setup) return lease;
-    const sandbox = options.sandbox !== false && { network: true };
-    const { exitCode, output } = await runShell(options.setup, { ...call, dir: lease.dir, root: lease.root, sandbox });
-    if (exitCode !== 0) throw new Error(`The setup command failed: ${output.trim()}`);
+    const { signal, processTag } = call;
+    const sandbox = sandboxSetting(options.sandbox);
+    const { passed, output } = await runSetup(options.setup, {
+      lease,
+      runId: run.runId,
+      sandbox,
+      secrets,
+      signal,
+      processTag,
+    });
+    if (!passed) throw new Error(`The setup command failed: ${output.trim()}`);
     return lease;
   }
   const lease = (): Promise<Lease> => {
@@ -132,7 +159,7 @@ function resultFiles(
     workspaceRoot: async () => (await lease()).root,
     async diff() {
       const [from, to] = task ? [change?.base, change?.commit] : [run.snapshot?.commit, run.head];
-      return from && to ? (await (await project()).patch({ from, to })).toString() : "";
+      return from && to ? secrets.remove((await (await project()).patch({ from, to })).toString()) : "";
     },
     async close(discard) {
       await (await leasing?.catch(() => undefined))?.release({ discard });
@@ -165,9 +192,8 @@ export async function score(
   call.signal?.throwIfAborted();
   const timeoutMs = scorer.timeoutMs ?? options.timeoutMs ?? 30 * 60_000;
   const over = new AbortController();
-  const timer = setTimeout(
-    () => over.abort(new Error(`It did not finish within ${timeoutMs / 1000} seconds.`)),
-    timeoutMs,
+  const cancelTimeout = afterAwake(timeoutMs, () =>
+    over.abort(new Error(`It did not finish within ${timeoutMs / 1000} seconds.`)),
   );
   const signal = AbortSignal.any([over.signal, ...(call.signal ? [call.signal] : [])]);
   const { close, ...files } = resultFiles(subject, { task, options, call: { ...call, signal } });
@@ -182,18 +208,23 @@ export async function score(
     sandbox: sandboxSetting(options.sandbox),
     onUsage: (total) => void (over.signal.reason !== "over" && call.onUsage?.(total)),
   };
+  const secrets = secretsOf(run, options);
   const named = { runId: run.runId, scorer: scorer.name, task: task && keyOf(task) };
   try {
     if (fault !== undefined) throw new Error(fault);
-    const verdict = await unlessAbandoned(signal, (async () => scorer.score(context))());
+    const result = await unlessAbandoned(signal, (async () => scorer.score(context))());
     signal.throwIfAborted();
-    const { value, detail } = scoreOf(verdict);
-    return { ...named, value, detail: detail?.slice(-maxDetailLength) };
+    const { value, detail } = scoreOf(result);
+    return { ...named, value, detail: secrets.remove(detail)?.slice(-maxDetailLength) };
   } catch (error) {
     call.signal?.throwIfAborted();
-    return { ...named, value: null, detail: messageOf(signal.reason ?? error).slice(0, maxDetailLength) };
+    return {
+      ...named,
+      value: null,
+      detail: secrets.remove(messageOf(signal.reason ?? error)).slice(0, maxDetailLength),
+    };
   } finally {
-    clearTimeout(timer);
+    cancelTimeout();
     const cutShort = signal.aborted;
     over.abort("over");
     await close(cutShort);

@@ -1,12 +1,7 @@
 import type { Agent, CallBudget, SandboxSetting, Usage } from "@espalier/tool-context";
 import { roles, workKinds } from "@espalier/trellis-ir";
-import {
-  parseOrRefuse,
-  type RunReport,
-  type TaskDescriptor,
-  type TaskView,
-  type TrellisMeta,
-} from "@espalier/trellis-runtime";
+import type { RunReport, TaskDescriptor, TaskView, TrellisMeta } from "@espalier/trellis-runtime";
+import { parseOrRefuse } from "@espalier/trellis-runtime/internal";
 import { z } from "zod";
 import type { Case } from "../cases/read.js";
 import { firstRepeat } from "../common.js";
@@ -39,7 +34,7 @@ export interface ScorerContext extends RunReport {
 }
 
 /** True is 1 and false is 0. Null says that there is no score. */
-export type Verdict = number | boolean | null | { score: number | boolean; detail?: string };
+export type ScorerResult = number | boolean | null | { score: number | boolean; detail?: string };
 
 export interface ScorerOptions {
   name: string;
@@ -53,7 +48,7 @@ export interface ScorerOptions {
 
 export interface Scorer extends ScorerOptions {
   /** If it throws, the score is missing. */
-  score(context: ScorerContext): Verdict | Promise<Verdict>;
+  score(context: ScorerContext): ScorerResult | Promise<ScorerResult>;
   /** The model that it calls. Its scores are then called model-labelled, and its spend counts. */
   agent?: Agent;
   /** Set by a scorer that lays hidden files over the worktree, with its own if it has any. */
@@ -82,6 +77,9 @@ export interface ScorerInfo {
   modelLabelledBy: string | null;
   fingerprint: string;
 }
+
+/** How many characters of a `detail` are kept. */
+export const maxDetailLength = 2000;
 
 export const aFunction = z.custom((value) => typeof value === "function", { error: "expected a function" });
 

@@ -1,3 +1,4 @@
+import * as shared from "@espalier/trellis-runtime/projection";
 import type { Comparison, Measure } from "../report/comparisons.js";
 import type { ExperimentReport, Stage } from "../report/report.js";
 
@@ -12,18 +13,16 @@ const orAbsent =
 
 export const percent = orAbsent((share) => `${Math.round(share * 100)}%`);
 export const decimal = orAbsent((value) => value.toFixed(2));
-export const whole = orAbsent((value) => Math.round(value).toLocaleString("en"));
-export const dollars = orAbsent((usd) => `$${usd.toFixed(usd === 0 || usd >= 0.1 ? 2 : usd >= 0.0001 ? 4 : 6)}`);
-export const seconds = orAbsent((ms) =>
-  ms < 120_000 ? `${(ms / 1000).toFixed(1)} s` : `${(ms / 60_000).toFixed(1)} min`,
-);
+export const whole = orAbsent(shared.whole);
+export const dollars = orAbsent(shared.dollars);
+export const duration = orAbsent(shared.duration);
 
 export const measures: Record<Measure, { title: string; format: Format }> = {
   success: { title: "Success", format: orAbsent((share) => `${Math.round(share * 100)} points`) },
   score: { title: "Score", format: decimal },
   tokens: { title: "Tokens", format: whole },
   usd: { title: "USD", format: dollars },
-  timeMs: { title: "Time", format: seconds },
+  timeMs: { title: "Time", format: duration },
   authorTurns: { title: "Author turns", format: decimal },
 };
 
@@ -43,5 +42,3 @@ export function scorerTitle({ name, modelLabelledBy }: ExperimentReport["scorers
 }
 
 export const stageTitle = ({ from, to }: Stage): string => (from === to ? String(from) : `${from}–${to}`);
-
-export const count = (amount: number, noun: string): string => `${amount} ${noun}${amount === 1 ? "" : "s"}`;

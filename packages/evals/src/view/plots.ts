@@ -1,6 +1,7 @@
+import type { Element } from "hast";
+import { h, s } from "hastscript";
 import type { ExperimentReport } from "../report/report.js";
 import { dollars, intervalText, percent, signed, stageTitle, whole } from "./format.js";
-import { h, type ViewNode } from "./nodes.js";
 import { places } from "./tables.js";
 
 const [width, height] = [440, 250];
@@ -21,33 +22,33 @@ const across = (share: number): number => round(area.left + share * (area.right 
 const up = (share: number): number => round(area.bottom - share * (area.bottom - area.top));
 const toneOf = (arm: number): string => `tone-${arm % colours}`;
 
-function marker(arm: number, x: number, y: number): ViewNode {
-  return h("path", {
+function marker(arm: number, x: number, y: number): Element {
+  return s("path", {
     class: `point ${toneOf(arm)}`,
     d: shapes[arm % shapes.length],
     transform: `translate(${x} ${y})`,
   });
 }
 
-const point = (to: string, label: string, ...marks: ViewNode[]): ViewNode =>
-  h("a", { href: `#${to}`, "aria-label": label }, h("title", {}, label), marks);
-const label = (x: number, y: number, text: string, align = "middle"): ViewNode =>
-  h("text", { x, y, class: align }, text);
-const rule = (x1: number, y1: number, x2: number, y2: number, kind = "rule"): ViewNode =>
-  h("line", { x1, y1, x2, y2, class: kind });
+const point = (to: string, label: string, ...marks: Element[]): Element =>
+  s("a", { href: `#${to}`, "aria-label": label }, s("title", label), marks);
+const label = (x: number, y: number, text: string, align = "middle"): Element =>
+  s("text", { x, y, class: align }, text);
+const rule = (x1: number, y1: number, x2: number, y2: number, kind = "rule"): Element =>
+  s("line", { x1, y1, x2, y2, class: kind });
 
-function plot(title: string, axis: string, ...content: (ViewNode | ViewNode[])[]): ViewNode {
+function plot(title: string, axis: string, ...content: (Element | Element[])[]): Element {
   const svg = { viewBox: `0 0 ${width} ${height}`, role: "group", "aria-label": title };
-  return h("figure", {}, h("figcaption", {}, title), h("svg", svg, content, label(across(0.5), height - 6, axis)));
+  return h("figure", h("figcaption", title), s("svg", svg, content, label(across(0.5), height - 6, axis)));
 }
 
-const successAxis = (): ViewNode[] =>
+const successAxis = (): Element[] =>
   [0, 0.25, 0.5, 0.75, 1].flatMap((share) => [
     rule(area.left, up(share), area.right, up(share)),
-    label(area.left - 8, up(share) + 4, percent(share), "ending"),
+    label(area.left - 8, up(share) + 4, percent(share), "end"),
   ]);
 
-function differencePlot({ arms, comparisons }: ExperimentReport): ViewNode {
+function differencePlot({ arms, comparisons }: ExperimentReport): Element {
   const rows = comparisons.filter(({ measure }) => measure === "success");
   const x = (difference: number): number => across((difference + 1) / 2);
   const ticks = [-1, -0.5, 0, 0.5, 1].flatMap((tick) => [
@@ -69,7 +70,7 @@ function differencePlot({ arms, comparisons }: ExperimentReport): ViewNode {
   return plot(`Success against ${arms[0]?.name}`, "Difference in points, with its interval", ticks, marks);
 }
 
-function curvePlot({ arms }: ExperimentReport): ViewNode {
+function curvePlot({ arms }: ExperimentReport): Element {
   const stages = arms[0]?.curve ?? [];
   // Arms are set a little apart, so that equal rates do not hide each other.
   const x = (stage: number, arm = (arms.length - 1) / 2): number =>
@@ -78,7 +79,7 @@ function curvePlot({ arms }: ExperimentReport): ViewNode {
     const known = [...curve.entries()].filter(([, { successRate }]) => successRate !== null);
     const spots = known.map(([index, stage]) => ({ index, stage, x: x(index, arm), y: up(stage.successRate ?? 0) }));
     return [
-      h("polyline", { class: `trace ${toneOf(arm)}`, points: spots.map((spot) => `${spot.x},${spot.y}`).join(" ") }),
+      s("polyline", { class: `trace ${toneOf(arm)}`, points: spots.map((spot) => `${spot.x},${spot.y}`).join(" ") }),
       ...spots.map(({ index, stage, ...at }) =>
         point(
           places.stage(arm, index),
@@ -92,7 +93,7 @@ function curvePlot({ arms }: ExperimentReport): ViewNode {
   return plot("Learning curve", "Place in the order of cases", successAxis(), ticks, lines);
 }
 
-function costPlot({ arms }: ExperimentReport): ViewNode | undefined {
+function costPlot({ arms }: ExperimentReport): Element | undefined {
   const measure = (["usd", "tokens"] as const).find((name) => arms.every((arm) => arm[name]));
   if (!measure) return undefined;
   const format = measure === "usd" ? dollars : whole;
@@ -116,14 +117,13 @@ function costPlot({ arms }: ExperimentReport): ViewNode | undefined {
   );
 }
 
-export function plots(report: ExperimentReport): ViewNode {
+export function plots(report: ExperimentReport): Element {
   const key = report.arms.map(({ name }, arm) =>
-    h("li", {}, h("svg", { viewBox: "-7 -7 14 14", "aria-hidden": "true" }, marker(arm, 0, 0)), name),
+    h("li", s("svg", { viewBox: "-7 -7 14 14", "aria-hidden": "true" }, marker(arm, 0, 0)), name),
   );
   return h(
     "section",
-    {},
-    h("ul", { class: "key", "aria-label": "Arms in the plots" }, key),
-    h("div", { class: "plots" }, report.arms.length > 1 && differencePlot(report), curvePlot(report), costPlot(report)),
+    h("ul.key", { "aria-label": "Arms in the plots" }, key),
+    h("div.plots", report.arms.length > 1 ? differencePlot(report) : undefined, curvePlot(report), costPlot(report)),
   );
 }

@@ -46,7 +46,7 @@ export const reportStyle = `
 .report .plots { display: grid; grid-template-columns: repeat(auto-fill, minmax(min(320px, 100%), 1fr)); gap: 12px; }
 .report figure { padding: 12px; }
 .report text { fill: var(--faint); font-size: 13px; text-anchor: middle; }
-.report text.ending { text-anchor: end; }
+.report text.end { text-anchor: end; }
 .report .rule { stroke: var(--rule); }
 .report .zero { stroke: var(--faint); }
 .report .trace { fill: none; stroke: var(--arm); stroke-width: 2; }

@@ -1,5 +1,6 @@
 // The report as words and tables. The terminal, the HTML file and the UI all show this.
 
+import { count } from "@espalier/trellis-runtime/projection";
 import type { Comparison } from "../report/comparisons.js";
 import type { Figures } from "../report/facts.js";
 import type { Grouping } from "../report/groups.js";
@@ -7,14 +8,13 @@ import type { ArmReport, ExperimentReport } from "../report/report.js";
 import type { TrialReport } from "../report/trials.js";
 import {
   absent,
-  count,
   decimal,
   dollars,
+  duration,
   intervalText,
   measures,
   percent,
   scorerTitle,
-  seconds,
   signed,
   stageTitle,
   whole,
@@ -62,7 +62,7 @@ const figureTitles = ["Tokens", "USD", "Time", "Author turns", "Recalled tokens"
 const figureTexts = ({ tokens, usd, timeMs, authorTurns, recalledTokens, failedRecalls }: Figures): string[] => [
   whole(tokens),
   dollars(usd),
-  seconds(timeMs),
+  duration(timeMs),
   ...[authorTurns, recalledTokens, failedRecalls].map(whole),
 ];
 
@@ -87,7 +87,7 @@ function armsTable({ arms, scorers }: ExperimentReport): Table {
     { text: title },
     ...arms.flatMap((arm, index) => cells([text(arm)], places.arm(index))),
   ];
-  const setbacks = [...new Set(arms.flatMap(({ outcomes }) => Object.keys(outcomes)))].filter(
+  const otherOutcomes = [...new Set(arms.flatMap(({ outcomes }) => Object.keys(outcomes)))].filter(
     (one) => one !== "complete",
   );
   return {
@@ -96,7 +96,7 @@ function armsTable({ arms, scorers }: ExperimentReport): Table {
     head: ["Figure", ...arms.map(({ name }) => name)],
     rows: [
       row("Success", (arm) => `${percent(arm.successRate)} (${arm.successes}/${arm.trials - arm.undecided})`),
-      ...setbacks.map((outcome) => row(`Ended ${outcome}`, (arm) => whole(arm.outcomes[outcome] ?? 0))),
+      ...otherOutcomes.map((outcome) => row(`Ended ${outcome}`, (arm) => whole(arm.outcomes[outcome] ?? 0))),
       ...scorers.map((scorer) =>
         row(scorerTitle(scorer), (arm) => {
           const { mean, missing } = arm.scores[scorer.name] ?? {};
@@ -106,7 +106,7 @@ function armsTable({ arms, scorers }: ExperimentReport): Table {
       row("Tokens", (arm) => whole(arm.tokens)),
       row("USD", (arm) => dollars(arm.usd)),
       row("USD for each success", (arm) => dollars(arm.usdPerSuccess)),
-      row("Time", (arm) => seconds(arm.timeMs)),
+      row("Time", (arm) => duration(arm.timeMs)),
       row("Author turns", (arm) => decimal(arm.authorTurns)),
       row("Recalled tokens", (arm) => whole(arm.recalledTokens)),
       row("Failed recalls, in all", (arm) => whole(arm.failedRecalls)),

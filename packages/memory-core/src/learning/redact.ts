@@ -1,28 +1,114 @@
-const mark = "[redacted]";
+import { labelledShapes, type Shape, unmistakableShapes } from "./secret-shapes.js";
 
-/** Each match is replaced whole, but for a first group, which is kept. */
-const patterns: RegExp[] = [
-  /()-----BEGIN [A-Z ]{0,30}PRIVATE KEY[A-Z ]{0,10}-----[\s\S]*?(?:-----END [A-Z ]{1,50}-----|$)/g,
-  /()\b(?:sk|rk|pk)[-_](?=[\w-]{0,80}\d)[\w-]{16,}/g,
-  /()\b(?:gh[pousr]_|github_pat_|glpat-|npm_(?!config_|package_|lifecycle_)|hf_|pypi-|xox[abeoprs]-|xai-|gsk_|AIza|ya29\.|SG\.|whsec_)[\w.-]{16,}/g,
-  /()\b(?:AKIA|ASIA)[A-Z0-9]{16}\b/g,
-  /()\beyJ[\w-]{8,2000}\.[\w-]{8,8000}\.[\w-]*/g,
-  /(hooks\.slack\.com\/services\/)[\w/]+/g,
-  /(:\/\/[^\s:/@]{0,100}:)[^\s/]{1,200}(?=@)/g,
-  /(\b(?:Bearer|Authorization["']?: ?["']?(?:Basic|token)) +)(?=[a-z]*[A-Z\d=._-])[\w.~+/=-]{12,}/g,
-  /(--(?:password|token|api-key|secret)[= ])(?![$<-])\S{4,}/gi,
-  // A value that is a variable, a placeholder or a plain lower-case word is prose or code, not a credential.
-  /((?:passw(?:or)?d|passphrase|secret|token|(?:api|access|private|secret)[_ -]?key)["']? ?[:=] ?)(?![$<{[]|process\.env|os\.environ)(?:"[^"\n$]{4,200}"|'[^'\n$]{4,200}'|(?=[^\s"',;]{0,200}[\d+/=@!#%])[^\s"',;]{6,})/gi,
-  /((?:PASSWORD|PASSWD|SECRET|TOKEN|_KEY)=)(?![$<{["'])\S{4,}/g,
-  /(\b(?:password|passphrase) is:? )(?=\S{0,200}[\d@!#%])\S{6,}/gi,
-];
+/** What stands in the place of a secret. */
+export const redactionMark = "[redacted]";
 
-/** Removes what looks like a credential, and each of the `known` ones. It goes by shape, so it can miss one. */
+/** A shorter value turns up in ordinary text by chance. */
+const shortest = 8;
+
+type Span = [start: number, end: number];
+
+/** The base64 of `value` at each of the three offsets that it can have in a longer text, such as `user:password`. */
+function base64Forms(value: string): string[] {
+  const bytes = Buffer.from(value);
+  const within = [0, 1, 2].map((offset) =>
+    Buffer.concat([Buffer.alloc(offset), bytes])
+      .toString("base64")
+      .slice(Math.ceil((offset * 4) / 3), Math.floor(((offset + bytes.length) * 4) / 3)),
+  );
+  const forms = [bytes.toString("base64"), ...within];
+  return [...forms, ...forms.map((form) => form.replaceAll("+", "-").replaceAll("/", "_"))];
+}
+
+/** The ways in which programs print a value. */
+function formsOf(value: string): string[] {
+  const inUrl = encodeURIComponent(Buffer.from(value).toString());
+  const inForm = new URLSearchParams({ value }).toString().slice("value=".length);
+  return [value, JSON.stringify(value).slice(1, -1), inUrl, inForm, ...base64Forms(value)];
+}
+
+function sharedLength(text: string, start: number, form: string): number {
+  let length = 0;
+  while (length < form.length && text[start + length] === form[length]) length++;
+  return length;
+}
+
+function spansOfShapes(text: string, shapes: readonly Shape[]): Span[] {
+  const spans: Span[] = [];
+  for (const { pattern, hint, holds } of shapes) {
+    if (hint && !hint.test(text)) continue;
+    pattern.lastIndex = 0;
+    for (let match = pattern.exec(text); match; match = pattern.exec(text)) {
+      const secret = match.at(-1) as string;
+      if (holds?.(secret) ?? true) spans.push([pattern.lastIndex - secret.length, pattern.lastIndex]);
+    }
+  }
+  return spans;
+}
+
+/** Finds secrets in text: the values that it was told of, plain or encoded, and what has the shape of one. */
+export class Redactor {
+  /** Each form of each known value, by its first characters. */
+  private readonly forms = new Map<string, Set<string>>();
+  private starts: RegExp | undefined;
+  private readonly shapes: readonly Shape[];
+
+  /** With `prose`, it also finds the values that only a label gives away, as in `--password swordfish`. */
+  constructor({ prose = false }: { prose?: boolean } = {}) {
+    this.shapes = prose ? [...unmistakableShapes, ...labelledShapes] : unmistakableShapes;
+  }
+
+  /** Adds to the known values, and gives all the forms in which it will find them. */
+  add(values: readonly string[]): string[] {
+    const forms = values.filter((value) => value.length >= shortest).flatMap(formsOf);
+    if (forms.length === 0) return forms;
+    for (const form of forms) {
+      const start = form.slice(0, shortest);
+      this.forms.set(start, (this.forms.get(start) ?? new Set<string>()).add(form));
+    }
+    const literals = [...this.forms.keys()].map((start) => start.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"));
+    this.starts = new RegExp(literals.join("|"), "g");
+    return forms;
+  }
+
+  /** The text with a mark in place of each secret. Secrets that overlap count as one. */
+  replace(text: string, markFor: (secret: string) => string = () => redactionMark): string {
+    if (text.length < shortest) return text;
+    const spans = [...this.spansOfKnown(text), ...spansOfShapes(text, this.shapes)];
+    if (spans.length === 0) return text;
+    const merged: Span[] = [];
+    for (const [start, end] of spans.sort(([one], [other]) => one - other)) {
+      const last = merged.at(-1);
+      if (last && start < last[1]) last[1] = Math.max(last[1], end);
+      else merged.push([start, end]);
+    }
+    const parts = merged.map(
+      ([start, end], index) => text.slice(merged[index - 1]?.[1] ?? 0, start) + markFor(text.slice(start, end)),
+    );
+    return parts.join("") + text.slice(merged.at(-1)?.[1]);
+  }
+
+  /** The start of a value counts too, where a program has shortened the value and put an ellipsis after it. */
+  private spansOfKnown(text: string): Span[] {
+    const { starts } = this;
+    if (!starts) return [];
+    const spans: Span[] = [];
+    starts.lastIndex = 0;
+    for (let match = starts.exec(text); match; match = starts.exec(text)) {
+      for (const form of this.forms.get(match[0]) ?? []) {
+        const end = match.index + sharedLength(text, match.index, form);
+        const whole = end - match.index === form.length;
+        if (whole || /^['"]?(…|\.\.\.)/.test(text.slice(end, end + 4))) spans.push([match.index, end]);
+      }
+      starts.lastIndex = match.index + 1;
+    }
+    return spans;
+  }
+}
+
+/** Removes from prose each of the `known` credentials, and what looks like one. It can miss one that is not known. */
 export function redact(text: string, known: readonly string[] = []): string {
-  // The longest goes first, since removing a secret that is a part of it would leave its rest.
-  const withoutKnown = known
-    .filter((secret) => secret.length >= 8)
-    .sort((one, other) => other.length - one.length)
-    .reduce((rest, secret) => rest.replaceAll(secret, mark), text);
-  return patterns.reduce((rest, pattern) => rest.replace(pattern, `$1${mark}`), withoutKnown);
+  const redactor = new Redactor({ prose: true });
+  redactor.add(known);
+  return redactor.replace(text);
 }

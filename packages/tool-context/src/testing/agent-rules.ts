@@ -1,5 +1,6 @@
 import { z } from "zod";
 import type { Agent, AgentReply, AgentRequest, Tool, Usage } from "../agent.js";
+import { totalTokens } from "../agent.js";
 import { AgentError, type AgentErrorKind } from "../agent-error.js";
 
 /** What the model behind an agent does in one case. */
@@ -59,10 +60,8 @@ const rejectionOf = (call: Promise<AgentReply>): Promise<unknown> =>
     (error: unknown) => error,
   );
 
-const tokensOf = (usage: Usage): number => usage.inputTokens + (usage.cachedInputTokens ?? 0) + usage.outputTokens;
-
 function checkTotals({ agent, totals }: Trial): void {
-  const counts = totals.map(tokensOf);
+  const counts = totals.map(totalTokens);
   if (agent.metered === false) demand(totals.length === 0, "no usage from an agent that is not metered", totals);
   else demand((counts.at(-1) ?? 0) > 0, "usage through `onUsage`, unless `metered` is false", totals);
   demand(
@@ -100,7 +99,7 @@ const replies: Rule[] = [
       demand(answerOf(reply) === output.answer, "the answer unchanged", reply);
       checkTotals(trial);
       const [last, final] = [trial.totals.at(-1), reply.usage].map(
-        (usage) => usage && [tokensOf(usage), usage.usd].join(),
+        (usage) => usage && [totalTokens(usage), usage.usd].join(),
       );
       demand(last === final, "the reply's usage to equal the last running total", { reply, totals: trial.totals });
     },
@@ -187,7 +186,7 @@ const limits: Rule[] = [
       const error = await rejectionOf(call);
       const isExhausted = AgentError.is(error) && error.kind === "fatal" && error.code === "budget_exhausted";
       demand(isExhausted, "a fatal AgentError with the code budget_exhausted", error);
-      demand(error.usage && tokensOf(error.usage) > 0, "the usage so far on the error", error.usage);
+      demand(error.usage && totalTokens(error.usage) > 0, "the usage so far on the error", error.usage);
       checkTotals(trial);
     },
   },

@@ -21,6 +21,10 @@ export interface AuthorBriefing extends Briefing {
   packet?: readonly Entry[];
   /** Whether the runtime runs the caller's checks on this author's result. */
   checked?: boolean;
+  /** Whether the runtime then has the result reviewed. */
+  reviewed?: boolean;
+  /** Whether a program can end the work by itself. */
+  mayEnd?: boolean;
   /** The user's answers to this author, and reasons for rejecting its programs. */
   fromUser?: readonly string[];
   /** The JSON Schema of the root's `result`. */
@@ -30,7 +34,7 @@ export interface AuthorBriefing extends Briefing {
 const exampleReply = {
   outcome: {
     tag: "subworkflow",
-    rationale: "One fix, then the review that was asked for.",
+    rationale: "One fix, then a review of it.",
     root: {
       tag: "sequence",
       steps: [
@@ -80,14 +84,24 @@ ROLE: luna: cheap; research, poc, review, preview, execute. terra: stronger; tho
 }
 
 function limitsSection({ limits, remaining, generation, maxConcurrency, paths }: ProgramRules): string {
-  return `Limits: ${limits.maxNodes} nodes, ${limits.maxNesting} levels, ${limits.maxFanout} branches a parallel; ${maxConcurrency} agents run at once. After this turn you have ${limits.maxAuthorGenerations - generation - 1} round(s) and ${remaining} author turn(s) left. You need one turn to conclude, and each sol or fable node takes at least one.${paths ? ` Nodes may change only ${paths.join(", ")}.` : ""}`;
+  return `Limits: ${limits.maxNodes} nodes, ${limits.maxNesting} levels, ${limits.maxFanout} branches a parallel; ${maxConcurrency} agents run at once. After this turn you have ${limits.maxAuthorGenerations - generation - 1} generation(s) and ${remaining} author turn(s) left. You need one turn to conclude, and each sol or fable node takes at least one.${paths ? ` Nodes may change only ${paths.join(", ")}.` : ""}`;
 }
 
-function delegationSections(rules: ProgramRules): string {
+function delegationSections({ rules, reviewed, mayEnd }: AuthorBriefing): string {
   return paragraphs(
     nodeFormat,
     castSection(rules),
-    "Every node costs money: use the fewest that do the job. A small change needs one execute node and nothing else. Add a review, by another role, only when it is asked for or the change is risky. After the program you get every node's outcome and reply again.",
+    [
+      "Every node costs money: use the fewest that do the job. A small change needs one execute node and nothing else.",
+      reviewed
+        ? "Add a review node only to guide later nodes."
+        : "Add a review, by another role, only when it is asked for or the change is risky.",
+      "A failed review stands until a new change. After the program you get every node's outcome and reply again.",
+      mayEnd &&
+        'If the program does the whole job, add "final":true beside "root": when all goes well, that saves your last turn.',
+    ]
+      .filter(Boolean)
+      .join(" "),
     limitsSection(rules),
     `Example:\n${JSON.stringify(exampleReply)}`,
   );
@@ -108,14 +122,14 @@ function formatSection({ assignment, rules, resultSchema }: AuthorBriefing): str
 
 /** Each turn's prompt stands alone: an author keeps no conversation, only its notes. */
 export function authorPrompt(briefing: AuthorBriefing): string {
-  const { assignment, rules, packet = [], checked, protectedPaths = [], fromUser = [] } = briefing;
+  const { assignment, rules, packet = [], checked, reviewed, protectedPaths = [], fromUser = [] } = briefing;
   const checks = checked
-    ? " The runtime runs the checks below after each program, so no node is needed for that. The goal is met only if they pass, and a pass that needs changes to existing tests counts only after another agent's review of them."
+    ? ` The runtime runs the checks below after each program${reviewed ? ", and has the final change independently reviewed" : ""}, so no node is needed for that. They must pass, and a change in behaviour ${reviewed ? "should have" : "needs"} a test that fails without it.`
     : "";
   return paragraphs(
     `You are an author in charge of one goal in a repository (work: ${assignment.work}). You may read the files, but edits of yours are never merged: changes are made by agents to whom you delegate. ${questionRule(briefing)} ${dataRule}${checks}`,
     formatSection(briefing),
-    canDelegate(rules) && delegationSections(rules),
+    canDelegate(rules) && delegationSections(briefing),
     protectedPaths.length > 0 && `No change to ${protectedPaths.join(", ")} can be merged.`,
     `Your goal and criteria:\n${goalSection(assignment)}`,
     fromUser.length > 0 && `From the user, which outranks the goal above:\n${fence("user_words", fromUser.join("\n"))}`,

@@ -1,7 +1,7 @@
 import { type Diagnostic, formatDiagnostic } from "../diagnostic.js";
 import type { NodeOutcome } from "../outcome.js";
 import type { Assignment, Work } from "../protocol.js";
-import { outcomeEntry, renderPacket } from "./packet.js";
+import { type Entry, outcomeEntry, renderPacket } from "./packet.js";
 import { clip, fence, paragraphs } from "./text.js";
 
 export interface Input {
@@ -18,8 +18,8 @@ export interface Briefing {
   canAsk?: boolean;
   /** What the caller lets no change touch. */
   protectedPaths?: readonly string[];
-  /** For a review: existing tests and check scripts that the work changed. Its pass vouches for them. */
-  testChanges?: readonly { path: string; patch: string }[];
+  /** For a node of a program: what was wrong with the result when the program began. */
+  failures?: readonly Entry[];
   /** The reply that this turn must replace. */
   rejected?: { raw: string; diagnostics: readonly Diagnostic[] };
 }
@@ -66,14 +66,10 @@ function inputsSection(inputs: readonly Input[]): string {
   return paragraphs(`Your inputs:\n${renderPacket(inputs.map((input) => outcomeEntry(input.outcome)))}`, ...patches);
 }
 
-export function contextSections({ inputs = [], testChanges = [] }: Briefing): string {
-  const patches = testChanges.map(
-    ({ path, patch }) => `${path}\n${clip(patch, patchBytes.merged / testChanges.length)}`,
-  );
+export function contextSections({ inputs = [], failures = [] }: Briefing): string {
   return paragraphs(
+    failures.length > 0 && `What failed before this program began:\n${renderPacket(failures, 8000)}`,
     inputs.length > 0 && inputsSection(inputs),
-    testChanges.length > 0 &&
-      `This work changed tests or check scripts. Your pass approves that, so fail it if they were weakened or silenced.\n${fence("agent_data", patches.join("\n"))}`,
   );
 }
 

@@ -1,7 +1,10 @@
 import type { CheckResult, MeasuredChange, NodeOutcome } from "../outcome.js";
+import { listPaths } from "../paths.js";
+import { describeSecrets } from "../settle.js";
 import { byteLength, clip, defuse, fence, share } from "./text.js";
 
 export const maxPacketBytes = 32_000;
+const longestCode = "invalid_subworkflow".length;
 
 /** The head is the runtime's word and is never cut. The details, indented below it, shrink to fit. */
 export interface Entry {
@@ -11,7 +14,7 @@ export interface Entry {
 
 /** Whether the heads of this many nodes leave room for the notes and checks, whatever their outcomes. */
 export function fitsInPacket(ids: readonly string[]): boolean {
-  const longestHead = "- : runtime_failed (invalid_subworkflow)\n".length;
+  const longestHead = "- : runtime_failed ()\n".length + longestCode;
   return ids.reduce((bytes, id) => bytes + id.length + longestHead, 0) <= maxPacketBytes - 4000;
 }
 
@@ -25,6 +28,15 @@ function describeChange({ files, merged }: MeasuredChange): string {
   return `measured change, ${merged ? "merged" : "NOT merged"}, ${files.length} file(s): ${figures.join(", ")}`;
 }
 
+/** The summary of a policy violation names the secrets itself. */
+function notSaved({ code, change, leftOut = [] }: NodeOutcome): string[] {
+  return [
+    code !== "policy_violation" && change && describeSecrets(change),
+    leftOut.length > 0 &&
+      `written but NOT saved, being ignored by git, installed or copied in (a worker keeps an ignored file with git add -f): ${listPaths(leftOut)}`,
+  ].filter((line) => typeof line === "string");
+}
+
 /** `questions` are those that the node put to its author. */
 export function outcomeEntry(
   outcome: NodeOutcome,
@@ -33,10 +45,11 @@ export function outcomeEntry(
   const { node, status, code, role, work, verdict, change, acceptance = [] } = outcome;
   const unchanged = work === "execute" && status !== "skipped" ? ["measured change: none"] : [];
   return {
-    head: `${node}: ${status}${code ? ` (${code})` : ""}${verdict && !code ? `, verdict ${verdict}` : ""}`,
+    head: `${node}: ${status}${code ? ` (${code.replace(/\W/g, "_").slice(0, longestCode)})` : ""}${verdict && !code ? `, verdict ${verdict}` : ""}`,
     details: [
-      `${role} ${work}, round ${outcome.generation + 1}: ${outcome.summary}`,
+      `${role} ${work}, generation ${outcome.generation}: ${outcome.summary}`,
       ...(change ? [describeChange(change)] : unchanged),
+      ...notSaved(outcome),
       ...listed(
         "criteria",
         acceptance.map((judged) => `${judged.id} ${judged.status}`),
@@ -59,11 +72,20 @@ export function outcomeEntry(
   };
 }
 
-export function checkEntry({ command, passed, exitCode, output }: CheckResult, when: string): Entry {
+/** The failing tests come first, by name and with their messages, and then the rest of the output. */
+export function checkEntry(
+  { command, passed, exitCode, output, tests, failures = [] }: CheckResult,
+  when: string,
+): Entry {
   const verdict = passed ? "passed" : `FAILED (${exitCode === null ? "ended early" : `exit ${exitCode}`})`;
+  const counts = tests ? `; tests: ${tests.passed} passed, ${tests.failed} failed, ${tests.skipped} skipped` : "";
+  const named = failures.map(
+    ({ name, message }) => `FAILED ${clip(name, 400)}\n${clip(message, Math.max(300, 4000 / failures.length))}`,
+  );
+  const room = passed ? (tests ? 0 : 400) : failures.length > 0 ? 2000 : 6000;
   return {
-    head: `check ${clip(JSON.stringify(command), 80)} ${when}: ${verdict}`,
-    details: output.trim() ? [clip(output.trim(), passed ? 400 : 6000)] : [],
+    head: `check ${clip(JSON.stringify(command), 80)} ${when}: ${verdict}${counts}`,
+    details: [...named, clip(output.trim(), room)].filter(Boolean),
   };
 }
 

@@ -41,6 +41,7 @@ function duties({
     executes && protectedPaths.length > 0 && `Never change ${protectedPaths.join(", ")}.`,
     critical &&
       `Change at most ${criticalExecutionPolicy?.maxChangedLines} lines. This must hold: ${critical.invariant}`,
+    executes && checks.length > 0 && "If behaviour changes, have a test that fails without your change.",
     (executes || work === "review") && checks.length > 0 && `The final result must pass: ${checks.join("; ")}`,
   ]
     .filter(Boolean)

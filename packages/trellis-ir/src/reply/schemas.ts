@@ -36,7 +36,12 @@ const nodeSchema: ZodType = z.discriminatedUnion("tag", [
   agentNodeSchema,
 ]);
 
-const subworkflow = z.strictObject({ tag: z.literal("subworkflow"), rationale: z.string(), root: nodeSchema });
+const subworkflow = z.strictObject({
+  tag: z.literal("subworkflow"),
+  rationale: z.string(),
+  root: nodeSchema,
+  final: z.boolean().nullish(),
+});
 
 const complete = z.strictObject({
   tag: z.literal("complete"),

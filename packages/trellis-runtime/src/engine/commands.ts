@@ -1,65 +1,98 @@
+// The one way in which the caller's own commands are run. A command that a model names never comes here.
+
 import { rm } from "node:fs/promises";
 import { join } from "node:path";
-import { pathToFileURL } from "node:url";
-import type { CheckResult } from "@espalier/trellis-ir";
-import { fullDiskNote, type Lease, runConfined } from "@espalier/workspace";
+import { redactionMark } from "@espalier/memory-core";
+import { type Check, type CheckResult, type Execute, runCheck, type TestId } from "@espalier/proof";
+import type { SandboxSetting } from "@espalier/tool-context";
+import {
+  fullDiskNote,
+  type Lease,
+  runConfined,
+  scratchRoot,
+  withAwakeTimeout,
+  withoutSecrets,
+} from "@espalier/workspace";
 import { EspalierError } from "../errors.js";
-import type { Attempt } from "./attempt.js";
-import type { RunContext } from "./context.js";
+import type { Secrets } from "./secrets.js";
 
-export interface Command {
-  /** One of the caller's own, never a model's. */
-  command: string;
-  lease: Lease;
-  signal: AbortSignal;
-  /** Default: as the run's sandbox setting says. */
-  network?: boolean;
+/** Where and how a command runs. */
+export interface CommandOptions {
+  lease: Pick<Lease, "dir" | "root">;
+  sandbox: SandboxSetting;
+  /** They are removed from what the command prints, and from the names and messages of its tests. */
+  secrets: Secrets;
+  signal?: AbortSignal;
+  /** A command that takes longer is ended, and fails. Default: no limit. */
+  timeoutMs?: number;
+  processTag?: string;
 }
 
-/** Runs a shell command in a worktree, within the run's sandbox and timeout. */
-async function runCommand(run: RunContext, { command, lease, signal, network }: Command): Promise<CheckResult> {
-  await run.readiness.commands((event) => run.record(event));
-  const { dir, root } = lease;
-  const deadline = AbortSignal.timeout(run.timeoutMs);
-  const { exitCode, output: printed } = await runConfined({
-    command: "/bin/sh",
-    args: ["-c", command],
-    cwd: dir,
-    confinement: run.sandbox && { writable: [root], network: network ?? run.sandbox.network },
-    signal: AbortSignal.any([signal, deadline]),
-    tag: run.started.processTag,
-    keepBytes: 16_000,
-  });
-  // The worktree is about to go to another task, so its paths would mislead whoever reads this.
-  const output = printed.replaceAll(`${pathToFileURL(dir)}/`, "").replaceAll(`${dir}/`, "");
+const keptLength = 16_000;
+/** More is read than is kept, so that a secret which the cut would split is still found. */
+const keepBytes = 2 * keptLength;
+
+/** The end of a command's output, without secrets. */
+function keptOutput(printed: string, secrets: Secrets): string {
+  // A cut, which may fall up to three bytes late, can have left the end of a secret on the first line.
+  const whole = Buffer.byteLength(printed) < keepBytes - 3 ? printed : printed.replace(/^.{0,4000}/, "");
+  return secrets
+    .remove(whole)
+    .slice(-keptLength)
+    .replace(/^\p{Cs}/u, "");
+}
+
+/** Runs a shell script in a worktree, within the sandbox and the timeout. */
+async function runScript(
+  { lease: { dir, root }, sandbox, secrets, signal, timeoutMs, processTag }: CommandOptions,
+  { script, env, scratch, onLine }: Pick<Parameters<Execute>[0], "script"> & Partial<Parameters<Execute>[0]>,
+): ReturnType<Execute> {
+  const { value, timedOut } = await withAwakeTimeout(timeoutMs, (deadline) =>
+    runConfined({
+      command: "/bin/sh",
+      args: ["-c", script],
+      cwd: dir,
+      env,
+      onLine,
+      cutLongLines: true,
+      confinement: sandbox && { writable: scratch ? [root, scratch] : [root], network: sandbox.network },
+      signal: AbortSignal.any([signal, deadline].filter((one) => one !== undefined)),
+      tag: processTag,
+      keepBytes,
+    }),
+  );
+  const { exitCode } = value;
+  const output = keptOutput(value.output, secrets);
   // Such a failure says nothing of the work, and as a result it would be final.
   const full = exitCode !== 0 && /ENOSPC|no space left on device/i.test(output) && fullDiskNote(dir);
-  if (full) throw new EspalierError("workspace_unavailable", `${JSON.stringify(command)} could not write. ${full}`);
-  if (!deadline.aborted) return { command, passed: exitCode === 0, exitCode, output };
-  return { command, passed: false, exitCode: null, output: `${output}\nEnded after ${run.timeoutMs / 1000} seconds.` };
+  if (full) throw new EspalierError("workspace_unavailable", `A command could not write. ${full}`);
+  if (!timedOut) return { exitCode, output };
+  return { exitCode: null, output: `${output}\nEnded after ${(timeoutMs ?? 0) / 1000} seconds.` };
 }
 
-/** Runs checks in order, in an attempt's worktree. A `setup` that failed there counts as one more. */
-export async function runChecks(
-  run: RunContext,
-  attempt: Attempt,
-  commands: readonly string[],
-): Promise<CheckResult[]> {
-  const lease = await attempt.lease();
-  const checks: CheckResult[] = [];
-  for (const command of commands) {
-    attempt.signal.throwIfAborted();
-    attempt.progress(command);
-    checks.push(await runCommand(run, { command, lease, signal: attempt.signal }));
-  }
-  return attempt.setup?.passed === false ? [...checks, attempt.setup] : checks;
+/** Runs a check in a worktree, and reads the result of each test. With `only` it may leave the other tests out. */
+export function runCheckIn(check: Check, options: CommandOptions & { only?: readonly TestId[] }): Promise<CheckResult> {
+  return runCheck(check, {
+    cwd: options.lease.dir,
+    env: withoutSecrets(process.env),
+    tempRoot: scratchRoot(),
+    // No runner could select a test by a name that has lost a secret.
+    only: options.only?.some(({ name }) => name.includes(redactionMark)) ? undefined : options.only,
+    redact: (text) => options.secrets.remove(text),
+    execute: (execution) => runScript(options, execution),
+  });
 }
 
 /** Runs the caller's `setup`, with the network. What it does to tracked files, such as a lock file, is undone. */
-export async function runSetup(run: RunContext, options: Omit<Command, "network">): Promise<CheckResult> {
-  const { lease } = options;
-  const result = await runCommand(run, { ...options, network: true });
-  const change = await lease.capture({ runId: run.runId, message: "What the setup command changed", local: true });
+export async function runSetup(
+  command: string,
+  options: CommandOptions & { lease: Lease; runId: string },
+): Promise<CheckResult> {
+  const { lease, sandbox, runId } = options;
+  const ran = await runScript({ ...options, sandbox: sandbox && { network: true } }, { script: command });
+  // The worktree is about to go to another task, so its paths would mislead whoever reads this.
+  const result = { command, passed: ran.exitCode === 0, ...ran, output: ran.output.replaceAll(`${lease.dir}/`, "") };
+  const change = await lease.capture({ runId, message: "What the setup command changed", local: true });
   if (!change) return result;
   const paths = (added: boolean): string[] =>
     change.files.filter((file) => (file.status === "added") === added).map((file) => file.path);
@@ -70,7 +103,7 @@ export async function runSetup(run: RunContext, options: Omit<Command, "network"
     args: ["--literal-pathspecs", "checkout", "--pathspec-from-file=-", "--pathspec-file-nul", "HEAD"],
     stdin: paths(false).join("\0"),
     cwd: lease.dir,
-    confinement: run.sandbox && { writable: [lease.root], network: false },
+    confinement: sandbox && { writable: [lease.root], network: false },
   });
   return result;
 }

@@ -1,24 +1,29 @@
 import type { SandboxSetting } from "@espalier/tool-context";
-import type { Ledger } from "../budget/ledger.js";
+import type { Semaphore } from "effect/Semaphore";
 import type { RunEvent, RunStarted, Spend } from "../journal/events.js";
 import type { Journal } from "../journal/journal.js";
-import type { RunMemory } from "../memory/run-memory.js";
-import type { Tracing } from "../run/tracing.js";
+import type { Ledger } from "./budget/ledger.js";
 import type { Clock } from "./clock.js";
 import type { RunFiles } from "./files.js";
 import type { History } from "./history.js";
-import type { Readiness } from "./readiness.js";
-import type { Slots } from "./slots.js";
-import type { Stop } from "./stop.js";
+import type { RunMemory } from "./memory/run-memory.js";
+import type { Preflight } from "./preflight.js";
+import type { Secrets } from "./secrets.js";
+import type { Halt } from "./step.js";
+import type { Tracing } from "./tracing.js";
 
 /** What a trial walk found. It replays the journal against today's workflow, and runs and writes nothing. */
-export interface Rehearsal {
+export interface DryReplay {
   /** Finished tasks whose results still hold. */
   kept: Set<string>;
   changedTasks: string[];
   changedAgents: Set<string>;
-  /** A task ran out of a budget that has changed since, so it and what follows it will run again. */
-  budgetChanged: boolean;
+  /** Finished calls that are to be made again, since they crashed. */
+  crashed: ReadonlySet<string>;
+  /** A call crashed, or a task ran out of a budget that has changed since. That task and what follows it will run again. */
+  redoes: boolean;
+  /** The walk has met a task that might now end in another way than it did, or that has not ended. */
+  hasWork: boolean;
 }
 
 /** How the caller wants commands and calls to be run. */
@@ -37,19 +42,22 @@ export interface RunContext extends Environment {
   started: RunStarted;
   history: History;
   files: RunFiles;
-  clock: Clock;
-  slots: Slots;
+  /** One permit for each attempt that may run at once. */
+  slots: Semaphore;
   ledger: Ledger;
+  /** The caller's own, if it gave one. */
+  clock?: Clock;
   memory: RunMemory;
+  secrets: Secrets;
   tracing: Tracing;
   cache: Pick<Journal, "readCache" | "writeCache">;
   /** Resolves when the event is durable. One that the journal already holds is not written again. */
   record(event: RunEvent): Promise<void>;
-  readiness: Readiness;
+  preflight: Preflight;
   /** The tasks that this walk has reached, and where. */
   reached: Map<string, string>;
   spend: Spend;
   /** Once set, running work finishes and nothing new starts. */
-  halted?: Stop;
-  rehearsal?: Rehearsal;
+  halted?: Halt;
+  dryReplay?: DryReplay;
 }

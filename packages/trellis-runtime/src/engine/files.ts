@@ -8,11 +8,12 @@ export type Head = string | null;
 export class RunFiles {
   private opened: Promise<Workspace> | undefined;
   private taking: Promise<string> | undefined;
-  /** The snapshot's commit, once it is on record. */
-  start: string | undefined;
+  /** Set once it is on record. */
+  private snapshot: Snapshot | undefined;
 
   constructor(
-    private readonly options: WorkspaceOptions,
+    /** Throws if the run's repository cannot be found. */
+    private readonly options: () => WorkspaceOptions,
     private readonly run: {
       runId: string;
       snapshot?: Snapshot;
@@ -21,11 +22,16 @@ export class RunFiles {
       record(event: RunEvent): Promise<void>;
     },
   ) {
-    this.start = run.snapshot?.commit;
+    this.snapshot = run.snapshot;
+  }
+
+  /** The snapshot's commit, once it is on record. */
+  get start(): string | undefined {
+    return this.snapshot?.commit;
   }
 
   workspace(): Promise<Workspace> {
-    this.opened ??= (this.run.open ?? openWorkspace)(this.options);
+    this.opened ??= (async () => (this.run.open ?? openWorkspace)(this.options()))();
     return this.opened;
   }
 
@@ -38,8 +44,9 @@ export class RunFiles {
 
   /** The files of the user's checkout that differ from the snapshot, if there are any and that can be told. */
   async checkoutChanges(): Promise<string[] | undefined> {
-    if (!this.start || this.run.revision || this.options.shared) return undefined;
+    if (!this.start || this.run.revision) return undefined;
     try {
+      if (this.options().shared) return undefined;
       const workspace = await this.workspace();
       const { commit } = await workspace.snapshot({ runId: this.run.runId });
       const files = commit === this.start ? [] : await workspace.measure({ from: this.start, to: commit });
@@ -49,13 +56,19 @@ export class RunFiles {
     }
   }
 
+  /** Writes the run's branch, and gives its name. */
+  async publish(commit: string): Promise<string> {
+    return (await this.workspace()).publish({ runId: this.run.runId, commit, snapshot: this.snapshot });
+  }
+
   /** What the result holds, and which of the saved changes it does not. Nothing, if that cannot be told. */
   async account(
     head: Head,
     saved: readonly (Change & { task: string })[],
-  ): Promise<Pick<RunEnded, "files" | "unmerged">> {
-    const { start } = this;
-    if (!start || (head === null && saved.length === 0)) return {};
+  ): Promise<Pick<RunEnded, "files" | "unmerged" | "uncommitted">> {
+    const { snapshot } = this;
+    if (!snapshot || (head === null && saved.length === 0)) return {};
+    const start = snapshot.commit;
     try {
       const workspace = await this.workspace();
       const outside = new Set(
@@ -67,7 +80,9 @@ export class RunFiles {
       const unmerged = saved
         .filter(({ commit }) => outside.has(commit))
         .map(({ task, commit, files }) => ({ task, commit, files: files.map(({ path }) => path) }));
-      return { files: await workspace.measure({ from: start, to: head ?? start }), unmerged };
+      const uncommitted =
+        head && start !== snapshot.userHead ? await workspace.uncommitted({ snapshot, commit: head }) : undefined;
+      return { files: await workspace.measure({ from: start, to: head ?? start }), unmerged, uncommitted };
     } catch {
       return {};
     }
@@ -81,7 +96,7 @@ export class RunFiles {
     const { runId, revision } = this.run;
     const snapshot = await (await this.workspace()).snapshot({ runId, revision });
     await this.run.record({ type: "workspace.created", snapshot });
-    this.start = snapshot.commit;
+    this.snapshot = snapshot;
     return snapshot.commit;
   }
 }

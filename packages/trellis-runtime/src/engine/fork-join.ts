@@ -1,13 +1,13 @@
 import * as Effect from "effect/Effect";
 import type { TaskDescriptor } from "../journal/events.js";
+import { accept, type BranchState, forkState } from "./branch-state.js";
 import type { RunContext } from "./context.js";
-import { forkLane, type Lane, moveHead } from "./lane.js";
-import type { Step, Stop } from "./stop.js";
+import type { Halt, Step } from "./step.js";
 import { runStep } from "./task.js";
 
 export interface Fork<Branch, Value> {
   branches: readonly Branch[];
-  run(branch: Branch, lane: Lane, index: number): Step<Value>;
+  run(branch: Branch, state: BranchState, index: number): Step<Value>;
   /** How many branches may be under way at once. Absent: enough to keep every slot busy. */
   maxConcurrency?: number;
   /** Names the merge, which is a task only when more than one branch changed files. */
@@ -42,69 +42,52 @@ async function mergeInOrder(run: RunContext, first: string, rest: { index: numbe
 }
 
 /** A fault of the workflow itself dooms the run, so its siblings start nothing more. */
-function haltIfRefused(run: RunContext, stop: Stop): void {
-  if (stop.error.refused) run.halted ??= stop;
-}
-
-/** Takes the items in order, with `size` fibers rather than one for each. */
-function inPool<Item>(
-  items: readonly Item[],
-  size: number,
-  take: (item: Item, index: number) => Effect.Effect<void>,
-): Effect.Effect<void> {
-  let next = 0;
-  const worker = Effect.gen(function* () {
-    while (next < items.length) yield* take(items[next] as Item, next++);
-  });
-  return Effect.all(new Array(Math.min(size, items.length)).fill(worker), {
-    concurrency: "unbounded",
-    discard: true,
-  }) as Effect.Effect<void>;
+function haltIfRefused(run: RunContext, halt: Halt): void {
+  if (halt.error.refused) run.halted ??= halt;
 }
 
 /**
- * Forks every branch from the lane's head and merges them in program order, so the order in which they finish changes
+ * Forks every branch from the state's head and merges them in program order, so the order in which they finish changes
  * nothing. A branch that fails does not stop the others, whose work is paid for.
  */
-export function forkJoin<Branch, Value>(run: RunContext, lane: Lane, fork: Fork<Branch, Value>): Step<Joined<Value>[]> {
+export function forkJoin<Branch, Value>(
+  run: RunContext,
+  state: BranchState,
+  fork: Fork<Branch, Value>,
+): Step<Joined<Value>[]> {
   return Effect.gen(function* () {
     const { maxConcurrency: cap } = run.started;
-    const width = Math.min(cap, lane.width * Math.min(fork.branches.length, fork.maxConcurrency ?? cap));
-    const ended: { value: Value; own: Lane; index: number }[] = new Array(fork.branches.length);
-    const stops: { stop: Stop; index: number }[] = [];
+    const width = Math.min(cap, state.width * Math.min(fork.branches.length, fork.maxConcurrency ?? cap));
+    const ended: { value: Value; own: BranchState; index: number }[] = new Array(fork.branches.length);
+    const halts: { halt: Halt; index: number }[] = [];
     const underWay = Math.min(fork.maxConcurrency ?? Number.POSITIVE_INFINITY, cap + branchesInWaiting);
-    yield* inPool(fork.branches, underWay, (branch, index) => {
-      const own = forkLane(lane, width);
+    const runBranch = (branch: Branch, index: number): Effect.Effect<void> => {
+      const own = forkState(state, width);
       return Effect.match(fork.run(branch, own, index), {
         onSuccess(value) {
           ended[index] = { value, own, index };
         },
-        onFailure(stop) {
-          stops.push({ stop, index });
-          haltIfRefused(run, stop);
+        onFailure(halt) {
+          halts.push({ halt, index });
+          haltIfRefused(run, halt);
         },
       });
-    });
-    stops.sort((one, other) => one.index - other.index);
-    const { stop } = stops.find((found) => found.stop.status === "failed") ?? stops[0] ?? {};
-    if (stop) return yield* Effect.fail(run.halted ?? stop);
+    };
+    yield* Effect.forEach(fork.branches, runBranch, { concurrency: underWay, discard: true });
+    halts.sort((one, other) => one.index - other.index);
+    const { halt } = halts.find((found) => found.halt.status === "failed") ?? halts[0] ?? {};
+    if (halt) return yield* Effect.fail(run.halted ?? halt);
 
-    for (const { own } of ended) for (const [id, output] of own.outputs) lane.outputs.set(id, output);
-    const moved = ended.flatMap(({ own: { head }, index }) => (head && head !== lane.head ? [{ index, head }] : []));
+    for (const { own } of ended) for (const [id, output] of own.outputs) state.outputs.set(id, output);
+    const moved = ended.flatMap(({ own: { head }, index }) => (head && head !== state.head ? [{ index, head }] : []));
     const [first, ...rest] = moved;
-    if (!first) return ended.map(({ value }) => ({ value }));
-
-    const spec = { descriptor: fork.join, head: lane.head, inputs: { branches: moved } };
-    const merge: Merge =
-      rest.length === 0
-        ? { head: first.head, conflicts: {} }
-        : (yield* runStep(run, spec, () => mergeInOrder(run, first.head, rest))).output;
-    yield* moveHead(
-      run,
-      lane,
-      merge.head,
-      ended.flatMap(({ own, index }) => (merge.conflicts[index] ? [] : own.held)),
-    );
+    const spec = { descriptor: fork.join, head: state.head, inputs: { branches: moved } };
+    const merge =
+      first && rest.length > 0
+        ? (yield* runStep(run, spec, () => mergeInOrder(run, first.head, rest))).output
+        : { head: first?.head ?? state.head, conflicts: {} as Merge["conflicts"] };
+    const from = ended.flatMap(({ own, index }) => (merge.conflicts[index] ? [] : own));
+    yield* accept(run, state, { commit: merge.head, from });
     return ended.map(({ value, index }) => ({ value, conflicts: merge.conflicts[index] }));
   });
 }

@@ -2,40 +2,54 @@ import type { Recollection } from "@espalier/memory-core";
 import type { Change } from "@espalier/workspace";
 import { hashOf } from "../hash.js";
 import {
+  type CountedFailure,
   type Fingerprint,
   keyOf,
-  type Lasting,
   type RunEvent,
   type StoredEvent,
   type TaskKey,
-  type Traces,
 } from "../journal/events.js";
 
-import { isSteering, Steering, subjectOf } from "../steering/record.js";
+import { isSteering, Steering, subjectOf } from "../journal/steering.js";
 
 export type Finished = Extract<RunEvent, { type: "task.finished" }>;
 type Stopped = Extract<RunEvent, { type: "task.stopped" }>;
 
-/** A side effect that was begun. It has no `output` until it is known to have happened. `asked`: a pause has named it. */
-export type SideEffect = Extract<RunEvent, { type: "tool.started" }> & { output?: unknown; asked?: boolean };
+/** An attempt by an earlier owner. Without an `end`, that owner died or lost its journal during the attempt. */
+export interface EarlierAttempt {
+  attempt: number;
+  agent?: string;
+  taskHash?: string;
+  end?: Finished | Stopped;
+}
+
+/** A side effect that was begun. It has no `output` until it is known to have happened. */
+export type SideEffect = Extract<RunEvent, { type: "tool.started" }> & { output?: unknown };
+
+/** Whether nobody knows if an effect that must not be repeated has happened. */
+export const isInDoubt = (effect: SideEffect): boolean => !effect.idempotent && effect.output === undefined;
 
 /** What a walk needs to know of the journal. Tasks are known by `keyOf`. */
 export class History {
   /** The results that earlier owners left. Those of this owner are not added. */
   readonly finished = new Map<string, Finished>();
-  /** The number of each task's latest attempt. */
+  /** The failures that ended an earlier owner's run, until their tasks start again or a resume changes the run. */
+  readonly failed = new Map<string, Finished>();
+  /** The number of each task's latest attempt, this owner's included. */
   readonly attempts = new Map<string, number>();
-  /** The work of a task that ran out of budget, from which its next attempt starts. */
-  readonly unfinished = new Map<string, Traces>();
+  /** The attempts of earlier owners at an agent task, since that task last succeeded. */
+  readonly earlierAttempts = new Map<string, EarlierAttempt[]>();
   /** The failed attempts of earlier owners at a task that has no result yet, as far as they still count. */
-  readonly setbacks = new Map<string, (Stopped & { lasting: Lasting })[]>();
+  readonly countedFailures = new Map<string, (Stopped & { lasting: CountedFailure })[]>();
   /** The saved change of each finished task, this owner's included. */
   readonly changes = new Map<string, Change & { task: string }>();
   readonly recalled = new Map<string, Recollection>();
   /** By task, then by idempotency key. */
   readonly effects = new Map<string, Map<string, SideEffect>>();
-  /** By agent id: until when its quota is used up. */
-  readonly parked = new Map<string, number>();
+  /** The idempotency key of the side effect that the latest pause over one has named. */
+  effectAskedAbout: string | undefined;
+  /** By agent id: until when it is out of quota or unable to work. */
+  readonly unavailableUntil = new Map<string, number>();
   /** Sets this run's idempotency keys apart from all others. It is the first owner's tag, which no resume changes. */
   salt = "";
   readonly steering = new Steering();
@@ -44,46 +58,57 @@ export class History {
   /** Changes that the user has accepted. */
   readonly accepted = new Set<string>();
   /** Heads, warnings, questions and memories that are on record, so that a replay does not record them again. */
-  private readonly said = new Set<string>();
+  private readonly seen = new Set<string>();
   private count = 0;
   private readonly agents = new Map<string, string>();
 
   constructor(events: readonly StoredEvent[]) {
     for (const event of events) {
       this.apply(event);
-      if (event.type === "task.finished" && !event.retryOnResume) this.finished.set(keyOf(event), event);
-      const ended = event.type === "task.finished" || event.type === "task.stopped";
-      if (ended && event.change && event.error?.code === "budget_exhausted") this.unfinished.set(keyOf(event), event);
-      if (event.type === "task.started") this.attempts.set(keyOf(event), event.attempt);
-      if (event.type === "task.finished") this.setbacks.delete(keyOf(event));
+      if (event.type === "task.finished") (event.retryOnResume ? this.failed : this.finished).set(keyOf(event), event);
+      this.noteAttempt(event);
+      if (event.type === "task.finished") this.countedFailures.delete(keyOf(event));
       if (event.type === "task.stopped" && event.lasting)
-        this.setbacks.set(keyOf(event), [
-          ...(this.setbacks.get(keyOf(event)) ?? []),
+        this.countedFailures.set(keyOf(event), [
+          ...(this.countedFailures.get(keyOf(event)) ?? []),
           { ...event, lasting: event.lasting },
         ]);
     }
   }
 
+  private noteAttempt(event: RunEvent): void {
+    if (event.type === "task.started" && event.kind === "agent") {
+      const { attempt, agent, taskHash } = event;
+      const attempts = this.earlierAttempts.get(keyOf(event)) ?? [];
+      attempts.push({ attempt, agent, taskHash });
+      this.earlierAttempts.set(keyOf(event), attempts);
+    } else if (event.type === "task.finished" && !event.error) this.earlierAttempts.delete(keyOf(event));
+    else if (event.type === "task.finished" || event.type === "task.stopped")
+      Object.assign(this.earlierAttempts.get(keyOf(event))?.at(-1) ?? {}, { end: event });
+  }
+
   /** False if the event would only repeat one that is on record. */
-  isNews(event: RunEvent): boolean {
-    const gist = gistOf(event);
-    return gist === undefined || !this.said.has(gist);
+  isNew(event: RunEvent): boolean {
+    const dedupeKey = dedupeKeyOf(event);
+    return dedupeKey === undefined || !this.seen.has(dedupeKey);
   }
 
   apply(event: RunEvent): void {
-    const gist = gistOf(event);
-    if (gist !== undefined) this.said.add(gist);
+    const dedupeKey = dedupeKeyOf(event);
+    if (dedupeKey !== undefined) this.seen.add(dedupeKey);
     if (event.type === "task.finished" && event.change)
       this.changes.set(keyOf(event), { ...event.change, task: event.id });
     if (event.type === "run.started") this.salt = event.processTag;
     if (event.type === "question.answered") this.order.set(event.question, ++this.count);
     if (isSteering(event)) this.steering.apply(event);
     else if (event.type === "task.started") {
+      this.attempts.set(keyOf(event), event.attempt);
+      this.failed.delete(keyOf(event));
       if (event.kind === "agent") this.order.set(keyOf(event), ++this.count);
       if (event.recalled) this.recalled.set(keyOf(event), event.recalled);
       if (event.agent) this.agents.set(keyOf(event), event.agent);
     } else if (event.type === "task.stopped" && event.error.resetsAt) {
-      this.parked.set(this.agents.get(keyOf(event)) ?? "", event.error.resetsAt);
+      this.unavailableUntil.set(this.agents.get(keyOf(event)) ?? "", event.error.resetsAt);
     } else if (event.type === "tool.started") {
       this.effects.set(keyOf(event), (this.effects.get(keyOf(event)) ?? new Map()).set(event.key, { ...event }));
     } else if (event.type === "tool.finished") {
@@ -91,24 +116,33 @@ export class History {
       if (event.error === undefined) Object.assign(effects?.get(event.key) ?? {}, { output: event.output ?? null });
       else effects?.delete(event.key);
     } else if (event.type === "run.ended" && event.error?.code === "effect_unknown") {
-      for (const effects of this.effects.values())
-        for (const effect of effects.values()) effect.asked = event.error.message.includes(effect.key);
+      this.effectAskedAbout = event.error.idempotencyKey ?? this.firstInDoubt(event.error.task)?.key;
     } else if (event.type === "run.resumed") this.resume(event);
+  }
+
+  /** Older journals name only the task of a pause. That pause was over the task's first effect in doubt. */
+  private firstInDoubt(task: string | undefined): SideEffect | undefined {
+    const open = [...this.effects].flatMap(([key, effects]) => (this.finished.has(key) ? [] : [...effects.values()]));
+    return open.find((effect) => effect.id === task && isInDoubt(effect));
   }
 
   private resume({ accepted, discarded }: Extract<RunEvent, { type: "run.resumed" }>): void {
     for (const change of accepted) this.accepted.add(change);
-    if (accepted.length + discarded.length > 0) this.setbacks.clear();
+    if (accepted.length + discarded.length > 0) for (const kept of [this.countedFailures, this.failed]) kept.clear();
     for (const key of discarded.map(keyOf)) {
       this.finished.delete(key);
       this.changes.delete(key);
-      if (accepted.length > 0) for (const kept of [this.recalled, this.unfinished]) kept.delete(key);
+      if (accepted.length === 0) continue;
+      this.recalled.delete(key);
+      // Without a hash, nothing would tell whether the accepted changes have made it another task.
+      if (!this.earlierAttempts.get(key)?.at(-1)?.taskHash) this.earlierAttempts.delete(key);
     }
-    for (const gist of discarded.length > 0 ? this.said : []) if (gist.startsWith("head ")) this.said.delete(gist);
+    for (const dedupeKey of discarded.length > 0 ? this.seen : [])
+      if (dedupeKey.startsWith("head ")) this.seen.delete(dedupeKey);
   }
 }
 
-function gistOf(event: RunEvent): string | undefined {
+function dedupeKeyOf(event: RunEvent): string | undefined {
   if (event.type === "workspace.advanced") return `head ${event.head}`;
   if (isSteering(event)) return `${event.type} ${"source" in event ? event.source : subjectOf(event)}`;
   if (event.type === "memory.recalled") return `recalled ${hashOf(event.block)}`;
@@ -120,14 +154,14 @@ export function nameOf({ id, iteration }: TaskKey): string {
   return iteration === 0 ? `"${id}"` : `"${id}" (iteration ${iteration})`;
 }
 
-export interface Drift {
+export interface FingerprintChanges {
   /** The names of the inputs that differ. The result no longer answers the task. */
   inputs: string[];
   /** One sentence for each changed agent. The result still answers the task. */
   agents: string[];
 }
 
-export function compareFingerprints(then: Fingerprint = {}, now: Fingerprint = {}): Drift {
+export function compareFingerprints(then: Fingerprint = {}, now: Fingerprint = {}): FingerprintChanges {
   const differing = (before: Record<string, string> = {}, after: Record<string, string> = {}): string[] =>
     Object.keys({ ...before, ...after }).filter((name) => before[name] !== after[name]);
   return {

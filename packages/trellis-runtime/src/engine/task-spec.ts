@@ -1,17 +1,47 @@
-import type { Agent } from "@espalier/tool-context";
+import type { Recollection } from "@espalier/memory-core";
+import type { Agent, ToolDefinition } from "@espalier/tool-context";
+import type { RawReply } from "@espalier/trellis-ir";
 import type { Change } from "@espalier/workspace";
+import type { ZodType } from "zod";
 import { hashOf } from "../hash.js";
 import type { Fingerprint, TaskDescriptor, TaskResult } from "../journal/events.js";
-import type { Attempt } from "./attempt.js";
+import type { AttemptScope } from "./attempt-scope.js";
+import type { AttemptFailure } from "./failure.js";
 import type { Head } from "./files.js";
-import type { Setback } from "./retry.js";
 
-/** What an attempt gives. With a `setback` it has failed, though it may still have an output to show. */
-export interface Work extends Partial<Omit<TaskResult, "error" | "digest">> {
-  setback?: Setback;
+/** What an attempt gives. With a `failure` it has failed, though it may still have an output to show. */
+export interface AttemptResult extends Partial<Omit<TaskResult, "error" | "digest">> {
+  failure?: AttemptFailure;
 }
 
-export interface TaskSpec {
+/** What an agent task asks of its agents. */
+export interface AgentCall {
+  chain: readonly Agent[];
+  /** What `recall: "auto"` asks with. */
+  goal: string;
+  /** Into how many shares the parallels around it divide a budget. */
+  width: number;
+  /** It is not called for a task that the journal answers. */
+  prompt(previous: AttemptFailure | undefined): string | Promise<string>;
+  schema: ZodType;
+  /** Whether the agent is given tools that edit files. */
+  edits: boolean;
+  /** Called for each attempt. */
+  tools?(): readonly ToolDefinition[];
+  read(reply: RawReply): AttemptResult;
+}
+
+/** What the agent of one attempt is told. `recalled` is set only the first time that a task's memories are recalled. */
+export interface Briefing {
+  prompt: string;
+  recalled?: Recollection;
+}
+
+/** A task either calls an agent or runs a function. */
+export type TaskSpec = TaskOptions &
+  ({ call: AgentCall } | { call?: undefined; work(attempt: AttemptScope): Promise<AttemptResult> });
+
+export interface TaskOptions {
   descriptor: TaskDescriptor;
   head: Head;
   /** Where it is in the workflow, for errors. */
@@ -20,19 +50,10 @@ export interface TaskSpec {
   inputs?: Record<string, unknown>;
   /** The agents that the result rests on, by name. */
   agentNames?: Record<string, readonly Agent[]>;
-  /** Set for an agent task. */
-  call?: {
-    chain: readonly Agent[];
-    /** What `recall: "auto"` asks with. */
-    goal: string;
-    /** Into how many shares the parallels around it divide a budget. */
-    width: number;
-    /** It is not called for a task that the journal answers. */
-    prompt(previous: Setback | undefined): string | Promise<string>;
-  };
+  /** The commit that a stored output is about, for a task that can give one without a worktree. */
+  commitOf?(output: unknown): string | undefined;
   /** A result that needs no attempt, such as a cached one. */
-  shortcut?(): Promise<Work | undefined>;
-  work(attempt: Attempt): Promise<Work>;
+  shortcut?(): Promise<AttemptResult | undefined>;
   /** What a task that succeeded has to teach. It is journaled with the result. */
   digest?(result: TaskResult): TaskResult["digest"];
   /** The message of the commit that saves its changes. Without one they are thrown away. */

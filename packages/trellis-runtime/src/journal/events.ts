@@ -2,9 +2,9 @@
 
 import type { MemoryConfig, MemoryRecord, Recollection } from "@espalier/memory-core";
 import type { Enforcement, Usage } from "@espalier/tool-context";
-import type { Change, FileChange, Snapshot } from "@espalier/workspace";
-import type { SteeringEvent } from "../steering/record.js";
-import type { TrellisMeta } from "../trellis/meta.js";
+import type { Change, FileChange, Snapshot, Uncommitted } from "@espalier/workspace";
+import type { TrellisMeta } from "./meta.js";
+import type { SteeringEvent } from "./steering.js";
 
 export type RunStatus = "running" | "interrupted" | "paused" | "succeeded" | "failed" | "cancelled";
 
@@ -29,7 +29,7 @@ export interface Amount {
 }
 
 export interface Budget extends Amount {
-  /** Time during which the run has an owner. */
+  /** Time during which the run has an owner that is not suspended. */
   timeMs?: number;
 }
 
@@ -51,6 +51,8 @@ export interface RunError extends Failure {
   refused?: boolean;
   /** With `concurrency_mismatch`: the cap that the run needed. */
   requiredConcurrency?: number;
+  /** With `effect_unknown`: the key of the tool call that may or may not have happened. */
+  idempotencyKey?: string;
 }
 
 /** What a finished task's result rests on. A resume compares it with the workflow as it is then. */
@@ -64,7 +66,7 @@ export interface Fingerprint {
 }
 
 /** Marks a failed attempt that still counts after a resume, if its task is the same. */
-export interface Lasting {
+export interface CountedFailure {
   kind: "transient" | "invalid" | "timeout" | "fatal" | "unknown";
   /** The place of its agent in the failover chain. */
   agentIndex: number;
@@ -72,14 +74,18 @@ export interface Lasting {
 }
 
 /** What an attempt leaves behind, however it ends. */
-export interface Traces {
+export interface AttemptRecord {
   usage?: Usage;
   /** Present when it leased a worktree. */
   worktree?: { base: string; dir: string };
   change?: Change;
+  /** The ids of the agents whose edits the change holds. It holds those of earlier attempts that this one started from. */
+  editors?: string[];
+  /** Files that it wrote and that no change holds, such as ignored ones. */
+  leftOut?: string[];
 }
 
-export interface TaskResult extends Traces {
+export interface TaskResult extends AttemptRecord {
   status: "succeeded" | "failed" | "skipped";
   output?: unknown;
   error?: Failure;
@@ -91,13 +97,23 @@ export interface TaskResult extends Traces {
   /** A fork took it over from its original. */
   inherited?: boolean;
   /** What the task has to teach. With `held` it waits for the task's change to be merged. */
-  digest?: Parcel & { held?: boolean };
+  digest?: OutboxEntry & { held?: boolean };
 }
 
 /** A memory on its way to the store named `store`. */
-export interface Parcel {
+export interface OutboxEntry {
   store: string;
   record: MemoryRecord;
+}
+
+/** The checkout in which a run began, so that the run can be found when that has moved. */
+export interface RunCheckout {
+  /** Its top, at that time. */
+  root: string;
+  /** The id in its git config, if it has one. */
+  repository?: string;
+  /** For a run that builds on another run's commits: the top that their private repository is named after. */
+  origin?: string;
 }
 
 export interface RunStarted {
@@ -105,12 +121,16 @@ export interface RunStarted {
   workflow: string;
   input: unknown;
   cwd: string;
+  /** Absent for a detached run, and for one that version 0.1 stored. */
+  checkout?: RunCheckout;
   /** The commit that it starts from. Absent: the checkout as it stands. */
   revision?: string;
   maxConcurrency: number;
   /** Whether the caller chose the cap. A Trellis requires that. */
   explicitConcurrency: boolean;
   budget?: Budget;
+  /** The ignored files that it was given, so that any process can tell which values to keep out of its journal. */
+  include?: readonly string[];
   /** Marks the run's child processes. */
   processTag: string;
   /** The caller's own record of how to load the workflow again. */
@@ -135,6 +155,8 @@ export interface RunEnded {
   branchError?: string;
   /** The measured difference between the snapshot and the result. */
   files?: FileChange[];
+  /** Set when the run changed files, and began with uncommitted work. */
+  uncommitted?: Uncommitted;
   /** For a run that succeeded or failed: the changes of finished tasks that are not in the result. */
   unmerged?: { task: string; commit: string; files: string[] }[];
   /** Files of the checkout that changed during a run in which some agent's writes were not confined. */
@@ -173,6 +195,8 @@ export type RunEvent =
       memoryConfig?: MemoryConfig;
       agent?: string;
       prompt?: string;
+      /** Of what the agent was asked to do. A later attempt starts from this one's edits only if its own is the same. */
+      taskHash?: string;
       /** The most that the call may spend. It is set aside until the attempt ends. */
       reserved?: Amount;
       /** Zero, for an agent that holds a budget and so reports as it goes. Until it does, at most one request is under way. */
@@ -184,23 +208,27 @@ export type RunEvent =
   | (TaskKey & { type: "tool.started"; key: string; tool: string; input: unknown; idempotent: boolean })
   | (TaskKey & { type: "tool.finished"; key: string; output?: unknown; error?: string })
   /** A note from the `remember` tool, or a held digest whose change has now been merged. */
-  | (TaskKey & Parcel & { type: "memory.queued" })
+  | (TaskKey & OutboxEntry & { type: "memory.queued" })
   /** What the `recall` tool showed. An agent that repeats it has learned nothing, after a resume too. */
   | (TaskKey & { type: "memory.recalled"; block: string })
   | (TaskKey & { type: "task.progress"; text: string })
   /** The running total of the current attempt. */
   | (TaskKey & { type: "task.usage"; usage: Usage })
   /** The attempt gave no result. With `retryInMs` another follows; otherwise one follows on resume. */
-  | (TaskKey & Traces & { type: "task.stopped"; error: Failure; retryInMs?: number; lasting?: Lasting })
+  | (TaskKey & AttemptRecord & { type: "task.stopped"; error: Failure; retryInMs?: number; lasting?: CountedFailure })
   /** `retryOnResume` marks a failure that ended the run. Any other result is final. */
   | (TaskKey & TaskResult & { type: "task.finished"; fingerprint?: Fingerprint; retryOnResume?: boolean });
 
-/** `seq` counts a run's events from 1. `at` is in milliseconds since 1970. */
-export type StoredEvent = RunEvent & { runId: string; seq: number; at: number; idle?: true };
+/**
+ * `seq` counts a run's events from 1. `at` is in milliseconds since 1970. `idle` marks an event that was written while
+ * the run was not working. `suspendedMs` is how long its owner was suspended, or its machine asleep, since the event before.
+ */
+export type StoredEvent = RunEvent & { runId: string; seq: number; at: number; idle?: true; suspendedMs?: number };
 
-/** Whether the run was working in the time before an event. `idle` marks one that was written while it was not. */
-export function followsWork(event: StoredEvent): boolean {
-  return event.type !== "run.resumed" && !event.idle;
+/** How long the run worked between an event and the one before it, which was written at `since`. */
+export function workBefore(event: StoredEvent, since: number): number {
+  if (event.type === "run.resumed" || event.idle) return 0;
+  return Math.max(0, event.at - since - (event.suspendedMs ?? 0));
 }
 
 export function keyOf({ id, iteration }: TaskKey): string {

@@ -1,5 +1,5 @@
-import type { Message } from "../steering/record.js";
-import type { Parcel, RunEvent, RunStarted, RunStatus, Spend, StoredEvent } from "./events.js";
+import type { OutboxEntry, RunEvent, RunStarted, RunStatus, Spend, StoredEvent } from "./events.js";
+import type { Message } from "./steering.js";
 
 /** One line about a run, read without its events. */
 export interface RunSummary {
@@ -31,16 +31,19 @@ export interface RunWriter {
   release(): Promise<void>;
 }
 
-export interface Undelivered extends Parcel {
+/** Of the stores that a run opens when it is given none. The first is the SQLite file in its state folder. */
+export const defaultAddresses = { sqlite: "default", postgres: "postgres" } as const;
+
+export interface Undelivered extends OutboxEntry {
   number: number;
   runId: string;
 }
 
-/** The parcel that an event sends on its way, if any. */
-export function parcelOf(event: RunEvent): Parcel | undefined {
-  const parcel =
+/** The outbox entry that an event sends on its way, if any. */
+export function outboxEntryOf(event: RunEvent): OutboxEntry | undefined {
+  const entry =
     event.type === "memory.queued" ? event : event.type === "task.finished" && !event.digest?.held && event.digest;
-  return parcel ? { store: parcel.store, record: parcel.record } : undefined;
+  return entry ? { store: entry.store, record: entry.record } : undefined;
 }
 
 export interface Journal {
@@ -58,7 +61,7 @@ export interface Journal {
   /** Leaves a message for the run's owners to journal. False if its question or approval already has one. */
   post(runId: string, message: Message): Promise<boolean>;
   /**
-   * The memories that no store has taken yet, oldest first. A parcel joins them in the same commit as its event: a
+   * The memories that no store has taken yet, oldest first. An entry joins them in the same commit as its event: a
    * `memory.queued`, or a `task.finished` whose digest is not held.
    */
   undelivered(): Promise<Undelivered[]>;

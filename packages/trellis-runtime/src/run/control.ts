@@ -1,11 +1,14 @@
 // What any process can do to a run, whether or not it has a live owner.
 
 import { setTimeout as sleep } from "node:timers/promises";
+import { Secrets } from "../engine/secrets.js";
 import { EspalierError, hasCode } from "../errors.js";
-import { Projection } from "../journal/projection.js";
-import { type Decision, type Message, subjectOf } from "../steering/record.js";
+import type { RunStarted } from "../journal/events.js";
+import { type Decision, type Message, subjectOf } from "../journal/steering.js";
+import { Projection } from "../view/projection.js";
 import type { DriveOptions, RunResult, StoreOptions } from "./options.js";
 import type { Owner } from "./owner.js";
+import { lastFolderOf } from "./place.js";
 import { asOwner } from "./run.js";
 import { type Store, withStore } from "./store.js";
 
@@ -67,7 +70,8 @@ function tell(runId: string, message: Message, options: StoreOptions): Promise<v
   const refuse = (problem: string): EspalierError => new EspalierError("invalid_options", problem);
   return withStore(options, async (store) => {
     const events = await store.journal.read(runId);
-    const { status, questions, approvals } = new Projection(events).report().run;
+    const { run } = new Projection(events).report();
+    const { status, questions, approvals } = run;
     const open =
       "question" in message
         ? questions.filter(({ to }) => to === "person").map(({ question }) => question)
@@ -75,7 +79,9 @@ function tell(runId: string, message: Message, options: StoreOptions): Promise<v
     if (!open.includes(subject)) throw refuse(`Run ${runId} has asked you nothing named ${subject}.`);
     if (status === "succeeded")
       throw refuse(`Run ${runId} has already succeeded, so nobody would hear this. Fork it with a note.`);
-    if (!(await store.journal.post(runId, message)))
+    const cwd = lastFolderOf(run, { ...options, ...store });
+    const secrets = new Secrets({ cwd, include: (events[0] as RunStarted).include });
+    if (!(await store.journal.post(runId, secrets.remove(message))))
       throw refuse(`${subject} of run ${runId} is already settled. To go another way, fork the run.`);
     const after = events.at(-1)?.seq;
     const heard = async (): Promise<true | undefined> =>

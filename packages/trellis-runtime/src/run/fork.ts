@@ -1,15 +1,15 @@
 import { randomUUID } from "node:crypto";
 import type { ZodType, z } from "zod";
-import { Readiness } from "../engine/readiness.js";
+import { Preflight } from "../engine/preflight.js";
 import { EspalierError } from "../errors.js";
 import { keyOf, type RunEvent, type RunStarted, type StoredEvent, type TaskKey } from "../journal/events.js";
 import type { RunWriter } from "../journal/journal.js";
+import { isSteering } from "../journal/steering.js";
 import { parseOrRefuse } from "../parse.js";
-import { isSteering } from "../steering/record.js";
 import { requireWorkflow, type Workflow } from "../workflow/define.js";
 import { type ForkOptions, forkOptionsSchema, type RunResult, sandboxSetting } from "./options.js";
 import { Owner } from "./owner.js";
-import { folderOf } from "./place.js";
+import { enterCheckout, workspaceOptionsOf } from "./place.js";
 import { asOwner, newRunId, prepare, raiseBudget, requireSameWorkflow } from "./run.js";
 import { withStore } from "./store.js";
 
@@ -66,7 +66,7 @@ export async function forkWorkflow<Output extends ZodType>(
   parseOrRefuse(forkOptionsSchema, options, { what: "The call of forkWorkflow", code: "invalid_options" });
   const { from, note, runId = newRunId() } = options;
   const at = { id: options.at, iteration: options.iteration ?? 0 };
-  const readiness = new Readiness(sandboxSetting(options.sandbox));
+  const preflight = new Preflight(sandboxSetting(options.sandbox));
   return withStore(options, async (store) => {
     const events = await store.journal.read(from);
     if (!events.some((event) => event.type === "task.started" && keyOf(event) === keyOf(at))) {
@@ -81,37 +81,39 @@ export async function forkWorkflow<Output extends ZodType>(
     const { runId: _run, seq: _seq, at: _time, ...pinned } = original.started;
     const budget = raiseBudget(original.found.budget, options.budget);
     const { launch = pinned.launch } = options;
+    const { cwd, origin } = workspaceOptionsOf(original.found, { ...options, ...store });
     const started: RunStarted = {
       ...pinned,
-      cwd: folderOf(original.found, options.cwd),
+      cwd,
       detached: undefined,
       budget,
-      launch,
-      note: note ?? pinned.note,
+      launch: original.secrets.withhold(launch),
+      note: original.secrets.remove(note ?? pinned.note),
       processTag: randomUUID(),
       forkedFrom: { runId: from, at: at.id },
     };
     const { tree, needs } = prepare(workflow, { ...started, runId }, options);
-    const { rehearsal } = await original.rehearse(tree, budget);
-    if (rehearsal.changedTasks.length > 0 && !options.acceptChanges) {
+    const { dryReplay } = await original.replayDry(tree, budget);
+    if (dryReplay.changedTasks.length > 0 && !options.acceptChanges) {
       const cost = "The fork would do these again too, and all that follows them. Undo that, or accept the changes.";
       throw new EspalierError(
         "run_changed",
-        `The workflow has changed since run ${from} began:\n  ${rehearsal.changedTasks.slice(0, 10).join("\n  ")}\n${cost}`,
+        `The workflow has changed since run ${from} began:\n  ${dryReplay.changedTasks.slice(0, 10).join("\n  ")}\n${cost}`,
       );
     }
-    await readiness.require(needs, started.cwd);
-    await original.requireCommits(rehearsal.kept);
+    await preflight.require(needs, started.cwd);
+    await original.requireCommits(dryReplay.kept);
 
-    const accepted = [...rehearsal.changedAgents, ...rehearsal.changedTasks];
+    const accepted = [...dryReplay.changedAgents, ...dryReplay.changedTasks];
     const taken: RunEvent[] = [
-      ...inheritance(events, { kept: rehearsal.kept, at }),
+      ...inheritance(events, { kept: dryReplay.kept, at }),
       { type: "run.resumed", accepted, discarded: [] },
     ];
-    const writer = await store.journal.create(runId, started, taken);
-    return asOwner(store, { ...options, runId, writer, readiness }, (owner) => {
+    const checkout = await enterCheckout(cwd, store.stateDir, origin);
+    const writer = await store.journal.create(runId, { ...started, checkout }, taken);
+    return asOwner(store, { ...options, runId, writer, preflight }, (owner) => {
       owner.announceSoFar();
-      return owner.drive(tree, { snapshotFirst: needs.workspace, output: workflow.output });
+      return owner.execute(tree, { snapshotFirst: needs.workspace, output: workflow.output });
     });
   }) as Promise<RunResult<z.output<Output>>>;
 }

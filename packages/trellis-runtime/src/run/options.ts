@@ -3,12 +3,12 @@ import type { SandboxSetting } from "@espalier/tool-context";
 import { normalizePath } from "@espalier/trellis-ir";
 import type { Snapshot, Workspace, WorkspaceOptions } from "@espalier/workspace";
 import { z } from "zod";
-import { budgetSchema } from "../budget/grant.js";
+import { budgetSchema } from "../engine/budget/grant.js";
 import type { Clock } from "../engine/clock.js";
 import type { Environment } from "../engine/context.js";
 import type { Budget, RunError, RunStatus, StoredEvent } from "../journal/events.js";
 import type { Journal, RunWriter } from "../journal/journal.js";
-import { functionSchema, timeoutSchema } from "../workflow/props.js";
+import { functionSchema, timeoutSchema } from "../schemas.js";
 
 export interface StoreOptions {
   /** The project, or a folder in it. Default: the current folder. */
@@ -108,6 +108,8 @@ interface Ended {
   error?: RunError;
   /** The branch that holds the result, if the run changed files. */
   branch?: string;
+  /** Set by a resume that ran and wrote nothing, since the run would only have failed in the same way. */
+  unchanged?: true;
 }
 
 /** `output` is the last step's. After a failure it is the failed step's, if that has one, and otherwise null. */

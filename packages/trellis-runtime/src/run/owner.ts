@@ -1,76 +1,98 @@
-import { endTaggedProcesses } from "@espalier/workspace";
+import { awakeMs, endTaggedProcesses } from "@espalier/workspace";
 import * as Cause from "effect/Cause";
 import * as Effect from "effect/Effect";
 import * as Exit from "effect/Exit";
 import * as Result from "effect/Result";
+import * as Semaphore from "effect/Semaphore";
 import type { ZodType } from "zod";
-import { Ledger } from "../budget/ledger.js";
-import { systemClock } from "../engine/clock.js";
-import type { Rehearsal, RunContext } from "../engine/context.js";
+import { mainState } from "../engine/branch-state.js";
+import { Ledger } from "../engine/budget/ledger.js";
+import { watchSuspensions, withClock } from "../engine/clock.js";
+import type { DryReplay, RunContext } from "../engine/context.js";
 import { RunFiles } from "../engine/files.js";
 import { History } from "../engine/history.js";
-import { trunkLane } from "../engine/lane.js";
-import { Readiness } from "../engine/readiness.js";
-import { Slots } from "../engine/slots.js";
-import { evaluate, type Stop, stopFor } from "../engine/stop.js";
+import { RunMemory } from "../engine/memory/run-memory.js";
+import { Preflight } from "../engine/preflight.js";
+import { hasWithheld, removalWarning, Secrets } from "../engine/secrets.js";
+import type { Step } from "../engine/step.js";
+import { evaluate, type Halt, haltFor } from "../engine/step.js";
+import { Tracing } from "../engine/tracing.js";
 import { messageOf } from "../errors.js";
-import type { Budget, RunEnded, RunEvent, RunStarted, StoredEvent } from "../journal/events.js";
-import { parcelOf, type RunWriter } from "../journal/journal.js";
-import { Projection, type RunView } from "../journal/projection.js";
-import { RunMemory } from "../memory/run-memory.js";
+import {
+  type Budget,
+  keyOf,
+  type RunEnded,
+  type RunEvent,
+  type RunStarted,
+  type StoredEvent,
+} from "../journal/events.js";
+import { outboxEntryOf, type RunWriter } from "../journal/journal.js";
 import { parseOrRefuse } from "../parse.js";
+import { requireProofsHold, type VerifiedRun } from "../verify/final-checks.js";
+import { warningsIn } from "../view/left-out.js";
+import { Projection, type RunView } from "../view/projection.js";
+import { crashedCalls } from "../view/resuming.js";
+import { treeOf } from "../view/tree.js";
 import type { Children } from "../workflow/elements.js";
 import { walk } from "../workflow/walk.js";
 import { type DriveOptions, environmentOf, type RunResult } from "./options.js";
-import { workspaceOptionsOf } from "./place.js";
+import { lastFolderOf, workspaceOptionsOf } from "./place.js";
+import { watchStopRequests } from "./stop-requests.js";
 import type { Store } from "./store.js";
-import { Tracing } from "./tracing.js";
 
 export interface OwnerOptions extends Omit<DriveOptions, keyof Store>, Store {
   writer: RunWriter;
   /** All that the journal holds of the run. */
   events: StoredEvent[];
   /** One that has already asked its questions. */
-  readiness?: Readiness;
+  preflight?: Preflight;
 }
 
-type Ending = Pick<RunEnded, "status" | "output" | "error">;
-
-const cancelPollMs = 200;
+type RunEnd = Pick<RunEnded, "status" | "output" | "error">;
 
 /** One process's time as the owner of a run. */
 export class Owner {
   /** The run as it was when this owner took it. */
   readonly found: RunView;
+  /** The keys of the finished calls that a resume makes again. */
+  readonly crashed: readonly string[];
   /** With the tag of the latest owner that has run anything. */
   readonly started: RunStarted & StoredEvent;
   readonly files: RunFiles;
+  readonly secrets: Secrets;
   /** Those from before this owner's walk. */
   private readonly events: StoredEvent[];
   private readonly stopper = new AbortController();
+  private readonly suspendedSinceLastEvent = watchSuspensions();
   private head: string | undefined;
   private walking: RunContext | undefined;
 
   constructor(private readonly options: OwnerOptions) {
     this.events = [...options.events];
-    this.found = new Projection(this.events).report().run;
+    const report = new Projection(this.events).report();
+    this.found = report.run;
+    this.crashed = report.run.status === "failed" ? crashedCalls(report.run, treeOf(report)).map(keyOf) : [];
     this.started = { ...(this.events[0] as RunStarted & StoredEvent), processTag: this.found.processTag };
     this.head = this.found.head;
     const { runId, snapshot, revision } = this.found;
     const { include, writer, openWorkspace: open } = options;
+    this.secrets = new Secrets({ cwd: lastFolderOf(this.found, options), include: include ?? this.started.include });
     this.files = new RunFiles(
-      { ...workspaceOptionsOf(this.found, { ...options, epoch: writer.epoch || undefined }), include },
+      () => ({ ...workspaceOptionsOf(this.found, { ...options, epoch: writer.epoch || undefined }), include }),
       { runId, snapshot, revision, open, record: (event) => this.record(event) },
     );
   }
 
   /** A failed write stops the run: work that cannot be recorded would be paid for twice. */
-  async record(event: RunEvent): Promise<void> {
+  async record(given: RunEvent): Promise<void> {
+    const event = this.secrets.event(given);
     const run = this.walking;
-    if (run && !run.history.isNews(event)) return;
+    if (run && !run.history.isNew(event)) return;
     for (const fold of run ? [run.history, run.ledger, run.tracing] : []) fold.apply(event);
+    const suspendedMs = this.suspendedSinceLastEvent();
+    const marks = run ? suspendedMs && { suspendedMs } : { idle: true };
     const stored = await this.options.writer
-      .append(run ? event : Object.assign({ idle: true }, event))
+      .append(marks ? Object.assign(marks, event) : event)
       .catch((error: unknown) => {
         this.stopper.abort("interrupted");
         throw error;
@@ -81,7 +103,7 @@ export class Owner {
       if (stored.discarded.length > 0) this.head = undefined;
       this.started.processTag = stored.processTag ?? this.started.processTag;
     }
-    if (parcelOf(stored)) run?.memory.send();
+    if (outboxEntryOf(stored)) run?.memory.send();
     this.announce(stored);
   }
 
@@ -91,7 +113,7 @@ export class Owner {
     if (cancelRequested) this.stopper.abort("cancelled");
     if (messages.length === 0) return;
     const history = this.walking?.history ?? new History(this.events);
-    await Promise.all(messages.filter((message) => history.isNews(message)).map((message) => this.record(message)));
+    await Promise.all(messages.filter((message) => history.isNew(message)).map((message) => this.record(message)));
   }
 
   /** Tells `onEvent` of the events that the run was created with. */
@@ -103,61 +125,77 @@ export class Owner {
     const { onEvent } = this.options;
     try {
       if (onEvent) onEvent(event);
-      else if (event.type === "run.warning") process.emitWarning(event.message, "EspalierWarning");
+      else for (const warning of warningsIn(event)) process.emitWarning(warning, "EspalierWarning");
     } catch (error) {
       process.emitWarning(`onEvent threw: ${messageOf(error)}`, "EspalierWarning");
     }
   }
 
-  /** Walks the tree against the journal, under this budget. A fault of the workflow itself is returned as `refusal`. */
-  async rehearse(
+  /** Walks the tree against the journal, under this budget and without the results of `crashed`. `halt` is what stopped it. */
+  async replayDry(
     tree: Children,
     budget: Budget | undefined,
-  ): Promise<{ rehearsal: Rehearsal; history: History; refusal?: Stop }> {
-    const rehearsal: Rehearsal = { kept: new Set(), changedTasks: [], changedAgents: new Set(), budgetChanged: false };
-    const run: RunContext = { ...this.context(), rehearsal, record: async () => {} };
+    crashed: readonly string[] = [],
+  ): Promise<{ dryReplay: DryReplay; history: History; halt?: Halt }> {
+    const dryReplay: DryReplay = {
+      kept: new Set(),
+      changedTasks: [],
+      changedAgents: new Set(),
+      crashed: new Set(crashed),
+      redoes: false,
+      hasWork: false,
+    };
+    const run: VerifiedRun = { ...this.context(), dryReplay, record: async () => {} };
     run.ledger.apply({ type: "run.resumed", accepted: [], discarded: [], budget });
-    const result = await Effect.runPromise(Effect.result(walk(run, trunkLane(), tree, this.found.workflow)));
-    const refusal = Result.isFailure(result) && result.failure.error.refused ? result.failure : undefined;
-    return { rehearsal, history: run.history, refusal };
+    const result = await Effect.runPromise(Effect.result(this.walkAndCheck(run, tree)));
+    const halt = Result.isFailure(result) ? result.failure : undefined;
+    // The tasks after such an error were not reached, and must not be taken for tasks that are gone.
+    if (halt?.error.code === "internal_error") throw new Error(halt.error.message);
+    return { dryReplay, history: run.history, halt };
   }
 
   /** Walks the tree to the run's end. With `snapshotFirst`, a checkout that cannot be used costs nothing. */
-  async drive(
+  async execute(
     tree: Children,
     { snapshotFirst, output }: { snapshotFirst: boolean; output?: ZodType },
   ): Promise<RunResult> {
     const run = this.context();
     this.walking = run;
     run.tracing.begin();
+    if (hasWithheld(Object(this.started.input).prompt)) await this.record(removalWarning("a prompt"));
     const what = `The output of the workflow "${this.found.workflow}"`;
-    const snapshot = Effect.uninterruptible(Effect.tryPromise({ try: () => this.files.commit(null), catch: stopFor }));
+    const snapshot = Effect.uninterruptible(Effect.tryPromise({ try: () => this.files.commit(null), catch: haltFor }));
     const walking = (snapshotFirst ? snapshot : Effect.void).pipe(
-      Effect.andThen(walk(run, trunkLane(), tree, this.found.workflow)),
+      Effect.andThen(this.walkAndCheck(run, tree)),
       Effect.flatMap((last) =>
         evaluate(() => (output ? parseOrRefuse(output, last, { what, code: "invalid_workflow" }) : last)),
       ),
+      Effect.result,
     );
-    const stopWatching = this.watch();
+    const stopWatching = watchStopRequests(this.stopper, { ...this.options, readInbox: () => this.readInbox() });
     const { signal } = this.stopper;
-    const exit = signal.aborted ? Exit.interrupt() : await Effect.runPromiseExit(Effect.result(walking), { signal });
+    const exit = signal.aborted
+      ? Exit.interrupt()
+      : await Effect.runPromiseExit(withClock(walking, this.options.clock), { signal });
     stopWatching();
     await run.memory.finish({ hurry: signal.aborted });
-    return this.end(this.endingOf(exit));
+    return this.end(this.endOf(exit));
   }
 
   /** Ends what is left of the run's processes, writes its branch and journals its end. */
-  async end({ status, output = null, error }: Ending): Promise<RunResult> {
+  async end({ status, output = null, ...ending }: RunEnd): Promise<RunResult> {
     const { runId, processTag } = this.started;
+    const [stored, error] = [jsonOrNull(output), this.secrets.remove(ending.error)];
+    if (hasWithheld(stored)) await this.record(removalWarning("the run's output"));
     await endTaggedProcesses(processTag);
     const published = await this.publish();
     const over = status === "succeeded" || status === "failed";
     const { spend } = this.walking ?? this.found;
-    const checkoutChanges = this.walking?.readiness.anyUnconfined ? await this.files.checkoutChanges() : undefined;
+    const checkoutChanges = this.walking?.preflight.anyUnconfined ? await this.files.checkoutChanges() : undefined;
     await this.record({
       type: "run.ended",
       status,
-      output: jsonOrNull(output),
+      output: stored,
       error,
       spend,
       checkoutChanges,
@@ -186,9 +224,15 @@ export class Owner {
     }
   }
 
-  private context(): RunContext {
-    const { readiness, journal, stateDir, memoryStore, telemetry, clock = systemClock } = this.options;
-    const { started, events, files } = this;
+  /** A run with checks succeeds only if they hold on its final head. */
+  private walkAndCheck(run: VerifiedRun, tree: Children): Step<unknown> {
+    const state = mainState();
+    return Effect.tap(walk(run, state, tree, this.found.workflow), () => requireProofsHold(run, state.head));
+  }
+
+  private context(): VerifiedRun {
+    const { preflight, journal, stateDir, memoryStore, telemetry, clock } = this.options;
+    const { started, events, files, secrets } = this;
     const { runId, workflow, maxConcurrency } = started;
     const environment = environmentOf(this.options);
     const record = (event: RunEvent): Promise<void> => this.record(event);
@@ -197,50 +241,34 @@ export class Owner {
       runId,
       started,
       files,
-      clock,
+      secrets,
       record,
       history: new History(events),
-      ledger: new Ledger(events, clock),
-      memory: new RunMemory({ runId, journal, stateDir, store: memoryStore, events, record }),
+      ledger: new Ledger(events, clock ?? { now: awakeMs }),
+      clock,
+      memory: new RunMemory({ runId, journal, stateDir, store: memoryStore, events, secrets, record }),
       tracing: new Tracing({ runId, workflow, recordContent: telemetry?.recordContent ?? false }),
       cache: journal,
-      slots: new Slots(maxConcurrency),
-      readiness: readiness ?? new Readiness(environment.sandbox),
+      slots: Semaphore.makeUnsafe(maxConcurrency),
+      preflight: preflight ?? new Preflight(environment.sandbox),
       reached: new Map(),
+      proven: [],
       spend: this.found.spend,
     };
   }
 
-  private watch(): () => void {
-    const { signal, interrupt } = this.options;
-    const done = new AbortController();
-    for (const [source, status] of [
-      [signal, "cancelled"],
-      [interrupt, "interrupted"],
-    ] as const) {
-      if (source?.aborted) this.stopper.abort(status);
-      source?.addEventListener("abort", () => this.stopper.abort(status), { signal: done.signal });
-    }
-    // An owner that has lost its journal, or its run, stops its agents.
-    const poll = setInterval(() => this.readInbox().catch(() => this.stopper.abort("interrupted")), cancelPollMs);
-    return () => {
-      clearInterval(poll);
-      done.abort();
-    };
-  }
-
-  private endingOf(exit: Exit.Exit<Result.Result<unknown, Stop>>): Ending {
+  private endOf(exit: Exit.Exit<Result.Result<unknown, Halt>>): RunEnd {
     if (Exit.isSuccess(exit)) {
       return Result.isSuccess(exit.value) ? { status: "succeeded", output: exit.value.success } : exit.value.failure;
     }
     if (Cause.hasInterruptsOnly(exit.cause)) return { status: this.stopper.signal.reason };
-    return { status: "failed", error: { code: "crash", message: messageOf(Cause.squash(exit.cause)) } };
+    return haltFor(Cause.squash(exit.cause));
   }
 
   private async publish(): Promise<Pick<RunEnded, "branch" | "branchError">> {
     if (!this.head) return {};
     try {
-      return { branch: await (await this.files.workspace()).publish({ runId: this.found.runId, commit: this.head }) };
+      return { branch: await this.files.publish(this.head) };
     } catch (error) {
       return { branchError: messageOf(error) };
     }

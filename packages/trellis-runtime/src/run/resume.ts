@@ -1,49 +1,77 @@
 import { randomUUID } from "node:crypto";
+import { existsSync } from "node:fs";
 import { endTaggedProcesses } from "@espalier/workspace";
 import type { ZodType, z } from "zod";
+import type { DryReplay } from "../engine/context.js";
+import { pending } from "../engine/dry-replay.js";
 import { nameOf } from "../engine/history.js";
-import { Readiness } from "../engine/readiness.js";
+import { Preflight } from "../engine/preflight.js";
+import type { Halt } from "../engine/step.js";
+import { resolveEffects } from "../engine/tools/effects.js";
 import { EspalierError, someOf } from "../errors.js";
 import { type Budget, keyOf, type RunEvent } from "../journal/events.js";
+import type { CheckRound } from "../journal/outputs.js";
 import { parseOrRefuse } from "../parse.js";
-import { resolveEffects } from "../tools/effects.js";
+import type { RunView } from "../view/projection.js";
 import { requireWorkflow, type Workflow } from "../workflow/define.js";
 import type { Children } from "../workflow/elements.js";
 import { type ResumeOptions, type RunResult, resumeOptionsSchema, sandboxSetting } from "./options.js";
 import type { Owner } from "./owner.js";
 import { folderOf } from "./place.js";
+import { claimState } from "./project-state.js";
 import { asOwner, prepare, raiseBudget, requireSameWorkflow } from "./run.js";
 import { withStore } from "./store.js";
 
-function refuseChanges(runId: string, changes: readonly string[], lost: number): EspalierError {
-  const cost =
-    lost > 0
-      ? `${lost} finished task(s) are then set aside, and run again if reached`
-      : "finished results are then kept";
-  const message = `The workflow or its agents have changed since run ${runId} began:\n  ${someOf(changes)}\nUndo that, or accept the changes: ${cost}.`;
+/** Runs of the checks that release 0.1 stored and that no walk takes any more. Nothing rests on them. */
+function isRetired({ id, output }: { id: string; output?: unknown }): boolean {
+  const { on, files } = Object(output) as Partial<CheckRound>;
+  return (on === "original_tests" && !files) || (id.startsWith("checks of ") && Array.isArray(output));
+}
+
+function refuseChanges(runId: string, changes: readonly string[], effect: string): EspalierError {
+  const message = `The workflow or its agents have changed since run ${runId} began:\n  ${someOf(changes)}\nUndo that, or accept the changes: ${effect}.`;
   return new EspalierError("run_changed", message);
 }
 
-/** Compares the journal with today's workflow, and gives the events that let the run go on. */
+function effectOfAccepting({ changedTasks, crashed }: DryReplay, lost: number): string {
+  if (crashed.size > 0 && changedTasks.length === 0)
+    return `${crashed.size} crashed call(s) and the tasks that rest on them then run again, and all other results are kept`;
+  return lost > 0
+    ? `${lost} finished task(s) are then set aside, and run again if reached`
+    : "finished results are then kept";
+}
+
+/** Whether a walk that has found nothing to run came to the very end that is on record. */
+function endsAsBefore({ status, error, branchError }: RunView, halt: Halt | undefined): boolean {
+  if (status !== "failed" || !error || error.refused || branchError || !halt) return false;
+  return halt === pending || (halt.error.code === error.code && halt.error.message === error.message);
+}
+
+/** Compares the journal with today's workflow, and gives the events that let the run go on: none, if it would only end as before. */
 async function reconcile(
   owner: Owner,
   tree: Children,
   options: ResumeOptions & { budget?: Budget },
 ): Promise<RunEvent[]> {
   const { runId, acceptChanges, unknownEffects, budget } = options;
-  const { rehearsal, history, refusal } = await owner.rehearse(tree, budget);
-  const lost = [...history.finished.values()].filter((task) => !rehearsal.kept.has(keyOf(task)));
-  if (refusal && lost.length > 0) throw new EspalierError("invalid_workflow", refusal.error.message);
-  const explained = rehearsal.changedTasks.length > 0 || rehearsal.budgetChanged;
+  const { dryReplay, history, halt } = await owner.replayDry(tree, budget, owner.crashed);
+  const lost = [...history.finished.values()].filter((task) => !dryReplay.kept.has(keyOf(task)) && !isRetired(task));
+  if (halt?.error.refused && lost.length > 0) throw new EspalierError("invalid_workflow", halt.error.message);
+  // A worker has taken the run from the queue, and only a new end gives it back.
+  if (!dryReplay.hasWork && lost.length === 0 && !options.writer && endsAsBefore(owner.found, halt)) return [];
+  const explained = dryReplay.changedTasks.length > 0 || dryReplay.redoes;
   const accepted = [
-    ...[...rehearsal.changedAgents].filter((change) => !history.accepted.has(change)),
-    ...rehearsal.changedTasks,
+    ...[...dryReplay.changedAgents].filter((change) => !history.accepted.has(change)),
+    ...dryReplay.changedTasks,
     ...(explained
       ? []
       : lost.map((task) => `task ${nameOf(task)} has finished, but is now gone or comes after a new one`)),
   ];
-  if (accepted.length > 0 && !acceptChanges) throw refuseChanges(runId, accepted, lost.length);
-  const discarded = lost.map(({ id, iteration }) => ({ id, iteration }));
+  if (accepted.length > 0 && !acceptChanges)
+    throw refuseChanges(runId, accepted, effectOfAccepting(dryReplay, lost.length));
+  // A root's turn that failed after a crashed call may never be reached again, and must not go on counting as failed.
+  const overtaken = dryReplay.crashed.size > 0 ? history.failed.values() : [];
+  const discarded = [...lost, ...overtaken].map(({ id, iteration }) => ({ id, iteration }));
   return [
     { type: "run.resumed", accepted, discarded, budget, processTag: randomUUID() },
     ...(unknownEffects ? resolveEffects(history, unknownEffects) : []),
@@ -52,7 +80,8 @@ async function reconcile(
 
 /**
  * Goes on with a run that has not succeeded, with its stored input, folder and cap. No finished task runs again,
- * but a failure that ended the run gets a fresh attempt. For a run that has succeeded it gives the stored result.
+ * but a failure that ended the run gets a fresh attempt, and so do the crashed calls of a Trellis that failed the run.
+ * For a run that has succeeded it gives the stored result. So it does, marked `unchanged`, where nothing would change.
  */
 export async function resumeWorkflow<Output extends ZodType>(
   workflow: Workflow<ZodType, Output>,
@@ -61,9 +90,9 @@ export async function resumeWorkflow<Output extends ZodType>(
   requireWorkflow(workflow);
   parseOrRefuse(resumeOptionsSchema, options, { what: "The call of resumeWorkflow", code: "invalid_options" });
   const { runId } = options;
-  const readiness = new Readiness(sandboxSetting(options.sandbox));
-  const resume = async (owner: Owner): Promise<RunResult> => {
-    const { status, output, branch, processTag } = owner.found;
+  const preflight = new Preflight(sandboxSetting(options.sandbox));
+  const resume = async (owner: Owner, stateDir: string): Promise<RunResult> => {
+    const { status, output, error, branch, processTag } = owner.found;
     requireSameWorkflow(owner.found, workflow);
     if (status === "succeeded") return { runId, status, output, ...(branch && { branch }) };
     await endTaggedProcesses(processTag);
@@ -71,13 +100,17 @@ export async function resumeWorkflow<Output extends ZodType>(
     const budget = raiseBudget(owner.found.budget, options.budget);
     const { tree, needs } = prepare(workflow, { ...owner.started, budget }, options);
     const events = await reconcile(owner, tree, { ...options, budget });
-    await readiness.require(needs, folderOf(owner.found, options.cwd));
+    if (events.length === 0)
+      return { runId, status: "failed", output, error, ...(branch && { branch }), unchanged: true };
+    const cwd = folderOf(owner.found, { ...options, stateDir });
+    await preflight.require(needs, cwd);
+    if (!owner.found.detached && existsSync(cwd)) await claimState(cwd, stateDir);
     await Promise.all(events.map((event) => owner.record(event)));
-    return owner.drive(tree, { snapshotFirst: needs.workspace, output: workflow.output });
+    return owner.execute(tree, { snapshotFirst: needs.workspace, output: workflow.output });
   };
   const result = withStore(options, async (store) => {
     const writer = options.writer ? { ...options.writer, release: async () => {} } : await store.journal.claim(runId);
-    return asOwner(store, { ...options, writer, readiness }, resume);
+    return asOwner(store, { ...options, writer, preflight }, (owner) => resume(owner, store.stateDir));
   });
   return result as Promise<RunResult<z.output<Output>>>;
 }

@@ -1,15 +1,16 @@
 import { randomBytes, randomUUID } from "node:crypto";
 import { realpathSync, statSync } from "node:fs";
 import type { ZodType, z } from "zod";
-import { type Needs, Readiness } from "../engine/readiness.js";
+import { type Needs, Preflight } from "../engine/preflight.js";
+import { restore, Secrets } from "../engine/secrets.js";
 import { EspalierError } from "../errors.js";
-import type { Budget, RunStarted } from "../journal/events.js";
+import type { Budget, RunEvent, RunStarted } from "../journal/events.js";
 import type { RunWriter } from "../journal/journal.js";
-import type { RunView } from "../journal/projection.js";
 import { parseOrRefuse, toJson } from "../parse.js";
+import type { RunView } from "../view/projection.js";
 import { buildTree, requireWorkflow, type Workflow } from "../workflow/define.js";
 import type { Children } from "../workflow/elements.js";
-import { Survey } from "../workflow/graph.js";
+import { StaticWalk } from "../workflow/graph.js";
 import {
   type DriveOptions,
   defaultConcurrency,
@@ -19,6 +20,7 @@ import {
   sandboxSetting,
 } from "./options.js";
 import { Owner } from "./owner.js";
+import { enterCheckout } from "./place.js";
 import { type Store, withStore } from "./store.js";
 
 /** Such as `20260131-1405-3fa9c1`: sortable, and short enough to type. */
@@ -32,18 +34,28 @@ export function firstEvent(workflow: string, options: RunOptions): RunStarted {
   if (!statSync(cwd, { throwIfNoEntry: false })?.isDirectory()) {
     throw new EspalierError("invalid_options", `There is no folder ${cwd}. Give the project's folder as cwd.`);
   }
+  const secrets = new Secrets({ cwd, include: options.include });
   return {
     type: "run.started",
     workflow,
-    input: toJson(options.input ?? {}),
+    input: secrets.withhold(toJson(options.input ?? {})),
     cwd: realpathSync(cwd),
     revision: options.revision,
     maxConcurrency: maxConcurrency ?? defaultConcurrency,
     explicitConcurrency: maxConcurrency !== undefined,
     budget: options.budget,
+    include: options.include,
     processTag: randomUUID(),
-    launch: options.launch,
+    launch: secrets.withhold(options.launch),
   };
+}
+
+/** The stored input, as the workflow gets it. A `prompt` is for agents, so it does without its secrets, on a resume too. */
+function inputOf({ input, runId }: RunStarted & { runId: string }): unknown {
+  const what = `The input of run ${runId}`;
+  const { prompt } = Object(input) as { prompt?: unknown };
+  if (typeof prompt !== "string") return restore(input, what);
+  return { ...restore({ ...(input as object), prompt: "" }, what), prompt };
 }
 
 /** Builds the tree, and refuses what is wrong with it as far as that can be told now. */
@@ -52,8 +64,8 @@ export function prepare(
   run: RunStarted & { runId: string },
   { setup }: DriveOptions,
 ): { tree: Children; needs: Needs } {
-  const tree = buildTree(workflow, run);
-  const { needs } = new Survey(tree, workflow.name, run);
+  const tree = buildTree(workflow, { runId: run.runId, input: inputOf(run) });
+  const { needs } = new StaticWalk(tree, workflow.name, run);
   return { tree, needs: { ...needs, commands: needs.commands || (needs.workspace && setup !== undefined) } };
 }
 
@@ -70,13 +82,13 @@ export function raiseBudget(stored: Budget | undefined, given: Budget = {}): Bud
 
 export async function asOwner<Result>(
   { journal, stateDir }: Store,
-  { runId, writer, readiness, ...options }: DriveOptions & { runId: string; writer: RunWriter; readiness?: Readiness },
+  { runId, writer, preflight, ...options }: DriveOptions & { runId: string; writer: RunWriter; preflight?: Preflight },
   act: (owner: Owner) => Promise<Result>,
 ): Promise<Result> {
   let owner: Owner | undefined;
   try {
     const events = await journal.read(runId);
-    owner = new Owner({ ...options, journal, stateDir, writer, events, readiness });
+    owner = new Owner({ ...options, journal, stateDir, writer, events, preflight });
     return await act(owner);
   } finally {
     await (owner ? owner.close() : writer.release());
@@ -93,17 +105,27 @@ export async function runWorkflow<Input extends ZodType, Output extends ZodType>
 ): Promise<RunResult<z.output<Output>>> {
   requireWorkflow(workflow);
   parseOrRefuse(runOptionsSchema, options, { what: "The call of runWorkflow", code: "invalid_options" });
+  return startRun(workflow as Workflow, options) as Promise<RunResult<z.output<Output>>>;
+}
+
+/** `given` are events that the run begins with, such as the snapshot of an earlier run, whose commits `origin` has. */
+export async function startRun(
+  workflow: Workflow,
+  options: RunOptions,
+  { given = [], origin }: { given?: RunEvent[]; origin?: string } = {},
+): Promise<RunResult> {
   const { runId = newRunId() } = options;
   const started = firstEvent(workflow.name, options);
-  const { tree, needs } = prepare(workflow as Workflow, { ...started, runId }, options);
-  const readiness = new Readiness(sandboxSetting(options.sandbox));
-  await readiness.require(needs, started.cwd);
+  const { tree, needs } = prepare(workflow, { ...started, runId }, options);
+  const preflight = new Preflight(sandboxSetting(options.sandbox));
+  await preflight.require(needs, started.cwd);
 
   return withStore(options, async (store) => {
-    const writer = await store.journal.create(runId, started);
-    return asOwner(store, { ...options, runId, writer, readiness }, (owner) => {
+    const checkout = await enterCheckout(started.cwd, store.stateDir, origin);
+    const writer = await store.journal.create(runId, { ...started, checkout }, given);
+    return asOwner(store, { ...options, runId, writer, preflight }, (owner) => {
       owner.announceSoFar();
-      return owner.drive(tree, { snapshotFirst: needs.workspace, output: workflow.output });
+      return owner.execute(tree, { snapshotFirst: needs.workspace, output: workflow.output });
     });
-  }) as Promise<RunResult<z.output<Output>>>;
+  });
 }

@@ -1,7 +1,8 @@
 import { resolve } from "node:path";
 import type { Journal } from "../journal/journal.js";
-import { databaseUrl, journalPath, stateDirFor } from "../state-dir.js";
+import { databaseUrl, journalPath } from "../state-dir.js";
 import type { StoreOptions } from "./options.js";
+import { stateDirFor } from "./project-state.js";
 
 export interface Store {
   journal: Journal;

@@ -3,7 +3,7 @@ import { randomUUID } from "node:crypto";
 import type { RunEvent, RunStarted } from "../journal/events.js";
 import type { Journal } from "../journal/journal.js";
 import { noSpend } from "../journal/spend.js";
-import type { Message } from "../steering/record.js";
+import type { Message } from "../journal/steering.js";
 
 /** Two handles on one journal, and a run id that is not in it. */
 type Case = (setting: { one: Journal; other: Journal; runId: string }) => Promise<void>;
@@ -95,22 +95,22 @@ const cases: Record<string, Case> = {
   },
 
   async "keeps memories until they are delivered"({ one, other, runId }) {
-    const parcel = (id: string) => ({ store: "store", record: { bank: "bank", id, text: awkward[1] as string } });
+    const entry = (id: string) => ({ store: "store", record: { bank: "bank", id, text: awkward[1] as string } });
     const writer = await one.create(runId, started);
-    await writer.append({ type: "task.finished", ...task, status: "succeeded", digest: parcel("sent") });
+    await writer.append({ type: "task.finished", ...task, status: "succeeded", digest: entry("sent") });
     await writer.append({
       type: "task.finished",
       ...task,
       status: "succeeded",
-      digest: { ...parcel("held"), held: true },
+      digest: { ...entry("held"), held: true },
     });
-    await writer.append({ type: "memory.queued", ...task, ...parcel("noted") });
+    await writer.append({ type: "memory.queued", ...task, ...entry("noted") });
     await writer.release();
     const waiting = async () => (await other.undelivered()).filter((found) => found.runId === runId);
     const before = await waiting();
     assert.deepEqual(
       before.map(({ store, record }) => ({ store, record })),
-      [parcel("sent"), parcel("noted")],
+      [entry("sent"), entry("noted")],
     );
     await one.markDelivered(before.slice(0, 1).map(({ number }) => number));
     assert.deepEqual(await waiting(), before.slice(1));

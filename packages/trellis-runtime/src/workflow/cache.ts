@@ -1,14 +1,14 @@
 import type { Change } from "@espalier/workspace";
 import type { RunContext } from "../engine/context.js";
 import type { Head } from "../engine/files.js";
-import type { Work } from "../engine/task-spec.js";
+import type { AttemptResult } from "../engine/task-spec.js";
 import { hashOf } from "../hash.js";
 import type { TaskResult } from "../journal/events.js";
-import { describeSchema } from "./props.js";
+import { describeSchema } from "../schemas.js";
 import type { TaskSettings } from "./settings.js";
 
 /** Under a task's key: its result, or word that its results depend on the files and lie under keys of their own. */
-type Entry = { byTree: true } | (Pick<TaskResult, "output" | "agent" | "change"> & { byTree?: never });
+type Entry = { byTree: true } | (Pick<TaskResult, "output" | "agent" | "change" | "editors"> & { byTree?: never });
 
 /** One agent task's place in the output cache. */
 export class CacheSlot {
@@ -39,7 +39,7 @@ export class CacheSlot {
     return new CacheSlot(run, head, hashOf(shape, 64), shape.agents);
   }
 
-  async read(): Promise<Work | undefined> {
+  async read(): Promise<AttemptResult | undefined> {
     const { cache } = this.run;
     const first = (await cache.readCache(this.key)) as Entry | undefined;
     if (!first?.byTree) return first && { ...first, cached: true };
@@ -52,11 +52,11 @@ export class CacheSlot {
     return change === null ? undefined : { ...entry, change, worktree: { base, dir: "" }, cached: true };
   }
 
-  async write({ output, agent, change, worktree }: TaskResult): Promise<void> {
+  async write({ output, agent, change, editors, worktree }: TaskResult): Promise<void> {
     const { cache, include } = this.run;
     // Included files are in no tree, so nothing would tell when they had changed.
     if (worktree && include.length > 0) return;
-    if (worktree) await cache.writeCache(await this.keyWithTree(), { output, agent, change });
+    if (worktree) await cache.writeCache(await this.keyWithTree(), { output, agent, change, editors });
     await cache.writeCache(this.key, worktree ? { byTree: true } : { output, agent });
   }
 

@@ -2,10 +2,10 @@ import { type ZodType, z } from "zod";
 import { EspalierError } from "../errors.js";
 import type { TaskDescriptor } from "../journal/events.js";
 import { parseOrRefuse, toJson } from "../parse.js";
+import { functionSchema, zodSchema } from "../schemas.js";
 import { callAt } from "./children.js";
 import type { Children } from "./elements.js";
-import { type GraphNode, Survey } from "./graph.js";
-import { functionSchema, zodSchema } from "./props.js";
+import { type GraphNode, StaticWalk } from "./graph.js";
 
 export interface WorkflowContext<Input> {
   input: Input;
@@ -84,6 +84,6 @@ export function extractGraph<Input extends ZodType>(
 ): Graph {
   requireWorkflow(workflow);
   const tree = buildTree(workflow as Workflow, { input: toJson(options.input ?? {}), runId: "graph" });
-  const { graph, warnings } = new Survey(tree, workflow.name);
+  const { graph, warnings } = new StaticWalk(tree, workflow.name);
   return { workflow: workflow.name, root: graph, tasks: descriptorsIn(graph), warnings: [...warnings] };
 }

@@ -1,7 +1,9 @@
 import type { MemoryPolicy } from "@espalier/memory-core";
-import type { Agent, ToolDefinition } from "@espalier/tool-context";
+import type { ToolDefinition } from "@espalier/tool-context";
 import type { ZodType, z } from "zod";
-import type { TrellisProps } from "../trellis/settings.js";
+import type { AgentChain } from "../schemas.js";
+import type { EarlierChange, ProveOptions } from "../strategies/prove.js";
+import type { TrellisProps } from "../strategies/trellis/settings.js";
 
 /** What a function component, a function child or a `run` can see: only what comes before it in the tree. */
 export interface Scope {
@@ -21,9 +23,6 @@ export interface RunScope extends Scope {
   /** Leases this task's worktree on the first call. */
   workspace(): Promise<string>;
 }
-
-/** An agent, or a failover chain of them. */
-export type AgentChain = Agent | readonly Agent[];
 
 export type Prompt = string | number | boolean | null | undefined | readonly Prompt[] | ((scope: Scope) => Prompt);
 
@@ -98,6 +97,8 @@ export interface ApprovalProps {
   onReject?: "fail" | "continue";
 }
 
+export type ProveProps = ProveOptions & SequenceProps;
+
 export type MemoryProps = MemoryPolicy & SequenceProps;
 
 export type MemoryTrellisProps = TrellisProps & { memory: Omit<MemoryProps, "children"> | false };
@@ -113,6 +114,7 @@ export type Element =
   | { kind: "loop"; props: LoopProps }
   | { kind: "approval"; props: ApprovalProps }
   | { kind: "trellis"; props: TrellisProps }
+  | { kind: "prove"; props: ProveProps; earlier?: EarlierChange }
   | { kind: "memory"; policy: MemoryPolicy | false; children: Children }
   | { kind: "fragment"; props: SequenceProps }
   | { kind: "component"; component: Component; props: object };
@@ -154,6 +156,11 @@ export function Trellis(props: TrellisProps): Element {
   return { kind: "trellis", props };
 }
 
+/** Runs its children as a sequence, and proves what they changed with the checks and a review. Its output is the outcome. */
+export function Prove(props: ProveProps): Element {
+  return { kind: "prove", props };
+}
+
 /** Gives every task inside it a memory policy. It orders nothing: its children are steps of its parent. */
 export function Memory({ children, ...policy }: MemoryProps): Element {
   return { kind: "memory", policy, children };
@@ -176,6 +183,7 @@ const builtIn = new Set<unknown>([
   Loop,
   Approval,
   Trellis,
+  Prove,
   Memory,
   MemoryTrellis,
   Fragment,

@@ -1,14 +1,16 @@
 import type { Agent } from "@espalier/tool-context";
-import { type Measure, measures } from "../budget/grant.js";
-import { type Frame, keyIn, topFrame } from "../engine/lane.js";
-import type { Needs } from "../engine/readiness.js";
+import { type Enclosing, keyIn, topLevel } from "../engine/branch-state.js";
+import { type Measure, measures } from "../engine/budget/grant.js";
+import type { Needs } from "../engine/preflight.js";
 import { duplicateId } from "../engine/task.js";
 import { EspalierError, messageOf } from "../errors.js";
 import type { Budget, TaskDescriptor } from "../journal/events.js";
-import { foreseeTasks } from "../trellis/job.js";
-import { requireCap, type TrellisSettings, trellisSettings } from "../trellis/settings.js";
+import { foreseeProve, proveSettings } from "../strategies/prove.js";
+import { foreseeTasks } from "../strategies/trellis/foresee.js";
+import { requireCap, type TrellisSettings, trellisSettings } from "../strategies/trellis/settings.js";
+import { isReviewed } from "../verify/terms.js";
 import { type Placed, type Reader, stepsOf, type Unforeseen } from "./children.js";
-import type { BranchProps, Children, Condition, Scope, TaskProps } from "./elements.js";
+import type { BranchProps, Children, Condition, ProveProps, Scope, TaskProps } from "./elements.js";
 import { containerSettings, taskSettings } from "./settings.js";
 
 /** A workflow, as far as it can be told without running it. */
@@ -26,12 +28,12 @@ export type GraphNode =
   | { kind: "dynamic"; reason: string };
 
 interface At {
-  frame: Frame;
+  enclosing: Enclosing;
   /** The place of each id so far on this path through the branches. */
   ids: Map<string, string>;
 }
 
-function blindScope({ loops }: Frame): Scope {
+function blindScope({ loops }: Enclosing): Scope {
   const output = (id: string): never => {
     throw new EspalierError("output_not_ready", `depends on the output of "${id}"`);
   };
@@ -39,9 +41,9 @@ function blindScope({ loops }: Frame): Scope {
 }
 
 /** Code that needs an output, or fails for any other reason, is judged when a walk reaches it. */
-function foresee<Value>(code: (scope: Scope) => Value, frame: Frame): Value | Unforeseen {
+function foresee<Value>(code: (scope: Scope) => Value, enclosing: Enclosing): Value | Unforeseen {
   try {
-    return code(blindScope(frame));
+    return code(blindScope(enclosing));
   } catch (error) {
     const blind = error instanceof EspalierError && error.code === "output_not_ready";
     return {
@@ -52,14 +54,14 @@ function foresee<Value>(code: (scope: Scope) => Value, frame: Frame): Value | Un
 }
 
 /** Undefined when only the run can tell. In a loop, a function may answer differently in a later iteration. */
-function knownValue(condition: Condition, frame: Frame): boolean | undefined {
+function knownValue(condition: Condition, enclosing: Enclosing): boolean | undefined {
   if (typeof condition === "boolean") return condition;
-  const value = frame.loops.length === 0 ? foresee((scope) => Boolean(condition(scope)), frame) : undefined;
+  const value = enclosing.loops.length === 0 ? foresee((scope) => Boolean(condition(scope)), enclosing) : undefined;
   return typeof value === "boolean" ? value : undefined;
 }
 
 /** Reads a tree without running it. It checks every part that depends on no output, so that its faults cost nothing. */
-export class Survey {
+export class StaticWalk {
   readonly needs: Needs = { agents: new Map(), workspace: false, commands: false };
   readonly warnings = new Set<string>();
   readonly graph: GraphNode;
@@ -70,15 +72,15 @@ export class Survey {
     name: string,
     private readonly run?: Parameters<typeof requireCap>[1] & { budget?: Budget },
   ) {
-    this.graph = { kind: "sequence", children: this.visit(tree, name, { frame: topFrame, ids: new Map() }) };
+    this.graph = { kind: "sequence", children: this.visit(tree, name, { enclosing: topLevel, ids: new Map() }) };
   }
 
   private readonly warn = (message: string): void => void this.warnings.add(message);
 
-  private visit(children: Children, place: string, { frame, ids }: At): GraphNode[] {
-    const reader: Reader<Unforeseen> = { evaluate: (code) => foresee(code, frame), warn: this.warn };
-    return Array.from(stepsOf(children, reader, { place, memory: frame.memory }), (step) =>
-      this.node(step, { frame: { ...frame, memory: step.memory }, ids }),
+  private visit(children: Children, place: string, { enclosing, ids }: At): GraphNode[] {
+    const reader: Reader<Unforeseen> = { evaluate: (code) => foresee(code, enclosing), warn: this.warn };
+    return Array.from(stepsOf(children, reader, { place, memory: enclosing.memory }), (step) =>
+      this.node(step, { enclosing: { ...enclosing, memory: step.memory }, ids }),
     );
   }
 
@@ -90,12 +92,14 @@ export class Survey {
         return this.task(element.props, place, at);
       case "trellis":
         return this.trellis(trellisSettings(element.props, place), place, at);
+      case "prove":
+        return this.prove(element.props, place, at);
       case "branch":
         return this.branch(element.props, place, at);
       case "approval": {
         const { id } = containerSettings("approval", element.props, place);
         claim(at.ids, id, place);
-        return { kind: "task", descriptor: { ...keyIn(at.frame, id), kind: "runtime", meta: {} } };
+        return { kind: "task", descriptor: { ...keyIn(at.enclosing, id), kind: "runtime", meta: {} } };
       }
       case "sequence":
         return {
@@ -108,21 +112,25 @@ export class Survey {
       }
       case "loop": {
         const { children, maxIterations, until } = containerSettings("loop", element.props, place);
-        const frame = { ...at.frame, loops: [...at.frame.loops, 0] };
+        const enclosing = { ...at.enclosing, loops: [...at.enclosing.loops, 0] };
         return {
           kind: "loop",
           maxIterations,
           ...(until && { conditional: true }),
-          children: this.visit(children, place, { ...at, frame }),
+          children: this.visit(children, place, { ...at, enclosing }),
         };
       }
     }
   }
 
   private task(props: TaskProps, place: string, at: At): GraphNode {
-    const { id, agent, edits, descriptor, skipIf } = taskSettings(props, { place, frame: at.frame, warn: this.warn });
+    const { id, agent, edits, descriptor, skipIf } = taskSettings(props, {
+      place,
+      enclosing: at.enclosing,
+      warn: this.warn,
+    });
     claim(at.ids, id, place);
-    const skipped = knownValue(skipIf, at.frame);
+    const skipped = knownValue(skipIf, at.enclosing);
     if (skipped !== true) this.need(agent ?? []);
     this.needs.workspace ||= edits && skipped !== true;
     return {
@@ -139,8 +147,25 @@ export class Survey {
     this.need(Object.values(settings.agents).flat(), settings.budget);
     this.needs.commands ||= settings.checks.length > 0;
     this.needs.workspace ||= this.needs.commands;
-    const children = foreseeTasks(settings, at.frame).map((task): GraphNode => ({ kind: "task", ...task }));
+    const children = foreseeTasks(settings, at.enclosing).map((task): GraphNode => ({ kind: "task", ...task }));
     return { kind: "trellis", id: settings.id, children };
+  }
+
+  private prove({ children, ...options }: ProveProps, place: string, at: At): GraphNode {
+    const settings = proveSettings(options, place);
+    claim(at.ids, settings.id, place);
+    if (isReviewed(settings)) this.need(settings.reviewer ?? []);
+    Object.assign(this.needs, { commands: true, workspace: true });
+    const { before, after } = foreseeProve(settings, at.enclosing);
+    const node = (descriptor: TaskDescriptor): GraphNode => ({
+      kind: "task",
+      descriptor,
+      agents: descriptor.kind === "agent" ? settings.reviewer?.map(({ id }) => id) : undefined,
+    });
+    return {
+      kind: "sequence",
+      children: [...before.map(node), ...this.visit(children, place, at), ...after.map(node)],
+    };
   }
 
   /** The two sides may use the same ids, since only one of them runs. */
@@ -150,7 +175,7 @@ export class Survey {
       kind: "sequence",
       children: this.visit(branch[name], `${place}.${name}`, { ...at, ids }),
     });
-    const known = knownValue(branch.if, at.frame);
+    const known = knownValue(branch.if, at.enclosing);
     if (known !== undefined) return side(known ? "then" : "else", at.ids);
     // Two branches with opposite conditions may also share ids, so a clash with a later step is left to the walk.
     return { kind: "branch", children: [side("then", new Map()), side("else", new Map())] };

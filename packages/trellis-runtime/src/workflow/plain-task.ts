@@ -1,4 +1,5 @@
 import { learningFrom } from "@espalier/memory-core";
+import type { Agent } from "@espalier/tool-context";
 import {
   checkShape,
   correctionSection,
@@ -10,32 +11,33 @@ import {
 } from "@espalier/trellis-ir";
 import * as Effect from "effect/Effect";
 import { type ZodType, z } from "zod";
-import { callAgent } from "../engine/agent-call.js";
+import { attempt, type Goal } from "../engine/attempt.js";
+import type { AttemptScope } from "../engine/attempt-scope.js";
+import { accept, type BranchState, keepPending } from "../engine/branch-state.js";
 import type { RunContext } from "../engine/context.js";
-import { type Lane, moveHead } from "../engine/lane.js";
-import type { Setback } from "../engine/retry.js";
-import { evaluate, type Steps, stopFor } from "../engine/stop.js";
+import type { AttemptFailure } from "../engine/failure.js";
+import { hasWithheld } from "../engine/secrets.js";
+import { evaluate, haltFor, type Step, type Steps } from "../engine/step.js";
 import { outputOf, runTask } from "../engine/task.js";
-import type { TaskSpec, Work } from "../engine/task-spec.js";
+import type { AttemptResult, TaskOptions } from "../engine/task-spec.js";
 import { EspalierError } from "../errors.js";
 import { keyOf, type TaskResult } from "../journal/events.js";
-import { holdDigest } from "../memory/held.js";
 import { toBoundedJson, toJson } from "../parse.js";
+import { describeSchema } from "../schemas.js";
 import { CacheSlot } from "./cache.js";
 import { callAt } from "./children.js";
 import type { RunScope } from "./elements.js";
-import { describeSchema } from "./props.js";
 import { holds, promptText, scopeOf } from "./scope.js";
 import type { TaskSettings } from "./settings.js";
 
-function invalid(raw: string, diagnostics: readonly Diagnostic[]): Work {
+function invalid(raw: string, diagnostics: readonly Diagnostic[]): AttemptResult {
   const message = diagnostics.slice(0, 20).map(formatDiagnostic).join("\n");
-  return { setback: { kind: "invalid", code: "invalid_return", message, raw } };
+  return { failure: { kind: "invalid", code: "invalid_return", message, raw } };
 }
 
 const textSchema = z.string();
 
-function readOutput(reply: RawReply, schema: ZodType | undefined): Work {
+function readOutput(reply: RawReply, schema: ZodType | undefined): AttemptResult {
   const described = describeSchema(schema ?? textSchema) as { type?: string; properties?: object };
   const whole = reply.output ?? (reply.stopped ? undefined : reply.text);
   const wantsText = described.type === "string" && whole !== undefined;
@@ -47,72 +49,103 @@ function readOutput(reply: RawReply, schema: ZodType | undefined): Work {
   return shaped.ok ? { output: shaped.json } : invalid(JSON.stringify(found.value), shaped.diagnostics);
 }
 
-function correction(prompt: string, previous: Setback | undefined): string {
+function correction(prompt: string, previous: AttemptFailure | undefined): string {
   if (previous?.kind !== "invalid") return prompt;
   return `${prompt}\n\n${correctionSection(previous.raw ?? "", previous.message)}`;
 }
 
-type Job = Pick<TaskSpec, "inputs" | "agentNames" | "call" | "shortcut" | "work" | "digest"> & { cache?: CacheSlot };
+/** A task that is ready to run, and its place in the output cache if it has one. */
+interface PreparedTask {
+  result: Step<TaskResult>;
+  cache?: CacheSlot;
+}
 
-function agentJob(run: RunContext, lane: Lane, task: TaskSettings): Job {
-  const { id, agent: chain = [], output: schema, edits, descriptor, tools } = task;
-  const goal = callAt(`Task "${id}"`, () => promptText(task.children, scopeOf(lane, `Task "${id}"`)));
-  if (goal.trim() === "")
+/** What a task's schema adds to its fingerprint. Describing a schema can run the workflow's own code. */
+const schemaInput = ({ id, output }: TaskSettings): unknown =>
+  callAt(`The output schema of task "${id}"`, () => describeSchema(output));
+
+async function cachedResult(
+  cache: CacheSlot,
+  { id, output: schema }: TaskSettings,
+): Promise<AttemptResult | undefined> {
+  const hit = await cache.read();
+  // A refinement of the schema is not in the cache's key.
+  const fits = () => !schema || schema.safeParse(hit?.output).success;
+  return hit && callAt(`The output schema of task "${id}"`, fits) ? hit : undefined;
+}
+
+function agentTask(
+  run: RunContext,
+  state: BranchState,
+  task: TaskSettings & { agent: readonly Agent[] },
+  options: TaskOptions,
+): PreparedTask {
+  const { id, agent, output: schema, edits, descriptor, tools } = task;
+  const scope = scopeOf(state, `Task "${id}"`, { writesText: true });
+  const text = callAt(`Task "${id}"`, () => promptText(task.children, scope));
+  if (text.trim() === "")
     throw new EspalierError("invalid_workflow", `Task "${id}" has no prompt. Put text inside it.`);
-  const cache = CacheSlot.for(run, task, { prompt: goal, head: lane.head });
-  return {
-    cache,
-    inputs: {
-      prompt: goal,
-      schema: describeSchema(schema),
-      edits: edits || undefined,
-      tools: tools.length > 0 ? tools.map(({ name }) => name) : undefined,
-    },
-    agentNames: { [`the agent of "${id}"`]: chain },
-    call: { chain, goal, width: lane.width, prompt: (previous) => correction(goal, previous) },
-    // A refinement of the schema is not in the key.
-    shortcut:
-      cache &&
-      (() => cache.read().then((hit) => (hit && (!schema || schema.safeParse(hit.output).success) ? hit : undefined))),
-    work: async (attempt) =>
-      readOutput(await callAgent(run, attempt, { descriptor, schema: schema ?? textSchema, edits, tools }), schema),
+  const toolNames = tools.length > 0 ? tools.map(({ name }) => name) : undefined;
+  const inputs = { prompt: text, schema: schemaInput(task), edits: edits || undefined, tools: toolNames };
+  const cache = CacheSlot.for(run, task, { prompt: text, head: state.head });
+  const goal: Goal = {
+    ...options,
+    inputs,
+    agentNames: { [`the agent of "${id}"`]: agent },
+    text,
+    prompt: (previous) => correction(text, previous),
+    schema: schema ?? textSchema,
+    edits,
+    tools: () => tools,
+    read: (reply) => readOutput(reply, schema),
+    shortcut: cache && (() => cachedResult(cache, task)),
     digest: ({ output, change }) => {
       if (descriptor.memoryConfig?.retain !== "on-complete") return undefined;
       const files = edits ? change?.files.map((file) => file.path) : undefined;
-      const parcel = run.memory.digest(descriptor, { goal, ...learningFrom(output), files });
-      return parcel && { ...parcel, held: files !== undefined && !lane.trunk };
+      const entry = run.memory.digest(descriptor, { goal: text, ...learningFrom(output), files });
+      return entry && { ...entry, held: files !== undefined && !state.isMain };
     },
   };
+  return { result: attempt(run, agent, goal, state), cache };
 }
 
-function functionJob(lane: Lane, { id, run, output: schema, edits }: TaskSettings): Job {
-  return {
-    inputs: { function: String(run), schema: describeSchema(schema), edits: edits || undefined },
-    work: async (attempt) => {
-      const workspace = async (): Promise<string> => (await attempt.lease()).dir;
-      const scope: RunScope = { signal: attempt.signal, workspace, ...scopeOf(lane, `Task "${id}"`) };
-      const output = toBoundedJson(await (run as (scope: RunScope) => unknown)(scope), "The task's output");
-      const problem = schema?.safeParse(output).error;
-      return problem
-        ? {
-            setback: {
-              kind: "unknown",
-              code: "invalid_return",
-              message: z.prettifyError({ issues: problem.issues.slice(0, 20) }),
-            },
-          }
-        : { output };
-    },
+async function callFunction(state: BranchState, task: TaskSettings, attempt: AttemptScope): Promise<AttemptResult> {
+  const workspace = async (): Promise<string> => (await attempt.lease()).dir;
+  const scope: RunScope = { signal: attempt.signal, workspace, ...scopeOf(state, `Task "${task.id}"`) };
+  const run = task.run as (scope: RunScope) => unknown;
+  const output = toBoundedJson(await run(scope), "The task's output");
+  const problem = task.output?.safeParse(output).error;
+  if (!problem) return { output };
+  const message = z.prettifyError({ issues: problem.issues.slice(0, 20) });
+  // An `invalid` failure would get a correction, which only an agent can make.
+  return { failure: { kind: "unknown", code: "invalid_return", message } };
+}
+
+const skip = async (): Promise<AttemptResult> => ({ status: "skipped" });
+
+function prepare(
+  run: RunContext,
+  state: BranchState,
+  task: TaskSettings,
+  { place, chained }: { place: string; chained: boolean },
+): PreparedTask {
+  const { id, descriptor, agent, edits, retries, timeoutMs = run.timeoutMs } = task;
+  const options: TaskOptions = {
+    descriptor,
+    place,
+    head: state.head,
+    saveAs: id,
+    refuseChange: edits ? (change) => findBreach(change, { protectedPaths: run.protectedPaths }) : undefined,
+    failureIsHandled: task.continueOnFail,
+    retries,
+    timeoutMs,
   };
-}
-
-/** Nothing of a skipped task is evaluated, since its prompt may read an output that is not there. */
-const skip = async (): Promise<Work> => ({ status: "skipped" });
-const skippedJob: Job = { inputs: { skipIf: true }, shortcut: skip, work: skip };
-
-function jobFor(run: RunContext, lane: Lane, task: TaskSettings): Job {
-  if (holds(task.skipIf, lane, `The skipIf of task "${task.id}"`)) return skippedJob;
-  return task.agent ? agentJob(run, lane, task) : functionJob(lane, task);
+  // Nothing of a skipped task is evaluated, since its prompt may read an output that is not there.
+  if (holds(task.skipIf, state, `The skipIf of task "${id}"`))
+    return { result: runTask(run, { inputs: { skipIf: true }, shortcut: skip, work: skip, chained, ...options }) };
+  if (agent) return agentTask(run, state, { ...task, agent }, options);
+  const inputs = { function: String(task.run), schema: schemaInput(task), edits: edits || undefined };
+  return { result: runTask(run, { inputs, work: (scope) => callFunction(state, task, scope), chained, ...options }) };
 }
 
 function whyNoOutput({ status, error }: TaskResult, { continueOnFail }: TaskSettings): string | undefined {
@@ -123,36 +156,27 @@ function whyNoOutput({ status, error }: TaskResult, { continueOnFail }: TaskSett
 
 export const runPlainTask = Effect.fnUntraced(function* (
   run: RunContext,
-  lane: Lane,
+  state: BranchState,
   task: TaskSettings,
-  { place, chained }: { place: string; chained: boolean },
+  at: { place: string; chained: boolean },
 ): Steps<unknown> {
-  const { id, descriptor, retries, output: schema, timeoutMs = run.timeoutMs } = task;
-  const { cache, ...job } = yield* evaluate(() => jobFor(run, lane, task));
-  const result = yield* runTask(run, {
-    descriptor,
-    ...job,
-    place,
-    chained,
-    head: lane.head,
-    saveAs: id,
-    refuseChange: task.edits ? (change) => findBreach(change, { protectedPaths: run.protectedPaths }) : undefined,
-    failureIsHandled: task.continueOnFail,
-    retries,
-    timeoutMs,
-  });
+  const { id, descriptor, output: schema } = task;
+  const { result: running, cache } = yield* evaluate(() => prepare(run, state, task, at));
+  const result = yield* running;
   const absent = whyNoOutput(result, task);
   if (absent) {
-    lane.outputs.set(id, { absent });
+    state.outputs.set(id, { absent });
     return null;
   }
   const json = yield* outputOf({ descriptor }, result);
-  if (cache && !result.cached && !run.rehearsal) {
+  if (cache && !result.cached && !run.dryReplay) {
     const replayed = run.history.finished.has(keyOf(descriptor));
-    yield* Effect.tryPromise({ try: () => (replayed ? cache.restore(result) : cache.write(result)), catch: stopFor });
+    yield* Effect.tryPromise({ try: () => (replayed ? cache.restore(result) : cache.write(result)), catch: haltFor });
   }
-  holdDigest(lane, descriptor, result);
-  if (task.edits && result.change) yield* moveHead(run, lane, result.change.commit);
-  lane.outputs.set(id, { json });
-  return schema ? yield* evaluate(() => scopeOf(lane, place).output(id, schema)) : json;
+  keepPending(state, descriptor, result);
+  if (task.edits && result.change) yield* accept(run, state, { ...result, commit: result.change.commit });
+  state.outputs.set(id, { json });
+  // This may become the run's output, which holds no secret. The schema has passed the real value.
+  if (!schema || hasWithheld(json)) return json;
+  return yield* evaluate(() => scopeOf(state, at.place).output(id, schema));
 });

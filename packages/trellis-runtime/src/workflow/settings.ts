@@ -3,13 +3,13 @@
 import type { MemoryConfig, MemoryPolicy } from "@espalier/memory-core";
 import { defineTool, type ToolDefinition } from "@espalier/tool-context";
 import { type ZodType, z } from "zod";
-import { type Frame, keyIn } from "../engine/lane.js";
+import { type Enclosing, keyIn } from "../engine/branch-state.js";
 import { EspalierError } from "../errors.js";
 import type { TaskDescriptor } from "../journal/events.js";
 import { parseOrRefuse } from "../parse.js";
+import { agentChainSchema, functionSchema, idSchema, timeoutSchema, zodSchema } from "../schemas.js";
 import { callAt, memoryAt } from "./children.js";
 import type { Children, Condition, Prompt, Scope, TaskProps } from "./elements.js";
-import { agentChainSchema, functionSchema, idSchema, timeoutSchema, zodSchema } from "./props.js";
 
 const children = z.custom<Children>().optional();
 const condition = z.custom<Condition>((value) => typeof value === "boolean" || typeof value === "function", {
@@ -108,18 +108,18 @@ function toolProblem(
 
 export function taskSettings(
   props: TaskProps,
-  at: { place: string; frame: Frame; warn(message: string): void },
+  at: { place: string; enclosing: Enclosing; warn(message: string): void },
 ): TaskSettings {
-  const { frame, warn } = at;
+  const { enclosing, warn } = at;
   const what = typeof props.id === "string" ? `<Task id="${props.id}"> at ${at.place}` : at.place;
   const refusal = { what, code: "invalid_workflow" } as const;
   const task = parseOrRefuse(compiledTaskSchema, props, refusal);
   const meta = task.meta === undefined ? {} : parseOrRefuse(metaSchema, task, refusal).meta;
-  const memoryConfig = memoryAt(task.memory, { inherited: frame.memory, place: what, warn });
+  const memoryConfig = memoryAt(task.memory, { inherited: enclosing.memory, place: what, warn });
   const tools = (task.tools ?? []).map((tool) => callAt(what, () => defineTool(tool)));
   const problem = toolProblem({ tools, cache: task.cache }, memoryConfig);
   if (problem) throw new EspalierError("invalid_workflow", `${what} ${problem}`);
-  const { id, iteration } = keyIn(frame, task.id);
+  const { id, iteration } = keyIn(enclosing, task.id);
   const descriptor: TaskDescriptor = { id, iteration, kind: task.agent ? "agent" : "run", meta };
   if (memoryConfig) descriptor.memoryConfig = memoryConfig;
   return Object.assign(task, { tools, descriptor });

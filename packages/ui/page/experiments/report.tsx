@@ -1,8 +1,8 @@
-import type { ViewNode } from "@espalier/evals";
-import { createElement, type MouseEvent, type ReactNode } from "react";
+import { toJsxRuntime } from "hast-util-to-jsx-runtime";
+import type { ComponentProps, MouseEvent, ReactNode } from "react";
+import { Fragment, jsx, jsxs } from "react/jsx-runtime";
+import type { ReportPage } from "../../src/routes/experiments.js";
 import { hrefOf } from "../route.js";
-
-const reactNames: Record<string, string> = { class: "className", tabindex: "tabIndex" };
 
 /** The address holds the page's route, so a link to a place in the report must leave it alone. */
 function reveal(event: MouseEvent, id: string): void {
@@ -15,25 +15,19 @@ function reveal(event: MouseEvent, id: string): void {
   place.scrollIntoView({ block: "start" });
 }
 
-function draw(node: ViewNode): ReactNode {
-  if (typeof node === "string") return node;
-  const { tag, attributes, children } = node;
-  const props = Object.fromEntries(
-    Object.entries(attributes).map(([name, value]) => [reactNames[name] ?? name, value]),
-  );
-  const { href, "data-run": run } = attributes;
-  const link = run
-    ? { href: hrefOf({ run: String(run) }) }
-    : href && { onClick: (event: MouseEvent) => reveal(event, String(href).slice(1)) };
-  return createElement<object>(tag, { ...props, ...(link || {}) }, ...children.map(draw));
+/** A link of the report opens the run that it names, or else shows a place in the report. */
+function Link({ href = "", ...props }: ComponentProps<"a"> & { "data-run"?: string }): ReactNode {
+  const run = props["data-run"];
+  if (run) return <a {...props} href={hrefOf({ run })} />;
+  return <a {...props} href={href} onClick={(event) => reveal(event, href.slice(1))} />;
 }
 
 /** The same tables and plots as in the HTML file. */
-export function Report({ view }: { view: ViewNode }): ReactNode {
+export function Report({ view }: Pick<ReportPage, "view">): ReactNode {
   return (
     <>
       <link rel="stylesheet" href="api/experiments/style.css" precedence="report" />
-      {draw(view)}
+      {toJsxRuntime(view, { Fragment, jsx, jsxs, components: { a: Link } })}
     </>
   );
 }

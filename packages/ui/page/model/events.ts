@@ -41,8 +41,9 @@ export function workClock(events: readonly StoredEvent[]): (at: number) => numbe
   const start = events[0]?.at ?? 0;
   const rests: { from: number; to: number }[] = [];
   let worked = start;
-  for (const { type, at, idle } of events) {
+  for (const { type, at, idle, suspendedMs } of events) {
     if (type === "run.resumed") rests.push({ from: worked, to: at });
+    else if (suspendedMs) rests.push({ from: Math.max(worked, at - suspendedMs), to: at });
     if (!idle || type === "run.resumed") worked = at;
   }
   return (at) => rests.reduce((time, { from, to }) => time - Math.max(0, Math.min(at, to) - from), at - start);

@@ -1,101 +1,75 @@
-// Arranges a run's tasks as its programs did. It reads trusted metadata, and never parses an id.
+// Turns the run's tree into the cards and frames that the graph and the timeline draw.
 
-import { type AgentNode, type Node, nodeKey } from "@espalier/trellis-ir";
-import type { CheckRound, RunReport, TaskView, TrellisMeta } from "@espalier/trellis-runtime";
-import { checkRoundOf, finalOutcomeOf, keyOf, settlementOf } from "@espalier/trellis-runtime/projection";
+import type { AgentNode } from "@espalier/trellis-ir";
+import type { TaskView } from "@espalier/trellis-runtime";
+import {
+  type NodeView,
+  type ProgramView,
+  type RunTree,
+  roundWords,
+  type StepView,
+  settlementOf,
+  type TurnStep,
+} from "@espalier/trellis-runtime/projection";
 import { joined, spaced } from "./format.js";
-import { type Block, type Group, outcomeStatus, type Status, type Step, taskStatus } from "./step.js";
-import { nodeIdOf, type Turn, turnName } from "./turns.js";
+import type { Block, Group, Step } from "./step.js";
 
-interface Index {
-  byNode: Map<string, TaskView[]>;
-  turns: Map<string, Turn>;
-  /** What to say of a node that has not started. */
-  unstarted: Status;
+export function turnName({ meta: { phase, generation } }: TurnStep): string {
+  return `generation ${generation}${phase === "repair" ? ", repair" : ""}`;
 }
 
-type Place = { iteration: number; author: string; generation: number };
+function namingOf(view: StepView): Pick<Step, "name" | "kind"> {
+  switch (view.type) {
+    case "plain": {
+      const { id, iteration, descriptor, attempts } = view.task;
+      const kind = attempts.at(-1)?.agent ?? { agent: "agent", run: "function", runtime: "runtime" }[descriptor.kind];
+      return { name: id, kind: joined(kind, iteration > 0 && `iteration ${iteration}`) };
+    }
+    case "node":
+      return { name: view.name, kind: joined(view.role, spaced(view.work)) };
+    case "turn":
+      return { name: view.meta.node, kind: joined(view.meta.role, turnName(view)) };
+    case "check":
+      return { name: "Checks", kind: view.round ? roundWords(view.round) : "run by the runtime" };
+    case "review":
+      return { name: "Review", kind: joined(view.meta.role, "of the result") };
+    case "verdict":
+      return { name: "Proof", kind: "the runtime's verdict" };
+    case "outcome":
+      return { name: "Outcome", kind: view.meta.strategy ? view.meta.key : "final" };
+  }
+}
 
-export const roundNames: Record<CheckRound["on"], string> = {
-  baseline: "before the work",
-  result: "on the result",
-  original_tests: "with the original tests",
-};
+function stepOf(view: StepView, assignment?: AgentNode): Step {
+  const { id, tone, words, tasks } = view;
+  const isCode = view.type === "outcome" || (view.type === "node" && settlementOf(tasks.at(-1)));
+  return { shape: "step", id, view, tasks, assignment, tone, words: isCode ? spaced(words) : words, ...namingOf(view) };
+}
 
-const stepOf = (task: TaskView, rest: Status & Pick<Step, "name" | "kind">): Step => ({
-  shape: "step",
-  id: keyOf(task),
-  tasks: [task],
-  ...rest,
-});
-
-function checkStep(task: TaskView): Step {
-  const round = checkRoundOf(task);
-  if (!round) return stepOf(task, { name: "Checks", kind: "run by the runtime", ...taskStatus(task) });
-  const passed = round.checks.filter((check) => check.passed).length;
-  const tone = passed === round.checks.length ? "good" : round.on === "baseline" ? "doubtful" : "bad";
-  return stepOf(task, {
-    name: "Checks",
-    kind: roundNames[round.on],
-    tone,
-    words: `${passed} of ${round.checks.length} passed`,
+/** A nested author ends with a card for its settlement, as a root does with one for its outcome. */
+function authorBlocks(node: NodeView): Block[] {
+  const { steps, assignment, tasks } = node;
+  const blocks = steps.flatMap((step): Block[] => {
+    if (step.type !== "turn") return [stepOf(step)];
+    return [stepOf(step, assignment), ...(step.program ? [programBlock(step.program, `${step.id} program`)] : [])];
   });
+  const settled = tasks.slice(-1).filter(settlementOf);
+  if (settled.length === 0) return blocks;
+  return [...blocks, { ...stepOf(node, assignment), id: `${node.id} settlement`, kind: "settlement", tasks: settled }];
 }
 
-function nodeStatus(own: TaskView[], { unstarted }: Index): Status {
-  const latest = own.at(-1);
-  if (!latest) return unstarted;
-  const outcome = settlementOf(latest);
-  if (outcome) return outcomeStatus(outcome);
-  return latest.status === "succeeded" ? { tone: "waiting", words: "not yet settled" } : taskStatus(latest);
-}
-
-function turnBlocks(turn: Turn, index: Index, assignment?: AgentNode): Block[] {
-  const { call, meta, validation, reading, tone, words } = turn;
-  const step = stepOf(call, { name: meta.node, kind: joined(meta.role, turnName(meta)), tone, words });
-  const own = { ...step, assignment, tasks: validation ? [call, validation] : [call] };
-  if (!turn.stands || !reading?.ok || reading.reply.outcome.tag !== "subworkflow") return [own];
-  const place = { iteration: call.iteration, author: meta.key, generation: meta.generation };
-  return [own, programBlock(reading.reply.outcome.root, { place, index, id: `${step.id} program` })];
-}
-
-function authorBlocks(own: TaskView[], index: Index, assignment?: AgentNode): Block[] {
-  const lastSettlement = own.findLast(settlementOf);
-  return own.flatMap((task): Block[] => {
-    const turn = index.turns.get(keyOf(task));
-    if (turn) return turnBlocks(turn, index, assignment);
-    const { phase, node } = task.descriptor.meta.trellis as TrellisMeta;
-    if (phase === "check") return [checkStep(task)];
-    const outcome = task === lastSettlement && assignment ? settlementOf(task) : finalOutcomeOf(task);
-    if (!outcome) return [];
-    const naming = assignment ? { name: node, kind: "settlement" } : { name: "Outcome", kind: "final" };
-    return [{ ...stepOf(task, { ...naming, ...outcomeStatus(outcome) }), assignment }];
-  });
-}
-
-function programBlock(node: Node, { place, index, id }: { place: Place; index: Index; id: string }): Block {
-  if (node.tag !== "agent") {
-    const members = node.tag === "sequence" ? node.steps : node.branches;
-    const cap = node.tag === "parallel" && node.maxConcurrency;
+function programBlock(program: ProgramView, id: string): Block {
+  if (program.type !== "node") {
     return {
-      shape: node.tag,
+      shape: program.type,
       id,
-      label: cap ? `In parallel, ${cap} at once` : "In parallel",
-      children: members.map((member, at) => programBlock(member, { place, index, id: `${id}.${at}` })),
+      label: program.maxConcurrency ? `In parallel, ${program.maxConcurrency} at once` : "In parallel",
+      children: program.members.map((member, at) => programBlock(member, `${id}.${at}`)),
     };
   }
-  const nodeId = nodeIdOf(place.iteration, nodeKey({ ...place, node: node.id }));
-  const own = index.byNode.get(nodeId) ?? [];
-  const kind = joined(node.role, spaced(node.work));
-  if (own.some((task) => index.turns.has(keyOf(task))))
-    return { shape: "author", id: nodeId, label: joined(node.id, kind), children: authorBlocks(own, index, node) };
-  return { shape: "step", id: nodeId, name: node.id, kind, tasks: own, assignment: node, ...nodeStatus(own, index) };
-}
-
-function plainStep(task: TaskView): Step {
-  const { id, iteration, descriptor, attempts } = task;
-  const kind = attempts.at(-1)?.agent ?? { agent: "agent", run: "function", runtime: "runtime" }[descriptor.kind];
-  return stepOf(task, { name: id, kind: joined(kind, iteration > 0 && `iteration ${iteration}`), ...taskStatus(task) });
+  const step = stepOf(program, program.assignment);
+  if (program.steps.length === 0) return step;
+  return { shape: "author", id: step.id, label: joined(step.name, step.kind), children: authorBlocks(program) };
 }
 
 /** The journal does not hold a fixed workflow's tree, so what overlapped in time is put side by side. */
@@ -113,28 +87,13 @@ function stages(items: { block: Block; tasks: TaskView[] }[]): Block[] {
   return found.flatMap((stage) => (stage.children.length === 1 ? stage.children : [stage]));
 }
 
-export function flowOf({ run, tasks: all }: RunReport, turns: Map<string, Turn>): Group {
-  const tasks = all.filter((task) => task.status !== "discarded");
-  const mayStart = run.status === "running" || run.status === "paused";
-  const unstarted: Status = mayStart
-    ? { tone: "waiting", words: "not started" }
-    : { tone: "stopped", words: "not run" };
-  const index: Index = { byNode: new Map(), turns, unstarted };
-  const tops: TaskView[][] = [];
-  for (const task of tasks) {
-    const meta = task.descriptor.meta.trellis;
-    const id = meta && nodeIdOf(task.iteration, meta.key);
-    const own = (id && index.byNode.get(id)) || [];
-    if (own.length === 0 && meta?.parent === undefined) tops.push(own);
-    own.push(task);
-    if (id) index.byNode.set(id, own);
-  }
-  const items = tops.map((own) => {
-    const first = own[0] as TaskView;
-    const block: Block = first.descriptor.meta.trellis
-      ? { shape: "sequence", id: `${keyOf(first)} trellis`, children: authorBlocks(own, index) }
-      : plainStep(first);
-    return { block, tasks: own };
+export function flowOf({ top }: RunTree): Group {
+  const items = top.map((view) => {
+    const block: Block =
+      view.type === "node"
+        ? { shape: "sequence", id: `${view.id} trellis`, children: authorBlocks(view) }
+        : stepOf(view);
+    return { block, tasks: view.tasks };
   });
   return { shape: "sequence", id: "run", children: stages(items) };
 }

@@ -1,7 +1,15 @@
-import type { RunReport, RunView, TrellisMeta } from "@espalier/trellis-runtime";
-import { finalOutcomeOf } from "@espalier/trellis-runtime/projection";
-import { compact, counted, joined, span, tokensOf, usd } from "./format.js";
-import type { Status } from "./step.js";
+import type { RunReport, RunView } from "@espalier/trellis-runtime";
+import {
+  compact,
+  cost,
+  count,
+  dollars,
+  duration,
+  type RunTree,
+  type Status,
+  totalTokens,
+} from "@espalier/trellis-runtime/projection";
+import { joined } from "./format.js";
 
 export interface Fact {
   label: string;
@@ -11,14 +19,11 @@ export interface Fact {
 }
 
 /** Of the run's latest Trellis. */
-export function trellisFacts({ tasks }: RunReport): Fact[] {
-  const roots = tasks.filter(
-    ({ status, descriptor: { meta } }) => status !== "discarded" && meta.trellis && meta.trellis.parent === undefined,
-  );
-  const metas = roots.map(({ descriptor }) => descriptor.meta.trellis as Partial<TrellisMeta>);
-  const limits = metas.at(-1)?.limits;
-  const last = roots.at(-1);
-  const final = last && finalOutcomeOf(last)?.fuel;
+export function trellisFacts({ top }: RunTree): Fact[] {
+  const steps = top.findLast((view) => view.type === "node")?.steps ?? [];
+  const metas = steps.map(({ meta }) => meta);
+  const limits = metas.findLast((meta) => meta.limits)?.limits;
+  const final = steps.find((step) => step.type === "outcome")?.outcome.fuel;
   const fuel = final
     ? { ...final, remaining: final.allocated - final.spent }
     : metas.findLast((meta) => meta.fuel)?.fuel;
@@ -48,17 +53,14 @@ export function spendFacts({ run }: RunReport, now: number): Fact[] {
   return [
     {
       label: "Cost",
-      value:
-        spend.usd === 0 && (unpriced || tokensOf(spend) === 0)
-          ? "not reported"
-          : `${usd(spend.usd)}${unpriced ? "+" : ""}`,
-      detail: joined(against(budget.usd, usd), unpriced && `${spend.unpricedCalls} unpriced`),
+      value: cost(spend) || (unpriced || totalTokens(spend) === 0 ? "not reported" : dollars(0)),
+      detail: joined(against(budget.usd, dollars), unpriced && `${spend.unpricedCalls} unpriced`),
     },
-    { label: "Tokens", value: compact(tokensOf(spend)), detail: against(budget.tokens, compact) },
+    { label: "Tokens", value: compact(totalTokens(spend)), detail: against(budget.tokens, compact) },
     {
       label: "Time",
-      value: span(activeMs + (status === "running" ? now - updatedAt : 0)),
-      detail: against(budget.timeMs, span),
+      value: duration(activeMs + (status === "running" ? now - updatedAt : 0)),
+      detail: against(budget.timeMs, duration),
     },
   ];
 }
@@ -78,7 +80,7 @@ export function enforcementSummary(enforcement: RunView["enforcement"]): Status[
   return [...alike].map(([held, { subjects, sure }]) => {
     const agents = subjects.filter((subject) => subject !== "checks");
     const named = [
-      agents.length > 1 ? counted(agents.length, "agent") : agents[0],
+      agents.length > 1 ? count(agents.length, "agent") : agents[0],
       subjects.includes("checks") && "checks",
     ];
     return { tone: sure ? "good" : "doubtful", words: joined(named.filter(Boolean).join(" and "), held) };

@@ -1,20 +1,15 @@
-import type { AgentNode, NodeOutcome } from "@espalier/trellis-ir";
-import type { RunStatus, TaskView, TrellisOutcome } from "@espalier/trellis-runtime";
-import { spaced } from "./format.js";
+import type { AgentNode } from "@espalier/trellis-ir";
+import type { RunStatus, TaskView } from "@espalier/trellis-runtime";
+import type { Status, StepView, Tone } from "@espalier/trellis-runtime/projection";
 
-export type Tone = "waiting" | "running" | "good" | "doubtful" | "bad" | "stopped";
-
-export interface Status {
-  tone: Tone;
-  words: string;
-}
-
-/** One thing that a person can select: a node, an author's turn, a round of checks, the outcome, or a plain task. */
+/** One thing that a person can select: a node, an author's turn, a step of a proof, or a plain task. */
 export interface Step extends Status {
   shape: "step";
   id: string;
   name: string;
   kind: string;
+  /** The part of the run's tree that it shows. */
+  view: StepView;
   /** In order. None for a node that has not started. */
   tasks: TaskView[];
   assignment?: AgentNode;
@@ -32,20 +27,6 @@ export const runTones: Record<RunStatus, Tone> = {
   interrupted: "stopped",
   cancelled: "stopped",
 };
-
-export function taskStatus({ status, progress, error, cached, inherited }: TaskView): Status {
-  if (status === "running") return { tone: "running", words: progress ?? "running" };
-  if (status === "waiting") return { tone: "running", words: `will retry: ${error?.message}` };
-  if (status === "failed") return { tone: "bad", words: error ? `failed: ${error.message}` : "failed" };
-  if (status !== "succeeded") return { tone: "stopped", words: status };
-  return { tone: "good", words: cached ? "from the cache" : inherited ? "from the original run" : "done" };
-}
-
-export function outcomeStatus({ status, code, verdict }: NodeOutcome | TrellisOutcome): Status {
-  const words = spaced(code ?? (verdict ? `${status}, verdict ${verdict}` : status));
-  if (status === "complete") return { tone: (verdict ?? "pass") === "pass" ? "good" : "doubtful", words };
-  return { tone: status === "skipped" ? "stopped" : status === "blocked" ? "doubtful" : "bad", words };
-}
 
 /** In program order. `depth` counts the nested authors around a step. */
 export function stepsIn(block: Block, depth = 0): { step: Step; depth: number }[] {

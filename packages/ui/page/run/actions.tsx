@@ -1,4 +1,5 @@
 import type { RunView, TaskView } from "@espalier/trellis-runtime";
+import { type RunTree, whyResumeCannotHelp } from "@espalier/trellis-runtime/projection";
 import { type ReactNode, useState } from "react";
 import { post, runPath } from "../api.js";
 import { budgetIn } from "../model/launch-input.js";
@@ -7,9 +8,8 @@ import { go } from "../route.js";
 
 type DialogProps = { run: RunView; close(): void };
 
-const concluded = new Set<string | undefined>(["unproven", "fuel_exhausted"]);
-
-function Resume({ run, close }: DialogProps): ReactNode {
+function Resume({ run, tree, close }: DialogProps & { tree: RunTree }): ReactNode {
+  const advice = whyResumeCannotHelp(run, tree);
   const submit = (form: FormData): Promise<unknown> =>
     post(runPath(run.runId, "resume"), {
       budget: budgetIn(form),
@@ -19,12 +19,7 @@ function Resume({ run, close }: DialogProps): ReactNode {
   return (
     <Confirm title="Resume this run" verb="Resume the run" submit={submit} close={close}>
       <p className="muted">Finished tasks come from the journal, and are not paid for again.</p>
-      {concluded.has(run.error?.code) && (
-        <p className="notice doubtful">
-          Its root author has concluded, so it will end the same way unless the workflow has changed. To try again, fork
-          it at a step.
-        </p>
-      )}
+      {advice && <p className="notice doubtful prose">{advice}</p>}
       <fieldset>
         <legend>A new budget for the whole run</legend>
         <BudgetFields unset={run.budget ?? {}} />
@@ -65,7 +60,7 @@ function Apply({ run, close, applied }: DialogProps & { applied(report: string):
   );
 }
 
-export function RunActions({ run }: { run: RunView }): ReactNode {
+export function RunActions({ run, tree }: { run: RunView; tree: RunTree }): ReactNode {
   const [open, setOpen] = useState<"Cancel" | "Resume" | "Apply">();
   const [report, setReport] = useState<string>();
   const { runId, status, head, error, approvals } = run;
@@ -97,7 +92,7 @@ export function RunActions({ run }: { run: RunView }): ReactNode {
           {report}
         </p>
       )}
-      {open === "Resume" && <Resume run={run} close={close} />}
+      {open === "Resume" && <Resume run={run} tree={tree} close={close} />}
       {open === "Apply" && <Apply run={run} close={close} applied={setReport} />}
       {open === "Cancel" && (
         <Confirm

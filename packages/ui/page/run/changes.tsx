@@ -1,10 +1,9 @@
-import { keyOf, settlementOf } from "@espalier/trellis-runtime/projection";
+import { resultRange, unmergedChanges } from "@espalier/trellis-runtime/projection";
 import { type ReactNode, useMemo } from "react";
 import { Decoration, Diff, type FileData, Hunk, parseDiff } from "react-diff-view";
 import type { Patch } from "../../src/wire.js";
 import { runPath, useGet } from "../api.js";
 import type { RunState } from "../live-run.js";
-import { outcomeStatus } from "../model/step.js";
 import { Empty, Fold, numbered, Problem, Section } from "../parts.js";
 
 const mostOpenLines = 400;
@@ -60,38 +59,17 @@ export function Change({ runId, from, to }: { runId: string; from: string; to: s
   );
 }
 
-export function Changes({ state: { run, tasks } }: { state: RunState }): ReactNode {
-  const { runId, snapshot, head } = run;
-  const latest = new Map(
-    tasks.flatMap((task) => {
-      const outcome = task.status !== "discarded" && settlementOf(task);
-      return outcome ? [[keyOf({ ...task, id: task.descriptor.meta.trellis?.key ?? task.id }), outcome] as const] : [];
-    }),
-  );
-  const ofNodes = [...latest.values()].flatMap((outcome) =>
-    outcome.change?.merged === false
-      ? { ...outcome.change, title: `${outcome.node}: ${outcomeStatus(outcome).words}` }
-      : [],
-  );
-  const others = new Set(run.unmerged?.map(({ commit }) => commit));
-  for (const { commit } of ofNodes) others.delete(commit);
-  const ofTasks = tasks.flatMap(({ id, attempts }) => {
-    const change = attempts.at(-1)?.change;
-    return change && others.has(change.commit) ? { ...change, title: id } : [];
-  });
-  const saved = [...ofNodes, ...ofTasks];
+export function Changes({ state }: { state: RunState }): ReactNode {
+  const { runId } = state.run;
+  const [result, saved] = [resultRange(state.run), unmergedChanges(state, state.tree)];
   return (
     <div className="stack padded">
-      {snapshot && head ? (
-        <Change runId={runId} from={snapshot.commit} to={head} />
-      ) : (
-        <Empty>No change has been merged.</Empty>
-      )}
+      {result ? <Change runId={runId} {...result} /> : <Empty>No change has been merged.</Empty>}
       {saved.length > 0 && (
         <Section title="Saved but not merged">
-          {saved.map(({ title, base, commit }) => (
-            <Fold key={title + commit} title={title}>
-              <Change runId={runId} from={base} to={commit} />
+          {saved.map(({ name, from, to }) => (
+            <Fold key={to} title={name}>
+              <Change runId={runId} from={from} to={to} />
             </Fold>
           ))}
         </Section>

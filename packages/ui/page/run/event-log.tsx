@@ -1,8 +1,9 @@
 import type { StoredEvent } from "@espalier/trellis-runtime";
+import { count } from "@espalier/trellis-runtime/projection";
 import { type ReactNode, useDeferredValue, useMemo, useState } from "react";
 import { hasEveryWord } from "../../src/search.js";
 import { gistOf } from "../model/events.js";
-import { asText, counted, timeOfDay } from "../model/format.js";
+import { asText, timeOfDay } from "../model/format.js";
 import { Empty, Verbatim } from "../parts.js";
 import { LongList } from "./long-list.js";
 
@@ -44,7 +45,7 @@ export function EventLog({ events }: { events: readonly StoredEvent[] }): ReactN
             <input type="checkbox" checked={newestFirst} onChange={(event) => setNewestFirst(event.target.checked)} />
             Newest first
           </label>
-          <small>{counted(shown.length, "event")}</small>
+          <small>{count(shown.length, "event")}</small>
         </div>
         <LongList label="Events" items={shown} row={row} />
       </div>

@@ -1,8 +1,8 @@
 import type { Reading } from "@espalier/trellis-ir";
-import { keyOf } from "@espalier/trellis-runtime/projection";
+import type { RunTree, TurnStep } from "@espalier/trellis-runtime/projection";
 import type { ReactNode } from "react";
+import { turnName } from "../model/flow.js";
 import { joined } from "../model/format.js";
-import { type Turn, turnName } from "../model/turns.js";
 import { Badge, Empty, Fold, numbered, Verbatim } from "../parts.js";
 import { hrefOf } from "../route.js";
 import { Program } from "./program.js";
@@ -27,7 +27,7 @@ export function Diagnostics({ reading }: { reading: Extract<Reading, { ok: false
   );
 }
 
-export function TurnReading({ turn: { reading, approval, stands } }: { turn: Turn }): ReactNode {
+export function TurnReading({ turn: { reading, approval, program } }: { turn: TurnStep }): ReactNode {
   if (!reading) return null;
   if (!reading.ok) return <Diagnostics reading={reading} />;
   const { outcome, notes } = reading.reply;
@@ -36,7 +36,7 @@ export function TurnReading({ turn: { reading, approval, stands } }: { turn: Tur
       <p className="prose">{outcome.tag === "subworkflow" ? outcome.rationale : outcome.summary}</p>
       {approval?.decision?.reason && <p className="prose">Your reason: {approval.decision.reason}</p>}
       {outcome.tag === "subworkflow" && (
-        <Fold title={stands ? "The program" : "The program. None of it ran"}>
+        <Fold title={program ? "The program" : "The program. None of it ran"}>
           <Program node={outcome.root} />
         </Fold>
       )}
@@ -49,19 +49,20 @@ export function TurnReading({ turn: { reading, approval, stands } }: { turn: Tur
   );
 }
 
-export function Generations({ runId, turns }: { runId: string; turns: readonly Turn[] }): ReactNode {
+export function Generations({ runId, tree }: { runId: string; tree: RunTree }): ReactNode {
+  const turns = tree.all.filter((step) => step.type === "turn");
   if (turns.length === 0) return <Empty>No author has had a turn.</Empty>;
   return (
     <ol className="stack padded">
       {turns.map((turn) => {
         const { node, role, depth, fuel } = turn.meta;
-        const id = keyOf(turn.call);
+        const { id } = turn;
         return (
           <li key={id} className="panel stack tight" style={{ marginLeft: depth * 24 }}>
             <div className="row">
               <a href={hrefOf({ run: runId, step: id })}>
                 <strong>
-                  {node}, {turnName(turn.meta)}
+                  {node}, {turnName(turn)}
                 </strong>
               </a>
               <small className="grow">

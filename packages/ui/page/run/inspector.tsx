@@ -1,30 +1,30 @@
 import type { TaskView } from "@espalier/trellis-runtime";
 import {
-  checkRoundOf,
-  finalOutcomeOf,
+  briefSpend,
+  duration,
   keyOf,
-  readingOf,
-  settlementOf,
+  resultRange,
+  type StepView,
   spendOf,
+  timeOf,
 } from "@espalier/trellis-runtime/projection";
 import { type ReactNode, useState } from "react";
 import type { RunState } from "../live-run.js";
-import { asText, joined, span, spendWords, timeOfDay } from "../model/format.js";
+import { asText, joined, timeOfDay } from "../model/format.js";
 import type { Step } from "../model/step.js";
-import type { Turn } from "../model/turns.js";
 import { Badge, Empty, Fold, numbered, Problem, Section, Verbatim } from "../parts.js";
 import { hrefOf } from "../route.js";
 import { Fork } from "./actions.js";
 import { Change } from "./changes.js";
-import { CheckResults } from "./checks.js";
+import { Round } from "./checks.js";
 import { Diagnostics, TurnReading } from "./generations.js";
-import { Settlement } from "./outcome.js";
+import { Answer, OutcomeDetails } from "./outcome.js";
 import { Assignment } from "./program.js";
+import { Evidence, Paragraphs } from "./proof.js";
 
 interface Subject {
   step: Step;
   state: RunState;
-  turns: Map<string, Turn>;
 }
 
 const callsOf = ({ tasks }: Step): TaskView[] => tasks.filter(({ descriptor }) => descriptor.kind === "agent");
@@ -32,13 +32,13 @@ const callName = ({ descriptor }: TaskView): string => (descriptor.meta.trellis?
 
 function Attempts({ step }: { step: Step }): ReactNode {
   return callsOf(step).flatMap((task) =>
-    numbered(task.attempts).map(([key, { attempt, agent, startedAt, endedAt, error }]) => (
+    numbered(task.attempts).map(([key, { attempt, agent, startedAt, endedAt, suspendedMs, error }]) => (
       <small key={`${task.id} ${key}`} className="prose">
         {joined(
           `${callName(task)}, attempt ${attempt}`,
           agent,
           timeOfDay(startedAt),
-          endedAt !== undefined && span(endedAt - startedAt),
+          endedAt !== undefined && duration(timeOf({ attempt, startedAt, endedAt, suspendedMs })),
           error?.message,
         )}
       </small>
@@ -46,27 +46,51 @@ function Attempts({ step }: { step: Step }): ReactNode {
   );
 }
 
-function Summary({ step, turns }: Subject): ReactNode {
-  const { tasks, assignment, id } = step;
-  const [turn, last] = [turns.get(id), tasks.at(-1)];
-  const outcome = last && (settlementOf(last) ?? finalOutcomeOf(last));
-  const round = last && checkRoundOf(last);
-  const rejections = turn ? [] : tasks.map(readingOf).filter((reading) => reading?.ok === false);
-  const plain = last && !last.descriptor.meta.trellis && last.status === "succeeded";
+/** What came of a step. */
+function Result({ view }: { view: StepView }): ReactNode {
+  switch (view.type) {
+    case "plain":
+      return (
+        view.task.status === "succeeded" && (
+          <Section title="Output">
+            <Verbatim>{asText(view.task.output)}</Verbatim>
+          </Section>
+        )
+      );
+    case "node":
+      return (
+        <>
+          {view.settlement && <Answer answer={view.settlement} />}
+          {numbered(view.rejections).map(([key, reading]) => (
+            <Diagnostics key={key} reading={reading} />
+          ))}
+        </>
+      );
+    case "turn":
+      return <TurnReading turn={view} />;
+    case "check":
+      return view.round && <Round round={view.round} open />;
+    case "review":
+      return view.answer && <Answer answer={view.answer} />;
+    case "verdict":
+      return (
+        <>
+          <Paragraphs texts={view.proof?.reasons ?? []} />
+          <Evidence proof={view.proof} />
+        </>
+      );
+    case "outcome":
+      return <OutcomeDetails outcome={view.outcome} />;
+  }
+}
+
+function Summary({ step }: Subject): ReactNode {
+  const { tasks, assignment, view } = step;
+  const last = tasks.at(-1);
   return (
     <>
       <Problem>{last?.error?.message}</Problem>
-      {outcome && <Settlement outcome={outcome} />}
-      {turn && <TurnReading turn={turn} />}
-      {round && <CheckResults checks={round.checks} open />}
-      {plain && (
-        <Section title="Output">
-          <Verbatim>{asText(last.output)}</Verbatim>
-        </Section>
-      )}
-      {numbered(rejections).map(([key, reading]) => (
-        <Diagnostics key={key} reading={reading} />
-      ))}
+      <Result view={view} />
       {assignment && (
         <Section title="Assignment">
           <Assignment node={assignment} />
@@ -140,11 +164,11 @@ function Tools({ step, state }: Subject): ReactNode {
   );
 }
 
-function StepDiff({ step: { tasks }, state: { run } }: Subject): ReactNode {
-  const settled = tasks.map(settlementOf).findLast(Boolean)?.change;
+function StepDiff({ step: { tasks, view }, state: { run } }: Subject): ReactNode {
+  const settled = view.type === "node" ? view.settlement?.change : undefined;
   const change = settled ?? tasks.flatMap((task) => task.attempts).findLast((attempt) => attempt.change)?.change;
-  if (tasks.some(finalOutcomeOf) && run.snapshot && run.head)
-    return <Change runId={run.runId} from={run.snapshot.commit} to={run.head} />;
+  const result = view.type === "outcome" && resultRange(run);
+  if (result) return <Change runId={run.runId} {...result} />;
   if (!change) return <Empty>No change was measured.</Empty>;
   return (
     <>
@@ -201,7 +225,7 @@ export function Inspector(subject: Subject): ReactNode {
         </div>
         <div className="row">
           <Badge tone={step.tone} words={step.words} />
-          <small>{joined(step.kind, spendWords(spendOf(step.tasks)))}</small>
+          <small>{joined(step.kind, briefSpend(spendOf(step.tasks)))}</small>
         </div>
       </div>
       <div className="panes">

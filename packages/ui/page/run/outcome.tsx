@@ -1,67 +1,94 @@
-import type { Judgement, NodeOutcome } from "@espalier/trellis-ir";
-import type { TrellisOutcome } from "@espalier/trellis-runtime";
-import { finalOutcomeOf } from "@espalier/trellis-runtime/projection";
+import type { Judgement, Settlement } from "@espalier/trellis-ir";
+import {
+  branchNotes,
+  count,
+  type OutcomeStep,
+  proofMeaning,
+  type StoredOutcome,
+  type Tone,
+  unsavedNotes,
+} from "@espalier/trellis-runtime/projection";
 import type { ReactNode } from "react";
 import type { RunState } from "../live-run.js";
-import { asText, counted, joined, spaced } from "../model/format.js";
-import { outcomeStatus, runTones, type Tone } from "../model/step.js";
+import { asText, joined, spaced } from "../model/format.js";
+import { runTones } from "../model/step.js";
 import { Badge, Bullets, Fold, Mark, numbered, Section, Verbatim } from "../parts.js";
 import { CheckResults } from "./checks.js";
+import { Evidence, Paragraphs } from "./proof.js";
 
 const judged: Record<Judgement["status"], Tone> = { passed: "good", failed: "bad", unknown: "doubtful" };
 
-function proofWords({ restsOn, checks, files, testChanges }: TrellisOutcome): string {
+function figuresOf({ checks, files }: StoredOutcome): string {
   const passed = checks.filter((check) => check.passed).length;
   return joined(
-    restsOn === "agents_word"
-      ? "No check was given, so it rests on the agents' word"
-      : `${passed} of ${counted(checks.length, "check")} passed`,
-    `${counted(files.length, "file")} changed`,
-    testChanges.length > 0 && `${counted(testChanges.length, "test file")} changed`,
+    checks.length > 0 && `${passed} of ${count(checks.length, "check")} passed`,
+    `${count(files.length, "file")} changed`,
   );
 }
 
-function FinalOutcome({ outcome }: { outcome: TrellisOutcome }): ReactNode {
-  const { tone, words } = outcomeStatus(outcome);
+/** It leads with the proof, and ends with the agents' own summary. `named` tells it from the run's other outcomes. */
+function FinalOutcome({ step, named }: { step: OutcomeStep; named: boolean }): ReactNode {
+  const { tone, words, outcome, meta } = step;
+  const { proof, reasons, code, summary } = outcome;
+  const meaning = proofMeaning(outcome);
   return (
-    <section aria-label="Final outcome" className={`notice ${tone} stack tight`}>
+    <section aria-label={named ? `Outcome of ${step.id}` : "Final outcome"} className={`notice ${tone} stack tight`}>
       <div className="row">
         <Mark tone={tone} />
-        <h2 className="sentence">{words}</h2>
-        <small>{proofWords(outcome)}</small>
+        <h2 className="sentence">{spaced(words)}</h2>
+        <small>{joined(named && meta.key, figuresOf(outcome))}</small>
       </div>
-      {!outcome.code && <p className="prose brief">{outcome.summary}</p>}
-      {numbered(outcome.reasons).map(([key, reason]) => (
-        <p key={key} className="prose">
-          {reason}
+      {meaning && (
+        <p className="prose">
+          {proof && <strong>Proof: {proof.level}. </strong>}
+          {meaning}
         </p>
-      ))}
+      )}
+      <Paragraphs texts={reasons} />
+      <Evidence {...outcome} />
+      {!code && summary && summary !== proof?.review?.summary && <p className="prose brief muted">{summary}</p>}
     </section>
   );
 }
 
-/** How the run stands, above everything else. */
-export function Verdict({ state: { run, tasks }, trellis }: { state: RunState; trellis: boolean }): ReactNode {
+/** How the run stands, above everything else. A page without the Trellis view shows a proof, but no other outcome. */
+export function Verdict({ state, trellis }: { state: RunState; trellis: boolean }): ReactNode {
+  const { run, tree } = state;
   const { status, error, output, branchError, checkoutChanges = [] } = run;
-  const last = tasks.findLast((task) => task.status !== "discarded" && task.descriptor.meta.trellis?.phase === "final");
-  const judgedLast = trellis && last ? finalOutcomeOf(last) : undefined;
-  // A resume can overtake an outcome, as when a blocked run is answered.
-  const outcome = status === "succeeded" || error?.code === judgedLast?.status ? judgedLast : undefined;
+  const outcomes = tree.outcomes.filter(({ outcome }) => trellis || outcome.proof);
+  const [first, ...others] = outcomes;
+  const explained = first !== undefined && first === tree.ending;
+  // An outcome says for itself what came of a notice.
+  const notices = first ? [] : tree.all.flatMap((step) => (step.type === "check" && step.round?.notice) || []);
   const warnings = [
     ...run.warnings,
+    ...branchNotes(run),
+    ...unsavedNotes(state),
     ...(branchError ? [`The branch was not written. ${branchError}`] : []),
     ...(checkoutChanges.length > 0 ? [`Your checkout changed during the run: ${checkoutChanges.join(", ")}`] : []),
   ];
   return (
     <>
-      {outcome && <FinalOutcome outcome={outcome} />}
-      {!outcome && error && error.code !== "approval_needed" && (
+      {!explained && error && error.code !== "approval_needed" && (
         <section aria-label="Why the run stopped" className={`notice ${runTones[status]} stack tight`}>
           <h2 className="sentence">{joined(spaced(error.code), error.task)}</h2>
           <p className="prose">{error.message}</p>
         </section>
       )}
-      {!outcome && status === "succeeded" && (
+      {first && <FinalOutcome step={first} named={false} />}
+      {others.length > 0 && (
+        <Fold title={count(others.length, "other outcome")}>
+          {others.map((step) => (
+            <FinalOutcome key={step.id} step={step} named />
+          ))}
+        </Fold>
+      )}
+      {notices.length > 0 && (
+        <section aria-label="Notice from the checks" className="notice doubtful stack tight">
+          <Paragraphs texts={notices} />
+        </section>
+      )}
+      {!(trellis && first) && !(explained && first.outcome.output === null) && status === "succeeded" && (
         <section aria-label="Output" className="notice good">
           <Fold title="Output" open={asText(output ?? null).length < 400}>
             <Verbatim>{asText(output ?? null)}</Verbatim>
@@ -70,12 +97,8 @@ export function Verdict({ state: { run, tasks }, trellis }: { state: RunState; t
       )}
       {warnings.length > 0 && (
         <div className="small warnings">
-          <Fold title={<Badge tone="doubtful" words={`${counted(warnings.length, "warning")}: ${warnings[0]}`} />}>
-            {numbered(warnings).map(([key, warning]) => (
-              <p key={key} className="prose">
-                {warning}
-              </p>
-            ))}
+          <Fold title={<Badge tone="doubtful" words={`${count(warnings.length, "warning")}: ${warnings[0]}`} />}>
+            <Paragraphs texts={warnings} />
           </Fold>
         </div>
       )}
@@ -83,26 +106,9 @@ export function Verdict({ state: { run, tasks }, trellis }: { state: RunState; t
   );
 }
 
-function Proof({ outcome: { checks, testChanges } }: { outcome: TrellisOutcome }): ReactNode {
-  const approval = (by: string | undefined): string =>
-    by === undefined ? "not reviewed" : by === "caller" ? "allowed by you" : `passed by the review ${by}`;
-  return (
-    <>
-      {checks.length > 0 && (
-        <Section title="Checks">
-          <CheckResults checks={checks} />
-        </Section>
-      )}
-      <Bullets
-        title="Tests and check scripts changed"
-        items={testChanges.map(({ path, status, approvedBy }) => joined(path, status, approval(approvedBy)))}
-      />
-    </>
-  );
-}
-
-export function Settlement({ outcome }: { outcome: NodeOutcome | TrellisOutcome }): ReactNode {
-  const { summary, acceptance = [], findings, risks, artifacts, lessons, tried, needs, result } = outcome;
+/** What an agent said of its work. */
+export function Answer({ answer }: { answer: Omit<Settlement, "status" | "code"> }): ReactNode {
+  const { summary, acceptance = [], findings, risks, artifacts, lessons, tried, needs, result } = answer;
   return (
     <>
       <p className="prose">{summary}</p>
@@ -131,7 +137,20 @@ export function Settlement({ outcome }: { outcome: NodeOutcome | TrellisOutcome 
           <Verbatim>{asText(result)}</Verbatim>
         </Section>
       )}
-      {"restsOn" in outcome && <Proof outcome={outcome} />}
+    </>
+  );
+}
+
+export function OutcomeDetails({ outcome }: { outcome: StoredOutcome }): ReactNode {
+  return (
+    <>
+      <Answer answer={outcome} />
+      {outcome.checks.length > 0 && (
+        <Section title="Checks">
+          <CheckResults checks={outcome.checks} />
+        </Section>
+      )}
+      <Evidence testChanges={outcome.testChanges} />
     </>
   );
 }

@@ -1,4 +1,5 @@
 import type { RunView } from "@espalier/trellis-runtime";
+import { openApprovals, openQuestions } from "@espalier/trellis-runtime/projection";
 import type { ReactNode } from "react";
 import { type Action, post, runPath, useAction } from "../api.js";
 import { Badge, Field, Fold, Form, Problem } from "../parts.js";
@@ -59,21 +60,18 @@ function Deciding({ runId, asked, action }: { runId: string; asked: Approval; ac
 }
 
 /** One action serves all the forms, so that its failure still shows once the form that caused it has gone. */
-export function OpenRequests({ run: { runId, status, questions, approvals } }: { run: RunView }): ReactNode {
+export function OpenRequests({ run }: { run: RunView }): ReactNode {
+  const { runId, status } = run;
   const action = useAction();
   if (status === "succeeded") return null;
   return (
     <>
-      {approvals
-        .filter(({ decision }) => !decision)
-        .map((asked) => (
-          <Deciding key={asked.approval} runId={runId} asked={asked} action={action} />
-        ))}
-      {questions
-        .filter(({ to, answer }) => to === "person" && answer === undefined)
-        .map((asked) => (
-          <Answering key={asked.question} runId={runId} asked={asked} action={action} />
-        ))}
+      {openApprovals(run).map((asked) => (
+        <Deciding key={asked.approval} runId={runId} asked={asked} action={action} />
+      ))}
+      {openQuestions(run).map((asked) => (
+        <Answering key={asked.question} runId={runId} asked={asked} action={action} />
+      ))}
       <Problem>{action.error}</Problem>
     </>
   );

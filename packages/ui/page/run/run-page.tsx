@@ -4,7 +4,6 @@ import { type RunState, useLiveRun } from "../live-run.js";
 import { flowOf } from "../model/flow.js";
 import { dateTime, joined } from "../model/format.js";
 import { runTones, type Step, stepsIn } from "../model/step.js";
-import { turnsOf } from "../model/turns.js";
 import { Badge, Empty, Fold, Verbatim } from "../parts.js";
 import { go, hrefOf, type Route } from "../route.js";
 import { RunActions } from "./actions.js";
@@ -48,7 +47,7 @@ function Heading({ state }: { state: RunState }): ReactNode {
         </div>
         {note && <p className="prose">Note: {note}</p>}
       </div>
-      <RunActions run={state.run} />
+      <RunActions run={state.run} tree={state.tree} />
     </div>
   );
 }
@@ -59,10 +58,9 @@ function stepToFollow(steps: Step[]): Step | undefined {
 }
 
 function Views({ state, route, trellis }: { state: RunState; route: Route; trellis: boolean }): ReactNode {
-  const { turns, flow, rows } = useMemo(() => {
-    const turns = turnsOf(state);
-    const flow = flowOf(state, turns);
-    return { turns, flow, rows: stepsIn(flow) };
+  const { flow, rows } = useMemo(() => {
+    const flow = flowOf(state.tree);
+    return { flow, rows: stepsIn(flow) };
   }, [state]);
   const steps = rows.map(({ step }) => step);
   const selected = steps.find(({ id }) => id === route.step) ?? stepToFollow(steps);
@@ -71,7 +69,7 @@ function Views({ state, route, trellis }: { state: RunState; route: Route; trell
     selected ? (
       <div className="split">
         {view}
-        <Inspector key={selected.id} step={selected} state={state} turns={turns} />
+        <Inspector key={selected.id} step={selected} state={state} />
       </div>
     ) : (
       <Empty>No task has started.</Empty>
@@ -81,8 +79,10 @@ function Views({ state, route, trellis }: { state: RunState; route: Route; trell
     Graph: () => beside(<Graph flow={flow} {...picking} />),
     Timeline: () => beside(<Timeline rows={rows} state={state} {...picking} />),
     ...(trellis && {
-      Generations: () => <Generations runId={state.run.runId} turns={[...turns.values()]} />,
-      Checks: () => <Checks tasks={state.tasks} />,
+      Generations: () => <Generations runId={state.run.runId} tree={state.tree} />,
+    }),
+    ...((trellis || state.tree.top.some(({ type }) => type === "check")) && {
+      Checks: () => <Checks tree={state.tree} />,
     }),
     Changes: () => <Changes state={state} />,
     ...(asked && { Steering: () => <RequestHistory run={state.run} /> }),
@@ -131,7 +131,7 @@ export function RunPage({
       </div>
     );
   }
-  const isTrellis = state.run.workflow === "trellis" || state.tasks.some(({ descriptor }) => descriptor.meta.trellis);
+  const isTrellis = state.run.workflow === "trellis" || state.tree.top.some(({ type }) => type === "node");
   const trellis = view === "trellis" && isTrellis;
   return (
     <div className="run">

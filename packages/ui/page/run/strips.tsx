@@ -47,7 +47,7 @@ export function Strips({ state, trellis }: { state: RunState; trellis: boolean }
   const { status, maxConcurrency } = state.run;
   const now = useNow(status === "running");
   const pinned: Fact[] = trellis
-    ? trellisFacts(state)
+    ? trellisFacts(state.tree)
     : [{ label: "Concurrency", value: maxConcurrency, detail: "pinned" }];
   return (
     <div className="strips">

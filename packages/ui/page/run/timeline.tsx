@@ -1,8 +1,8 @@
+import { duration, type Tone } from "@espalier/trellis-runtime/projection";
 import { type ReactNode, useMemo } from "react";
 import { type RunState, useNow } from "../live-run.js";
 import { workClock } from "../model/events.js";
-import { span } from "../model/format.js";
-import type { Step, Tone } from "../model/step.js";
+import type { Step } from "../model/step.js";
 import { Mark, numbered } from "../parts.js";
 import type { Picking } from "./graph.js";
 import { LongList } from "./long-list.js";
@@ -48,7 +48,7 @@ export function Timeline({
             <i key={key} className={tone} style={{ left: share(clock(from)), width: share(to - from) }} />
           ))}
         </span>
-        <small>{bars.length > 0 && span(bars.reduce((sum, { from, to }) => sum + to - from, 0))}</small>
+        <small>{bars.length > 0 && duration(bars.reduce((sum, { from, to }) => sum + to - from, 0))}</small>
       </button>
     );
   }
@@ -58,8 +58,8 @@ export function Timeline({
         <span>Step</span>
         <span className="row">
           <span>0</span>
-          <span>{span(total / 2)}</span>
-          <span>{span(total)}</span>
+          <span>{duration(total / 2)}</span>
+          <span>{duration(total)}</span>
         </span>
         <span>Took</span>
       </div>

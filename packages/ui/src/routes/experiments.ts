@@ -9,7 +9,6 @@ import {
   reportToCsv,
   reportToHtml,
   reportView,
-  type ViewNode,
 } from "@espalier/evals";
 import type { Journal, RunStatus } from "@espalier/trellis-runtime";
 import { Hono } from "hono";
@@ -25,7 +24,7 @@ export interface ExperimentList {
 export interface ReportPage {
   /** Absent for the ordinary runs. */
   status?: RunStatus;
-  view: ViewNode;
+  view: ReturnType<typeof reportView>;
 }
 
 const groupQuery = z.object({ by: z.enum(groupFields).optional() });

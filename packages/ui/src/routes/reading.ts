@@ -1,8 +1,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { experimentOfTrial } from "@espalier/evals";
-import { type Journal, type RunReport, type RunSummary, readRun, workspaceOptionsOf } from "@espalier/trellis-runtime";
-import { settlementOf } from "@espalier/trellis-runtime/projection";
-import { openWorkspace, type Range } from "@espalier/workspace";
+import { type Journal, type RunReport, type RunSummary, readRun } from "@espalier/trellis-runtime";
+import { shownPatch, withChangesOf } from "@espalier/trellis-runtime/internal";
+import { resultRange, savedRanges } from "@espalier/trellis-runtime/projection";
+import type { Range } from "@espalier/workspace";
 import { Hono } from "hono";
 import { type SSEStreamingApi, streamSSE } from "hono/streaming";
 import { z } from "zod";
@@ -60,12 +61,11 @@ async function follow(
 }
 
 /** Only commits that the run's own journal names can be read. */
-function rangeOf({ run, tasks }: RunReport, { from, to }: Record<string, string | undefined>): Range {
-  const saved = tasks
-    .flatMap((task) => [settlementOf(task)?.change, ...task.attempts.map((attempt) => attempt.change)])
-    .map((change) => change && { from: change.base, to: change.commit });
-  const result = run.snapshot && run.head ? { from: run.snapshot.commit, to: run.head } : undefined;
-  const range = [result, ...saved].find((known) => known && known.from === from && known.to === to);
+function rangeOf(report: RunReport, { from, to }: Record<string, string | undefined>): Range {
+  const { run } = report;
+  const range = [resultRange(run), ...savedRanges(report)].find(
+    (known) => known && known.from === from && known.to === to,
+  );
   if (range) return range;
   throw new Refusal(`Run ${run.runId} has no such change.`, 404);
 }
@@ -90,8 +90,8 @@ export function readingRoutes({ journal, stateDir }: UiOptions, closing: AbortSi
     .get("/:run/diff", async (context) => {
       const report = await readRun(journal, context.req.param("run"));
       const range = rangeOf(report, context.req.query());
-      const workspace = await openWorkspace(workspaceOptionsOf(report.run, { stateDir }));
-      const patch = await workspace.patch(range, { maxBytes: 4 * maxPatchLength }).finally(() => workspace.close());
-      return context.json(fitPatch(patch.toString()));
+      const maxBytes = 4 * maxPatchLength;
+      const patch = await withChangesOf(report.run, { stateDir }, (changes) => shownPatch(changes, range, maxBytes));
+      return context.json(fitPatch(patch));
     });
 }

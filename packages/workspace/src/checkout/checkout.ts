@@ -51,7 +51,7 @@ export async function openCheckout(options: WorkspaceOptions): Promise<Checkout>
     );
   });
 
-  await mkdir(options.stateDir, { recursive: true });
+  await mkdir(options.stateDir, { recursive: true, mode: 0o700 });
   const stateDir = await realpath(options.stateDir);
   const statePath = isWithin(root, stateDir) ? toBytes(relative(root, stateDir)) : null;
   if (statePath !== null && isWithin(statePath, prefix)) {

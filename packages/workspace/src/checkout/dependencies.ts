@@ -1,5 +1,6 @@
 import { type Listing, tracks } from "../git/listing.js";
 import { ancestorsOf, type BytePath, isUnderAny, isWithin, nameOf, parentOf } from "../paths.js";
+import type { LeftOutFile } from "../types.js";
 
 /** Installed packages, whether or not git ignores them. So is any folder with a `pyvenv.cfg`. */
 const ALWAYS = new Set(["node_modules", "bower_components", "jspm_packages", "__pypackages__"]);
@@ -10,14 +11,21 @@ const INSTALLED_BESIDE_TRACKED = /(^|\/)(\.yarn\/[^/]+|vendor\/(bundle|cache|rub
 export interface Project {
   tracked: Listing;
   isVirtualEnv(folder: BytePath): boolean;
+  namesIn(folder: BytePath): BytePath[];
+  /** Why a snapshot must not hold this untracked file, if it must not. */
+  reasonToLeaveOut(path: BytePath): LeftOutFile["reason"] | undefined;
 }
 
+/** Whether `path` is a folder such as `node_modules`, or lies in one. */
+export const isInPackageFolder = (path: BytePath): boolean => path.split("/").some((name) => ALWAYS.has(name));
+
+/** Where a commit holds some files of a dependency folder, each part that it does not hold counts as one. */
 export function isDependencyFolder(path: BytePath, { tracked, isVirtualEnv }: Project): boolean {
-  return !tracks(tracked, path) && (ALWAYS.has(nameOf(path)) || isVirtualEnv(path));
+  return !tracks(tracked, path) && (isInPackageFolder(path) || isVirtualEnv(path));
 }
 
 export function isIgnoredDependency(path: BytePath, project: Project): boolean {
-  if (path.split("/").some((name) => ALWAYS.has(name)) || INSTALLED_BESIDE_TRACKED.test(path)) return true;
+  if (isInPackageFolder(path) || INSTALLED_BESIDE_TRACKED.test(path)) return true;
   const parent = parentOf(path);
   // A rule such as `vendor/*` ignores the contents and not the folder.
   const folders = tracks(project.tracked, parent) ? [path] : [path, parent];
@@ -43,10 +51,15 @@ export interface Sorted {
 /** Decides what becomes of each path that git does not track. No result lies inside another. */
 export function sortUntracked(untracked: Untracked, project: Project & { include: readonly BytePath[] }): Sorted {
   const { tracked, include } = project;
+  const isIncluded = (path: BytePath): boolean => include.some((folder) => isWithin(folder, path));
   const carried = new Set(include.filter((path) => !tracks(tracked, path)));
   for (const path of untracked.ignored) {
-    if (tracks(tracked, path)) continue;
-    if (isIgnoredDependency(path, project) || include.some((folder) => isWithin(folder, path))) carried.add(path);
+    if (!isIgnoredDependency(path, project) && !isIncluded(path)) continue;
+    for (const part of untrackedParts(path, project)) carried.add(part);
+  }
+  for (const path of untracked.visible) {
+    if (!isIncluded(path) || isUnderAny(carried, path) || tracks(tracked, path)) continue;
+    if (project.reasonToLeaveOut(path)) carried.add(path);
   }
   for (const entry of [...untracked.visible, ...untracked.ignored]) {
     const path = entry.replace(/\/$/, "");
@@ -61,4 +74,11 @@ export function sortUntracked(untracked: Untracked, project: Project & { include
     carried: [...carried].filter((path) => !ancestorsOf(path).some((folder) => outer.has(folder))),
     repositories,
   };
+}
+
+/** `path` itself, or for a folder in which a task has added files, the rest of what it holds. */
+function untrackedParts(path: BytePath, project: Project): BytePath[] {
+  if (project.tracked.files.has(path)) return [];
+  if (!project.tracked.folders.has(path)) return [path];
+  return project.namesIn(path).flatMap((name) => untrackedParts(`${path}/${name}`, project));
 }

@@ -2,52 +2,93 @@ import { someOf, WorkspaceError } from "../errors.js";
 import { lstatIfPresent } from "../files.js";
 import { asFields } from "../git/command.js";
 import { MODE, parseDiff } from "../git/listing.js";
-import { type BytePath, isWithin, onDisk, toText } from "../paths.js";
+import type { TreeRecipe } from "../git/staging.js";
+import { type BytePath, isWithin, onDisk, toCaller, toText } from "../paths.js";
 import { refsOf, type Store } from "../store/store.js";
 import { importHistory, importObjects } from "../store/transfer.js";
-import type { Snapshot } from "../types.js";
-import { type Checkout, readIndex, type Settings } from "./checkout.js";
-import { sortUntracked } from "./dependencies.js";
+import type { LeftOutFile, Snapshot } from "../types.js";
+import { type Checkout, readIndex, type Settings, type UserIndex } from "./checkout.js";
+import { refuseConflicts } from "./conflicts.js";
+import { sortUntracked, type Untracked } from "./dependencies.js";
 import { listUntracked, projectAt } from "./untracked.js";
 
-/** Git only lists files in the user's repository. All hashing and writing happens in the store. */
+/**
+ * Git only lists files in the user's repository. All hashing and writing happens in the store. The edits to tracked
+ * files are one commit and the untracked files another, so that a branch can have the first without the second.
+ */
 export async function takeSnapshot(
   store: Store,
   { checkout, settings, runId }: { checkout: Checkout; settings: Settings; runId: string },
 ): Promise<Snapshot> {
   const refs = refsOf(runId);
-  const { root, git, include, statePath } = checkout;
+  const { root, git } = checkout;
   const [head, index, untracked] = await Promise.all([
     git.text(["rev-parse", "--verify", "--quiet", "HEAD^{commit}"], { accept: [1] }),
     readIndex(checkout),
     listUntracked(checkout),
   ]);
-  const { files: added } = sortUntracked(untracked, { ...projectAt(root, index), include });
+  await refuseConflicts(checkout, index);
+  const { added, leftOut } = chooseUntracked(checkout, index, untracked);
   await refuseFilters(checkout, settings, [...index.files.keys(), ...added]);
   const userHead = head || null;
   if (userHead) await importHistory(store, checkout, userHead);
 
+  const edits = await readEdits(store, checkout, index);
+  const [trackedTree, tree] = await store.withScratch(async (gitDir) => {
+    const view = store.view({ gitDir, workTree: root, rules: settings.rules });
+    const base = await store.buildTree(edits, view);
+    return [base, added.length > 0 ? await store.buildTree({ base, read: added }, view) : base] as const;
+  });
+  const headTree = userHead && (await store.treeOf(userHead));
+  const snapshot = { userHead, ...(leftOut.length > 0 && { leftOut }) };
+  if (userHead && tree === headTree) {
+    await store.keep(refs, userHead);
+    return { commit: userHead, ...snapshot };
+  }
+  const parents = userHead ? [userHead] : [];
+  const tracked =
+    userHead && trackedTree === headTree
+      ? userHead
+      : await store.commit({ tree: trackedTree, parents, message: "Snapshot of uncommitted work" });
+  const commit =
+    tree === trackedTree
+      ? tracked
+      : await store.commit({ tree, parents: [tracked], message: "Snapshot of untracked files" });
+  await store.keep(refs, commit);
+  return { commit, tracked, ...snapshot };
+}
+
+function chooseUntracked(
+  { root, include, prefix }: Checkout,
+  index: UserIndex,
+  untracked: Untracked,
+): { added: BytePath[]; leftOut: LeftOutFile[] } {
+  const project = projectAt(root, index);
+  const added: BytePath[] = [];
+  const leftOut: LeftOutFile[] = [];
+  for (const path of sortUntracked(untracked, { ...project, include }).files) {
+    const reason = project.reasonToLeaveOut(path);
+    if (reason) leftOut.push({ path: toCaller(prefix, path), reason });
+    else added.push(path);
+  }
+  return { added, leftOut };
+}
+
+/** The tracked files as they are on disk. The store gets the contents of those that equal the index. */
+async function readEdits(store: Store, checkout: Checkout, index: UserIndex): Promise<TreeRecipe> {
+  const { root, git, statePath } = checkout;
   const entries = new Map(index.files);
-  const read = [...added];
+  const read: BytePath[] = [];
   const dirty = parseDiff(await git.fields(["diff-files", "-z", "--raw", "--no-renames", "--ignore-submodules=all"]));
   for (const { path, after } of dirty) {
     if (statePath !== null && isWithin(statePath, path)) continue;
-    const stats = after || index.unmerged.has(path) ? lstatIfPresent(onDisk(root, path)) : undefined;
+    const stats = after ? lstatIfPresent(onDisk(root, path)) : undefined;
     if (stats?.isFile() || stats?.isSymbolicLink()) read.push(path);
     else if (entries.get(path)?.mode !== MODE.submodule) entries.delete(path);
   }
   const blobs = [...entries.values()].filter((entry) => entry.mode !== MODE.submodule).map((entry) => entry.id);
   await importObjects(store, checkout, blobs);
-  const tree = await store.withScratch((gitDir) =>
-    store.buildTree({ entries, read }, store.view({ gitDir, workTree: root, rules: settings.rules })),
-  );
-
-  const commit =
-    userHead && tree === (await store.treeOf(userHead))
-      ? userHead
-      : await store.commit({ tree, parents: userHead ? [userHead] : [], message: "Snapshot of uncommitted work" });
-  await store.keep(refs, commit);
-  return { commit, userHead };
+  return { entries, read };
 }
 
 /** A commit of the user's repository as a run's start. The files of the checkout play no part. */

@@ -1,10 +1,11 @@
-import { existsSync } from "node:fs";
+import { existsSync, readdirSync } from "node:fs";
 import { join } from "node:path";
 import { Git } from "../git/command.js";
 import type { Listing } from "../git/listing.js";
 import { ancestorsOf, type BytePath, isWithin, literalPattern, onDisk, toText } from "../paths.js";
 import { type Checkout, readIndex } from "./checkout.js";
 import { isIgnoredDependency, type Project, type Untracked } from "./dependencies.js";
+import { reasonToLeaveOut } from "./left-out.js";
 
 /** Lists what git does not track in the checkout, apart from the state folder. */
 export async function listUntracked({ git, statePath }: Pick<Checkout, "git" | "statePath">): Promise<Untracked> {
@@ -21,7 +22,12 @@ export async function listUntracked({ git, statePath }: Pick<Checkout, "git" | "
 }
 
 export function projectAt(root: string, tracked: Listing): Project {
-  return { tracked, isVirtualEnv: (folder) => existsSync(onDisk(root, `${folder}/pyvenv.cfg`)) };
+  return {
+    tracked,
+    isVirtualEnv: (folder) => existsSync(onDisk(root, `${folder}/pyvenv.cfg`)),
+    namesIn: (folder) => (existsSync(onDisk(root, `${folder}/`)) ? readdirSync(onDisk(root, folder), "latin1") : []),
+    reasonToLeaveOut: (path) => reasonToLeaveOut(root, path),
+  };
 }
 
 export function isRepository(checkout: Checkout, path: BytePath): boolean {

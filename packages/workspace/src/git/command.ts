@@ -35,15 +35,18 @@ const FIXED_CONFIG = {
   "protocol.allow": "never",
 };
 
+/** The address in the commits that Espalier makes. */
+export const OWN_EMAIL = "espalier@localhost";
+
 const FIXED_ENV = {
   LC_ALL: "C",
   GIT_OPTIONAL_LOCKS: "0",
   GIT_NO_LAZY_FETCH: "1",
   GIT_NO_REPLACE_OBJECTS: "1",
   GIT_AUTHOR_NAME: "Espalier",
-  GIT_AUTHOR_EMAIL: "espalier@localhost",
+  GIT_AUTHOR_EMAIL: OWN_EMAIL,
   GIT_COMMITTER_NAME: "Espalier",
-  GIT_COMMITTER_EMAIL: "espalier@localhost",
+  GIT_COMMITTER_EMAIL: OWN_EMAIL,
 };
 
 /** These say where git's own programs and the user's settings are. Every other `GIT_` variable is dropped. */

@@ -46,14 +46,19 @@ export function tooMuchOutput(what: "a line of more than" | "more than", bytes: 
   return new WorkspaceError("output_too_large", message);
 }
 
-/** Cuts text into lines, without their `\n` or `\r\n`. Throws `output_too_large` rather than grow without bound. */
+/**
+ * Cuts text into lines, without their `\n` or `\r\n`. Rather than grow without bound it throws `output_too_large`, or
+ * with `cutLongLines` delivers only the start of such a line.
+ */
 export class LineSplitter {
   readonly #onLine: (line: string) => void;
+  readonly #cutLongLines: boolean;
   #pending = "";
   #bytes = 0;
 
-  constructor(onLine: (line: string) => void) {
+  constructor(onLine: (line: string) => void, { cutLongLines = false }: { cutLongLines?: boolean } = {}) {
     this.#onLine = onLine;
+    this.#cutLongLines = cutLongLines;
   }
 
   push(text: string): void {
@@ -73,8 +78,8 @@ export class LineSplitter {
 
   #append(text: string): void {
     this.#bytes += Buffer.byteLength(text);
-    if (this.#bytes > MAX_LINE_BYTES) throw tooMuchOutput("a line of more than", MAX_LINE_BYTES);
-    this.#pending += text;
+    if (this.#bytes <= MAX_LINE_BYTES) this.#pending += text;
+    else if (!this.#cutLongLines) throw tooMuchOutput("a line of more than", MAX_LINE_BYTES);
   }
 
   #emit(): void {

@@ -58,6 +58,13 @@ describe("runProcess", () => {
     expect((await sh("printf abc; echo more >&2", { maxBytes: 3 })).stdout).toBe("abc");
   });
 
+  it("can cut a long line instead, and reads the lines after it", async () => {
+    const lengths = [];
+    const onLine = (line) => lengths.push(line.length);
+    await sh("head -c 40000000 /dev/zero; echo; echo last", { onLine, cutLongLines: true });
+    expect(lengths).toEqual([expect.toSatisfy((length) => length > 0 && length <= 2 ** 25), 4]);
+  });
+
   it("ends the program when onLine throws", async () => {
     const error = await sh("echo $$; sleep 300", {
       onLine(line) {

@@ -101,10 +101,11 @@ export function missingFolder(command: string, folder: string): WorkspaceError {
 /** Reads both streams. The returned function gives what was kept, or throws what `onLine` threw. */
 function collect(
   child: ChildProcessWithoutNullStreams,
-  { keepBytes, maxBytes = Infinity, onLine, onFailure }: ProcessOptions & { keepBytes: number; onFailure(): void },
+  options: ProcessOptions & { keepBytes: number; onFailure(): void },
 ): () => Omit<ProcessResult, "exitCode"> {
+  const { keepBytes, maxBytes = Infinity, onLine, cutLongLines, onFailure } = options;
   const [stdout, stderr, output] = [new Tail(keepBytes), new Tail(keepBytes), new Tail(keepBytes)];
-  const lines = onLine && new LineSplitter(onLine);
+  const lines = onLine && new LineSplitter(onLine, { cutLongLines });
   let printed = 0;
   let failure: { error: unknown } | undefined;
   const fail = (error: unknown): void => {

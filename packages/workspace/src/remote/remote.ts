@@ -7,6 +7,11 @@ const TRANSPORT_VARIABLES = /^GIT_(SSH|ASKPASS|SSL_|HTTP_|PROXY_|CONFIG_(COUNT|K
 const TIMEOUT_MS = 10 * 60_000;
 /** Unless they are as git's own defaults, `protocol.allow` stays "never". */
 const PROTOCOLS = { "protocol.allow": "user", "protocol.ext.allow": "never" };
+/** The name under which a remote is pushed to, and those of its settings that a push needs. */
+const PUSH_NAME = "espalier-push";
+const PUSH_SETTINGS = ["url", "pushurl", "proxy", "proxyauthmethod", "receivepack", "vcs"];
+
+type RemoteOptions = GitOptions & { refs?: readonly string[] };
 
 /** A remote of the user's repository, reached with the user's settings and logins, and never with a prompt. */
 export class Remote {
@@ -31,12 +36,34 @@ export class Remote {
     );
   }
 
-  async run(
+  run(args: readonly string[], options: RemoteOptions = {}): Promise<GitOutput> {
+    return this.#run(this.name, args, options);
+  }
+
+  /**
+   * Pushes under another name, which has no remote-tracking branches. Under the remote's own name, git would point such
+   * a branch at a commit that only the private repository has, and every later fetch in the user's clone would fail.
+   */
+  async push(flags: readonly string[], options: RemoteOptions): Promise<GitOutput> {
+    const entries = (await this.#git.text(["config", "--null", "--get-regexp", "^remote\\."])).split("\0");
+    const env = { ...options.env };
+    let count = Number(process.env.GIT_CONFIG_COUNT || 0);
+    for (const entry of entries) {
+      const setting = PUSH_SETTINGS.find((key) => entry.startsWith(`remote.${this.name}.${key}\n`));
+      if (!setting) continue;
+      env[`GIT_CONFIG_KEY_${count}`] = `remote.${PUSH_NAME}.${setting}`;
+      env[`GIT_CONFIG_VALUE_${count++}`] = entry.slice(entry.indexOf("\n") + 1);
+    }
+    return this.#run(PUSH_NAME, ["push", ...flags], { ...options, env: { ...env, GIT_CONFIG_COUNT: String(count) } });
+  }
+
+  async #run(
+    name: string,
     [command = "", ...flags]: readonly string[],
-    { refs = [], ...options }: GitOptions & { refs?: readonly string[] } = {},
+    { refs = [], ...options }: RemoteOptions,
   ): Promise<GitOutput> {
     try {
-      const args = [command, ...flags, "--", this.name, ...refs];
+      const args = [command, ...flags, "--", name, ...refs];
       return await this.#git.run(args, { ...options, config: PROTOCOLS, timeoutMs: TIMEOUT_MS });
     } catch (error) {
       throw this.failure("remote_unavailable", messageOf(error));

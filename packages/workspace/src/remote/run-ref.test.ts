@@ -30,6 +30,18 @@ async function edit(workspace, from, files, more = {}) {
   return (await lease.capture({ ...label, ...more }).finally(() => lease.release())).commit;
 }
 
+it("lets another machine find an attempt's work by its name", async () => {
+  const { base, machine } = await sentRun();
+  const attempt = { ...label, name: "task-1", base };
+  const lease = await (await machine(2)).lease(base);
+  await lease.assign(attempt);
+  write(lease.dir, { c: "c" });
+  const change = await lease.capture(label);
+  const second = await machine(3);
+  expect(await second.findAttempt(attempt)).toEqual(change);
+  expect(await second.findAttempt({ ...attempt, name: "task-2" })).toBeNull();
+});
+
 it("has each commit on the remote when its call resolves, for another machine to go on from", async () => {
   const { root, remote, base, machine, has } = await sentRun();
   const first = await machine(2, "--depth=1");
@@ -62,6 +74,41 @@ it("sends no snapshot by itself, and writes nothing in the checkout", async () =
   await sender.send([commit]);
   expect(has(commit)).toBe(true);
   expect(fingerprint(root, { times: false })).toEqual(before);
+});
+
+it("keeps sent untracked files off the branch and out of the user's repository, and sends no secret", async () => {
+  const { root, remote, machine } = await sentRun();
+  const secret = `API_KEY=${["q7Zp", "4mXv", "9TbK"].join("")}\n`;
+  write(root, { "private.txt": "My own notes", ".env": secret });
+  const sender = await open(root, shared(0));
+  const snapshot = await sender.snapshot(label);
+  await sender.send([snapshot.commit]);
+
+  const first = await machine(2);
+  write(first.root, { ".env": secret });
+  const commit = await edit(first, snapshot.commit, { c: "c", copy: secret });
+  await first.publish({ runId: "run", commit, snapshot });
+  const tip = git(remote, "rev-parse", "espalier/run");
+  await (await machine(3, "--depth=1")).publish({ runId: "run", commit, snapshot });
+  expect(git(remote, "rev-parse", "espalier/run")).toBe(tip);
+  expect(git(remote, "rev-list", "--objects", "espalier/run")).not.toContain("private.txt");
+  const contents = (repository) => git(repository, "cat-file", "--batch-all-objects", "--batch");
+  expect(contents(remote)).not.toContain(secret);
+
+  await (await open(root, shared())).apply({ from: snapshot.commit, to: commit });
+  expect([readFileSync(join(root, "c"), "utf8"), contents(root).includes("My own notes")]).toEqual(["c", false]);
+});
+
+it("leaves the clone that pushes the branch whole, and able to fetch it", async () => {
+  const { base, machine } = await sentRun();
+  const owner = await machine(2);
+  const refs = git(owner.root, "for-each-ref");
+  const commit = await edit(owner, base, { c: "c" });
+  await owner.publish({ runId: "run", commit });
+  expect(git(owner.root, "for-each-ref")).toBe(refs);
+  git(owner.root, "fsck", "--strict");
+  git(owner.root, "fetch", "-q");
+  expect(git(owner.root, "rev-parse", "origin/espalier/run")).toBe(commit);
 });
 
 it("fences an earlier owner out of the run's ref and its branch", async () => {

@@ -1,5 +1,6 @@
 // On the remote, a run is the one ref refs/espalier/runs/<runId>: a chain of empty commits, its links. A link's first
 // parent is the link before, its other parents are the commits that it sends, and its message has its sender's epoch.
+// The message also names the attempt whose work a commit is, so that an owner on another machine can find that work.
 // The ref only ever moves forward. So once a new owner has added a link, the remote refuses every push of the old one.
 
 import type { Checkout } from "../checkout/checkout.js";
@@ -7,8 +8,9 @@ import { WorkspaceError } from "../errors.js";
 import type { Git } from "../git/command.js";
 import { quoted } from "../git/folder.js";
 import { missingObjects, refsOf, type Store } from "../store/store.js";
-import { borrowing, copyHistory } from "../store/transfer.js";
+import { borrowing, copyHistory, importObjects } from "../store/transfer.js";
 import type { Sharing } from "../types.js";
+import { withDownload } from "./download.js";
 import { Remote, withRetries } from "./remote.js";
 
 /** An owner holds work that is paid for, so it waits two minutes for a remote that is down. */
@@ -29,6 +31,8 @@ export class RunRef {
   #tip = "";
   readonly #sent = new Set<string>();
   readonly #unsent = new Set<string>();
+  /** By commit: the name of the attempt whose work it is. */
+  readonly #attempts = new Map<string, string>();
   #pushing: Promise<unknown> = Promise.resolve();
 
   private constructor(
@@ -57,7 +61,8 @@ export class RunRef {
   }
 
   /** Resolves when the remote has the commits. Those that are sent at about the same time share a push. */
-  send(commits: readonly string[]): Promise<void> {
+  send(commits: readonly string[], { attempt }: { attempt?: string } = {}): Promise<void> {
+    if (attempt) for (const commit of commits) this.#attempts.set(commit, attempt);
     for (const commit of commits) if (!this.#sent.has(commit)) this.#unsent.add(commit);
     return this.#add(async () => {
       const wanted = new Set([...commits, ...this.#unsent]);
@@ -76,6 +81,7 @@ export class RunRef {
       if (from === commit) return undefined;
       const kept =
         !from ||
+        this.#sent.has(from) ||
         (await this.#git.run(["merge-base", "--is-ancestor", from, this.#tip], { accept: [1, 128] })).code === 0;
       if (kept) return { commits: [commit], branch: { ref, from, to: commit } };
       throw new WorkspaceError(
@@ -88,11 +94,10 @@ export class RunRef {
 
   /** Gives the epoch of the latest link. Refuses an owner whose own is lower. */
   async #fetch(): Promise<number> {
-    const { remote, checkout } = this.place;
+    const { remote, store } = this.place;
     const tip = await remote.tipOf(this.#ref);
-    if (tip && (await missingObjects(checkout.git, [tip])).length > 0) {
-      const flags = ["--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--refmap="];
-      await remote.run(["fetch", ...flags], { refs: [this.#ref] });
+    if (tip && (await this.#git.run(["rev-list", "--first-parent", "--quiet", tip], { accept: [128] })).code !== 0) {
+      await store.whileInUse(() => withDownload(this.place, this.#ref, (source) => this.#copy(source, tip)));
     }
     const epoch = tip ? Number(/^Epoch: (\d+)$/m.exec(await this.#git.text(["cat-file", "commit", tip]))?.[1]) : 0;
     const { runId, epoch: own = epoch } = this.sharing;
@@ -108,18 +113,30 @@ export class RunRef {
     );
   }
 
-  /** Oldest first, so that each commit finds its parents in the store. */
+  /** Copies the links up to `tip` into the store. The oldest go first, so that each commit finds its parents there. */
+  async #copy(source: Checkout, tip: string): Promise<void> {
+    const { store } = this.place;
+    const git = borrowing(store, source);
+    const lines = await git.lines(["rev-list", "--first-parent", "--parents", "--reverse", tip]);
+    const links = lines.map((line) => line.split(" "));
+    const commits = new Set(links.flatMap((link) => link.slice(2)));
+    const absent = new Set(await missingObjects(store.git, [...commits]));
+    for (const commit of commits) {
+      if (absent.has(commit)) await copyHistory(store, source, commit);
+      await store.keep(refsOf(this.sharing.runId), commit);
+      this.#sent.add(commit);
+    }
+    const ids = links.map(([id = ""]) => id);
+    await importObjects(store, source, [...ids, await git.text(["rev-parse", `${tip}^{tree}`])]);
+  }
+
   async #import(): Promise<void> {
     const { store, checkout } = this.place;
-    const links = this.#tip
-      ? await this.#git.lines(["rev-list", "--first-parent", "--parents", "--reverse", this.#tip])
-      : [];
-    for (const commit of links.flatMap((line) => line.split(" ").slice(2))) this.#sent.add(commit);
-    const absent = new Set(await missingObjects(store.git, [...this.#sent]));
-    for (const commit of this.#sent) {
-      if (absent.has(commit)) await copyHistory(store, checkout, commit);
-      await store.keep(refsOf(this.sharing.runId), commit);
-    }
+    if (this.#tip && this.#sent.size === 0) await this.#copy(checkout, this.#tip);
+    const messages =
+      this.#tip && (await this.#git.text(["rev-list", "--first-parent", "--reverse", "--format=%B", this.#tip]));
+    for (const [, name = "", commit = ""] of messages.matchAll(/^Attempt: (\S+) (\S+)$/gm))
+      if (this.#sent.has(commit)) await store.keepAttempt({ runId: this.sharing.runId, name }, commit);
   }
 
   /** One at a time. `plan` is asked again before each try, and gives undefined when there is nothing left to do. */
@@ -145,8 +162,8 @@ export class RunRef {
     const { remote, store } = this.place;
     const tip = await this.#link([this.#tip || (await this.#link([])), ...commits]);
     const lease = branch ? ["--atomic", `--force-with-lease=${branch.ref}:${branch.from}`] : [];
-    const { code, bytes, stderr } = await remote.run(
-      ["push", "--porcelain", "--no-verify", "--no-follow-tags", "--no-signed", "--recurse-submodules=no", ...lease],
+    const { code, bytes, stderr } = await remote.push(
+      ["--porcelain", "--no-verify", "--no-follow-tags", "--no-signed", "--recurse-submodules=no", ...lease],
       {
         refs: [`${tip}:${this.#ref}`, ...(branch ? [`${branch.to}:${branch.ref}`] : [])],
         env: { GIT_ALTERNATE_OBJECT_DIRECTORIES: quoted(store.objects) },
@@ -167,7 +184,9 @@ export class RunRef {
     const { runId, epoch } = this.sharing;
     if (epoch === undefined) throw new WorkspaceError("invalid_argument", "Only a run's owner can send commits.");
     const tree = await this.#git.text(["mktree"]);
-    const input = Buffer.from(`Work of run ${runId}\n\nEpoch: ${epoch}\n`);
+    const named = parents.filter((id) => this.#attempts.has(id));
+    const attempts = named.map((id) => `Attempt: ${this.#attempts.get(id)} ${id}\n`).join("");
+    const input = Buffer.from(`Work of run ${runId}\n\nEpoch: ${epoch}\n${attempts}`);
     return this.#git.text(["commit-tree", tree, ...parents.flatMap((id) => ["-p", id])], { input });
   }
 }

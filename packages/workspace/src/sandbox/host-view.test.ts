@@ -210,6 +210,20 @@ describe("registry settings without credentials", () => {
   });
 
   describeWith("sandbox")("in the sandbox", () => {
+    it("keep the path of a registry, which may be a token, only where there is a network", async () => {
+      write(tempHome(), {
+        ".npmrc": "@team:registry=https://npm.test/HIDDEN/team/\n",
+        ".m2/settings.xml":
+          "<mirrors><mirror><id>corp</id><url>https://repo.test/HIDDEN/maven</url></mirror></mirrors>",
+      });
+      const script = `cat "$npm_config_userconfig" "\${MAVEN_OPTS##*=}/.m2/settings.xml"`;
+      const env = { HOME: process.env.HOME, PATH: process.env.PATH };
+      expect((await shell(script, { env })).stdout).toMatch(
+        /^@team:registry=https:\/\/npm\.test\/\n.*corp<\/id><url>https:\/\/repo\.test\/<\/url>/,
+      );
+      expect((await shell(script, { env, network: true })).stdout.match(/HIDDEN/g)).toHaveLength(2);
+    });
+
     it("reach Maven, with its repository", async () => {
       write(tempHome(), { ".m2/settings.xml": maven, ".m2/repository/a.jar": "jar" });
       const script = `cat ~/.m2/settings.xml; cd "\${MAVEN_OPTS##*=}/.m2" && cat settings.xml repository/a.jar`;

@@ -4,7 +4,7 @@ import { isWithin } from "../paths.js";
 import type { Confinement } from "../types.js";
 import { worktreeAround } from "../worktree/slot.js";
 import { presentCredentials, realPaths, statOf } from "./host-files.js";
-import { privatePaths } from "./private-paths.js";
+import { pathsOfOtherRuns, privatePaths } from "./private-paths.js";
 import type { Environment } from "./secrets.js";
 
 /** A confinement in terms of this machine's files. Every path is absolute, and exists. */
@@ -31,17 +31,20 @@ export function resolvePolicy(options: {
   cwd: string;
   env: Environment;
   command: string;
+  args?: readonly string[];
 }): Policy {
-  const { cwd, env, command } = options;
+  const { cwd, env, command, args = [] } = options;
   const { writable, network, credentials = false } = options.confinement;
-  const open = { cwd, writable, network, hostServices: credentials, hiddenFolders: [], hiddenFiles: [], revealed: [] };
-  if (credentials) return open;
-
   const onLinux = process.platform === "linux";
-  const project = privatePaths({ cwd, env, programs: command.includes("/") ? [command] : [] });
-  const sockets = onLinux ? hostSockets().filter((path) => !writable.some((folder) => isWithin(folder, path))) : [];
-  const runtime = onLinux ? realPaths(RUNTIME_FOLDERS) : [];
-  const wanted = [...presentCredentials(env), ...project.hidden, ...sockets, ...runtime];
+  const hidesServices = onLinux && !credentials;
+  const project = credentials
+    ? pathsOfOtherRuns({ cwd, env, mentions: [command, ...args, ...Object.values(env)].join("\0") })
+    : privatePaths({ cwd, env, programs: command.includes("/") ? [command] : [] });
+  const sockets = hidesServices
+    ? hostSockets().filter((path) => !writable.some((folder) => isWithin(folder, path)))
+    : [];
+  const runtime = hidesServices ? realPaths(RUNTIME_FOLDERS) : [];
+  const wanted = [...(credentials ? [] : presentCredentials(env)), ...project.hidden, ...sockets, ...runtime];
   const hidden = [...new Set(onLinux ? wanted.map(mountable) : wanted)].filter((path) => !writable.includes(path));
   const folders = hidden.filter((path) => statOf(path)?.isDirectory());
 
@@ -57,7 +60,10 @@ export function resolvePolicy(options: {
     folders.some((folder) => folder !== path && isWithin(folder, path)) &&
     ![...revealed, ...writable].some((folder) => isWithin(folder, path));
   return {
-    ...open,
+    cwd,
+    writable,
+    network,
+    hostServices: credentials,
     hiddenFolders: folders.filter((path) => !covered(path)),
     hiddenFiles: hidden.filter((path) => !folders.includes(path) && !covered(path)),
     revealed: revealed.filter((path) => !revealed.some((other) => other !== path && isWithin(other, path))),

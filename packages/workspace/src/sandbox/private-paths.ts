@@ -2,15 +2,19 @@ import { existsSync, readdirSync } from "node:fs";
 import { basename, dirname, isAbsolute, join, resolve } from "node:path";
 import { isWithin } from "../paths.js";
 import { worktreeEnvironment } from "../worktree/environment.js";
-import { worktreeAround } from "../worktree/slot.js";
+import { slotAt, worktreeAround } from "../worktree/slot.js";
 import { presentCredentials, realPaths, statOf } from "./host-files.js";
+import { scratchRoots } from "./scratch.js";
 import type { Environment } from "./secrets.js";
+import { statePaths } from "./state-folders.js";
 
 export interface PrivatePaths {
-  /** Folders that a task's commands may not read, none inside another. */
+  /** Files and folders that a task's commands may not read, none inside another. */
   hidden: string[];
   /** What they need inside those, apart from the worktree itself. */
   revealed: string[];
+  /** The one of `revealed` that git in the worktree reads. It must stay read-only, and nothing else is in its parent. */
+  objects?: string;
 }
 
 /** A folder that has one of these beside its `bin` is taken to be a toolchain, such as Node's or Go's. */
@@ -37,15 +41,16 @@ function installationOf(path: string): string | undefined {
 }
 
 /**
- * What to hide from commands that run at `cwd` in a leased worktree: the checkout, its repository and the state folder.
- * The worktree's git objects stay readable, and so do Node, `programs` and the programs on PATH that are installed
- * there. Both lists are empty when `cwd` is in no worktree.
+ * What to hide from commands that run at `cwd`: the state of every project and the temporary folders of every run, and
+ * in a leased worktree also the checkout and its repository. The git objects of the leased commit stay readable, and so
+ * do Node, `programs` and the programs on PATH that are installed in a hidden folder.
  */
 export function privatePaths(options: { cwd: string; env: Environment; programs?: readonly string[] }): PrivatePaths {
   const worktree = worktreeAround(options.cwd);
-  if (!worktree) return { hidden: [], revealed: [] };
-  const { root, record } = worktree;
-  const folders = realPaths(record.privateFolders);
+  const ofRuns = [...statePaths(options.env), ...scratchRoots()];
+  if (!worktree) return { hidden: outermost(ofRuns), revealed: [] };
+  const { root, slot, record } = worktree;
+  const folders = [...realPaths(record.privateFolders), ...ofRuns];
   const credentials = presentCredentials(options.env);
 
   const path = (worktreeEnvironment(options.cwd, options.env).PATH ?? "")
@@ -68,5 +73,19 @@ export function privatePaths(options: { cwd: string; env: Environment; programs?
     const installation = installationOf(entry);
     return installation && mayReveal(installation) && !isProject(installation) ? installation : entry;
   });
-  return { hidden: outermost(folders), revealed: outermost([record.objects, ...revealed]) };
+  return { hidden: outermost(folders), revealed: outermost([slot.objects, ...revealed]), objects: slot.objects };
+}
+
+/**
+ * What to hide even from a program that may read credentials and the checkout: the state of every project and the
+ * temporary folders of every run. A worktree that `mentions` names stays readable, since a worker keeps the code of a
+ * workflow in one, and the program may be part of that code.
+ */
+export function pathsOfOtherRuns(options: { cwd: string; env: Environment; mentions: string }): PrivatePaths {
+  const worktree = worktreeAround(options.cwd);
+  const hidden = outermost([...statePaths(options.env, worktree?.record.stateDir), ...scratchRoots()]);
+  if (!worktree) return { hidden, revealed: [] };
+  const { folder, objects } = worktree.slot;
+  const pool = readdirSync(dirname(folder)).map((name) => slotAt(join(dirname(folder), name)).root);
+  return { hidden, revealed: [objects, ...realPaths(pool.filter((root) => options.mentions.includes(root)))], objects };
 }

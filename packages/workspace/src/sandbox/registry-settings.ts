@@ -7,6 +7,9 @@ import { type Environment, withoutSecrets } from "./secrets.js";
 
 const withoutLogins = (text: string): string => text.replace(/(\/\/)[^\s/<]*@/g, "$1");
 
+/** Some registries take their token as a part of the path, which cannot be told from the rest of it. */
+const withoutPaths = (text: string): string => text.replace(/(https?:\/\/[^\s/<]{0,300})\/[^\s<]*/g, "$1/");
+
 /** The settings of an `.npmrc`, without its comments, tokens, passwords and client certificates. */
 export function publicNpmrc(text: string): string {
   const kept = text.split(/\r?\n/).flatMap((line) => {
@@ -40,17 +43,25 @@ export function publicMavenSettings(text: string): string {
 }
 
 /** Without its settings, npm would ask the public registry for private packages. */
-async function copyNpmSettings(env: Environment, folder: string): Promise<Record<string, string>> {
+async function copyNpmSettings(
+  env: Environment,
+  folder: string,
+  trim: (text: string) => string,
+): Promise<Record<string, string>> {
   const source = env.npm_config_userconfig || env.NPM_CONFIG_USERCONFIG || join(env.HOME || homedir(), ".npmrc");
   const text = await readFile(source, "utf8").catch(() => undefined);
   if (text === undefined) return {};
   const copy = join(folder, ".npmrc");
-  await writeFile(copy, publicNpmrc(text));
+  await writeFile(copy, trim(publicNpmrc(text)));
   return { npm_config_userconfig: copy, NPM_CONFIG_USERCONFIG: copy };
 }
 
 /** Maven fails on a settings file that it cannot read, so it gets a home of its own with links to all the rest. */
-async function copyMavenSettings(env: Environment, folder: string): Promise<Record<string, string>> {
+async function copyMavenSettings(
+  env: Environment,
+  folder: string,
+  trim: (text: string) => string,
+): Promise<Record<string, string>> {
   const source = homes(env)
     .map((home) => join(home, ".m2"))
     .find((m2) => existsSync(join(m2, "settings.xml")));
@@ -60,7 +71,7 @@ async function copyMavenSettings(env: Environment, folder: string): Promise<Reco
   for (const name of await readdir(source)) {
     const [original, copy] = [join(source, name), join(home, ".m2", name)];
     if (name === "settings.xml")
-      await writeFile(copy, publicMavenSettings(await readFile(original, "utf8").catch(() => "")));
+      await writeFile(copy, trim(publicMavenSettings(await readFile(original, "utf8").catch(() => ""))));
     else if (name !== "settings-security.xml") await symlink(original, copy);
   }
   return { MAVEN_OPTS: `${withoutSecrets(env).MAVEN_OPTS ?? ""} -Duser.home=${home}`.trim() };
@@ -68,8 +79,14 @@ async function copyMavenSettings(env: Environment, folder: string): Promise<Reco
 
 /**
  * A sandbox hides the user's settings for npm and Maven. This copies them into `folder` without their credentials, and
- * gives the variables that point each tool at its copy.
+ * gives the variables that point each tool at its copy. With `network: false` no registry can be reached, so only their
+ * hosts are kept.
  */
-export async function copyRegistrySettings(env: Environment, folder: string): Promise<Record<string, string>> {
-  return { ...(await copyNpmSettings(env, folder)), ...(await copyMavenSettings(env, folder)) };
+export async function copyRegistrySettings(
+  env: Environment,
+  folder: string,
+  { network = true } = {},
+): Promise<Record<string, string>> {
+  const trim = network ? (text: string): string => text : withoutPaths;
+  return { ...(await copyNpmSettings(env, folder, trim)), ...(await copyMavenSettings(env, folder, trim)) };
 }

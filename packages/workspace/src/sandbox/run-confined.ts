@@ -1,6 +1,5 @@
 import { existsSync, realpathSync } from "node:fs";
-import { mkdtemp, open, readFile, realpath, writeFile } from "node:fs/promises";
-import { tmpdir } from "node:os";
+import { open, readFile, writeFile } from "node:fs/promises";
 import { join, resolve } from "node:path";
 import { messageOf, WorkspaceError } from "../errors.js";
 import { removeTree } from "../files.js";
@@ -14,6 +13,7 @@ import { realPaths } from "./host-files.js";
 import { type Policy, resolvePolicy } from "./policy.js";
 import { preparePrivateTmp } from "./private-tmp.js";
 import { copyRegistrySettings } from "./registry-settings.js";
+import { makeScratch } from "./scratch.js";
 import { seatbeltProfile } from "./seatbelt.js";
 import type { Environment } from "./secrets.js";
 
@@ -47,15 +47,15 @@ export async function runConfined({ confinement, ...options }: ConfinedProcessOp
 
   const writable = confinement.writable.map((folder) => real(resolve(cwd, folder)));
   if (!findProgram(options.command, { cwd, path: env.PATH })) throw commandNotFound(options.command);
-  const scratch = await realpath(await mkdtemp(join(tmpdir(), "espalier-")));
+  const scratch = await makeScratch();
   try {
     const temp = join(scratch, "tmp");
     const withTemp = await withPrivateTemp(env, temp);
-    const registries = confinement.credentials ? {} : await copyRegistrySettings(env, temp);
+    const registries = confinement.credentials ? {} : await copyRegistrySettings(env, temp, confinement);
     const granted = { ...confinement, writable: [...writable, temp] };
     const job = {
       options: { ...options, cwd, env: { ...withTemp, ...registries } },
-      policy: () => resolvePolicy({ confinement: granted, cwd, env, command: options.command }),
+      policy: () => resolvePolicy({ confinement: granted, cwd, env, command: options.command, args: options.args }),
       scratch,
     };
     if (process.platform === "linux") return await runInBubblewrap(job);
@@ -103,7 +103,7 @@ async function runInBubblewrap({ options, policy: currentPolicy, scratch }: Job)
     if (result.stderr.includes("bwrap: execvp")) throw commandNotFound(options.command);
 
     // A socket or a temporary folder that goes between the listing and the mount makes the mount fail.
-    const listed = [...policy.hiddenFiles, ...(tmp?.mounts ?? [])];
+    const listed = [...policy.hiddenFiles, ...policy.hiddenFolders, ...(tmp?.mounts ?? [])];
     const raced = listed.some((path) => result.stderr.includes(path) || !existsSync(path));
     if (raced && attempt < MAX_SETUP_ATTEMPTS) continue;
     const rule = await readFile("/proc/sys/kernel/apparmor_restrict_unprivileged_userns", "utf8").catch(() => "");

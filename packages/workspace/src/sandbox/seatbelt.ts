@@ -1,3 +1,4 @@
+import { ancestorsOf, isWithin } from "../paths.js";
 import type { Policy } from "./policy.js";
 
 const BASE = [
@@ -48,11 +49,16 @@ export function seatbeltProfile(policy: Policy): string {
     ...policy.revealed.map((path) => ({ path, rule: "allow file-read*" })),
     ...policy.writable.map((path) => ({ path, rule: "allow file-read* file-write*" })),
   ].sort((a, b) => a.path.length - b.path.length);
+  // Resolving a path looks at each folder on the way to it.
+  const onTheWay = [...new Set([...policy.revealed, ...policy.writable].flatMap(ancestorsOf))].filter((path) =>
+    policy.hiddenFolders.some((folder) => isWithin(folder, path)),
+  );
   const address = quote(policy.network ? "*:*" : "localhost:*");
   return [
     ...BASE,
     `(allow mach-lookup ${services.map((name) => `(global-name ${quote(name)})`).join(" ")})`,
     ...files.map(({ path, rule }) => `(${rule} (subpath ${quote(path)}))`),
+    ...onTheWay.map((path) => `(allow file-read-metadata (literal ${quote(path)}))`),
     `(allow network-bind network-inbound (local ip ${address}))`,
     `(allow network-outbound (remote ip ${address}))`,
     ...policy.writable.map((path) => `(allow network* (subpath ${quote(path)}))`),

@@ -67,14 +67,14 @@ const SECRET_VALUES = [
   /^(sk-|gh[pousr]_|github_pat_|glpat-|xox[abp]-)[\w-]{16,}$/,
 ];
 
+export const hasSecretName = (name: string): boolean => SECRET_NAMES.some((pattern) => pattern.test(name));
+export const hasSecretValue = (value: string): boolean => SECRET_VALUES.some((pattern) => pattern.test(value));
+
 /** A copy of `env` without the variables whose name or value looks like a key, token or password. */
 export function withoutSecrets(env: Environment): Record<string, string> {
   const kept: Record<string, string> = {};
   for (const [name, value] of Object.entries(env)) {
-    if (value === undefined) continue;
-    if (SECRET_NAMES.some((pattern) => pattern.test(name))) continue;
-    if (SECRET_VALUES.some((pattern) => pattern.test(value))) continue;
-    kept[name] = value;
+    if (value !== undefined && !hasSecretName(name) && !hasSecretValue(value)) kept[name] = value;
   }
   return kept;
 }

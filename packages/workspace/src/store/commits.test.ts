@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { describe, expect, it, onTestFinished, vi } from "vitest";
 import { read, tempFolder, write } from "../../test/folders.js";
 import { otherProcess } from "../../test/processes.js";
-import { git, label, repository, start, summary } from "../../test/repositories.js";
+import { commitAll, git, label, repository, start, summary } from "../../test/repositories.js";
 import { ABANDONED, createHeld, isGone, thisProcess, withLock } from "./ownership.js";
 
 const lines = (first, last) => `${first}\n2\n3\n4\n5\n${last}\n`;
@@ -43,6 +43,38 @@ describe("merge", () => {
     });
     const theirs = await change({ "d/c": "c" });
     expect(await workspace.merge({ ours: ours.commit, theirs: theirs.commit, ...label })).toEqual({ conflicts: ["d"] });
+  });
+});
+
+describe("move", () => {
+  /** A change to the first line of `f`, made on top of an uncommitted draft, and a branch with `files`. */
+  async function moveOnto(files) {
+    const root = repository({ f: lines(1, 6), notes: "Notes" });
+    git(root, "checkout", "-qb", "next");
+    commitAll(root, files);
+    git(root, "checkout", "-q", "main");
+    write(root, { notes: "A draft" });
+    const { workspace, base, change } = await start(root);
+    const range = {
+      from: base,
+      to: (await change({ added: "1" }, (await change({ f: lines("a", 6) })).commit)).commit,
+    };
+    const { commit: onto } = await workspace.snapshot({ runId: "moved", revision: "next" });
+    return { workspace, range, onto, moved: await workspace.move(range, { onto, ...label, runId: "moved" }) };
+  }
+
+  it("makes one commit on the other base, which holds the change and nothing else of its first base", async () => {
+    const { workspace, onto, moved } = await moveOnto({ f: lines(1, "b") });
+    expect(summary(await workspace.measure({ from: onto, to: moved.commit }))).toEqual(["added added", "modified f"]);
+    expect(await workspace.readFile(moved.commit, "f")).toBe(lines("a", "b"));
+    expect(git(workspace.gitDir, "log", "-1", "--format=%P", moved.commit)).toBe(onto);
+    expect(git(workspace.gitDir, "for-each-ref", "--points-at", moved.commit, "refs/espalier/moved")).not.toBe("");
+  });
+
+  it("names the files that conflict, and leaves a change on its own base as it is", async () => {
+    const { workspace, range, moved } = await moveOnto({ f: lines("b", 6) });
+    expect(moved).toEqual({ conflicts: ["f"] });
+    expect(await workspace.move(range, { onto: range.from, ...label })).toEqual({ commit: range.to });
   });
 });
 

@@ -1,7 +1,7 @@
 import { splitFields } from "../git/command.js";
 import { type Difference, type Entry, MODE } from "../git/listing.js";
 import { type BytePath, toCaller } from "../paths.js";
-import type { CommitLabel, FileChange } from "../types.js";
+import type { CommitLabel, FileChange, Range } from "../types.js";
 import { refsOf, type Store } from "./store.js";
 
 export function toFileChange({ path, before, after, lines }: Difference, prefix: BytePath): FileChange {
@@ -58,6 +58,21 @@ export async function merge(
   const merged = await mergeTrees(store, { ours, theirs });
   if ("conflicts" in merged) return merged;
   return { commit: await derive(store, { tree: merged.tree, parents: [ours, theirs], ...label }) };
+}
+
+export async function move(
+  store: Store,
+  { from, to }: Range,
+  { onto, ...label }: { onto: string } & CommitLabel,
+): Promise<{ commit: string } | { conflicts: BytePath[] }> {
+  if (onto === from) return merge(store, { ours: from, theirs: to, ...label });
+  // Before git 2.40 a merge cannot be told its base, so the other side is given that base as its parent.
+  const ours = await store.commit({ tree: await store.treeOf(onto), parents: [from], message: label.message });
+  const merged = await mergeTrees(store, { ours, theirs: to });
+  if ("conflicts" in merged) return merged;
+  const commit = await store.commit({ tree: merged.tree, parents: [onto], message: label.message });
+  await store.keep(refsOf(label.runId), commit);
+  return { commit };
 }
 
 export type Replacement = { text: string } | { asIn: string };

@@ -9,7 +9,7 @@ import { asLines, Git, NO_USER_CONFIG } from "../git/command.js";
 import { type FileRules, writeGitFolder } from "../git/folder.js";
 import { type Difference, type Listing, listingAfter, parseDiff, parseTree } from "../git/listing.js";
 import { buildTree, type TreeRecipe } from "../git/staging.js";
-import type { Range } from "../types.js";
+import type { AttemptName, Range } from "../types.js";
 import { isGone, isLocked, thisProcess, withLock } from "./ownership.js";
 
 const CACHED_LISTINGS = 4;
@@ -188,9 +188,21 @@ export class Store {
     return id;
   }
 
-  /** Points the ref `<folder>/<commit>` at the commit, durably. No lock is involved, so a crash leaves none behind. */
-  async keep(folder: string, commit: string): Promise<string> {
-    const ref = `${folder}/${commit}`;
+  /** Makes the commit the latest work of an attempt. */
+  async keepAttempt(attempt: AttemptName, commit: string): Promise<void> {
+    await this.keep(attemptRefsOf(attempt), commit, attempt.name);
+  }
+
+  /** The latest work of an attempt, from its parent. */
+  async workOf(attempt: AttemptName): Promise<Range | undefined> {
+    const ref = `${attemptRefsOf(attempt)}/${attempt.name}`;
+    const [from, to] = (await this.git.text(["for-each-ref", "--format=%(parent) %(objectname)", ref])).split(" ");
+    return from && to ? { from, to } : undefined;
+  }
+
+  /** Points the ref `<folder>/<name>` at the commit, durably. No lock is involved, so a crash leaves none behind. */
+  async keep(folder: string, commit: string, name = commit): Promise<string> {
+    const ref = `${folder}/${name}`;
     const path = join(this.gitDir, ref);
     if (await mkdir(dirname(path), { recursive: true })) {
       for (let above = dirname(folder); above !== "."; above = dirname(above)) await flush(join(this.gitDir, above));
@@ -209,6 +221,14 @@ export function refsOf(runId: string): string {
     );
   }
   return `refs/espalier/${runId}`;
+}
+
+/** The folder of the ref that keeps an attempt's work. Throws unless the attempt's name can be that ref's. */
+function attemptRefsOf({ runId, name }: AttemptName): string {
+  if (!/^\w[\w-]{0,127}$/.test(name)) {
+    throw new WorkspaceError("invalid_argument", `"${name}" cannot name an attempt. Use letters, digits, "-" and "_".`);
+  }
+  return `${refsOf(runId)}/attempts`;
 }
 
 /** Those of `ids` that `git` has no object for. */

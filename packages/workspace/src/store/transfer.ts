@@ -23,7 +23,7 @@ export function borrowing(store: Store, checkout: Checkout): Git {
   });
 }
 
-async function shallowCommits(gitDir: string): Promise<string[]> {
+export async function shallowCommits(gitDir: string): Promise<string[]> {
   return (await readOptional(join(gitDir, "shallow"))).split("\n").filter(Boolean);
 }
 

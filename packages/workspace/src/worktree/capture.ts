@@ -1,55 +1,84 @@
 import { readlinkSync } from "node:fs";
-import { isDependencyFolder } from "../checkout/dependencies.js";
-import { projectAt } from "../checkout/untracked.js";
 import { WorkspaceError } from "../errors.js";
 import { lstatIfPresent } from "../files.js";
-import { asFields, type Git } from "../git/command.js";
-import { type Listing, parseDiff, tracks } from "../git/listing.js";
+import { parseDiff } from "../git/listing.js";
 import { removals } from "../git/staging.js";
-import { type BytePath, isUnderAny, nameOf, onDisk } from "../paths.js";
+import { ancestorsOf, type BytePath, inBrief, onDisk, toCaller } from "../paths.js";
 import type { Store } from "../store/store.js";
 import { withoutUnchanged } from "../store/unchanged.js";
+import type { CaptureOptions, Change } from "../types.js";
+import { markTime } from "./changes.js";
+import { type CopiedSecret, findCopiedSecrets } from "./copied-secrets.js";
 import { findNestedEdits } from "./nested-edits.js";
-import { isPlaceholderPath } from "./placeholders.js";
+import { findCommandFiles, findTaskFiles, ignoredAmong, setupStampOf, type Worktree } from "./new-files.js";
 import type { Slot, SlotRecord } from "./slot.js";
-import { walk } from "./walk.js";
+
+type Job = { slot: Slot; record: SlotRecord } & Omit<CaptureOptions, "runId">;
+
+export interface Saved {
+  commit: string;
+  repositories: BytePath[];
+  secrets: CopiedSecret[];
+}
+
+/** What keeps a change from being merged, with paths as a caller in the folder `prefix` names them. */
+export function refusalsOf(saved: Saved | null, prefix: BytePath): Pick<Change, "nestedRepositories" | "secrets"> {
+  const shown = (path: BytePath): string => toCaller(prefix, path);
+  const { repositories = [], secrets = [] } = saved ?? {};
+  return {
+    ...(repositories.length > 0 && { nestedRepositories: repositories.map(shown) }),
+    ...(secrets.length > 0 && {
+      secrets: secrets.map(({ path, source }) => ({ path: shown(path), source: shown(source) })),
+    }),
+  };
+}
 
 /**
- * Commits the worktree's files on the leased commit, or returns null if they equal it. It changes no file.
- * In the commit, each of the edited `repositories` is a plain folder that holds only the files written there.
+ * Commits the worktree's files on the leased commit, or returns null if they equal it. It changes no file there.
+ * In the commit, each of the edited `repositories` is a plain folder that holds only the files written there, and each
+ * file with one of the `secrets` is as it was in the leased commit.
  */
 export async function commitWorktree(
   store: Store,
-  { slot, record, message }: { slot: Slot; record: SlotRecord; message: string },
-): Promise<{ commit: string; repositories: BytePath[] } | null> {
+  { slot, record, message, local, onLeftOut }: Job,
+): Promise<Saved | null> {
   if (!lstatIfPresent(slot.root)?.isDirectory()) {
     throw new WorkspaceError("lease_failed", `The worktree ${slot.root} was removed while in use. Run the task again.`);
   }
-  return store.withScratch(async (gitDir) => {
-    const git = store.view({ gitDir, workTree: slot.root, rules: record.rules });
+  return store.withScratch(async (scratch) => {
+    const git = store.view({ gitDir: scratch, workTree: slot.root, rules: record.rules });
     const tracked = await store.listing(record.commit);
-    const added = await findNewFiles(git, { root: slot.root, record, tracked });
-    const { modified, deleted } = await findEdits(git, { slot, record, tracked, added });
+    const worktree: Worktree = { slot, record, tracked, git, scratch };
+    if (local) await markTime(setupStampOf(slot));
+    const { added, leftOut } = await (local ? findCommandFiles : findTaskFiles)(worktree);
+    if (leftOut.length > 0) {
+      const folders = new Set([...tracked.folders, ...added.flatMap(ancestorsOf)]);
+      onLeftOut?.(inBrief(leftOut, folders).map((path) => toCaller(record.prefix, path)));
+    }
+    const { modified, deleted } = await findEdits(worktree, added);
     const edited = await withoutUnchanged(store, {
       view: git,
       root: slot.root,
       commit: record.commit,
       paths: modified,
     });
-    const { repositories, written } = await findNestedEdits({ slot, record, tracked }, (paths) =>
-      ignoredAmong(git, paths),
-    );
+    const { repositories, written } = await findNestedEdits(worktree, (paths) => ignoredAmong(git, paths));
     if (added.length + edited.length + deleted.length + repositories.length === 0) return null;
+
+    const changed = [...edited, ...added, ...written];
+    const secrets = local ? [] : await findCopiedSecrets(store, worktree, changed);
+    const withheld = new Set(secrets.map(({ path }) => path));
+    const read = changed.filter((path) => !withheld.has(path));
     const entries = removals([...deleted, ...repositories]);
-    const tree = await store.buildTree({ base: record.commit, entries, read: [...edited, ...added, ...written] }, git);
-    if (repositories.length === 0 && tree === (await store.treeOf(record.commit))) return null;
-    return { commit: await store.commit({ tree, parents: [record.commit], message }), repositories };
+    const tree = await store.buildTree({ base: record.commit, entries, read }, git);
+    if (repositories.length + secrets.length === 0 && tree === (await store.treeOf(record.commit))) return null;
+    return { commit: await store.commit({ tree, parents: [record.commit], message }), repositories, secrets };
   });
 }
 
 async function findEdits(
-  git: Git,
-  { slot, record, tracked, added }: { slot: Slot; record: SlotRecord; tracked: Listing; added: BytePath[] },
+  { slot, record, tracked, git }: Worktree,
+  added: readonly BytePath[],
 ): Promise<{ modified: BytePath[]; deleted: BytePath[] }> {
   const args = ["diff-files", "-z", "--raw", "--no-renames", "--ignore-submodules=all"];
   const dirty = parseDiff(await git.fields(args, { env: { GIT_INDEX_FILE: `${slot.gitDir}/index` } }));
@@ -69,41 +98,4 @@ async function findEdits(
   const names = new Set(added.map((path) => path.toLowerCase()));
   const renamed = new Set([...tracked.files.keys()].filter((path) => names.has(path.toLowerCase())));
   return { modified: modified.filter((path) => !renamed.has(path)), deleted: [...deleted, ...renamed] };
-}
-
-/** Goes down one level of new folders at a time, so that it never enters an ignored one. */
-async function findNewFiles(
-  git: Git,
-  { root, record, tracked }: { root: string; record: SlotRecord; tracked: Listing },
-): Promise<BytePath[]> {
-  const project = projectAt(root, tracked);
-  const neverSaved = new Set([
-    ...record.mirrors.map(({ path }) => path),
-    ...record.include.filter((path) => !tracks(tracked, path)),
-    ...tracked.submodules,
-  ]);
-  const files: BytePath[] = [];
-  for (let start = [""]; start.length > 0; ) {
-    const found = new Map<BytePath, boolean>();
-    await walk(root, start, (path, kind) => {
-      if (kind === "folder" ? tracked.folders.has(path) : tracked.files.has(path)) return true;
-      if (kind === "other" || nameOf(path).toLowerCase() === ".git" || isUnderAny(neverSaved, path)) return false;
-      if (!isDependencyFolder(path, project)) found.set(path, kind === "folder");
-      return false;
-    });
-    for (const path of await ignoredAmong(git, [...found.keys()])) found.delete(path);
-    start = [];
-    for (const [path, isFolder] of found) (isFolder ? start : files).push(path);
-  }
-  return files.filter(
-    (path) => !isPlaceholderPath(path, record.prefix) || lstatIfPresent(onDisk(root, path))?.size !== 0,
-  );
-}
-
-async function ignoredAmong(git: Git, paths: readonly BytePath[]): Promise<BytePath[]> {
-  if (paths.length === 0) return [];
-  // The `./` keeps a leading colon from being read as pathspec magic.
-  const input = asFields(paths.map((path) => `./${path}`));
-  const ignored = await git.fields(["check-ignore", "--no-index", "-z", "--stdin"], { input, accept: [1] });
-  return ignored.map((path) => path.slice(2));
 }

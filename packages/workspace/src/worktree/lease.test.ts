@@ -111,7 +111,7 @@ describe("capture", () => {
     const { files } = await change((dir) => {
       git(dir, "init", "-q", "app");
       commitAll(join(dir, "app"), { "src/main.js": "main", ".gitignore": "out" });
-      write(dir, { "app/out/x": "x", "app/node_modules/y": "y", "app/env/pyvenv.cfg": "z" });
+      write(dir, { "app/out/x": "x", "app/node_modules/.cache/y": "y", "app/env/pyvenv.cfg": "z" });
     });
     expect(summary(files)).toEqual(["added app/.gitignore", "added app/src/main.js"]);
   });
@@ -203,7 +203,7 @@ describe("a reused worktree", () => {
     const root = repository({ "pkg/a": "a" });
     write(root, { "node_modules/x/i.js": "1", "node_modules/y/i.js": "y", "pkg/node_modules/n/i.js": "n" });
     const { base, userHead, change } = await start(root);
-    expect([base, await change({ "node_modules/new.js": "" })]).toEqual([userHead, null]);
+    expect([base, await change({ "node_modules/.cache/new.js": "" })]).toEqual([userHead, null]);
     write(root, { "node_modules/x/i.js": "2", "node_modules/z/i.js": "z", "tools/node_modules/t": "t" });
     for (const path of ["node_modules/y", "pkg/node_modules"]) rmSync(join(root, path), { recursive: true });
     await change((dir) => expect(contents(dir)).toEqual(contents(root)));

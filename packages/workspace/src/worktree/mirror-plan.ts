@@ -1,9 +1,13 @@
 import { existsSync, realpathSync } from "node:fs";
+import { mkdtemp, rm, utimes, writeFile } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
 import type { Checkout } from "../checkout/checkout.js";
 import { sortUntracked, type Untracked } from "../checkout/dependencies.js";
-import { isRepository, privatePathsIn, projectAt } from "../checkout/untracked.js";
+import { isRepository, listUntracked, privatePathsIn, projectAt } from "../checkout/untracked.js";
 import { type Listing, tracks } from "../git/listing.js";
 import { ancestorsOf, type BytePath, isWithin, onDisk, toBytes } from "../paths.js";
+import { changedSince } from "./changes.js";
 import type { Mirror } from "./mirror.js";
 
 /** What a worktree of the commit `tracked` gets from the checkout as it is now. */
@@ -32,5 +36,23 @@ export async function planMirrors(checkout: Checkout, tracked: Listing, untracke
   /** A link to something that the worktree has anyway stays a link. Any other is replaced by what it points to. */
   function isShared(path: BytePath): boolean {
     return tracks(tracked, path) || carried.some((folder) => isWithin(folder, path));
+  }
+}
+
+/** True also when that cannot be told. */
+export async function mirrorsChangedSince(
+  checkout: Checkout,
+  { tracked, timeMs }: { tracked: Listing; timeMs: number },
+): Promise<boolean> {
+  const mirrors = await planMirrors(checkout, tracked, await listUntracked(checkout));
+  const folder = await mkdtemp(join(tmpdir(), "espalier-"));
+  try {
+    const stamp = join(folder, "stamp");
+    await writeFile(stamp, "");
+    await utimes(stamp, timeMs / 1000, timeMs / 1000);
+    const changed = await changedSince(stamp, { roots: mirrors.map(({ source }) => source) });
+    return changed?.length !== 0;
+  } finally {
+    await rm(folder, { recursive: true });
   }
 }

@@ -15,3 +15,8 @@ export function isPlaceholderPath(path: BytePath, prefix: BytePath): boolean {
   if (AGENT_FOLDER.test(path)) return name !== ".gitkeep" && name !== "__init__.py";
   return [prefix, ""].includes(parentOf(path)) && (PROTECTED_NAMES.has(name) || ENV_FILE.test(name));
 }
+
+/** Whether a file is one that tools leave wherever they run, so that nobody needs to hear that it was not saved. */
+export function isLitter(path: BytePath): boolean {
+  return /(^|\/)(__pycache__|\.(pytest|mypy|ruff)_cache|\.eslintcache|\.DS_Store)(\/|$)/.test(path);
+}

@@ -2,12 +2,13 @@ import { readdir, rm } from "node:fs/promises";
 import { join } from "node:path";
 import { messageOf, WorkspaceError } from "../errors.js";
 import { lstatIfPresent, removeTree } from "../files.js";
-import { toCaller, toText } from "../paths.js";
+import { toText } from "../paths.js";
 import { toFileChange } from "../store/commits.js";
 import { ABANDONED, createHeld, FREE, handOver, holderOf, isGone, thisProcess } from "../store/ownership.js";
 import { refsOf, type Store } from "../store/store.js";
-import type { Lease } from "../types.js";
-import { commitWorktree } from "./capture.js";
+import type { Attempt, AttemptName, Lease } from "../types.js";
+import { asOneCommit, assign, attemptIn, isSameAttempt, unassign } from "./attempts.js";
+import { commitWorktree, refusalsOf, type Saved } from "./capture.js";
 import { type Order, prepare } from "./prepare.js";
 import { readRecord, type Slot, type SlotRecord, slotAt } from "./slot.js";
 
@@ -66,6 +67,14 @@ export class Pool {
     return !lstatIfPresent(slot.folder);
   }
 
+  /** Saves what is in an attempt's worktree, whoever holds it. A holder that only seems alive has still lost its run. */
+  async salvageAttempt(attempt: AttemptName): Promise<void> {
+    for (const slot of await this.#slots()) {
+      // A worktree that cannot be read stays where it is, and must not keep its task from starting again.
+      if (isSameAttempt(await attemptIn(slot), attempt)) await this.#salvage(slot).catch(() => {});
+    }
+  }
+
   async #slots(): Promise<Slot[]> {
     const names = await readdir(this.#folder).catch(() => []);
     return names.sort().map((name) => slotAt(join(this.#folder, name)));
@@ -89,13 +98,27 @@ export class Pool {
   async #salvage(slot: Slot): Promise<void> {
     const record = readRecord(slot);
     if (!record || !lstatIfPresent(slot.root)?.isDirectory()) return;
-    const saved = await commitWorktree(this.#store, { slot, record, message: "Work of an interrupted task" });
-    if (saved) await this.#store.keep("refs/salvaged", saved.commit);
+    const attempt = await attemptIn(slot);
+    const message = attempt?.message ?? "Work of an interrupted task";
+    const saved = await commitWorktree(this.#store, { slot, record, message });
+    // Another process may have begun to remove the worktree, and the files that it removed are no edits.
+    if (attempt && !isSameAttempt(await attemptIn(slot), attempt)) return;
+    const commit = attempt ? await this.#keepAttempt(attempt, record, saved) : saved?.commit;
+    if (commit) await this.#store.keep(attempt ? refsOf(attempt.runId) : "refs/salvaged", commit);
+  }
+
+  /** Gives the commit with all of an attempt's work. Work that must not be merged is not kept under the attempt's name. */
+  async #keepAttempt(attempt: Attempt, { commit: leased }: SlotRecord, saved: Saved | null): Promise<string | null> {
+    const commit = await asOneCommit(this.#store, attempt, { leased, latest: saved?.commit ?? leased });
+    if (commit && !saved?.repositories.length) await this.#store.keepAttempt(attempt, commit);
+    // A change whose only files were withheld for their secrets must still be reported.
+    return commit ?? (saved?.secrets.length ? saved.commit : null);
   }
 
   /** What cannot be removed now is left for a later lease to reclaim. */
   async #destroy(slot: Slot): Promise<void> {
     try {
+      await unassign(slot);
       await rm(slot.record, { force: true });
       await removeTree(slot.root);
       await removeTree(slot.folder);
@@ -117,6 +140,7 @@ export class Pool {
 
   #leaseOf(slot: Slot, record: SlotRecord): Lease {
     const store = this.#store;
+    let assigned: Attempt | undefined;
     const reading = new Set<Promise<unknown>>();
     const whileHeld = async <T>(work: () => Promise<T>): Promise<T> => {
       if (!this.#open.has(abandon)) {
@@ -129,6 +153,7 @@ export class Pool {
     const end = async (to: string | null): Promise<void> => {
       if (!this.#open.delete(abandon)) return;
       await Promise.allSettled(reading);
+      if (to === FREE && assigned) await unassign(slot);
       if (to === null) await this.#destroy(slot);
       else await handOver(slot.folder, { from: await thisProcess(), to });
     };
@@ -138,17 +163,23 @@ export class Pool {
     return {
       root: slot.root,
       dir: join(slot.root, toText(record.prefix)),
-      capture: ({ runId, message }) =>
+      capture: ({ runId, ...options }) =>
         whileHeld(async () => {
           const refs = refsOf(runId);
-          const saved = await commitWorktree(store, { slot, record, message });
-          if (!saved) return null;
-          const { commit } = saved;
+          const saved = await commitWorktree(store, { ...options, slot, record });
+          const attempt = options.local ? undefined : assigned;
+          const commit = attempt ? await this.#keepAttempt(attempt, record, saved) : saved?.commit;
+          if (!commit) return null;
+          const base = attempt?.base ?? record.commit;
           const ref = await store.keep(refs, commit);
-          const differences = await store.diff({ from: record.commit, to: commit }, { countLines: true });
+          const differences = await store.diff({ from: base, to: commit }, { countLines: true });
           const files = differences.map((difference) => toFileChange(difference, record.prefix));
-          const nested = saved.repositories.map((path) => toCaller(record.prefix, path));
-          return { base: record.commit, commit, ref, files, ...(nested.length > 0 && { nestedRepositories: nested }) };
+          return { base, commit, ref, files, ...refusalsOf(saved, record.prefix) };
+        }),
+      assign: (attempt) =>
+        whileHeld(async () => {
+          assigned = attempt;
+          await assign(slot, attempt);
         }),
       release: ({ discard = false } = {}) => end(discard ? null : FREE),
     };

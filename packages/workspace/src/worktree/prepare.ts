@@ -4,12 +4,14 @@ import { basename, dirname, join } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import type { Checkout } from "../checkout/checkout.js";
 import { listUntracked } from "../checkout/untracked.js";
-import { lstatIfPresent, readOptional, removeTree } from "../files.js";
-import { asFields, type Git } from "../git/command.js";
+import { lstatIfPresent, removeTree } from "../files.js";
+import { asFields, asLines, type Git, OWN_EMAIL } from "../git/command.js";
 import { type FileRules, quoted, writeGitFolder } from "../git/folder.js";
 import { type Listing, MODE } from "../git/listing.js";
 import { ancestorsOf, type BytePath, literalPattern, onDisk, raw, toBytes, toText } from "../paths.js";
 import { startOf } from "../process/table.js";
+import { noteStateFolder } from "../sandbox/state-folders.js";
+import { provideHistory } from "../store/history.js";
 import type { Store } from "../store/store.js";
 import { changedSince, markTime } from "./changes.js";
 import { canonical, type FolderPairs, type Mirror, MirrorCopy, settleAll } from "./mirror.js";
@@ -32,7 +34,13 @@ export async function prepare(slot: Slot, { store, checkout, rules, commit }: Or
   const nextStamp = `${slot.sourceStamp}.next`;
   await markTime(nextStamp);
   const changes = findChanges(slot, checkout, previous?.mirrors ?? []).catch(() => null);
-  const [tracked, untracked] = await Promise.all([store.listing(commit), listUntracked(checkout)]);
+  noteStateFolder(checkout.stateDir);
+  await removeTree(slot.history);
+  const history = provideHistory(store, commit, slot.objects);
+  const listings = Promise.all([store.listing(commit), listUntracked(checkout)]);
+  // If one fails, the other must not go on writing in a slot that is being removed.
+  await Promise.allSettled([history, listings]);
+  const [shallow, [tracked, untracked]] = [await history, await listings];
   const mirrors = await planMirrors(checkout, tracked, untracked);
   const kept = mirrors.filter((mirror) => previous?.mirrors.some((old) => isDeepStrictEqual(old, mirror)));
 
@@ -50,7 +58,7 @@ export async function prepare(slot: Slot, { store, checkout, rules, commit }: Or
   const record = {
     checkout: root,
     privateFolders: privateFoldersOf(checkout),
-    objects: store.objects,
+    stateDir: checkout.stateDir,
     commit,
     rules,
     attributes,
@@ -60,7 +68,7 @@ export async function prepare(slot: Slot, { store, checkout, rules, commit }: Or
     links,
     boot,
   };
-  await writeAgentRepository(slot, record, { store, git });
+  await writeAgentRepository(slot, record, { store, git, shallow });
   renameSync(nextStamp, slot.sourceStamp);
   await markTime(slot.copyStamp);
   await writeFile(slot.record, JSON.stringify(record));
@@ -160,25 +168,24 @@ function relocateLinks(slot: Slot, checkout: Checkout, tracked: Listing): [ByteP
 async function writeAgentRepository(
   slot: Slot,
   record: SlotRecord,
-  { store, git }: { store: Store; git: Git },
+  { store, git, shallow }: { store: Store; git: Git; shallow: string[] },
 ): Promise<void> {
   const folder = join(slot.root, ".git");
   const mirrored = record.mirrors.map(({ path }) => `/${literalPattern(path)}\n`).join("");
-  const shallow = await readOptional(join(store.gitDir, "shallow"));
-  const objects = /[\n"\\]/.test(store.objects) ? quoted(store.objects) : store.objects;
+  const objects = /[\n"\\]/.test(slot.objects) ? quoted(slot.objects) : slot.objects;
   writeGitFolder(folder, {
     objectFormat: store.objectFormat,
     rules: { ...record.rules, excludes: record.rules.excludes + mirrored },
     config: {
       core: { bare: "false", hooksPath: ".git/hooks", fsmonitor: "false" },
-      user: { name: "Espalier", email: "espalier@localhost" },
+      user: { name: "Espalier", email: OWN_EMAIL },
       commit: { gpgSign: "false" },
       tag: { gpgSign: "false" },
     },
     files: {
       HEAD: `${record.commit}\n`,
       "objects/info/alternates": `${toBytes(objects)}\n`,
-      ...(shallow && { shallow }),
+      ...(shallow.length > 0 && { shallow: asLines(shallow) }),
     },
   });
 

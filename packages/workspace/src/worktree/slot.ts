@@ -6,10 +6,14 @@ import type { Mirror } from "./mirror.js";
 
 const TREE = "tree";
 
-/** The paths of one place in the pool. An agent gets `root` alone; the rest is out of its reach. */
+/** The paths of one place in the pool. An agent gets `root` and reads `objects`; the rest is out of its reach. */
 export interface Slot {
   folder: string;
   root: string;
+  /** Holds `objects`, and nothing that outlasts a lease. */
+  history: string;
+  /** The objects of the leased commit and its history, which git in the worktree reads. */
+  objects: string;
   /** The git folder through which we read and reset the worktree. */
   gitDir: string;
   /** Holds the `SlotRecord`, and exists only while the worktree is fully prepared. */
@@ -26,6 +30,8 @@ export function slotAt(folder: string): Slot {
   return {
     folder,
     root: join(folder, TREE),
+    history: join(folder, "history"),
+    objects: join(folder, "history", "objects"),
     gitDir: join(folder, "git"),
     record: join(folder, "espalier-worktree.json"),
     pairs: join(folder, "folders.json"),
@@ -39,8 +45,7 @@ export interface SlotRecord {
   checkout: string;
   /** What a task must not read: the checkout, the repository that it belongs to, and the state folder. */
   privateFolders: string[];
-  /** The store's object folder, which git in the worktree reads. */
-  objects: string;
+  stateDir: string;
   commit: string;
   rules: FileRules;
   /** The `.gitattributes` files of the commit, and their ids. */
@@ -63,10 +68,11 @@ export function readRecord(slot: Slot): SlotRecord | undefined {
 }
 
 /** The prepared worktree that `path` lies in, if any. */
-export function worktreeAround(path: string): { root: string; record: SlotRecord } | undefined {
+export function worktreeAround(path: string): { root: string; slot: Slot; record: SlotRecord } | undefined {
   for (let root = resolve(path); root !== dirname(root); root = dirname(root)) {
-    const record = basename(root) === TREE && readRecord(slotAt(dirname(root)));
-    if (record) return { root, record };
+    const slot = basename(root) === TREE && slotAt(dirname(root));
+    const record = slot && readRecord(slot);
+    if (slot && record) return { root, slot, record };
   }
   return undefined;
 }

@@ -4,18 +4,18 @@
 import { fork } from "node:child_process";
 import { randomUUID } from "node:crypto";
 import { once } from "node:events";
-import type { Assignment, Ending } from "@espalier/cluster";
+import type { Assignment, AssignmentResult } from "@espalier/cluster";
 import { endTaggedProcesses, tagEnvironment } from "@espalier/workspace";
 
-export type Reply = { ending: Ending } | { lost: string };
+export type ChildMessage = { result: AssignmentResult } | { lost: string };
 
 /** How long a run gets to stop its agents and save their work. */
 const graceMs = 30_000;
 
-export async function driveInChild(
+export async function runInChild(
   assignment: Assignment,
   { interrupt, stateDir }: { interrupt: AbortSignal; stateDir: string },
-): Promise<Ending> {
+): Promise<AssignmentResult> {
   interrupt.throwIfAborted();
   const tag = randomUUID();
   const child = fork(process.argv[1] as string, ["worker-run"], {
@@ -24,21 +24,21 @@ export async function driveInChild(
     detached: true,
     stdio: ["pipe", "inherit", "inherit", "ipc"],
   });
-  let reply: Reply | undefined;
+  let received: ChildMessage | undefined;
   let killing: NodeJS.Timeout | undefined;
   const stop = (): void => {
     child.kill("SIGTERM");
     killing = setTimeout(() => child.kill("SIGKILL"), graceMs);
   };
-  child.on("message", (message: Reply) => {
-    reply = message;
+  child.on("message", (message: ChildMessage) => {
+    received = message;
   });
   child.stdin?.on("error", () => {}).end(JSON.stringify(assignment));
   interrupt.addEventListener("abort", stop);
   try {
     const [code, signal] = await once(child, "close");
-    if (reply && "ending" in reply) return reply.ending;
-    throw new Error(reply?.lost ?? `Its process ended with ${signal ?? code}.`);
+    if (received && "result" in received) return received.result;
+    throw new Error(received?.lost ?? `Its process ended with ${signal ?? code}.`);
   } finally {
     interrupt.removeEventListener("abort", stop);
     clearTimeout(killing);

@@ -1,10 +1,10 @@
 import { existsSync } from "node:fs";
 import { copySqliteMemoryToPostgres } from "@espalier/memory-core/postgres";
-import { journalPath, memoryPath, stateDirFor } from "@espalier/trellis-runtime";
+import { journalPath, memoryPath, stateDirsFor } from "@espalier/trellis-runtime/internal";
 import { copyJournal, openPostgresJournal } from "@espalier/trellis-runtime/postgres";
+import { count } from "@espalier/trellis-runtime/projection";
 import { openSqliteJournal } from "@espalier/trellis-runtime/sqlite";
 import { CommandError } from "../../command-error.js";
-import { count } from "../../display/format.js";
 import { oneLine, print, printWarning } from "../../display/terminal.js";
 import { requireDatabase } from "../../project/journals.js";
 
@@ -35,14 +35,14 @@ async function copyMemory(path: string, url: string): Promise<string[]> {
 
 export async function copyToPostgres(): Promise<number> {
   const url = requireDatabase("The copy");
-  const stateDir = stateDirFor(process.cwd());
-  const [journal, memory] = [journalPath(stateDir), memoryPath(stateDir)];
-  if (!existsSync(journal) && !existsSync(memory))
-    throw new CommandError(`${stateDir} has no runs or memory in SQLite. Run this in the project that has them.`);
-  const problems = [
-    ...(existsSync(journal) ? await copyRuns(journal, url) : []),
-    ...(existsSync(memory) ? await copyMemory(memory, url) : []),
-  ];
+  const stateDirs = stateDirsFor(process.cwd());
+  const journals = stateDirs.map(journalPath).filter((path) => existsSync(path));
+  const memories = stateDirs.map(memoryPath).filter((path) => existsSync(path));
+  if (journals.length + memories.length === 0)
+    throw new CommandError(`${stateDirs[0]} has no runs or memory in SQLite. Run this in the project that has them.`);
+  const problems: string[] = [];
+  for (const path of journals) problems.push(...(await copyRuns(path, url)));
+  for (const path of memories) problems.push(...(await copyMemory(path, url)));
   for (const problem of problems) printWarning(problem);
   return problems.length > 0 ? 1 : 0;
 }

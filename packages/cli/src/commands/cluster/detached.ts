@@ -1,19 +1,14 @@
 import { relative, resolve } from "node:path";
 import { type Cluster, type Instructions, openCluster } from "@espalier/cluster";
 import { roles } from "@espalier/trellis-ir";
-import {
-  type CodeOptions,
-  type DetachOptions,
-  folderOf,
-  type RunView,
-  replaceCode,
-  type StoredEvent,
-} from "@espalier/trellis-runtime";
-import { print, printJson, printNote } from "../../display/terminal.js";
+import type { CodeOptions, DetachOptions, RunView, StoredEvent } from "@espalier/trellis-runtime";
+import { folderOf, replaceCode } from "@espalier/trellis-runtime/internal";
+import { warningsIn } from "@espalier/trellis-runtime/projection";
+import { print, printJson, printNote, printWarning } from "../../display/terminal.js";
 import { type Config, findConfig } from "../../project/config.js";
 import { requireDatabase, type Store } from "../../project/journals.js";
 import { type Launch, launchOf, loadWorkflow } from "../../project/launch.js";
-import { watch } from "../attend.js";
+import { watch } from "../foreground.js";
 
 export async function withCluster<Result>(use: (cluster: Cluster) => Promise<Result>): Promise<Result> {
   const cluster = await openCluster({ url: requireDatabase("Running on workers") });
@@ -53,10 +48,14 @@ type Submission = DetachOptions & { launch: Launch; config: Config; cwd: string;
 export async function submit({ launch, config, json, ...options }: Submission): Promise<number> {
   const workflow = await loadWorkflow(launch, withStandIns(config), options.cwd);
   const packed = { ...options, ...forWorkers(launch, options.cwd) };
-  return announce(await withCluster((cluster) => cluster.submit(workflow, packed)), json);
+  return withCluster(async (cluster) => {
+    const runId = await cluster.submit(workflow, packed);
+    for (const warning of (await cluster.journal.read(runId)).flatMap(warningsIn)) printWarning(warning);
+    return announce(runId, json);
+  });
 }
 
-interface HandBack extends Instructions, Pick<CodeOptions, "uncommitted"> {
+interface ResumeOnWorkersOptions extends Instructions, Pick<CodeOptions, "uncommitted"> {
   /** All that the journal holds of the run. */
   earlier: StoredEvent[];
   detach?: boolean;
@@ -64,11 +63,11 @@ interface HandBack extends Instructions, Pick<CodeOptions, "uncommitted"> {
 }
 
 /** Gives a detached run back to the workers and, unless told not to, shows it to its end. */
-export async function resumeOnWorkers(store: Store, run: RunView, options: HandBack): Promise<number> {
+export async function resumeOnWorkers(store: Store, run: RunView, options: ResumeOnWorkersOptions): Promise<number> {
   const { earlier, detach, json, uncommitted, ...instructions } = options;
   const { runId } = run;
   if (instructions.acceptChanges && (await store.journal.get(runId))?.status !== "running") {
-    const { requires } = forWorkers(launchOf(run), folderOf(run));
+    const { requires } = forWorkers(launchOf(run), folderOf(run, store));
     await replaceCode(runId, { ...store, uncommitted, requires });
   }
   await withCluster((cluster) => cluster.resume(runId, instructions));

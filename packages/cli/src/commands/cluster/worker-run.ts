@@ -1,14 +1,15 @@
 import { json } from "node:stream/consumers";
-import { type Assignment, driveAssignment, type Loaded } from "@espalier/cluster";
+import { type Assignment, driveAssignment, type LoadedWorkflow } from "@espalier/cluster";
 import type { MemoryStore } from "@espalier/memory-core";
-import { messageOf, type RunView, stateDirFor } from "@espalier/trellis-runtime";
+import type { RunView } from "@espalier/trellis-runtime";
+import { messageOf, stateDirFor } from "@espalier/trellis-runtime/internal";
 import { CommandError } from "../../command-error.js";
 import { environmentIn, loadConfig } from "../../project/config.js";
 import { requireDatabase } from "../../project/journals.js";
 import { launchOf, loadWorkflow } from "../../project/launch.js";
 import { storeForRun } from "../../project/memory-store.js";
-import { interruption } from "../attend.js";
-import type { Reply } from "./child.js";
+import { interruption } from "../foreground.js";
+import type { ChildMessage } from "./child.js";
 
 /** The process in which a worker runs one run. It stops the run if the worker dies. */
 export async function workerRun(): Promise<number> {
@@ -21,7 +22,7 @@ export async function workerRun(): Promise<number> {
   const stateDir = stateDirFor(cwd);
   let memoryStore: MemoryStore | undefined;
 
-  async function load({ run, dir }: { run: RunView; dir: string }): Promise<Loaded> {
+  async function load({ run, dir }: { run: RunView; dir: string }): Promise<LoadedWorkflow> {
     process.chdir(dir);
     const config = await loadConfig(dir);
     const workflow =
@@ -33,11 +34,11 @@ export async function workerRun(): Promise<number> {
   }
 
   const assignment = (await json(process.stdin)) as Assignment;
-  const reply: Reply = await driveAssignment(assignment, { url, cwd, stateDir, interrupt, load }).then(
-    (ending) => ({ ending }),
+  const message: ChildMessage = await driveAssignment(assignment, { url, cwd, stateDir, interrupt, load }).then(
+    (result) => ({ result }),
     (error: unknown) => ({ lost: messageOf(error) }),
   );
-  await new Promise((sent) => process.send?.(reply, undefined, {}, sent));
+  await new Promise((sent) => process.send?.(message, undefined, {}, sent));
   await memoryStore?.close();
   return 0;
 }

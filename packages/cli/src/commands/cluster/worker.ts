@@ -1,12 +1,12 @@
 import { once } from "node:events";
 import type { AddressInfo } from "node:net";
 import { startWorker, type Worker, type WorkerEvent } from "@espalier/cluster";
-import { stateDirFor } from "@espalier/trellis-runtime";
+import { stateDirFor } from "@espalier/trellis-runtime/internal";
+import { count } from "@espalier/trellis-runtime/projection";
 import { CommandError } from "../../command-error.js";
-import { count } from "../../display/format.js";
 import { oneLine, printNote } from "../../display/terminal.js";
 import { requireDatabase } from "../../project/journals.js";
-import { driveInChild } from "./child.js";
+import { runInChild } from "./child.js";
 
 interface WorkerFlags {
   runs: number;
@@ -69,7 +69,7 @@ export async function worker({ runs, port, host, drainSeconds }: WorkerFlags): P
   started = await startWorker({
     url,
     runs,
-    drive: (assignment, interrupt) => driveInChild(assignment, { interrupt, stateDir }),
+    drive: (assignment, interrupt) => runInChild(assignment, { interrupt, stateDir }),
     onEvent: eventLog(),
   });
   log(`worker ${started.name} is ready for ${count(runs, "run")} at once`);

@@ -1,13 +1,6 @@
 import { statSync } from "node:fs";
 import { resolve } from "node:path";
-import {
-  defineExperiment,
-  type Experiment,
-  experimentOfTrial,
-  isExperimentRun,
-  trialWorkflow,
-  withDefaults,
-} from "@espalier/evals";
+import { defineExperiment, type Experiment, trialWorkflow, withDefaults } from "@espalier/evals";
 import { roles } from "@espalier/trellis-ir";
 import type { RunView, Workflow } from "@espalier/trellis-runtime";
 import { z } from "zod";
@@ -27,7 +20,7 @@ export const experimentLaunch = z.object({
 });
 export type ExperimentLaunch = z.output<typeof experimentLaunch>;
 
-/** The file's experiment. The config gives the agents, checks and limits that it leaves out, but never memory. */
+/** The file's experiment. The config gives the agents, options of proof and limits that it leaves out, but never memory. */
 export async function loadExperiment(file: string, config: Config, cwd: string): Promise<Experiment> {
   if (!statSync(file, { throwIfNoEntry: false })?.isFile())
     throw new CommandError(`There is no experiment file ${file}.`);
@@ -43,9 +36,10 @@ export async function loadExperiment(file: string, config: Config, cwd: string):
   );
   const cast = isCast ? undefined : await castFor(config);
   if (cast && !config.agents) printNote(`Agents: ${cast.source}.`);
-  const { checks, allowTestChanges, criticalExecutionPolicy, budget } = config;
+  const { checks, allowFailing, allowTestChanges, review, require, tests, criticalExecutionPolicy, budget } = config;
+  const shared = { checks, allowFailing, allowTestChanges, review, require, tests, criticalExecutionPolicy };
   return {
-    ...withDefaults(experiment, { agents: cast?.agents, checks, allowTestChanges, criticalExecutionPolicy }),
+    ...withDefaults(experiment, { agents: cast?.agents, ...shared }),
     trialBudget: experiment.trialBudget ?? budget,
   };
 }
@@ -68,9 +62,7 @@ export const resumeLine = (file: string, id: string): string =>
   shellLine(["espalier", "experiment", "run", file, "--id", id]);
 
 /** An experiment and its trials go on only together, under its caps and in its order. */
-export function refuseOutside(run: RunView): void {
-  const id = isExperimentRun(run) ? run.runId : experimentOfTrial(run);
-  if (!id) return;
+export function refuseOutside(run: RunView, id: string): never {
   const line = resumeLine(experimentLaunch.safeParse(run.launch).data?.file ?? "FILE", id);
   throw new CommandError(`Run ${run.runId} belongs to an experiment. To go on with that:\n  ${line}`);
 }

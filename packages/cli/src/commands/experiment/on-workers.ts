@@ -2,7 +2,8 @@
 
 import type { Cluster } from "@espalier/cluster";
 import { type Experiment, type ExperimentOptions, type TrialRunner, trialWorkflow } from "@espalier/evals";
-import { type CodeOptions, followRun, pinCode } from "@espalier/trellis-runtime";
+import { type CodeOptions, followRun } from "@espalier/trellis-runtime";
+import { pinCode } from "@espalier/trellis-runtime/internal";
 import { chosenStore } from "../../project/memory-store.js";
 import { forWorkers, withCluster } from "../cluster/detached.js";
 import type { TrialLaunch } from "./load.js";
@@ -14,7 +15,7 @@ interface Place extends Pick<CodeOptions, "uncommitted"> {
   stateDir: string;
 }
 
-/** Every trial of one sitting loads the experiment from the same commit, whatever happens to the checkout meanwhile. */
+/** Every trial of one command loads the experiment from the same commit, whatever happens to the checkout meanwhile. */
 async function optionsFor(
   experiment: Experiment,
   { cluster, file, cwd, stateDir, uncommitted }: Place,

@@ -1,6 +1,6 @@
 import { type ExperimentEvent, successText, type TrialReport } from "@espalier/evals";
 import type { Budget } from "@espalier/trellis-runtime";
-import { compact, count, duration } from "../../display/format.js";
+import { compact, count, duration } from "@espalier/trellis-runtime/projection";
 import { oneLine } from "../../display/terminal.js";
 
 export interface Progress {

@@ -1,7 +1,8 @@
 import { groupFieldsOf, groupRuns, listExperiments, readExperiment } from "@espalier/evals";
-import { stateDirFor } from "@espalier/trellis-runtime";
+import { stateDirFor } from "@espalier/trellis-runtime/internal";
+import { duration } from "@espalier/trellis-runtime/projection";
 import { CommandError } from "../../command-error.js";
-import { duration, table } from "../../display/format.js";
+import { table } from "../../display/format.js";
 import { print, printJson, printNote } from "../../display/terminal.js";
 import { withJournal, withRun } from "../../project/journals.js";
 import { fieldsOf, type ReportFlags, requireWritable, showGrouping, showReport } from "./output.js";

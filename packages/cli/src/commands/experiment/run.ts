@@ -9,7 +9,8 @@ import {
   readExperiment,
   runExperiment,
 } from "@espalier/evals";
-import { hasCode, type Journal, messageOf, readRun, stateDirFor } from "@espalier/trellis-runtime";
+import { type Journal, readRun } from "@espalier/trellis-runtime";
+import { hasCode, messageOf, stateDirFor } from "@espalier/trellis-runtime/internal";
 import { tagEnvironment } from "@espalier/workspace";
 import { CommandError } from "../../command-error.js";
 import { printNote, reserveStdout } from "../../display/terminal.js";
@@ -17,7 +18,7 @@ import type { BudgetFlags, DetachFlags } from "../../options.js";
 import { type Config, environmentIn, loadConfig } from "../../project/config.js";
 import { withWritableJournal } from "../../project/journals.js";
 import { storeForRun } from "../../project/memory-store.js";
-import { budgetFrom, exitCodes, interruption } from "../attend.js";
+import { budgetFrom, exitCodes, interruption } from "../foreground.js";
 import { type ExperimentLaunch, experimentLaunch, loadExperiment, resumeLine } from "./load.js";
 import { fieldsOf, type ReportFlags, requireWritable, showReport } from "./output.js";
 import { openProgress } from "./progress.js";
@@ -41,7 +42,7 @@ async function idToGoOnWith(journal: Journal, { name }: Experiment, flags: RunFl
   return flags.rescore || latest?.status !== "succeeded" ? latest?.id : undefined;
 }
 
-async function attendExperiment(
+async function runWithProgress(
   experiment: Experiment,
   { config, ...options }: ExperimentOptions & { config: Config; stateDir: string },
 ): Promise<ExperimentReport> {
@@ -88,8 +89,8 @@ export async function run(name: string, flags: RunFlags): Promise<number> {
     const launch: ExperimentLaunch = { kind: "experiment", file, repetitions, onWorkers };
     const { rescore, keepBanks, maxConcurrency, uncommitted } = flags;
     if (uncommitted && !onWorkers) throw new CommandError("--uncommitted is for --on-workers.");
-    const attend = (elsewhere?: ExperimentOptions): Promise<ExperimentReport> =>
-      attendExperiment(
+    const start = (elsewhere?: ExperimentOptions): Promise<ExperimentReport> =>
+      runWithProgress(
         { ...defined, repetitions: repetitions ?? defined.repetitions },
         {
           ...elsewhere,
@@ -107,8 +108,8 @@ export async function run(name: string, flags: RunFlags): Promise<number> {
         },
       );
     const ran = onWorkers
-      ? await (await import("./on-workers.js")).withWorkers(defined, { file, cwd, stateDir, uncommitted }, attend)
-      : await attend();
+      ? await (await import("./on-workers.js")).withWorkers(defined, { file, cwd, stateDir, uncommitted }, start)
+      : await start();
     showReport(by.length > 0 ? await readExperiment(journal, ran.id, { by }) : ran, flags);
     const { status, problem, budget = {} } = ran;
     const raise = problem?.code === "budget_exhausted" ? ` --max-${budget.usd ? "usd" : "tokens"} N` : "";

@@ -71,7 +71,7 @@ export function recall(query: string, flags: MemoryFlags & { maxTokens?: number;
 }
 
 export function add(given: string, flags: MemoryFlags & { id?: string }): Promise<number> {
-  return withMemory(flags, async ({ store, bank }) => {
+  return withMemory({ ...flags, writes: true }, async ({ store, bank }) => {
     const [text, tags] = [await textFrom(given), checked(tagsSchema, flags.tag ?? [], "--tag")];
     const { id = contentId("note", { text, tags }) } = flags;
     // A correction must not make a tagged memory public just because --tag was not repeated.
@@ -99,7 +99,7 @@ export function forget(id: string, flags: MemoryFlags & { primer?: boolean }): P
 }
 
 export function primer(id: string | undefined, given: string | undefined, flags: MemoryFlags): Promise<number> {
-  return withMemory(flags, async ({ store, bank }) => {
+  return withMemory({ ...flags, writes: given !== undefined }, async ({ store, bank }) => {
     const found = (await store.listPrimers({ bank: bank() })).filter((one) => id === undefined || one.id === id);
     if (id === undefined || given === undefined) {
       if (flags.tag) throw new CommandError("--tag goes with the text of a primer.");

@@ -1,5 +1,6 @@
 import { bankSchema, checked, type MemoryConfig, type MemoryStore, redact, resolvePolicy } from "@espalier/memory-core";
-import { addressOf, deliverMemories, secretsInEnvironment, stateDirFor } from "@espalier/trellis-runtime";
+import { addressOf, claimState, deliverMemories, stateDirsFor } from "@espalier/trellis-runtime/internal";
+import { secretValuesOf, secretValuesOfProject } from "@espalier/workspace";
 import { CommandError } from "../../command-error.js";
 import { printWarning, reserveStdout } from "../../display/terminal.js";
 import { loadConfig } from "../../project/config.js";
@@ -22,10 +23,15 @@ export interface OpenMemory {
 }
 
 /** Opens the store and first delivers what runs have left for it, so that it shows all and nothing forgotten returns. */
-export async function withMemory(flags: MemoryFlags, use: (memory: OpenMemory) => Promise<void>): Promise<number> {
+export async function withMemory(
+  flags: MemoryFlags & { writes?: boolean },
+  use: (memory: OpenMemory) => Promise<void>,
+): Promise<number> {
   reserveStdout();
   const config = await loadConfig(process.cwd());
-  const stateDir = stateDirFor(process.cwd());
+  const [stateDir, ...others] = stateDirsFor(process.cwd());
+  // What is written must follow the repository when it moves, and only a claim joins the memories of several folders.
+  if (flags.writes || others.length > 0) await claimState(process.cwd(), stateDir);
   const policy = resolvePolicy(config.memory).config;
   const store = await openMemoryStore(flags.store ?? chosenStore(), { config, stateDir });
   const bank = (): string => {
@@ -34,9 +40,12 @@ export async function withMemory(flags: MemoryFlags, use: (memory: OpenMemory) =
     return checked(bankSchema, name, "--bank");
   };
   try {
-    await withJournal(stateDir, (journal) =>
-      deliverMemories({ journal, address: addressOf(store), store: async () => store }),
-    ).catch((error: Error) => printWarning(`Some memories from earlier runs are still undelivered. ${error.message}`));
+    for (const dir of [stateDir, ...others])
+      await withJournal(dir, (journal) =>
+        deliverMemories({ journal, address: addressOf(store), store: async () => store }),
+      ).catch((error: Error) =>
+        printWarning(`Some memories from earlier runs are still undelivered. ${error.message}`),
+      );
     await use({ store, policy, bank });
     return 0;
   } finally {
@@ -46,7 +55,7 @@ export async function withMemory(flags: MemoryFlags, use: (memory: OpenMemory) =
 
 /** Removes credentials from texts that are about to be stored, and says so. */
 export function withoutCredentials<Item extends { id: string; text: string }>(items: readonly Item[]): Item[] {
-  const secrets = secretsInEnvironment();
+  const secrets = [...secretValuesOf(process.env), ...secretValuesOfProject(process.cwd())];
   const clean = items.map((item) => ({ ...item, text: redact(item.text, secrets) }));
   const changed = clean.filter((item, index) => item.text !== items[index]?.text).map((item) => item.id);
   if (changed.length > 0)

@@ -1,6 +1,6 @@
 import { type CheckedRecord, checked, contentId, type Primer, primerSchema, recordSchema } from "@espalier/memory-core";
+import { count } from "@espalier/trellis-runtime/projection";
 import { CommandError } from "../../command-error.js";
-import { count } from "../../display/format.js";
 import { oneLine, print, printJson } from "../../display/terminal.js";
 import { parseJson } from "../../input/json.js";
 import { readText, type Source } from "../../input/read-text.js";
@@ -78,7 +78,7 @@ function readLines({ name, text }: Source, bankFor: (own: unknown) => unknown): 
 }
 
 export function importBank(file: string, flags: MemoryFlags): Promise<number> {
-  return withMemory(flags, async ({ store, bank }) => {
+  return withMemory({ ...flags, writes: true }, async ({ store, bank }) => {
     const lines = withoutCredentials(
       readLines(await readText(file), (own) => (flags.bank === undefined && own !== undefined ? own : bank())),
     );

@@ -2,7 +2,8 @@
 // `--option=`, or a word after `--`, so none can be read as an option.
 
 import { setTimeout as sleep } from "node:timers/promises";
-import { type Journal, newRunId } from "@espalier/trellis-runtime";
+import type { Journal } from "@espalier/trellis-runtime";
+import { newRunId } from "@espalier/trellis-runtime/internal";
 import { type Actions, Refusal, type ResumeRequest } from "@espalier/ui";
 import { type Detached, detach, type Ending } from "./detach.js";
 

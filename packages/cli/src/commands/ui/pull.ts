@@ -1,6 +1,6 @@
 import { execFile } from "node:child_process";
 import { promisify } from "node:util";
-import { messageOf, remoteName } from "@espalier/trellis-runtime";
+import { messageOf, remoteName } from "@espalier/trellis-runtime/internal";
 import { type Actions, Refusal } from "@espalier/ui";
 import { fetchRemote } from "@espalier/workspace";
 

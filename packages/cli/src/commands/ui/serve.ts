@@ -2,7 +2,7 @@ import { randomBytes } from "node:crypto";
 import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { basename, join } from "node:path";
 import { resolvePolicy } from "@espalier/memory-core";
-import { openJournal, projectRoot, stateDirFor } from "@espalier/trellis-runtime";
+import { commandOf, openJournal, projectRoot, stateDirFor } from "@espalier/trellis-runtime/internal";
 import { type MemoryAccess, startUi, type UiOptions, type UiServer } from "@espalier/ui";
 import { CommandError } from "../../command-error.js";
 import { print, printNote, reserveStdout } from "../../display/terminal.js";
@@ -59,7 +59,7 @@ async function describe(name: string, config: Config): Promise<Pick<UiOptions, "
     workflow: { name, description: trellisDescription, input: trellisInput, view: "trellis" },
     project: {
       ...project,
-      checks,
+      checks: checks.map(commandOf),
       agents: agents && Object.fromEntries(ids),
       criticalWork: criticalExecutionPolicy !== undefined,
       approvePlans,

@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import { hasCode } from "../../errors.js";
-import { defaultAddresses } from "../../memory/courier.js";
 import type { Journal } from "../journal.js";
+import { defaultAddresses } from "../journal.js";
 import type { PostgresJournal } from "./journal.js";
 
 /** Run ids, by what became of them. */
@@ -32,10 +32,10 @@ export async function copyJournal({ from, to }: { from: Journal; to: PostgresJou
       if (await to.get(runId)) {
         return isDeepStrictEqual((await to.read(runId)).slice(0, events.length), events) ? "present" : "different";
       }
-      const parcels = (await from.undelivered())
-        .filter((parcel) => parcel.runId === runId)
+      const entries = (await from.undelivered())
+        .filter((entry) => entry.runId === runId)
         .map(({ store, record }) => ({ store: store === sqlite ? postgres : store, record }));
-      await to.adopt({ events, parcels, messages: (await writer.poll()).messages });
+      await to.adopt({ events, entries, messages: (await writer.poll()).messages });
       return "copied";
     } finally {
       await writer.release();

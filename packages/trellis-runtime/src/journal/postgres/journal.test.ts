@@ -85,13 +85,13 @@ describeWith("postgres")("the Postgres journal", () => {
 
   it("lets only a later delivery take over, and fences the live owner out", async () => {
     const journal = await open();
-    const ticket = { runId: "one", job: randomUUID(), worker: "first", delivery: 1 };
-    await journal.assign({ ...ticket, events: [started] }, async () => {});
-    const old = await journal.takeOver(ticket);
+    const delivery = { runId: "one", job: randomUUID(), worker: "first", delivery: 1 };
+    await journal.assign({ ...delivery, events: [started] }, async () => {});
+    const old = await journal.takeOver(delivery);
     await journal.requestCancel("one");
-    const next = await journal.takeOver({ ...ticket, worker: "third", delivery: 3 });
-    expect(await journal.takeOver({ ...ticket, delivery: 2 })).toBeUndefined();
-    expect(await journal.takeOver({ ...ticket, job: randomUUID(), delivery: 4 })).toBeUndefined();
+    const next = await journal.takeOver({ ...delivery, worker: "third", delivery: 3 });
+    expect(await journal.takeOver({ ...delivery, delivery: 2 })).toBeUndefined();
+    expect(await journal.takeOver({ ...delivery, job: randomUUID(), delivery: 4 })).toBeUndefined();
     await expect(old.append(ended("failed"))).rejects.toMatchObject({ code: "ownership_lost" });
     await expect(old.poll()).rejects.toMatchObject({ code: "ownership_lost" });
     await old.release();
@@ -103,7 +103,7 @@ describeWith("postgres")("the Postgres journal", () => {
     await next.append(ended("paused"));
     await next.release();
     expect(await journal.get("one")).not.toHaveProperty("queued");
-    expect(await journal.takeOver({ ...ticket, delivery: 4 })).toBeUndefined();
+    expect(await journal.takeOver({ ...delivery, delivery: 4 })).toBeUndefined();
   });
 
   it("ends an ownership when the server restarts, and works again afterwards", async () => {
@@ -141,11 +141,11 @@ describeWith("postgres")("the Postgres journal", () => {
 
   it("copies another journal whole, and again without harm", async () => {
     const [from, to] = [await openSqliteJournal({ path: join(scratch(), "journal.db") }), await open()];
-    const parcel = (id) => ({ store: "default", record: { bank: "b", id, text: "A lesson" } });
+    const entry = (id) => ({ store: "default", record: { bank: "b", id, text: "A lesson" } });
     const answer = { type: "question.answered", question: "q1", answer: "Yes" };
     const writer = await from.create("old", started, [progress]);
     for (const id of ["delivered", "waiting"])
-      await writer.append({ ...progress, type: "memory.queued", ...parcel(id) });
+      await writer.append({ ...progress, type: "memory.queued", ...entry(id) });
     await writer.append(ended("paused"));
     await writer.release();
     await from.markDelivered([(await from.undelivered())[0].number]);
@@ -169,7 +169,7 @@ describeWith("postgres")("the Postgres journal", () => {
     await Promise.all([owner.append(ended("cancelled")), owner.release(), live.release()]);
 
     expect(await copyJournal({ from, to })).toMatchObject({ copied: ["live"], present: ["old"] });
-    expect(await to.undelivered()).toMatchObject([{ ...parcel("waiting"), store: "postgres", runId: "old" }]);
+    expect(await to.undelivered()).toMatchObject([{ ...entry("waiting"), store: "postgres", runId: "old" }]);
     await from.close();
   });
 });

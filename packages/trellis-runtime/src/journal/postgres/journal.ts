@@ -1,8 +1,8 @@
-import { type Message, subjectOf } from "../../steering/record.js";
-import type { Parcel, RunEvent, RunStarted, RunStatus, StoredEvent } from "../events.js";
+import type { OutboxEntry, RunEvent, RunStarted, RunStatus, StoredEvent } from "../events.js";
 import type { Row } from "../group-commit.js";
 import type { Journal, RunSummary, RunWriter, Undelivered } from "../journal.js";
 import { runExists, runNotFound, runOwned } from "../refusals.js";
+import { type Message, subjectOf } from "../steering.js";
 import { Database, type Query } from "./database.js";
 import { migrate } from "./migrations.js";
 import { insertRows, type Owned, writerFor } from "./writer.js";
@@ -18,7 +18,7 @@ interface RunRow extends Owned {
 }
 
 /** One handing of a job to a worker. `delivery` counts them from 1. */
-export interface Ticket {
+export interface JobDelivery {
   runId: string;
   job: string;
   delivery: number;
@@ -120,21 +120,21 @@ export class PostgresJournal implements Journal {
   }
 
   /**
-   * Takes a run even from a live owner, which is fenced out. A request to cancel it stands. Undefined when the ticket
-   * is stale: the run has ended, has another job, or has gone to a later delivery of this one.
+   * Takes a run even from a live owner, which is fenced out. A request to cancel it stands. Undefined when the
+   * delivery is stale: the run has ended, has another job, or has gone to a later delivery of this one.
    */
-  takeOver({ runId, job, delivery, worker }: Ticket): Promise<RunWriter | undefined> {
+  takeOver({ runId, job, delivery, worker }: JobDelivery): Promise<RunWriter | undefined> {
     const update = `UPDATE espalier.runs SET epoch = epoch + 1, delivery = $3, worker = $4
       WHERE id = $1 AND job = $2 AND delivery < $3 ${takingLock}`;
     return this.own(async (query) => (await query<Owned>(update, [runId, job, delivery, worker])).at(0));
   }
 
   /** Stores a run of another journal as it is, with its times and what it has not delivered. */
-  adopt(run: { events: readonly StoredEvent[]; parcels: readonly Parcel[]; messages: Message[] }): Promise<void> {
-    const { events, parcels, messages } = run;
+  adopt(run: { events: readonly StoredEvent[]; entries: readonly OutboxEntry[]; messages: Message[] }): Promise<void> {
+    const { events, entries, messages } = run;
     const rows = events.map(({ runId: _run, seq, at, ...event }) => ({ event, seq, at }));
     return this.database.transaction(async (query) => {
-      const { number } = await this.insertRun(query, events[0]?.runId ?? "", { rows, parcels });
+      const { number } = await this.insertRun(query, events[0]?.runId ?? "", { rows, entries });
       for (const message of messages) await this.insertMessage(query, number, message);
     });
   }
@@ -165,10 +165,10 @@ export class PostgresJournal implements Journal {
   }
 
   async undelivered(): Promise<Undelivered[]> {
-    const rows = await this.database.query<{ number: string; run_id: string; parcel: string }>(
-      "SELECT * FROM espalier.outbox ORDER BY number",
+    const rows = await this.database.query<{ number: string; run_id: string; entry: string }>(
+      "SELECT number, run_id, parcel AS entry FROM espalier.outbox ORDER BY number",
     );
-    return rows.map(({ number, run_id, parcel }) => ({ number: Number(number), runId: run_id, ...JSON.parse(parcel) }));
+    return rows.map(({ number, run_id, entry }) => ({ number: Number(number), runId: run_id, ...JSON.parse(entry) }));
   }
 
   async markDelivered(numbers: readonly number[]): Promise<void> {

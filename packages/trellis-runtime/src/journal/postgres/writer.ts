@@ -1,9 +1,9 @@
 // A run's owner holds the advisory lock (run number, epoch) on a connection of its own, so the server knows when it is
 // gone. Each write is one statement: a suspended owner never holds a row that its successor needs.
 
-import type { Parcel, RunEnded } from "../events.js";
+import type { OutboxEntry, RunEnded } from "../events.js";
 import { groupCommit, type Row } from "../group-commit.js";
-import { parcelOf, type RunWriter } from "../journal.js";
+import { outboxEntryOf, type RunWriter } from "../journal.js";
 import { ownershipLost } from "../refusals.js";
 import type { Query, Session } from "./database.js";
 
@@ -15,7 +15,7 @@ export interface Owned {
 
 const insertFor = (owned: string): string => `
   WITH owned AS (${owned}),
-    parcels AS (INSERT INTO espalier.outbox (run_id, parcel) SELECT id, unnest($6::text[]) FROM owned),
+    entries AS (INSERT INTO espalier.outbox (run_id, parcel) SELECT id, unnest($6::text[]) FROM owned),
     events AS (
       INSERT INTO espalier.events SELECT $1, seq, $2, at, body
       FROM owned, unnest($3::integer[], $4::bigint[], $5::text[]) AS given (seq, at, body))
@@ -29,11 +29,11 @@ const insertWithStatus = insertFor(`
   SET status = $7, spend = coalesce($8, spend), job = CASE WHEN $7 IN ('running', 'interrupted') THEN job END
   WHERE number = $1 AND epoch = $2 RETURNING id`);
 
-/** Stores the rows and the parcels together, unless the run has a later owner. */
+/** Stores the rows and the outbox entries together, unless the run has a later owner. */
 export async function insertRows(
   query: Query,
   run: Owned,
-  { rows, parcels }: { rows: readonly Row[]; parcels?: readonly Parcel[] },
+  { rows, entries }: { rows: readonly Row[]; entries?: readonly OutboxEntry[] },
 ): Promise<void> {
   const events = rows.map(({ event }) => event);
   const values = [
@@ -42,12 +42,12 @@ export async function insertRows(
     rows.map(({ seq }) => seq),
     rows.map(({ at }) => at),
     events.map((event) => JSON.stringify(event)),
-    (parcels ?? events.flatMap((event) => parcelOf(event) ?? [])).map((parcel) => JSON.stringify(parcel)),
+    (entries ?? events.flatMap((event) => outboxEntryOf(event) ?? [])).map((entry) => JSON.stringify(entry)),
   ];
-  const turn = events.findLast(({ type }) => type === "run.ended" || type === "run.resumed");
-  const ended = turn && events.findLast((event): event is RunEnded => event.type === "run.ended");
-  const status = turn?.type === "run.ended" ? turn.status : "running";
-  const written = turn
+  const latest = events.findLast(({ type }) => type === "run.ended" || type === "run.resumed");
+  const ended = latest && events.findLast((event): event is RunEnded => event.type === "run.ended");
+  const status = latest?.type === "run.ended" ? latest.status : "running";
+  const written = latest
     ? await query(insertWithStatus, [...values, status, ended ? JSON.stringify(ended.spend) : null])
     : await query(insert, values);
   if (written.length === 0) throw ownershipLost(run.id);

@@ -1,12 +1,11 @@
 // Opens the journal's file, and says what is wrong with one that cannot be used.
 
-import { mkdirSync } from "node:fs";
-import { dirname } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import type Sqlite from "better-sqlite3";
 import { EspalierError, messageOf } from "../../errors.js";
 import { formatOf, migrate } from "./migrations.js";
 import { isBusy } from "./owner-lock.js";
+import { createPrivately, makeJournalPrivate } from "./private.js";
 
 const busyTimeoutMs = 30_000;
 
@@ -60,9 +59,10 @@ export async function openFile(path: string): Promise<{ Driver: typeof Sqlite; d
   const Driver = await loadDriver();
   let db: Sqlite.Database | undefined;
   try {
-    mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
+    if (path !== ":memory:") createPrivately(path);
     db = new Driver(path, { timeout: busyTimeoutMs });
     await enterWal(db);
+    makeJournalPrivate(path);
     db.pragma("synchronous = FULL");
     // In KiB. Events are appended and read in order, so the driver's 16 MB would hold pages that nobody asks for again.
     db.pragma("cache_size = -1024");

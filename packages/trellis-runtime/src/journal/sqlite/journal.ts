@@ -1,15 +1,15 @@
-import { mkdirSync } from "node:fs";
-import { dirname, join } from "node:path";
+import { join } from "node:path";
 import { crc32 } from "node:zlib";
 import type Sqlite from "better-sqlite3";
-import { type Message, subjectOf } from "../../steering/record.js";
-import type { Parcel, RunEvent, RunStarted, RunStatus, StoredEvent } from "../events.js";
+import type { OutboxEntry, RunEvent, RunStarted, RunStatus, StoredEvent } from "../events.js";
 import { groupCommit, type Row } from "../group-commit.js";
-import { type Journal, parcelOf, type RunSummary, type RunWriter, type Undelivered } from "../journal.js";
+import { type Journal, outboxEntryOf, type RunSummary, type RunWriter, type Undelivered } from "../journal.js";
 import { newerFormat, ownershipLost, runExists, runNotFound, runOwned } from "../refusals.js";
+import { type Message, subjectOf } from "../steering.js";
 import { damagedEvent, openFile, unusable } from "./file.js";
 import { migrations } from "./migrations.js";
 import { isLocked, tryLock } from "./owner-lock.js";
+import { createPrivately, locksOf } from "./private.js";
 
 interface RunRow {
   number: number;
@@ -109,12 +109,12 @@ class SqliteJournal implements Journal {
   }
 
   async undelivered(): Promise<Undelivered[]> {
-    const query = "SELECT number, run_id AS runId, parcel FROM outbox ORDER BY number";
-    const rows = this.guard(() => this.sql(query).all()) as { number: number; runId: string; parcel: string }[];
-    // A damaged parcel must not hold up the others. Its event still has the memory.
-    return rows.flatMap(({ parcel: json, ...row }) => {
-      const parcel = parseIfSound<Parcel>(json);
-      return parcel ? { ...row, ...parcel } : [];
+    const query = "SELECT number, run_id AS runId, parcel AS entry FROM outbox ORDER BY number";
+    const rows = this.guard(() => this.sql(query).all()) as { number: number; runId: string; entry: string }[];
+    // A damaged entry must not hold up the others. Its event still has the memory.
+    return rows.flatMap(({ entry: json, ...row }) => {
+      const entry = parseIfSound<OutboxEntry>(json);
+      return entry ? { ...row, ...entry } : [];
     });
   }
 
@@ -172,7 +172,7 @@ class SqliteJournal implements Journal {
   }
 
   private lockPath(run: RunRow): string {
-    return join(`${this.db.name}-owners`, String(run.number));
+    return join(locksOf(this.db.name), String(run.number));
   }
 
   private summarize(seen: RunRow): RunSummary {
@@ -196,8 +196,8 @@ class SqliteJournal implements Journal {
   private insert(run: RunRow, { event, seq, at }: Row): void {
     const body = JSON.stringify(event);
     this.sql("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?)").run(run.number, seq, run.epoch, at, crc32(body), body);
-    const parcel = parcelOf(event);
-    if (parcel) this.sql("INSERT INTO outbox (run_id, parcel) VALUES (?, ?)").run(run.id, JSON.stringify(parcel));
+    const entry = outboxEntryOf(event);
+    if (entry) this.sql("INSERT INTO outbox (run_id, parcel) VALUES (?, ?)").run(run.id, JSON.stringify(entry));
     if (event.type === "run.resumed") this.sql("UPDATE runs SET status = 'running' WHERE number = ?").run(run.number);
     if (event.type === "run.ended") {
       const update = this.sql("UPDATE runs SET status = ?, spend = ? WHERE number = ?");
@@ -211,7 +211,7 @@ class SqliteJournal implements Journal {
     try {
       return this.write(() => {
         const run = prepare();
-        mkdirSync(dirname(this.lockPath(run)), { recursive: true });
+        createPrivately(this.lockPath(run));
         lock = tryLock(this.Driver, this.lockPath(run));
         if (lock) return this.writerFor(run, lock);
         throw runOwned(run.id);

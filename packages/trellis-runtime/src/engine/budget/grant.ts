@@ -1,0 +1,93 @@
+import { totalTokens, type Usage } from "@espalier/tool-context";
+import { z } from "zod";
+import type { Amount, Failure } from "../../journal/events.js";
+
+export const budgetSchema = z.strictObject({
+  tokens: z.int().positive().optional(),
+  usd: z.number().positive().optional(),
+  timeMs: z.int().positive().optional(),
+});
+
+export const measures = ["tokens", "usd"] as const;
+export type Measure = (typeof measures)[number];
+export type Totals = Record<Measure, number>;
+
+export function totalsOf(measure: (name: Measure) => number): Totals {
+  return { tokens: measure("tokens"), usd: measure("usd") };
+}
+
+export function amountOf(usage: Usage | undefined): Amount {
+  return usage ? { tokens: totalTokens(usage), usd: usage.usd } : {};
+}
+
+export type CallEnd = "replied" | "failed" | "cut_short";
+
+/** How a call ended, given the failure that is on record for it. A reply that could not be used is still a reply. */
+export function callEndOf(error: Failure | undefined): CallEnd {
+  if (!error || error.code === "invalid_return") return "replied";
+  return error.cutShort ? "cut_short" : "failed";
+}
+
+/**
+ * What an attempt costs its budgets. A call that `ended` of its own accord is believed. One that was cut short may
+ * have spent more than it had said: it counts double, within its reservation, or as all of that if it had said nothing.
+ */
+export function chargeFor(attempt: { ended: CallEnd; usage?: Usage; reserved?: Amount }): Totals {
+  const { ended, reserved = {} } = attempt;
+  const reported = amountOf(attempt.usage);
+  return totalsOf((measure) => {
+    const [used, cap] = [reported[measure], reserved[measure]];
+    if (ended === "failed" || cap === undefined) return used ?? 0;
+    if (ended === "replied") return used ?? cap;
+    return used !== undefined ? Math.max(used, Math.min(cap, 2 * used)) : cap;
+  });
+}
+
+/** The size of one of a step's reserves. Together they take at most half of the limit. */
+export function holdBack({ limit, largest, reserves }: { limit: number; largest: number; reserves: number }): number {
+  return Math.min(limit / 2 / Math.max(1, reserves), Math.max(limit / 10, 1.5 * largest));
+}
+
+/** One limit that a call must stay within. */
+export interface Pool {
+  measure: Measure;
+  limit: number;
+  /** The limit, less what is spent and what is held back from this call. */
+  free: number;
+  /** By calls that are running. */
+  reserved: number;
+}
+
+export interface GrantRequest {
+  pools: readonly Pool[];
+  /** Into how many shares the parallels around the call divide a pool. */
+  width: number;
+  /** The most that one call of this run has cost. Undefined until one has ended. */
+  largest: Totals | undefined;
+  /** The cap that this task's last attempt ran into. */
+  capHit?: Amount;
+}
+
+/** Less than this part of a limit pays for no call. */
+const dust = 1 / 1000;
+
+/**
+ * A call gets its share, or what calls are known to cost if that is more. When running calls leave too little, it
+ * waits for them, since a few calls that finish are worth more than many that are all cut off.
+ */
+export function decideGrant({ pools, width, largest, capHit }: GrantRequest): Amount | "wait" | "exhausted" {
+  const grant: Amount = {};
+  for (const { measure, limit, free, reserved } of pools) {
+    const share = free / (largest ? width : Math.min(width, 2));
+    const needed = Math.max(largest?.[measure] ?? 0, 2 * (capHit?.[measure] ?? 0), limit * dust);
+    const available = free - reserved;
+    if (reserved > 0 && (!largest || available < Math.max(needed, share / 2))) return "wait";
+    const most = Math.min(available, Math.max(share, needed), grant[measure] ?? available);
+    grant[measure] = measure === "tokens" ? Math.floor(most) : Math.floor(most * 1e6) / 1e6;
+    if (available < limit * dust || !grant[measure]) return "exhausted";
+  }
+  const grew = measures.some(
+    (measure) => (grant[measure] ?? 0) >= 1.5 * (capHit?.[measure] ?? Number.POSITIVE_INFINITY),
+  );
+  return capHit && !grew ? "exhausted" : grant;
+}

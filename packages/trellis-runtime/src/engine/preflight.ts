@@ -1,0 +1,123 @@
+import { type Agent, AgentError, type Enforcement, type SandboxSetting } from "@espalier/tool-context";
+import { findCheckout, probeSandbox } from "@espalier/workspace";
+import { EspalierError, messageOf } from "../errors.js";
+import type { RunEvent } from "../journal/events.js";
+import type { Measure } from "./budget/grant.js";
+
+/** What a workflow needs, as far as that can be told before it runs. */
+export interface Needs {
+  /** Each with the measures in which a budget limits it. */
+  agents: Map<Agent, Set<Measure>>;
+  workspace: boolean;
+  /** Whether the runtime itself will run commands. */
+  commands: boolean;
+}
+
+type Recorder = (event: RunEvent) => Promise<void>;
+
+function requireMeasurable(agent: Agent, measures: Iterable<Measure>): void {
+  for (const measure of measures) {
+    const fault =
+      agent.metered === false
+        ? "reports no usage. Use another agent"
+        : measure === "usd" && agent.priced === false && "has no known price. Give it a price";
+    if (fault)
+      throw new EspalierError(
+        "budget_unenforceable",
+        `A budget in ${measure} cannot be held: the agent ${agent.id} ${fault}, or budget something else.`,
+      );
+  }
+}
+
+/** An agent that does not say what holds for it is on its honour in everything. */
+const unconfined: Enforcement = {
+  by: "nothing",
+  enforced: [],
+  advisory: ["writes", "credentials", "network", "secrets", "spawning", "budget"],
+};
+
+function commandEnforcement(backend: string | undefined, sandbox: SandboxSetting): Enforcement {
+  if (!backend || !sandbox)
+    return { by: "nothing", enforced: [], advisory: ["writes", "credentials", "network", "secrets"] };
+  return {
+    by: backend,
+    enforced: ["writes", "credentials", ...(sandbox.network ? [] : ["network" as const]), "secrets"],
+    advisory: [],
+  };
+}
+
+/** Asks once per owner whether each agent and the sandbox can work here, and records what then holds for them. */
+export class Preflight {
+  /** Whether anything has run that could write outside its worktree. */
+  anyUnconfined = false;
+  private readonly agents = new Map<Agent, Promise<void>>();
+  private readonly recorded = new Set<string>();
+  private probing: Promise<string | undefined> | undefined;
+
+  constructor(private readonly sandbox: SandboxSetting) {}
+
+  /** Refuses a run whose known needs cannot be met. */
+  async require(needs: Needs, cwd: string): Promise<void> {
+    for (const [agent, measures] of needs.agents) requireMeasurable(agent, measures);
+    if (needs.workspace && !(await findCheckout(cwd))) {
+      const message = `${cwd} is not in a git repository, and this workflow works on one. Go to your project, or run "git init".`;
+      throw new EspalierError("workspace_unavailable", message);
+    }
+    if (needs.commands) await this.backend();
+    try {
+      await Promise.all([...needs.agents.keys()].map((agent) => this.preflight(agent)));
+    } catch (cause) {
+      throw new EspalierError("agent_unavailable", messageOf(cause), { cause });
+    }
+  }
+
+  /** Before each call. */
+  async call(agent: Agent, { measures, record }: { measures: Measure[]; record: Recorder }): Promise<void> {
+    requireMeasurable(agent, measures);
+    await this.preflight(agent);
+    if (!this.recorded.has(agent.id))
+      this.note(agent.id, agent.enforcement?.({ sandbox: this.sandbox }) ?? unconfined, record);
+  }
+
+  /** Before each command of the runtime's own. */
+  async commands(record: Recorder): Promise<void> {
+    const backend = await this.backend();
+    if (!this.recorded.has("checks")) this.note("checks", commandEnforcement(backend, this.sandbox), record);
+  }
+
+  private note(subject: string, enforcement: Enforcement, record: Recorder): void {
+    this.recorded.add(subject);
+    this.anyUnconfined ||= !enforcement.enforced.includes("writes");
+    // A failed write fails every later one, so it need not be awaited here.
+    record({ type: "run.enforcement", subject, ...enforcement }).catch(() => {});
+  }
+
+  private preflight(agent: Agent): Promise<void> {
+    const ask = async (): Promise<void> => {
+      try {
+        await agent.preflight?.({ sandbox: this.sandbox });
+      } catch (cause) {
+        throw new AgentError({
+          kind: "fatal",
+          code: "setup",
+          message: `The agent ${agent.id} cannot run. ${messageOf(cause)}`,
+          cause,
+        });
+      }
+    };
+    const asked = this.agents.get(agent) ?? ask();
+    this.agents.set(agent, asked);
+    return asked;
+  }
+
+  private backend(): Promise<string | undefined> {
+    const probe = async (): Promise<string | undefined> => {
+      const found = this.sandbox && (await probeSandbox());
+      if (!found || found.ok) return found ? found.backend : undefined;
+      const way = "To run commands unconfined instead, set sandbox: false in the config.";
+      throw new EspalierError("sandbox_unavailable", `Commands cannot be sandboxed. ${found.problem} ${way}`);
+    };
+    this.probing ??= probe();
+    return this.probing;
+  }
+}

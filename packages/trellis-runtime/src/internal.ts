@@ -1,0 +1,33 @@
+// What the other Espalier packages need of the runtime. Nothing here is promised to stay as it is.
+
+export { callWithRetries } from "./engine/agent-call.js";
+export { callEndOf, measures, type Totals, totalsOf } from "./engine/budget/grant.js";
+export { runCheckIn, runSetup } from "./engine/commands.js";
+export { openDefaultMemoryStore } from "./engine/memory/default-store.js";
+export { addressOf, deliverMemories } from "./engine/memory/sender.js";
+export { Preflight } from "./engine/preflight.js";
+export { restore, Secrets } from "./engine/secrets.js";
+export { hasCode, messageOf } from "./errors.js";
+export { outboxEntryOf } from "./journal/journal.js";
+export { parseOrRefuse } from "./parse.js";
+export { packRun, pinCode, replaceCode } from "./run/detach.js";
+export { environmentShape, sandboxSetting } from "./run/options.js";
+export {
+  checkoutOf,
+  folderOf,
+  isRepositoryOf,
+  lastFolderOf,
+  remoteName,
+  startOf,
+  withChangesOf,
+  workspaceOptionsOf,
+} from "./run/place.js";
+export { claimState, noteLocation, stateDirFor, stateDirsFor } from "./run/project-state.js";
+export { newRunId } from "./run/run.js";
+export { shownPatch } from "./run/shown-patch.js";
+export { watchStopRequests } from "./run/stop-requests.js";
+export { openJournal } from "./run/store.js";
+export { allStateDirs, databaseUrl, journalPath, memoryPath, projectRoot } from "./state-dir.js";
+export { trellisAgentsSchema } from "./strategies/trellis/settings.js";
+export { checksSchema, commandOf, distinctChecks, proofOptionsShape } from "./verify/terms.js";
+export { isWorkflow } from "./workflow/define.js";

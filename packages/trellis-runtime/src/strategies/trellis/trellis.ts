@@ -1,0 +1,129 @@
+import { rootNodeId, type Settlement } from "@espalier/trellis-ir";
+import * as Effect from "effect/Effect";
+import { type BranchState, keepPending, keyIn } from "../../engine/branch-state.js";
+import { evaluate, type Step } from "../../engine/step.js";
+import { claimId, outputOf } from "../../engine/task.js";
+import type { TaskDescriptor } from "../../journal/events.js";
+import type { Outcome, TrellisOutcome } from "../../journal/outputs.js";
+import { parseOrRefuse } from "../../parse.js";
+import type { VerifiedRun } from "../../verify/final-checks.js";
+import { checkFindings, filesBetween, recordOutcome, statusOf } from "../../verify/outcome.js";
+import { isReviewOf } from "../../verify/tasks.js";
+import { isReviewed, termsOf } from "../../verify/terms.js";
+import type { Verification } from "../../verify/verifier.js";
+import { type AuthorResult, runAuthor } from "./author.js";
+import { describeTask, placeRoot, type SettledNode, type TrellisRun } from "./node.js";
+import { RootProof, settledNodes } from "./root-proof.js";
+import { requireCap, type TrellisProps, trellisSettings } from "./settings.js";
+import { digestOfAnswer } from "./settlement.js";
+import { outcomeWithoutProof } from "./stored-runs.js";
+
+type Standing = Pick<Outcome, "status" | "reasons" | "code">;
+
+function standingOfUnfinished({ status, code, needs, summary }: Settlement): Standing {
+  if (status === "blocked") return { status, reasons: [`The root author is blocked. It needs: ${needs}`] };
+  const reasons = [`The root author did not finish (${code}). ${summary}`];
+  return {
+    status:
+      code === "fuel_exhausted"
+        ? "fuel_exhausted"
+        : code === "budget_exhausted"
+          ? "budget_exhausted"
+          : "runtime_failed",
+    reasons,
+  };
+}
+
+function standingOf(root: Settlement, verification: Verification | undefined, nodes: readonly SettledNode[]): Standing {
+  const standing = verification ? statusOf(verification) : standingOfUnfinished(root);
+  if (standing.status === "complete" || !nodes.some(({ code }) => code === "budget_exhausted")) return standing;
+  return {
+    ...standing,
+    status: "budget_exhausted",
+    reasons: ["The budget ran out before the work was done.", ...standing.reasons],
+  };
+}
+
+async function finalOutcome(
+  trellis: TrellisRun,
+  { head }: BranchState,
+  { settlement, verification, spent, rootProof: { verifier } }: AuthorResult & { rootProof: RootProof },
+): Promise<TrellisOutcome> {
+  const { run, settings, start } = trellis;
+  const { status: _status, change: _change, agent: _agent, ...words } = settlement;
+  const nodes = settledNodes(trellis);
+  const standing = standingOf(settlement, verification, nodes);
+  const proof = verification?.proof ?? verifier.unfinished(head, "The work was not finished.");
+  const unmerged = [{ ...settlement, node: rootNodeId }, ...nodes].flatMap(({ node, status, code, change }) =>
+    change && !change.merged
+      ? { node, status, code, commit: change.commit, files: change.files.map((file) => file.path) }
+      : [],
+  );
+  return {
+    ...standing,
+    ...words,
+    ...checkFindings(verifier.observations.evidence(), { proof, terms: termsOf(settings) }),
+    files: await filesBetween(run, start, head),
+    unmerged,
+    fuel: { allocated: settings.limits.maxTotalAuthorTurns, spent },
+  };
+}
+
+function authorAndProve(
+  trellis: TrellisRun,
+  state: BranchState,
+  place: string,
+): Step<Pick<VerifiedRun["proven"][number], "outcome" | "known">> {
+  return Effect.gen(function* () {
+    const root = placeRoot(trellis.settings, trellis.enclosing);
+    const rootProof = new RootProof(trellis, state, root);
+    yield* rootProof.takeBaseline();
+    const authored = yield* runAuthor(trellis, state, root, rootProof);
+
+    const fuel = { allocated: root.fuel, remaining: root.fuel - authored.spent };
+    const final = describeTask(trellis, { ...root, generation: authored.generation }, { phase: "final", fuel });
+    const descriptor: TaskDescriptor = { ...final, kind: "runtime" };
+    const digest = ({ output }: { output?: unknown }) => {
+      const entry = digestOfAnswer(trellis, root, descriptor, output as TrellisOutcome);
+      return entry && { ...entry, held: !state.isMain && state.head !== trellis.start };
+    };
+    const stored = outcomeWithoutProof(trellis, root);
+    const result = yield* recordOutcome(
+      trellis.run,
+      { descriptor, place, head: state.head, digest },
+      async () => stored ?? finalOutcome(trellis, state, { ...authored, rootProof }),
+    );
+    keepPending(state, descriptor, result);
+    const outcome = (yield* outputOf({ descriptor }, result)) as TrellisOutcome;
+    return { outcome, known: rootProof.verifier.observations.known };
+  });
+}
+
+/** The whole loop. Any outcome but `complete` fails the step, with the outcome as its output. */
+export function runTrellis(run: VerifiedRun, state: BranchState, props: TrellisProps, place: string): Step<unknown> {
+  return Effect.gen(function* () {
+    const { enclosing, head: start } = state;
+    const settings = yield* evaluate(() => trellisSettings(props, place));
+    yield* evaluate(() => requireCap(settings, run.started));
+    const key = keyIn(enclosing, settings.id);
+    yield* claimId(run, key, place);
+    // The root must be able to conclude when its workers have used up the rest, and the review to follow it.
+    const isRootTurn = ({ trellis }: TaskDescriptor["meta"]): boolean =>
+      trellis?.id === key.id && trellis.parent === undefined;
+    const reserves = isReviewed(settings) ? [isRootTurn, isReviewOf(key.id)] : [isRootTurn];
+    const trellis: TrellisRun = { run, settings, enclosing, start, settled: new Map(), failures: [] };
+    const { outcome, known } = yield* run.ledger.within(
+      key,
+      { limit: settings.budget, reserves },
+      authorAndProve(trellis, state, place),
+    );
+    if (settings.checks.length > 0)
+      run.proven.push({ ...key, base: start, commit: state.head, terms: termsOf(settings), outcome, known });
+    state.outputs.set(settings.id, { json: outcome });
+    const { result: schema } = settings.outputs;
+    const refusal = { what: `The result of ${place}`, code: "invalid_workflow" } as const;
+    return schema
+      ? { ...outcome, result: yield* evaluate(() => parseOrRefuse(schema, outcome.result, refusal)) }
+      : outcome;
+  });
+}

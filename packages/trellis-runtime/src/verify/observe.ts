@@ -1,0 +1,96 @@
+// One run of the checks on one commit.
+
+import { type Check, type CheckResult, isSnapshotPath, isTestPath, type PlannedRun } from "@espalier/proof";
+import { awakeMs } from "@espalier/workspace";
+import type { AttemptScope } from "../engine/attempt-scope.js";
+import { runCheckIn } from "../engine/commands.js";
+import type { RunContext } from "../engine/context.js";
+import { EspalierError } from "../errors.js";
+import type { CheckRound } from "../journal/outputs.js";
+import { commandOf, type Terms } from "./terms.js";
+
+export type Observed = Pick<CheckRound, "checks" | "wrote" | "reused" | "durationMs">;
+
+/** The snapshots that the checks left in the worktree, and the tracked files that they changed. */
+async function findWritten(run: RunContext, scope: AttemptScope, { tests }: Terms): Promise<CheckRound["wrote"]> {
+  const lease = await scope.lease();
+  const change = await lease.capture({ runId: run.runId, message: "What the checks wrote", local: true });
+  return (change?.files ?? []).flatMap(({ path, status, blob }) => {
+    const kind = isSnapshotPath(path) ? "snapshot" : isTestPath(path, tests) ? "test" : "code";
+    return kind === "snapshot" || status !== "added" ? { path, status, blob, kind } : [];
+  });
+}
+
+/**
+ * Runs the checks in order, in the task's worktree, as far as the last planned one: a check may need what those before
+ * it have built. Without a plan, all of them run whole. A `setup` that failed there counts as one more check.
+ */
+export async function observe(
+  run: RunContext,
+  scope: AttemptScope,
+  { terms, planned, timeoutMs }: { terms: Terms; planned?: readonly PlannedRun[]; timeoutMs: number },
+): Promise<Observed> {
+  const { sandbox, secrets, started } = run;
+  await run.preflight.commands((event) => run.record(event));
+  const options = {
+    lease: await scope.lease(),
+    sandbox,
+    secrets,
+    timeoutMs,
+    signal: scope.signal,
+    processTag: started.processTag,
+  };
+  const last = planned?.at(-1)?.index ?? terms.checks.length - 1;
+  const checks: CheckResult[] = [];
+  const startedAt = awakeMs();
+  for (const [index, check] of terms.checks.slice(0, last + 1).entries()) {
+    scope.signal.throwIfAborted();
+    scope.progress(commandOf(check));
+    checks.push(await runCheckIn(check, { ...options, only: planned?.find((one) => one.index === index)?.only }));
+  }
+  if (scope.setup?.passed === false) checks.push(scope.setup);
+  const durationMs = Math.round(awakeMs() - startedAt);
+  return { checks, durationMs, wrote: planned ? undefined : await findWritten(run, scope, terms) };
+}
+
+/**
+ * The timeout where code and tests are mixed. A test of a fix for a hang never ends on the base code, and should not
+ * cost the run's whole timeout.
+ */
+export function mixedTimeout(timeoutMs: number, result: CheckRound | undefined): number {
+  return Math.min(timeoutMs, Math.max(60_000, 5 * (result?.durationMs ?? timeoutMs)));
+}
+
+/** No edit can mend the setup command or a check's `report`, or supply a program that is not installed, so the run would only burn money. */
+export function requireUsable(results: readonly CheckResult[], checks: readonly Check[]): void {
+  const setup = results[checks.length];
+  if (setup) {
+    const message = `The setup command fails before any work. Mend it in the config.\n${setup.output.slice(-2000)}`;
+    throw new EspalierError("invalid_options", message);
+  }
+  for (const [index, { command, passed, exitCode, output, report }] of results.entries()) {
+    const unread = passed && typeof checks[index] === "object" && report?.tests.length === 0 && report.notLoaded[0];
+    if (unread) {
+      const message = `The check ${JSON.stringify(command)} passes, but its report cannot be read. Correct its "report". ${unread.message}`;
+      throw new EspalierError("invalid_options", message);
+    }
+    const program = exitCode === 127 && /: ([\w.+-]+): (?:command )?not found/.exec(output)?.[1];
+    if (!program || !command.split(/[\s;&|()]+/).includes(program)) continue;
+    const message = `The check ${JSON.stringify(command)} cannot run: there is no program "${program}" on the PATH. Correct the check, or install the program.`;
+    throw new EspalierError("check_not_found", message);
+  }
+}
+
+/** What the user should know of a baseline before any money is spent. */
+export function noticeOn(baseline: readonly CheckResult[], { allowFailing }: Terms): string | undefined {
+  const notices = baseline.flatMap(({ command, passed, report }) => {
+    const check = JSON.stringify(command);
+    if (passed) return [];
+    if (!allowFailing)
+      return `${check} fails before the work, and must pass after it. If its failures lie outside the request, use --allow-failing.`;
+    return report?.complete
+      ? []
+      : `${check} fails before the work and does not report on all of its tests, so it must pass in spite of --allow-failing.`;
+  });
+  return notices.join(" ") || undefined;
+}

@@ -1,0 +1,41 @@
+// What a person is told about the files that a run, its change or its branch leaves out.
+
+import { listPaths } from "@espalier/trellis-ir";
+import type { LeftOutFile } from "@espalier/workspace";
+import type { RunEvent } from "../journal/events.js";
+import type { RunReport, RunView } from "./projection.js";
+
+const reasons: Record<LeftOutFile["reason"], string> = { secret: "look like secrets", large: "are very large" };
+
+/** The warnings that an event gives. A snapshot warns of the untracked files that it lacks. */
+export function warningsIn(event: RunEvent): string[] {
+  if (event.type === "run.warning") return [event.message];
+  const leftOut = (event.type === "workspace.created" && event.snapshot.leftOut) || [];
+  return Object.entries(reasons).flatMap(([reason, words]) => {
+    const paths = leftOut.filter((file) => file.reason === reason).map(({ path }) => path);
+    if (paths.length === 0) return [];
+    return `Untracked files that ${words} are left out of the run: ${listPaths(paths)}. If agents or checks need one, name it in the config's "include".`;
+  });
+}
+
+/** How the run's branch differs from the user's last commit plus the run's change. */
+export function branchNotes({ snapshot, head, uncommitted }: RunView): string[] {
+  if (!snapshot || !head || snapshot.commit === snapshot.userHead) return [];
+  if (!uncommitted) return ["The run began with your uncommitted work, which diff and apply leave out."];
+  const { edited, untracked } = uncommitted;
+  return [
+    edited.length > 0 &&
+      `The branch begins with a commit of your uncommitted edits to ${listPaths(edited)}. Diff and apply leave that commit out.`,
+    untracked.length > 0 &&
+      `The run and its checks had untracked files that the branch lacks: ${listPaths(untracked)}. Commit any that the change needs.`,
+  ].filter((note) => typeof note === "string");
+}
+
+/** For each task that was to change files: those that it wrote and that were not saved. */
+export function unsavedNotes({ tasks }: RunReport): string[] {
+  return tasks.flatMap(({ id, status, descriptor: { meta }, attempts }) => {
+    const leftOut = attempts.at(-1)?.leftOut;
+    if (!leftOut || status === "discarded" || (meta.trellis && meta.trellis.work !== "execute")) return [];
+    return `${meta.trellis?.node ?? id} wrote files that were not saved, because they are ignored by git, installed or copied in: ${listPaths(leftOut)}`;
+  });
+}

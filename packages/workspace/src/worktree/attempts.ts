@@ -1,0 +1,38 @@
+// A worktree can be assigned to a named attempt. Its work is then kept under that name, whoever comes to save it: its
+// own process, or another one after that process has died.
+
+import { readFile, rm, writeFile } from "node:fs/promises";
+import { join } from "node:path";
+import type { Store } from "../store/store.js";
+import type { Attempt, AttemptName } from "../types.js";
+import type { Slot } from "./slot.js";
+
+const fileOf = (slot: Slot): string => join(slot.folder, "attempt.json");
+
+export const assign = (slot: Slot, attempt: Attempt): Promise<void> => writeFile(fileOf(slot), JSON.stringify(attempt));
+
+export const unassign = (slot: Slot): Promise<void> => rm(fileOf(slot), { force: true });
+
+export function attemptIn(slot: Slot): Promise<Attempt | undefined> {
+  return readFile(fileOf(slot), "utf8")
+    .then(JSON.parse)
+    .catch(() => undefined);
+}
+
+export const isSameAttempt = (one: AttemptName | undefined, other: AttemptName): boolean =>
+  one?.runId === other.runId && one.name === other.name;
+
+/**
+ * The files of `latest` as one commit on the attempt's base, or null if they equal the base's. So the history of a
+ * result holds nothing that an earlier attempt wrote and a later one took back.
+ */
+export async function asOneCommit(
+  store: Store,
+  { base, message }: Attempt,
+  { leased, latest }: { leased: string; latest: string },
+): Promise<string | null> {
+  if (latest === base) return null;
+  if (leased === base || latest === leased) return latest;
+  const tree = await store.treeOf(latest);
+  return tree === (await store.treeOf(base)) ? null : store.commit({ tree, parents: [base], message });
+}
