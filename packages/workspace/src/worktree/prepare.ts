@@ -1,18 +1,19 @@
-import { mkdirSync, readlinkSync, renameSync, rmSync, statSync, symlinkSync } from "node:fs";
-import { copyFile, readFile, utimes, writeFile } from "node:fs/promises";
+import { mkdirSync, readlinkSync, renameSync, rmSync, symlinkSync } from "node:fs";
+import { readFile, writeFile } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import type { Checkout } from "../checkout/checkout.js";
 import { listUntracked } from "../checkout/untracked.js";
 import { lstatIfPresent, removeTree } from "../files.js";
-import { asFields, asLines, type Git, OWN_EMAIL } from "../git/command.js";
-import { type FileRules, quoted, writeGitFolder } from "../git/folder.js";
+import { asFields } from "../git/command.js";
+import type { FileRules } from "../git/folder.js";
 import { type Listing, MODE } from "../git/listing.js";
-import { ancestorsOf, type BytePath, literalPattern, onDisk, raw, toBytes, toText } from "../paths.js";
+import { ancestorsOf, type BytePath, onDisk, raw, toBytes, toText } from "../paths.js";
 import { startOf } from "../process/table.js";
 import { noteStateFolder } from "../sandbox/state-folders.js";
 import { provideHistory } from "../store/history.js";
 import type { Store } from "../store/store.js";
+import { writeAgentRepository } from "./agent-repository.js";
 import { changedSince, markTime } from "./changes.js";
 import { canonical, type FolderPairs, type Mirror, MirrorCopy, settleAll } from "./mirror.js";
 import { planMirrors } from "./mirror-plan.js";
@@ -161,42 +162,5 @@ function relocateLinks(slot: Slot, checkout: Checkout, tracked: Listing): [ByteP
     rmSync(raw(link.to));
     symlinkSync(raw(relocated), raw(link.to));
     return [[path, relocated]];
-  });
-}
-
-/** A throwaway repository inside the worktree, for the agent's own git commands. We never read it. */
-async function writeAgentRepository(
-  slot: Slot,
-  record: SlotRecord,
-  { store, git, shallow }: { store: Store; git: Git; shallow: string[] },
-): Promise<void> {
-  const folder = join(slot.root, ".git");
-  const mirrored = record.mirrors.map(({ path }) => `/${literalPattern(path)}\n`).join("");
-  const objects = /[\n"\\]/.test(slot.objects) ? quoted(slot.objects) : slot.objects;
-  writeGitFolder(folder, {
-    objectFormat: store.objectFormat,
-    rules: { ...record.rules, excludes: record.rules.excludes + mirrored },
-    config: {
-      core: { bare: "false", hooksPath: ".git/hooks", fsmonitor: "false" },
-      user: { name: "Espalier", email: OWN_EMAIL },
-      commit: { gpgSign: "false" },
-      tag: { gpgSign: "false" },
-    },
-    files: {
-      HEAD: `${record.commit}\n`,
-      "objects/info/alternates": `${toBytes(objects)}\n`,
-      ...(shallow.length > 0 && { shallow: asLines(shallow) }),
-    },
-  });
-
-  const [ours, theirs] = [join(slot.gitDir, "index"), join(folder, "index")];
-  await copyFile(ours, theirs);
-  // Git compares the contents of files that are as new as the index, so the copy must not look newer.
-  const written = Math.floor(statSync(ours).mtimeMs / 1000);
-  await utimes(theirs, written, written);
-  if (record.links.length === 0) return;
-  await git.run(["update-index", "--assume-unchanged", "-z", "--stdin"], {
-    input: asFields(record.links.map(([path]) => path)),
-    env: { GIT_INDEX_FILE: theirs },
   });
 }
