@@ -52,7 +52,15 @@ export interface Tool {
 }
 
 /** How commands are confined. `false` runs them with all of the user's rights. */
-export type SandboxSetting = false | { network: boolean };
+export type SandboxSetting =
+  | false
+  | {
+      network: boolean;
+      /** TCP ports of the host's loopback interface that answer although `network` is false. No other port does. */
+      ports?: readonly number[];
+      /** The names of variables that commands get although they look secret. */
+      env?: readonly string[];
+    };
 
 export interface TaskIdentity {
   runId: string;

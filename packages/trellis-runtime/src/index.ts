@@ -37,6 +37,7 @@ export type {
   ResumeOptions,
   RunOptions,
   RunResult,
+  SandboxOptions,
   StoreOptions,
 } from "./run/options.js";
 export { type RecheckOptions, type RecheckTerms, recheckRun, recheckWorkflow } from "./run/recheck.js";

@@ -258,6 +258,10 @@ export interface Confinement {
   /** The only other folders that it can write to. */
   writable: readonly string[];
   network: boolean;
+  /** TCP ports of the host's loopback interface that answer although `network` is false. */
+  ports?: readonly number[];
+  /** The names of variables that are kept although they look secret. */
+  env?: readonly string[];
   /** Shows credentials, secrets in the environment and the checkout. The state of projects and runs stays hidden. */
   credentials?: boolean;
 }

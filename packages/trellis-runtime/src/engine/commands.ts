@@ -55,7 +55,7 @@ async function runScript(
       env,
       onLine,
       cutLongLines: true,
-      confinement: sandbox && { writable: scratch ? [root, scratch] : [root], network: sandbox.network },
+      confinement: sandbox && { ...sandbox, writable: scratch ? [root, scratch] : [root] },
       signal: AbortSignal.any([signal, deadline].filter((one) => one !== undefined)),
       tag: processTag,
       keepBytes,
@@ -74,7 +74,7 @@ async function runScript(
 export function runCheckIn(check: Check, options: CommandOptions & { only?: readonly TestId[] }): Promise<CheckResult> {
   return runCheck(check, {
     cwd: options.lease.dir,
-    env: withoutSecrets(process.env),
+    env: withoutSecrets(process.env, options.sandbox ? options.sandbox.env : []),
     tempRoot: scratchRoot(),
     // No runner could select a test by a name that has lost a secret.
     only: options.only?.some(({ name }) => name.includes(redactionMark)) ? undefined : options.only,
@@ -89,7 +89,7 @@ export async function runSetup(
   options: CommandOptions & { lease: Lease; runId: string },
 ): Promise<CheckResult> {
   const { lease, sandbox, runId } = options;
-  const ran = await runScript({ ...options, sandbox: sandbox && { network: true } }, { script: command });
+  const ran = await runScript({ ...options, sandbox: sandbox && { ...sandbox, network: true } }, { script: command });
   // The worktree is about to go to another task, so its paths would mislead whoever reads this.
   const result = { command, passed: ran.exitCode === 0, ...ran, output: ran.output.replaceAll(`${lease.dir}/`, "") };
   const change = await lease.capture({ runId, message: "What the setup command changed", local: true });

@@ -21,6 +21,16 @@ export interface StoreOptions {
   remote?: string;
 }
 
+/** What confined commands may reach besides their worktree. */
+export interface SandboxOptions {
+  /** The whole network, and with it every port of this machine. Default: false. */
+  network?: boolean;
+  /** TCP ports on this machine's `localhost`, such as a database's. */
+  ports?: readonly number[];
+  /** Variables that commands get although they look secret. Their values are still removed from all text. */
+  env?: readonly string[];
+}
+
 export interface DriveOptions extends StoreOptions {
   /** Ends the run as `cancelled`. */
   signal?: AbortSignal;
@@ -29,7 +39,7 @@ export interface DriveOptions extends StoreOptions {
   /** Called in order, as each event becomes durable. If it throws, the run goes on and a warning is printed. */
   onEvent?(event: StoredEvent): void;
   /** How checks and agents' commands are confined. Default: confined, with no network. */
-  sandbox?: boolean | { network?: boolean };
+  sandbox?: boolean | SandboxOptions;
   /** Ignored files that worktrees need, such as `.env`. */
   include?: readonly string[];
   /** For each agent call, function task and check. Default: 30 minutes. */
@@ -123,13 +133,25 @@ function protectedPath(path: string): string | null {
   return normal && up + normal;
 }
 
+const port = "expected a port, which is a number from 1 to 65535";
+const sandboxOptionsSchema = z.strictObject({
+  network: z.boolean().optional(),
+  ports: z.array(z.int(port).min(1, port).max(65535, port)).optional(),
+  env: z.array(z.string().regex(/^[A-Za-z_][\w.-]*$/, "expected the name of a variable, without a value")).optional(),
+});
+
+/** A union would say only that neither form fits, and not which field is wrong. */
+const sandboxSchema = z.custom<boolean | SandboxOptions>().superRefine((value, context) => {
+  if (typeof value === "boolean") return;
+  if (typeof value !== "object" || value === null || Array.isArray(value))
+    return context.addIssue('expected true, false or an object such as { ports: [6379], env: ["REDIS_URL"] }');
+  for (const { path, message } of sandboxOptionsSchema.safeParse(value).error?.issues ?? [])
+    context.addIssue({ code: "custom", path, message });
+});
+
 /** The options that a project may also keep in its config. */
 export const environmentShape = {
-  sandbox: z
-    .union([z.boolean(), z.strictObject({ network: z.boolean().optional() })], {
-      error: "expected true, false or { network: true }",
-    })
-    .optional(),
+  sandbox: sandboxSchema.optional(),
   include: z.array(z.string().min(1)).optional(),
   timeoutMs: timeoutSchema.optional(),
   protectedPaths: z
@@ -208,7 +230,13 @@ export const resumeOptionsSchema = z.strictObject({
 export const defaultConcurrency = 4;
 
 export function sandboxSetting(sandbox: DriveOptions["sandbox"]): SandboxSetting {
-  return sandbox !== false && { network: typeof sandbox === "object" && sandbox.network === true };
+  if (sandbox === false) return false;
+  const { network = false, ports = [], env = [] } = typeof sandbox === "object" ? sandbox : {};
+  return {
+    network,
+    ...(ports.length > 0 && { ports: [...new Set(ports)] }),
+    ...(env.length > 0 && { env: [...new Set(env)] }),
+  };
 }
 
 export function environmentOf({

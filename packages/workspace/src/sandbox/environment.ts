@@ -14,7 +14,9 @@ export function commandEnvironment(
   inherited: Environment,
 ): Environment {
   const keepsSecrets = confinement === false ? env !== undefined : confinement.credentials;
-  const chosen = keepsSecrets ? (env ?? inherited) : withoutSecrets(env ?? inherited);
+  const chosen = keepsSecrets
+    ? (env ?? inherited)
+    : withoutSecrets(env ?? inherited, confinement ? confinement.env : []);
   return Object.fromEntries(Object.entries(chosen).filter(([name]) => !REPOSITORY_VARIABLES.test(name)));
 }
 

@@ -70,11 +70,12 @@ const SECRET_VALUES = [
 export const hasSecretName = (name: string): boolean => SECRET_NAMES.some((pattern) => pattern.test(name));
 export const hasSecretValue = (value: string): boolean => SECRET_VALUES.some((pattern) => pattern.test(value));
 
-/** A copy of `env` without the variables whose name or value looks like a key, token or password. */
-export function withoutSecrets(env: Environment): Record<string, string> {
+/** A copy of `env` without the variables whose name or value looks like a key, token or password, unless `named`. */
+export function withoutSecrets(env: Environment, named: readonly string[] = []): Record<string, string> {
   const kept: Record<string, string> = {};
   for (const [name, value] of Object.entries(env)) {
-    if (value !== undefined && !hasSecretName(name) && !hasSecretValue(value)) kept[name] = value;
+    if (value === undefined) continue;
+    if (named.includes(name) || !(hasSecretName(name) || hasSecretValue(value))) kept[name] = value;
   }
   return kept;
 }
