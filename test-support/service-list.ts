@@ -56,6 +56,11 @@ export const services = {
     install: "sudo apt-get install cmake make",
     present: () => succeeds("ctest", "--version"),
   },
+  redis: {
+    suites: "the suites for local services",
+    install: "sudo apt-get install redis-server bubblewrap",
+    present: () => succeeds("redis-server", "--version") && services.sandbox.present(),
+  },
   mounts: {
     suites: "the full-disk suites",
     install: "sudo apt-get install util-linux mount, on a Linux that allows user namespaces",

@@ -12,6 +12,7 @@ export { runProcess } from "./process/run-process.js";
 export { endTaggedProcesses, tagEnvironment } from "./process/tags.js";
 export { pruneStore } from "./prune.js";
 export { fetchRemote } from "./remote/remote.js";
+export { listeningPorts, type PortRelay, relayPorts } from "./sandbox/ports.js";
 export { type PrivatePaths, privatePaths } from "./sandbox/private-paths.js";
 export { copyRegistrySettings } from "./sandbox/registry-settings.js";
 export { probeSandbox, runConfined } from "./sandbox/run-confined.js";

@@ -133,10 +133,11 @@ function protectedPath(path: string): string | null {
   return normal && up + normal;
 }
 
-const port = "expected a port, which is a number from 1 to 65535";
+/** A sandbox has no privileges, so nothing in it can listen on a lower port in the host's stead. */
+const port = "expected a number from 1024 to 65535; a lower port needs network: true";
 const sandboxOptionsSchema = z.strictObject({
   network: z.boolean().optional(),
-  ports: z.array(z.int(port).min(1, port).max(65535, port)).optional(),
+  ports: z.array(z.int(port).min(1024, port).max(65535, port)).optional(),
   env: z.array(z.string().regex(/^[A-Za-z_][\w.-]*$/, "expected the name of a variable, without a value")).optional(),
 });
 
