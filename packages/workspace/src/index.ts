@@ -12,6 +12,8 @@ export { runProcess } from "./process/run-process.js";
 export { endTaggedProcesses, tagEnvironment } from "./process/tags.js";
 export { pruneStore } from "./prune.js";
 export { fetchRemote } from "./remote/remote.js";
+export { withPrivateTemp } from "./sandbox/environment.js";
+export { hostServicePaths } from "./sandbox/policy.js";
 export { listeningPorts, type PortRelay, relayPorts } from "./sandbox/ports.js";
 export { type PrivatePaths, privatePaths } from "./sandbox/private-paths.js";
 export { copyRegistrySettings } from "./sandbox/registry-settings.js";

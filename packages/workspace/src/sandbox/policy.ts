@@ -70,6 +70,16 @@ export function resolvePolicy(options: {
   };
 }
 
+/** What another Linux sandbox has to hide before it allows Unix sockets, and what has to stay readable inside that. */
+export function hostServicePaths(env: Environment): { hidden: string[]; revealed: string[] } {
+  const runtime = realPaths(RUNTIME_FOLDERS);
+  const needed = [...NEEDED_IN_RUNTIME_FOLDER, ...(env.PATH ?? "").split(":"), ...realPaths(["/etc/resolv.conf"])];
+  return {
+    hidden: [...runtime, ...hostSockets().map(mountable)],
+    revealed: needed.filter((path) => runtime.some((folder) => isWithin(folder, path)) && statOf(path)),
+  };
+}
+
 /** The paths in the text of `/proc/net/unix`. */
 function parseSocketTable(text: string): string[] {
   return text.split("\n").flatMap((line) => /^\S+:(?:\s+\S+){6} (\/.*)$/.exec(line)?.[1] ?? []);
