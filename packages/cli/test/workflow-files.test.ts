@@ -50,6 +50,53 @@ describe("a workflow file", () => {
   });
 });
 
+describe("the project's tsconfig", () => {
+  const labelIn = async (repo) => {
+    const { stdout, stderr } = await repo.espalier(run("--input", input));
+    return stdout ? JSON.parse(stdout).output.label : stderr;
+  };
+  const mapped = { "echo.tsx": echo.replace("./label", "@/label"), "src/label.ts": files["label.ts"] };
+
+  it("maps the imports of a workflow and of the config, as it stands at each load", async () => {
+    const base = (folder) => `{ // shared\n "compilerOptions": { "paths": { "@/*": ["../${folder}/*"], } } }`;
+    const repo = setUp({
+      files: {
+        ...mapped,
+        "tsconfig.json": '{ "extends": "./configs/base.json" }',
+        "configs/base.json": base("src"),
+        "lib/label.ts": 'export const label = "moved";',
+        "espalier.config.mjs": 'import { label } from "@/label";\nexport default { checks: [label] };',
+      },
+    });
+    expect(await labelIn(repo)).toBe("mine");
+    writeFiles(repo.cwd, { "configs/base.json": base("lib") });
+    expect(await labelIn(repo)).toBe("moved");
+  });
+
+  it("gives baseUrl, and replaces neither the command's own modules nor code by declarations", async () => {
+    const paths = { zod: ["other.ts"], "@espalier/*": ["other.ts"], dep: ["dep.d.ts"] };
+    const repo = setUp({
+      files: {
+        "echo.tsx": echo.replace("./label", "words/label"),
+        "src/words/label.ts": 'export { label } from "dep";',
+        "src/other.ts": 'throw new Error("Not this one");',
+        "src/dep.d.ts": "export declare const label: string;",
+        "node_modules/dep/index.js": 'exports.label = "installed";',
+        "tsconfig.json": JSON.stringify({ compilerOptions: { baseUrl: "src", paths } }),
+      },
+    });
+    expect(await labelIn(repo)).toBe("installed");
+  });
+
+  it("stops only a file that needs it when it cannot be read", async () => {
+    const broken = { "tsconfig.json": '{ "extends": "./generated/tsconfig.json" }' };
+    expect(await labelIn(setUp({ files: { ...files, ...broken } }))).toBe("mine");
+    expect(await labelIn(setUp({ files: { ...mapped, ...broken } }))).toMatch(
+      /@\/label.*tsconfig\.json were not used.*generated/s,
+    );
+  });
+});
+
 describe("--input", () => {
   const saved = '\ufeff{\r\n  // as typed\r\n  "n": 1.0,\r\n  "text": "é",\r\n}\r\n';
 

@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { stateDirFor } from "@espalier/trellis-runtime/internal";
 import { CommandError } from "../command-error.js";
+import { projectPaths } from "./tsconfig-paths.js";
 
 /** A user's file gets these from the command's own install, so it needs no `node_modules` and shares our instances. */
 const provided = [
@@ -31,11 +32,12 @@ const provided = [
 ];
 
 /** Why a file did not load: the place, which may be in one of its imports, the cause, and the fix. */
-function explain(file: string, error: unknown): string {
+function explain(file: string, error: unknown, pathsProblem?: string): string {
   const { message = String(error), stack = "", code } = Object(error) as Error & { code?: string };
   const syntax = /^ParseError: (?:\S+: )?(.*?)\s*\n\s*(.+:\d+:\d+)\s*$/s.exec(message);
   if (syntax) return `${syntax[2]}: ${syntax[1]} Correct the syntax there.`;
-  if (code?.endsWith("MODULE_NOT_FOUND")) return `${file}: ${message}\nCorrect the path, or npm install the package.`;
+  if (code?.endsWith("MODULE_NOT_FOUND"))
+    return `${file}: ${message}\n${pathsProblem ?? "Correct the path, or npm install the package."}`;
   const ours = fileURLToPath(new URL("../..", import.meta.url));
   const frames = Array.from(stack.matchAll(/^ +at (?:.*\()?(?:file:\/\/)?(\/.*:\d+:\d+)/gm), ([, place = ""]) => place);
   return `${frames.find((place) => !place.startsWith(ours) && !place.includes("/node_modules/")) ?? file}: ${message}`;
@@ -47,15 +49,18 @@ export async function loadDefaultExport(file: string, cwd: string): Promise<unkn
   const fsCache = join(stateDirFor(cwd), "compiled");
   // This may be what creates the state folder, whose journal will hold prompts and code.
   mkdirSync(fsCache, { recursive: true, mode: 0o700 });
+  const alias = Object.fromEntries(provided.map((name) => [name, fileURLToPath(import.meta.resolve(name))]));
+  const paths = await projectPaths(file, { fixed: alias, folder: fsCache });
   const jiti = createJiti(import.meta.url, {
     jsx: { runtime: "automatic", importSource: "@espalier/trellis-runtime" },
-    alias: Object.fromEntries(provided.map((name) => [name, fileURLToPath(import.meta.resolve(name))])),
+    alias,
+    tsconfigPaths: paths.tsconfig ?? false,
     interopDefault: false,
     fsCache,
   });
   try {
     return ((await jiti.import(file)) as { default?: unknown }).default;
   } catch (error) {
-    throw new CommandError(`Cannot load ${explain(file, error)}`);
+    throw new CommandError(`Cannot load ${explain(file, error, paths.problem)}`);
   }
 }
