@@ -3,6 +3,7 @@ import { mkdir, symlink } from "node:fs/promises";
 import { homedir } from "node:os";
 import { dirname, join } from "node:path";
 import type { ConfinedProcessOptions } from "../types.js";
+import { macVariables } from "./mac-tools.js";
 import { type Environment, withoutSecrets } from "./secrets.js";
 
 /** Set inside a git hook, these would point a command's git at the user's repository. */
@@ -41,6 +42,7 @@ export async function withPrivateTemp(env: Environment, folder: string): Promise
   }
   return {
     ...env,
+    ...(process.platform === "darwin" && (await macVariables(env, folder))),
     TMPDIR: folder,
     TMP: folder,
     TEMP: folder,

@@ -25,6 +25,28 @@ describe("Seatbelt", () => {
     ]);
   });
 
+  it("lets a path be resolved through a hidden folder, and no folder around a hidden one be renamed", () => {
+    const hiddenFolders = ["/s", "/w/.config/gh"];
+    const rules = seatbeltProfile({ ...policy, hiddenFolders, hiddenFiles: [], writable: ["/s/a/tree", "/w"] });
+    expect(rules.split("\n").filter((rule) => /metadata|unlink/.test(rule))).toEqual([
+      '(allow file-read-metadata (literal "/s"))',
+      '(allow file-read-metadata (literal "/s/a"))',
+      '(deny file-write-unlink (literal "/w"))',
+      '(deny file-write-unlink (literal "/w/.config"))',
+    ]);
+  });
+
+  it("closes both ways to the environment of other processes", () => {
+    const rules = seatbeltProfile(policy).split("\n");
+    const [denial, ...allowed] = rules.filter((rule) => rule.includes("process-info"));
+    expect(denial).toBe("(deny process-info*)");
+    for (const rule of allowed) expect(rule).toMatch(/\(target (self|same-sandbox)\)/);
+    const sysctls = rules.filter((rule) => rule.includes("sysctl-read"));
+    for (const rule of sysctls) expect(rule).toMatch(/^\(allow sysctl-read \(sysctl-name/);
+    const names = Array.from(sysctls.join().matchAll(/"(.+?)"/g), ([, name]) => name);
+    expect(names.filter((name) => "kern.procargs2".startsWith(name))).toEqual([]);
+  });
+
   it("opens the network, and the host's services, only on request", () => {
     const opened = (change) => {
       const profile = seatbeltProfile({ ...policy, ...change });

@@ -1,11 +1,11 @@
 import { existsSync, realpathSync } from "node:fs";
 import { open, readFile, writeFile } from "node:fs/promises";
 import { join, resolve } from "node:path";
-import { messageOf, WorkspaceError } from "../errors.js";
+import { WorkspaceError } from "../errors.js";
 import { removeTree } from "../files.js";
 import { findProgram } from "../process/find-program.js";
 import { commandNotFound, launchProcess, missingFolder, runProcess } from "../process/run-process.js";
-import type { ConfinedProcessOptions, ProcessOptions, ProcessResult, SandboxProbe } from "../types.js";
+import type { ConfinedProcessOptions, ProcessOptions, ProcessResult } from "../types.js";
 import { worktreeEnvironment } from "../worktree/environment.js";
 import { BUBBLEWRAP_MISSING, bubblewrapArguments, explainBubblewrapFailure } from "./bubblewrap.js";
 import { commandEnvironment, withPrivateTemp } from "./environment.js";
@@ -63,18 +63,6 @@ export async function runConfined({ confinement, ...options }: ConfinedProcessOp
     throw unavailable(`There is no sandbox for ${process.platform}. Use Linux, WSL 2 or macOS.`);
   } finally {
     await removeTree(scratch);
-  }
-}
-
-/** Runs `true` under the default confinement. It never rejects. */
-export async function probeSandbox(): Promise<SandboxProbe> {
-  try {
-    const confinement = { writable: [], network: false };
-    const result = await runConfined({ command: "/bin/sh", args: ["-c", "true"], cwd: "/", confinement });
-    if (result.exitCode !== 0) return { ok: false, problem: `A confined test command failed: ${result.output.trim()}` };
-    return { ok: true, backend: process.platform === "darwin" ? "seatbelt" : "bubblewrap" };
-  } catch (error) {
-    return { ok: false, problem: messageOf(error) };
   }
 }
 
