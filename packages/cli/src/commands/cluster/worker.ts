@@ -3,8 +3,10 @@ import type { AddressInfo } from "node:net";
 import { startWorker, type Worker, type WorkerEvent } from "@espalier/cluster";
 import { stateDirFor } from "@espalier/trellis-runtime/internal";
 import { count } from "@espalier/trellis-runtime/projection";
+import { probeSandbox } from "@espalier/workspace";
 import { CommandError } from "../../command-error.js";
 import { oneLine, printNote } from "../../display/terminal.js";
+import { loadConfig } from "../../project/config.js";
 import { requireDatabase } from "../../project/journals.js";
 import { runInChild } from "./child.js";
 
@@ -54,10 +56,20 @@ function stopSignals(drainSeconds: number): { draining: AbortSignal; deadline: A
   return { draining: draining.signal, deadline: deadline.signal };
 }
 
+/** A worker that cannot confine commands would look healthy, and fail each run that it took from the others. */
+async function requireSandbox(): Promise<void> {
+  const probe = await probeSandbox();
+  if (probe.ok || (await loadConfig(process.cwd())).sandbox === false) return;
+  throw new CommandError(
+    `This worker cannot sandbox commands, so it takes no runs. ${probe.problem} To run commands unconfined instead, set sandbox: false in the config of its clone.`,
+  );
+}
+
 export async function worker({ runs, port, host, drainSeconds }: WorkerFlags): Promise<number> {
   if (host !== undefined && port === undefined) throw new CommandError("--host needs --port.");
   const url = requireDatabase("A worker");
   const stateDir = stateDirFor(process.cwd());
+  await requireSandbox();
   let started: Worker | undefined;
   if (port !== undefined) {
     const isReady = async (): Promise<boolean> => (await started?.isReady()) ?? false;
