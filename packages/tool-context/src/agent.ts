@@ -114,6 +114,11 @@ export interface Agent {
   generate(request: AgentRequest): Promise<AgentReply>;
   /** True when calls lease a worktree. A run that cannot give one is then refused before it spends. */
   usesWorkspace?: boolean;
+  /**
+   * True when it reaches the worktree's ignored files only through `runConfined`, `runInView` or `viewOf`. They are then
+   * mounted for its commands, which is faster than copying them to `workspace()`.
+   */
+  confinesCommands?: boolean;
   /** True when its usage always has `usd`. With false, a USD budget is refused before the run starts. */
   priced?: boolean;
   /** False when it reports no usage at all. Default: true. */

@@ -18,10 +18,11 @@ export { listeningPorts, type PortRelay, relayPorts } from "./sandbox/ports.js";
 export { type PrivatePaths, privatePaths } from "./sandbox/private-paths.js";
 export { probeSandbox } from "./sandbox/probe.js";
 export { copyRegistrySettings } from "./sandbox/registry-settings.js";
-export { runConfined } from "./sandbox/run-confined.js";
+export { runConfined, runInView } from "./sandbox/run-confined.js";
 export { makeScratch, scratchRoot } from "./sandbox/scratch.js";
 export { credentialPaths, withoutSecrets } from "./sandbox/secrets.js";
 export { stateRoot } from "./sandbox/state-folders.js";
+export { viewOf } from "./sandbox/view.js";
 export { secretValuesOfProject } from "./secrets/project.js";
 export { secretValuesIn, secretValuesOf } from "./secrets/values.js";
 export { findOrigin, fitsRepository, type SavedWork, wasPublishedIn } from "./store/origin.js";
@@ -36,6 +37,7 @@ export type {
   Confinement,
   FileChange,
   Lease,
+  LeaseOptions,
   LeftOutFile,
   MergeResult,
   ProcessOptions,
@@ -43,10 +45,12 @@ export type {
   PruneOptions,
   PruneResult,
   Range,
+  RunEnvironment,
   SandboxProbe,
   Sharing,
   Snapshot,
   Uncommitted,
+  View,
   Workspace,
   WorkspaceOptions,
 } from "./types.js";

@@ -1,6 +1,7 @@
 import { realpath } from "node:fs/promises";
 import { basename, dirname, join, resolve } from "node:path";
 import { findCheckout } from "./checkout/checkout.js";
+import { pruneEnvironments } from "./environment/fixed.js";
 import { diskUsage, removeTree } from "./files.js";
 import { collectGarbage, garbageBytes } from "./store/collect.js";
 import { cachedFolders, removeCached } from "./store/history.js";
@@ -33,7 +34,7 @@ const commitsInUse = (slots: readonly Occupancy[]): string[] =>
 
 /**
  * Frees the space of one checkout's private repository, while other processes may be using it. It removes the
- * cached packs, the worktrees that no live process holds, the refs of `dropRuns`, and the objects that nothing leads to
+ * cached packs, the environments that no run has pinned, the worktrees that no live process holds, the refs of `dropRuns`, and the objects that nothing leads to
  * any more.
  */
 export async function pruneStore({ dropRuns = [], dryRun = false, ...place }: PruneOptions): Promise<PruneResult> {
@@ -47,6 +48,8 @@ export async function pruneStore({ dropRuns = [], dryRun = false, ...place }: Pr
     result.bytes += await diskUsage(folder, counted);
     if (!dryRun) await removeCached(folder);
   }
+
+  result.bytes += await pruneEnvironments(store, { dropRuns, dryRun });
 
   const pool = new Pool(store);
   const before = await pool.survey();

@@ -10,6 +10,15 @@ export interface WorkspaceOptions {
   origin?: string;
   /** Ignored files or folders to copy into each worktree, such as `.env`. They are never committed. */
   include?: readonly string[];
+  /**
+   * With `"installed"`, worktrees get only the dependency folders and the `include` paths. Use it where the checkout's other
+   * ignored files could give away what a later commit does. Default: `"all"`, which leaves out only secrets.
+   */
+  ignored?: "all" | "installed";
+  /** False when commands will run unconfined, and so cannot be given anything by a mount. Default: true. */
+  sandbox?: boolean;
+  /** Keeps the environment for a later workspace with the same id, until one is closed with `ended`. */
+  runId?: string;
   /** For a run whose commits travel through a git remote. Opening the workspace fetches them. */
   shared?: Sharing;
 }
@@ -115,11 +124,45 @@ export interface CaptureOptions extends CommitLabel {
   onLeftOut?(paths: string[]): void;
 }
 
+/** The checkout's ignored files, as they were when the workspace first needed them after a run's snapshot. */
+export interface RunEnvironment {
+  /** The same for as long as those files are. */
+  id: string;
+  /** Stands for the top of the checkout, and holds the copies. It is only for reading. */
+  folder: string;
+  /** The untracked and ignored files that no worktree gets. */
+  withheld: LeftOutFile[];
+}
+
+export interface LeaseOptions {
+  /**
+   * Promises that only `runConfined` and `runInView` will use the ignored files. Those are then not copied to `root` where
+   * overlays work. Default: false.
+   */
+  confined?: boolean;
+}
+
+/** What the commands of a worktree see in a sandbox. */
+export interface View {
+  /** The top of the worktree. On Linux it is the checkout's path. */
+  root: string;
+  /** The folder that corresponds to the given `cwd`. */
+  dir: string;
+  /** The host's folder with the ignored files, if an overlay adds them to the worktree. */
+  ignored?: string;
+  /** The folders, such as the home folder, in which writes last only until the lease ends. */
+  disposable: string[];
+  /** Variables that let tools work from what is installed, for a command without the network. */
+  offline: Record<string, string>;
+}
+
 export interface Lease {
   /** The top of the worktree. */
   root: string;
   /** The folder of the worktree that corresponds to `cwd`. */
   dir: string;
+  /** The ignored build outputs that are left out, because the commit has changed what they were built from. */
+  stale: string[];
   /** Saves how the files now differ from the leased commit, whatever git commands ran there. Null if they do not. */
   capture(options: CaptureOptions): Promise<Change | null>;
   /**
@@ -148,12 +191,11 @@ export interface Workspace {
    * It writes nothing in the checkout or its `.git`. Throws `unresolved_conflict` in the middle of a conflicted merge.
    */
   snapshot(options: { runId: string; revision?: string }): Promise<Snapshot>;
-  /** A worktree that holds exactly `commit`, the dependency folders and the included files. */
-  lease(commit: string): Promise<Lease>;
+  /** A worktree that holds exactly `commit` and the files of the environment. */
+  lease(commit: string, options?: LeaseOptions): Promise<Lease>;
+  environment(): Promise<RunEnvironment>;
   /** The latest work of an attempt that a lease was assigned to, captured or not. Null if there is none that can be merged. */
   findAttempt(attempt: AttemptName): Promise<Change | null>;
-  /** Whether any dependency folder or included file that a worktree of the commit would get has changed since a time. */
-  dependenciesChangedSince(commit: string, timeMs: number): Promise<boolean>;
   /** The id of a commit's files. Two commits with the same files have the same one. */
   treeOf(commit: string): Promise<string>;
   /** Those of `others` that are neither the commit itself nor in its history. */
@@ -197,8 +239,8 @@ export interface Workspace {
   apply(range: Range): Promise<FileChange[]>;
   /** True when `apply` would change nothing, and false when it would change a file or meet a conflict. */
   isApplied(range: Range): Promise<boolean>;
-  /** Gives up this process's claim on its worktrees. */
-  close(): Promise<void>;
+  /** Gives up this process's claim on its worktrees. `ended` says that the run will not need its environment again. */
+  close(options?: { ended?: boolean }): Promise<void>;
 }
 
 export interface PruneOptions {

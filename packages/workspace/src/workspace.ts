@@ -3,6 +3,7 @@ import { branchCommit, findUncommitted } from "./checkout/branch.js";
 import { type Checkout, openCheckout, readSettings, type Settings } from "./checkout/checkout.js";
 import { publish } from "./checkout/publish.js";
 import { takeRevision, takeSnapshot } from "./checkout/snapshot.js";
+import { Environments } from "./environment/environments.js";
 import { WorkspaceError } from "./errors.js";
 import { MODE, tracks } from "./git/listing.js";
 import { type BytePath, fromCaller, toCaller } from "./paths.js";
@@ -16,21 +17,23 @@ import type {
   CommitLabel,
   FileChange,
   Lease,
+  LeaseOptions,
   MergeResult,
   Range,
+  RunEnvironment,
   Snapshot,
   Uncommitted,
   Workspace,
   WorkspaceOptions,
 } from "./types.js";
-import { mirrorsChangedSince } from "./worktree/mirror-plan.js";
 import { Pool } from "./worktree/pool.js";
 
 /** Opens the checkout that holds `cwd`, and creates its private repository if need be. Throws `not_a_repository`. */
 export async function openWorkspace(options: WorkspaceOptions): Promise<Workspace> {
   const checkout = await openCheckout(options);
   const store = await Store.open(checkout.stateDir, { ...checkout, root: options.origin ?? checkout.root });
-  return new GitWorkspace(checkout, store, options.shared && (await RunRef.open(store, checkout, options.shared)));
+  const shared = options.shared && (await RunRef.open(store, checkout, options.shared));
+  return new GitWorkspace(checkout, store, { shared, environments: new Environments(store, checkout, options) });
 }
 
 /** Checks the caller's commits and paths, and converts paths on their way in and out. */
@@ -40,6 +43,7 @@ class GitWorkspace implements Workspace {
   readonly #checkout: Checkout;
   readonly #store: Store;
   readonly #pool: Pool;
+  readonly #environments: Environments;
   readonly #shared: RunRef | undefined;
   /** As of the last snapshot, so that all worktrees of a run treat files alike. */
   #settings: Settings | undefined;
@@ -47,17 +51,23 @@ class GitWorkspace implements Workspace {
   readonly #snapshots = new Map<string, Snapshot>();
   #closed = false;
 
-  constructor(checkout: Checkout, store: Store, shared: RunRef | undefined) {
+  constructor(
+    checkout: Checkout,
+    store: Store,
+    { shared, environments }: { shared?: RunRef; environments: Environments },
+  ) {
     this.root = checkout.root;
     this.gitDir = store.gitDir;
     this.#checkout = checkout;
     this.#store = store;
     this.#pool = new Pool(store);
     this.#shared = shared;
+    this.#environments = environments;
   }
 
   async snapshot({ runId, revision }: { runId: string; revision?: string }): Promise<Snapshot> {
     const [store, checkout] = [this.#store, this.#checkout];
+    const sinceMs = Date.now();
     const settings = await readSettings(checkout);
     this.#settings = settings;
     const snapshot = await store.whileInUse(() =>
@@ -65,18 +75,20 @@ class GitWorkspace implements Workspace {
         ? takeSnapshot(store, { checkout, settings, runId })
         : takeRevision(store, { checkout, revision, runId }),
     );
-    if (!this.#snapshots.has(runId)) this.#snapshots.set(runId, snapshot);
+    if (this.#snapshots.has(runId)) return snapshot;
+    this.#snapshots.set(runId, snapshot);
+    this.#environments.startRun(revision === undefined ? { commit: snapshot.commit, sinceMs } : undefined);
     return snapshot;
   }
 
-  async lease(name: string): Promise<Lease> {
+  async lease(name: string, options: LeaseOptions = {}): Promise<Lease> {
     const [store, checkout] = [this.#store, this.#checkout];
     this.#settings ??= await readSettings(checkout);
     const { rules } = this.#settings;
     const commit = await store.resolve(name);
-    const lease = this.#closed
-      ? undefined
-      : await store.whileInUse(() => this.#pool.lease({ store, checkout, rules, commit }));
+    const order = this.#closed ? undefined : await this.#environments.orderFor(options);
+    const lease =
+      order && (await store.whileInUse(() => this.#pool.lease({ store, checkout, rules, commit, ...order })));
     if (lease && !this.#closed) return this.#sharing(lease);
     await lease?.release();
     throw new WorkspaceError("workspace_closed", "This workspace is closed. Open another to lease a worktree.");
@@ -109,9 +121,8 @@ class GitWorkspace implements Workspace {
     return { base, commit, ref: `${refsOf(attempt.runId)}/${commit}`, files: await this.measure(range) };
   }
 
-  async dependenciesChangedSince(commit: string, timeMs: number): Promise<boolean> {
-    const tracked = await this.#store.listing(await this.#store.resolve(commit));
-    return mirrorsChangedSince(this.#checkout, { tracked, timeMs });
+  environment(): Promise<RunEnvironment> {
+    return this.#environments.describe();
   }
 
   async treeOf(commit: string): Promise<string> {
@@ -229,8 +240,9 @@ class GitWorkspace implements Workspace {
     return store.whileInUse(async () => isApplied(store, { checkout, rules, range: await store.resolveRange(range) }));
   }
 
-  async close(): Promise<void> {
+  async close({ ended = false } = {}): Promise<void> {
     this.#closed = true;
     await this.#pool.close();
+    await this.#environments.close({ ended });
   }
 }

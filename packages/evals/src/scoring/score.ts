@@ -74,7 +74,12 @@ function callerOf(options: Pick<ScoringOptions, "cwd" | "stateDir">, run?: RunVi
 export function openProject(options: ScoringOptions, run?: RunView): Promise<Workspace> {
   const caller = callerOf(options, run);
   const place = run ? workspaceOptionsOf(run, { ...options, ...caller }) : caller;
-  return (options.openWorkspace ?? openWorkspace)({ ...place, include: options.include });
+  return (options.openWorkspace ?? openWorkspace)({
+    ...place,
+    include: options.include,
+    sandbox: options.sandbox !== false,
+    ignored: run && !run.revision ? "all" : "installed",
+  });
 }
 
 /** The secrets that must not reach a score's detail or a judge's prompt. */

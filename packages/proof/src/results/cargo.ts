@@ -2,6 +2,7 @@
 
 import { basename, resolve } from "node:path";
 import { detached, Excerpt, type OutputReader, objectOn } from "./lines.js";
+import type { OnHost } from "./places.js";
 import { RustModules } from "./rust-modules.js";
 import { type FoundTest, newSession, type Session } from "./session.js";
 
@@ -40,7 +41,7 @@ const MAX_LINE = 2000;
 
 export class CargoReader implements OutputReader<Session> {
   private readonly session = newSession("cargo");
-  private readonly modules = new RustModules();
+  private readonly modules: RustModules;
   /** The root file of each test program, by the program's name. */
   private readonly roots = new Map<string, string>();
   private readonly crates = new Set<string>();
@@ -49,7 +50,12 @@ export class CargoReader implements OutputReader<Session> {
   /** Where lines go that are neither a result nor a heading. */
   private section?: Excerpt | "names of failures";
 
-  constructor(private readonly project: CargoProject) {}
+  constructor(
+    private readonly project: CargoProject,
+    onHost?: OnHost,
+  ) {
+    this.modules = new RustModules(onHost);
+  }
 
   read(whole: string): void {
     const event = whole.startsWith('{"reason":') ? objectOn<BuildEvent>(whole) : undefined;

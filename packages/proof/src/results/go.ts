@@ -3,6 +3,7 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { Excerpt, type OutputReader, objectOn } from "./lines.js";
+import type { OnHost } from "./places.js";
 import { type FoundTest, hasFailedTest, newSession, type Session } from "./session.js";
 
 export interface GoProject {
@@ -42,12 +43,14 @@ interface Package {
 const STATUSES: Record<string, FoundTest["status"]> = { pass: "passed", fail: "failed", skip: "skipped" };
 
 /** The file that declares each function in a folder's tests. */
-function declarations(folder: string | undefined): Map<string, string> {
+function declarations(folder: string | undefined, onHost: OnHost): Map<string, string> {
   const files = new Map<string, string>();
   try {
-    for (const name of folder ? readdirSync(folder).filter((entry) => entry.endsWith("_test.go")) : []) {
+    for (const name of folder ? readdirSync(onHost(folder)).filter((entry) => entry.endsWith("_test.go")) : []) {
       const file = join(folder ?? "", name);
-      for (const [, test = ""] of readFileSync(file, "utf8").matchAll(/^func +((?:Test|Example|Fuzz)[^\s(]*)/gm))
+      for (const [, test = ""] of readFileSync(onHost(file), "utf8").matchAll(
+        /^func +((?:Test|Example|Fuzz)[^\s(]*)/gm,
+      ))
         if (!files.has(test)) files.set(test, file);
     }
   } catch {
@@ -64,7 +67,10 @@ export class GoReader implements OutputReader<Session> {
   private readonly plainText = new Excerpt();
   private readonly modules: Map<string, string>;
 
-  constructor(private readonly project: GoProject) {
+  constructor(
+    private readonly project: GoProject,
+    private readonly onHost: OnHost = (path) => path,
+  ) {
     this.modules = new Map(project.modules.map((line) => [line.split(" ")[0] ?? "", line.replace(/^\S* /, "")]));
   }
 
@@ -146,7 +152,7 @@ export class GoReader implements OutputReader<Session> {
   }
 
   private keep(name: string, tests: FoundTest[]): void {
-    const files = declarations(tests.length > 0 ? this.folderOf(name) : undefined);
+    const files = declarations(tests.length > 0 ? this.folderOf(name) : undefined, this.onHost);
     for (const test of tests)
       this.session.tests.push({ ...test, file: files.get(test.titles[0] ?? ""), scope: [name] });
   }

@@ -12,7 +12,7 @@ import { pythonShared, pythonStartup } from "./hooks/python.js";
 import { plans, recorder } from "./hooks/recorder.js";
 import { nodeShim, pythonShim, recordingShim } from "./hooks/shims.js";
 import { unittestHook } from "./hooks/unittest.js";
-import type { Folders } from "./report.js";
+import type { Folders } from "./places.js";
 
 type Environment = Execution["env"];
 
@@ -52,14 +52,14 @@ export interface Setup extends Folders {
 }
 
 /** The tests to narrow the run to, with absolute paths. Undefined when one of them could not be singled out. */
-function narrowing({ only, root }: Setup): TestId[] | undefined {
+function narrowing({ only, root, seenAt = root }: Setup): TestId[] | undefined {
   if (
     !only?.length ||
     only.some(({ runner, file }) => !file && runner !== "ctest") ||
     only.some(({ runner }) => runner === "junit")
   )
     return undefined;
-  return only.map(({ name, runner, titles, file }) => ({ name, runner, titles, file: file && resolve(root, file) }));
+  return only.map(({ name, runner, titles, file }) => ({ name, runner, titles, file: file && resolve(seenAt, file) }));
 }
 
 function shimsFor(setup: Setup, preload: string): [string, string][] {
@@ -75,7 +75,7 @@ function shimsFor(setup: Setup, preload: string): [string, string][] {
 }
 
 export async function installHooks(setup: Setup): Promise<Pick<Execution, "script" | "env">> {
-  const { root, scratch, command } = setup;
+  const { scratch, command, seenAt: root = setup.root } = setup;
   const preload = `--require ${JSON.stringify(join(scratch, "preload.cjs"))}`;
   const only = narrowing(setup);
   const settings = { root, preload, testCode: TEST_CODE, notScripts: NOT_SCRIPTS, nestedMarks: NESTED_MARKS };

@@ -3,6 +3,7 @@
 import { existsSync, statSync } from "node:fs";
 import { resolve } from "node:path";
 import { readJunit, type TestCase } from "./junit-xml.js";
+import type { OnHost } from "./places.js";
 import { hasFailedTest, newSession, type Session } from "./session.js";
 
 /** For each file that matches, a text that changes whenever the file is written. */
@@ -51,7 +52,7 @@ function withoutRepeats(others: readonly Session[], root: string): (cases: TestC
 /** Reads the files that were written since `before` was taken. */
 export async function readDeclaredReport(
   pattern: string,
-  { root, before, others }: { root: string; before: Stamps; others: readonly Session[] },
+  { root, onHost, before, others }: { root: string; onHost: OnHost; before: Stamps; others: readonly Session[] },
 ): Promise<Session> {
   const session = newSession("junit");
   const written = [...(await stampReports(pattern, root))].filter(([file, stamp]) => before.get(file) !== stamp);
@@ -63,7 +64,8 @@ export async function readDeclaredReport(
   for (const [path] of written) {
     try {
       for (const { owner, name, file, ...result } of fresh(await readJunit(path))) {
-        const source = file && existsSync(resolve(root, file)) ? resolve(root, file) : undefined;
+        const named = file && resolve(root, onHost(file));
+        const source = named && existsSync(named) ? named : undefined;
         session.tests.push({ ...result, file: source, titles: owner && owner !== name ? [owner, name] : [name] });
       }
     } catch (error) {

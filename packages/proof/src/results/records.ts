@@ -10,27 +10,27 @@ import { type GoProject, GoReader } from "./go.js";
 import { EXIT_MARK } from "./hooks/recorder.js";
 import { type OutputReader, readLines, withoutColours } from "./lines.js";
 import { addSurefireTests, MavenReader } from "./maven.js";
-import type { Folders } from "./report.js";
+import { type Folders, type OnHost, onHostOf, sessionOnHost } from "./places.js";
 import { hasFailedTest, newSession, type Session } from "./session.js";
 
 type Reader = OutputReader<Session | Session[] | undefined>;
 
-const READERS: Record<string, (project: GoProject & CargoProject) => Reader> = {
-  ".go": (project) => new GoReader(project),
-  ".cargo": (project) => new CargoReader(project),
+const READERS: Record<string, (project: GoProject & CargoProject, onHost: OnHost) => Reader> = {
+  ".go": (project, onHost) => new GoReader(project, onHost),
+  ".cargo": (project, onHost) => new CargoReader(project, onHost),
   ".maven": () => new MavenReader(),
   ".ctest": () => new CtestReader(),
 };
 
 const sessionsOf = (reader: Reader | undefined): Session[] => [reader?.finish() ?? []].flat();
 
-async function readRecord(path: string): Promise<Session[]> {
+async function readRecord(path: string, onHost: OnHost): Promise<Session[]> {
   const newReader = READERS[extname(path)];
   if (!newReader) return [(await readEvents(path)) ?? []].flat();
   let reader: Reader | undefined;
   let exit: string | undefined;
   await readLines(path, (line) => {
-    if (!reader) reader = newReader(JSON.parse(line));
+    if (!reader) reader = newReader(JSON.parse(line), onHost);
     else if (line.startsWith(EXIT_MARK)) exit = line.slice(EXIT_MARK.length);
     else reader.read(withoutColours(line));
   });
@@ -54,9 +54,12 @@ export class Records {
 
   async sessions(): Promise<Session[]> {
     const { root, scratch } = this.folders;
+    const onHost = onHostOf(this.folders);
     const sessions: Session[] = [];
     for (const name of (await readdir(join(scratch, "records"))).sort())
-      sessions.push(...(await readRecord(join(scratch, "records", name))));
+      sessions.push(
+        ...(await readRecord(join(scratch, "records", name), onHost)).map((one) => sessionOnHost(one, onHost)),
+      );
     const recorded = new Set(sessions.map(({ runner }) => runner));
     sessions.push(...this.unshimmed.flatMap(sessionsOf).filter(({ runner }) => !recorded.has(runner)));
     // A quiet `./mvnw` that passes prints nothing.

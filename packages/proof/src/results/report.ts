@@ -3,21 +3,21 @@
 import { posix } from "node:path";
 import type { TestReport, TestResult } from "../types.js";
 import { withoutColours } from "./lines.js";
+import type { Folders } from "./places.js";
 import type { FoundTest, Session } from "./session.js";
 
 const MESSAGE_CHARACTERS = 2000;
 
-/** The folders of one run of a check, which must not show in its result. */
-export interface Folders {
-  /** The real path of the folder in which the check runs. */
-  root: string;
-  scratch: string;
-}
-
-function relativeText(text: string, { root }: Folders): string {
+function relativeTo(root: string, text: string): string {
   if (root === "/") return text;
   const inside = text.replaceAll(`file://${encodeURI(root)}/`, "").replaceAll(`${root}/`, "");
   return inside.split(root).reduce((before, after) => before + (/^[\w-]/.test(after) ? root : ".") + after);
+}
+
+/** A short path such as `/app` may as well be a part of a URL, and is the same in every worktree, so it stays. */
+function relativeText(text: string, { root, seenAt = root }: Folders): string {
+  const onHost = relativeTo(root, text);
+  return seenAt === root || seenAt.split("/").length < 4 ? onHost : relativeTo(seenAt, onHost);
 }
 
 /** Text that a check printed, with relative paths and without the lines that name a hook, such as stack frames. */

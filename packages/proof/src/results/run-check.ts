@@ -6,6 +6,7 @@ import { type Execute, executePlainly } from "./execute.js";
 import { installHooks } from "./install.js";
 import { readDeclaredReport, stampReports } from "./junit.js";
 import { reachedTheEnd } from "./last-step.js";
+import { onHostOf } from "./places.js";
 import { Records } from "./records.js";
 import { cleanText, reportOf } from "./report.js";
 import { stepsOf } from "./steps.js";
@@ -20,6 +21,8 @@ export interface RunCheckOptions {
   redact?(text: string): string;
   /** Runs the script, for instance in a sandbox. The default runs it unconfined. */
   execute?: Execute;
+  /** The path at which `execute` shows `cwd` to the script, if that is another. */
+  seenAt?: string;
   /** Where the check's own temporary folder is made. The default is the system's. */
   tempRoot?: string;
   /** Ends the default `execute`, and the result then has a null `exitCode`. An `execute` of your own must watch it itself. */
@@ -34,7 +37,8 @@ export async function runCheck(check: Check, options: RunCheckOptions): Promise<
   const root = await realpath(cwd);
   const scratch = await realpath(await mkdtemp(join(options.tempRoot ?? tmpdir(), "espalier-check-")));
   try {
-    const folders = { root, scratch };
+    const folders = { root, seenAt: options.seenAt, scratch };
+    const onHost = onHostOf(folders);
     const { setsPythonPath } = stepsOf(command, root);
     const declared = pattern === undefined ? undefined : { pattern, before: await stampReports(pattern, root) };
     const hooked = await installHooks({ ...folders, command, env, only, setsPythonPath });
@@ -42,7 +46,8 @@ export async function runCheck(check: Check, options: RunCheckOptions): Promise<
     const { exitCode, output } = await execute({ ...hooked, cwd, scratch, onLine: (line) => records.onLine(line) });
 
     const sessions = await records.sessions();
-    if (declared) sessions.push(await readDeclaredReport(declared.pattern, { ...declared, root, others: sessions }));
+    if (declared)
+      sessions.push(await readDeclaredReport(declared.pattern, { ...declared, root, onHost, others: sessions }));
     const result = { command, passed: exitCode === 0, exitCode, output: redact(cleanText(output, folders)) };
     if (sessions.length === 0) return result;
     const report = reportOf(sessions, folders, redact);

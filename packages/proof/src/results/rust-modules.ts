@@ -2,12 +2,15 @@
 
 import { existsSync, readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
+import type { OnHost } from "./places.js";
 
 const DECLARATION = /(?:#\[path ?= ?"([^"\n]{1,256})"\][^;{}]{0,200}?)?\bmod +(?:r#)?(\w+) *;/g;
 
 export class RustModules {
   private readonly declared = new Map<string, Map<string, string | undefined>>();
   private readonly exists = new Map<string, boolean>();
+
+  constructor(private readonly onHost: OnHost = (path) => path) {}
 
   /** The file that holds a test, and the part of the test's path that lies within that file. */
   locate(root: string, path: readonly string[]): { file: string; titles: string[] } {
@@ -27,7 +30,7 @@ export class RustModules {
   }
 
   private isThere(file: string): boolean {
-    if (!this.exists.has(file)) this.exists.set(file, existsSync(file));
+    if (!this.exists.has(file)) this.exists.set(file, existsSync(this.onHost(file)));
     return this.exists.get(file) === true;
   }
 
@@ -35,7 +38,7 @@ export class RustModules {
   private modulesIn(file: string): Map<string, string | undefined> {
     let modules = this.declared.get(file);
     if (!modules) {
-      const text = this.isThere(file) ? readFileSync(file, "utf8") : "";
+      const text = this.isThere(file) ? readFileSync(this.onHost(file), "utf8") : "";
       modules = new Map(Array.from(text.matchAll(DECLARATION), ([, path, name = ""]) => [name, path]));
       this.declared.set(file, modules);
     }

@@ -36,6 +36,8 @@ export interface Evidence {
   wrote?: { baseline?: WrittenFile[]; result?: WrittenFile[] };
   /** The caller's own reasons against the work, such as that its only change could not be merged. */
   reasons?: string[];
+  /** What may explain failed or lost tests. It is added to the reasons of a proof that fails before its review. */
+  hints?: string[];
   review?: Review;
 }
 

@@ -48,7 +48,7 @@ export function judge(evidence: Evidence, policy: Policy = {}): Proof {
   const assessment = assess(evidence, policy);
   const before = reasonsBeforeReview(assessment, evidence, policy);
   const isReviewed = policy.review !== false && checks.length > 0;
-  const reasons = before.length === 0 && isReviewed ? whyReviewFails(review) : before;
+  const reasons = before.length > 0 ? [...before, ...(evidence.hints ?? [])] : isReviewed ? whyReviewFails(review) : [];
   const held = checks.length === 0 || !change ? "claimed" : assessment.fixed.length > 0 ? "demonstrated" : "reviewed";
   const level = reasons.length > 0 ? "failed" : held;
   const fallsShort = policy.require === "demonstrated" && (level === "reviewed" || level === "claimed");

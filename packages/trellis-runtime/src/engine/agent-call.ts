@@ -96,13 +96,14 @@ export async function callAgent(run: RunContext, attempt: AttemptScope, call: Ag
   // A copy, since the runtime goes on trusting its own.
   const task = { runId: run.runId, id, iteration, attempt: attempt.number, meta: structuredClone(meta) };
   const tools = [...(call.tools?.() ?? []), ...run.memory.toolsFor(descriptor)];
+  const confined = agent.confinesCommands && !call.toolsReadFiles;
   const request: Request = {
     prompt,
     schema: call.schema,
     tools: bindTools(tools, { run, attempt, task }),
     task,
-    workspace: async () => (await attempt.lease()).dir,
-    workspaceRoot: async () => (await attempt.lease()).root,
+    workspace: async () => (await attempt.lease({ confined })).dir,
+    workspaceRoot: async () => (await attempt.lease({ confined })).root,
     signal: attempt.signal,
     edits: call.edits,
     sandbox: run.sandbox,

@@ -1,7 +1,7 @@
 import type { Agent, Usage } from "@espalier/tool-context";
 import { totalTokens } from "@espalier/tool-context";
 import type { CheckResult } from "@espalier/trellis-ir";
-import type { Change, Lease } from "@espalier/workspace";
+import type { Change, Lease, LeaseOptions } from "@espalier/workspace";
 import { EspalierError, messageOf } from "../errors.js";
 import type { Amount, AttemptRecord, TaskDescriptor } from "../journal/events.js";
 import { attemptName, editorsOf } from "./carried-edits.js";
@@ -83,13 +83,13 @@ export class AttemptScope {
     if (this.working) await settledWithin(this.working, graceMs);
   }
 
-  /** The worktree, after the caller's `setup` has run in it. */
-  lease(): Promise<Lease> {
+  /** The worktree, after the caller's `setup` has run in it. The options of the first call hold. */
+  lease(options?: LeaseOptions): Promise<Lease> {
     if (this.closed) return Promise.reject(new Error("This task has ended, and its worktree is gone."));
     const { files } = this.options.run;
     this.leasing ??= files
       .commit(this.start)
-      .then(async (commit) => this.prepare(await (await files.workspace()).lease(commit)))
+      .then(async (commit) => this.prepare(await (await files.workspace()).lease(commit, options)))
       .catch((error: unknown) => Promise.reject(this.noteFault(error)));
     return this.leasing;
   }

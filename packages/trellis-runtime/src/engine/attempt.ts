@@ -11,7 +11,7 @@ import type { AgentCall, TaskOptions } from "./task-spec.js";
 /** What an agent is asked to do, and how its reply is read. */
 export interface Goal
   extends Omit<TaskOptions, "descriptor" | "head" | "chained">,
-    Pick<AgentCall, "prompt" | "schema" | "edits" | "tools" | "read"> {
+    Pick<AgentCall, "prompt" | "schema" | "edits" | "tools" | "toolsReadFiles" | "read"> {
   descriptor: Omit<TaskDescriptor, "kind">;
   /** The goal in the caller's words, with which memory is searched. */
   text: string;
@@ -26,7 +26,7 @@ export interface Candidate extends TaskResult {
 export function attempt(
   run: RunContext,
   agent: readonly Agent[],
-  { text, prompt, schema, edits, tools, read, ...goal }: Goal,
+  { text, prompt, schema, edits, tools, toolsReadFiles, read, ...goal }: Goal,
   { head, width }: Pick<BranchState, "head" | "width">,
 ): Step<Candidate> {
   const descriptor: TaskDescriptor = { ...goal.descriptor, kind: "agent" };
@@ -35,7 +35,7 @@ export function attempt(
     ...goal,
     descriptor,
     head,
-    call: { chain: agent, goal: text, width, prompt, schema, edits, tools, read },
+    call: { chain: agent, goal: text, width, prompt, schema, edits, tools, toolsReadFiles, read },
   });
   return Effect.map(task, (result) => ({ ...result, commit: result.change?.commit ?? head }));
 }

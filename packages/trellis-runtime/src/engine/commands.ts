@@ -10,6 +10,7 @@ import {
   type Lease,
   runConfined,
   scratchRoot,
+  viewOf,
   withAwakeTimeout,
   withoutSecrets,
 } from "@espalier/workspace";
@@ -43,7 +44,7 @@ function keptOutput(printed: string, secrets: Secrets): string {
 }
 
 /** Runs a shell script in a worktree, within the sandbox and the timeout. */
-async function runScript(
+export async function runScript(
   { lease: { dir, root }, sandbox, secrets, signal, timeoutMs, processTag }: CommandOptions,
   { script, env, scratch, onLine }: Pick<Parameters<Execute>[0], "script"> & Partial<Parameters<Execute>[0]>,
 ): ReturnType<Execute> {
@@ -71,9 +72,13 @@ async function runScript(
 }
 
 /** Runs a check in a worktree, and reads the result of each test. With `only` it may leave the other tests out. */
-export function runCheckIn(check: Check, options: CommandOptions & { only?: readonly TestId[] }): Promise<CheckResult> {
+export async function runCheckIn(
+  check: Check,
+  options: CommandOptions & { only?: readonly TestId[] },
+): Promise<CheckResult> {
   return runCheck(check, {
     cwd: options.lease.dir,
+    seenAt: options.sandbox ? (await viewOf(options.lease.dir, process.env)).dir : undefined,
     env: withoutSecrets(process.env, options.sandbox ? options.sandbox.env : []),
     tempRoot: scratchRoot(),
     // No runner could select a test by a name that has lost a secret.

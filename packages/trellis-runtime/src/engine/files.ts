@@ -88,8 +88,9 @@ export class RunFiles {
     }
   }
 
-  async close(): Promise<void> {
-    await (await this.opened?.catch(() => undefined))?.close();
+  /** `ended` says that the run is over, so that a resume of it may have another environment. */
+  async close({ ended = false } = {}): Promise<void> {
+    await (await this.opened?.catch(() => undefined))?.close({ ended });
   }
 
   private async takeSnapshot(): Promise<string> {

@@ -28,6 +28,8 @@ export interface AgentCall {
   edits: boolean;
   /** Called for each attempt. */
   tools?(): readonly ToolDefinition[];
+  /** Whether one of those may read the worktree's ignored files in this process. */
+  toolsReadFiles?: boolean;
   read(reply: RawReply): AttemptResult;
 }
 

@@ -21,6 +21,11 @@ export interface CheckRound {
   files?: { commit: string; tree: string };
   /** The snapshots and tracked files that the checks themselves wrote. */
   wrote?: WrittenFile[];
+  /**
+   * The ignored build outputs that were left out as stale, and that the checks did not make again. `rebuilt` has the
+   * commands that were run before the checks to make them.
+   */
+  outputs?: { missing: string[]; rebuilt?: string[] };
   /** For the result: its change from the base, and the commits that mix the code of one with the tests of the other. */
   change?: ChangeFacts & {
     /** A hash of the diff, without its line numbers. */

@@ -65,6 +65,7 @@ export class Owner {
   private readonly stopper = new AbortController();
   private readonly suspendedSinceLastEvent = watchSuspensions();
   private head: string | undefined;
+  private hasEnded = false;
   private walking: RunContext | undefined;
 
   constructor(private readonly options: OwnerOptions) {
@@ -78,7 +79,12 @@ export class Owner {
     const { include, writer, openWorkspace: open } = options;
     this.secrets = new Secrets({ cwd: lastFolderOf(this.found, options), include: include ?? this.started.include });
     this.files = new RunFiles(
-      () => ({ ...workspaceOptionsOf(this.found, { ...options, epoch: writer.epoch || undefined }), include }),
+      () => ({
+        ...workspaceOptionsOf(this.found, { ...options, epoch: writer.epoch || undefined }),
+        ...{ include, runId, sandbox: options.sandbox !== false },
+        // The checkout's build outputs may come from a later commit, and so hold the answer to an experiment's case.
+        ignored: revision && this.found.workflow !== "recheck" ? "installed" : "all",
+      }),
       { runId, snapshot, revision, open, record: (event) => this.record(event) },
     );
   }
@@ -190,6 +196,7 @@ export class Owner {
     await endTaggedProcesses(processTag);
     const published = await this.publish();
     const over = status === "succeeded" || status === "failed";
+    this.hasEnded = over || status === "cancelled";
     const { spend } = this.walking ?? this.found;
     const checkoutChanges = this.walking?.preflight.anyUnconfined ? await this.files.checkoutChanges() : undefined;
     await this.record({
@@ -218,7 +225,7 @@ export class Owner {
 
   async close(): Promise<void> {
     try {
-      await Promise.all([this.files.close(), this.walking?.memory.close()]);
+      await Promise.all([this.files.close({ ended: this.hasEnded }), this.walking?.memory.close()]);
     } finally {
       await this.options.writer.release();
     }

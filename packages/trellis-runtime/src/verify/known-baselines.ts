@@ -20,11 +20,13 @@ const maxAgeMs = 24 * 60 * 60_000;
 /** These differ between two commands in one shell. */
 const passingVariables = /^(_|OLDPWD|SHLVL|ESPALIER_TAG_.*)$/;
 
-function keyOf({ started, sandbox, include, timeoutMs }: RunContext, { checks, tests }: Terms, tree: string): string {
+async function keyOf(run: RunContext, { checks, tests }: Terms, tree: string): Promise<string> {
+  const { started, sandbox, include, timeoutMs } = run;
+  const { id } = await (await run.files.workspace()).environment();
   const variables = Object.entries(withoutSecrets(process.env)).filter(([name]) => !passingVariables.test(name));
   // Installing or upgrading a program changes its folder.
   const programs = (process.env.PATH ?? "").split(":").map((dir) => modifiedAt(dir));
-  const machine = [hostname(), variables.sort(), programs];
+  const machine = [hostname(), variables.sort(), programs, id];
   return hashOf(["baseline", tree, checks, tests, started.cwd, sandbox, include, timeoutMs, machine], 64);
 }
 
@@ -40,13 +42,12 @@ function modifiedAt(path: string): number | undefined {
 export async function readKnownBaseline(run: RunContext, terms: Terms, files: Files): Promise<Observed | undefined> {
   const known = run.setup
     ? undefined
-    : ((await run.cache.readCache(keyOf(run, terms, files.tree))) as Known | undefined);
+    : ((await run.cache.readCache(await keyOf(run, terms, files.tree))) as Known | undefined);
   if (!known || Date.now() - known.startedAt > maxAgeMs) return undefined;
-  if (await (await run.files.workspace()).dependenciesChangedSince(files.commit, known.startedAt)) return undefined;
-  return { checks: known.checks, wrote: known.wrote, reused: true };
+  return { checks: known.checks, wrote: known.wrote, outputs: known.outputs, reused: true };
 }
 
 export async function keepIfPassed(run: RunContext, terms: Terms, files: Files, known: Known): Promise<void> {
   if (!run.setup && known.checks.every(({ passed }) => passed))
-    await run.cache.writeCache(keyOf(run, terms, files.tree), known);
+    await run.cache.writeCache(await keyOf(run, terms, files.tree), known);
 }

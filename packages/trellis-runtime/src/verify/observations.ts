@@ -19,6 +19,7 @@ import type { CheckRound } from "../journal/outputs.js";
 import { examineChange } from "./change.js";
 import { keepIfPassed, readKnownBaseline } from "./known-baselines.js";
 import { mixedTimeout, noticeOn, type Observed, observe, requireUsable } from "./observe.js";
+import { isWantingOutputs, staleHint } from "./rebuild.js";
 import { commandOf, type Terms } from "./terms.js";
 
 /** Describes the task that takes one step of a proof. */
@@ -81,6 +82,7 @@ export class Observations {
         head === this.options.base ? this.checks.map((runs) => ({ ...runs, result: runs.baseline })) : this.checks,
       change,
       wrote: { baseline: baseline?.wrote, result: result?.wrote },
+      hints: result && isWantingOutputs(result, baseline) ? [staleHint(result.outputs?.missing ?? [])] : [],
       reasons: setup ? [`The setup command fails on the result: ${setup.output.slice(-400)}`] : [],
     };
   }
@@ -170,7 +172,11 @@ export class Observations {
         isPlanned(at) ? { ...runs, [observation]: round.checks[at] } : runs,
       );
       if (round.files && !planned)
-        this.known.set(this.keyOf(round.files.tree), { checks: round.checks, wrote: round.wrote });
+        this.known.set(this.keyOf(round.files.tree), {
+          checks: round.checks,
+          wrote: round.wrote,
+          outputs: round.outputs,
+        });
       if (observation === "resultRerun") this.preferPassedReruns();
     });
   }
@@ -178,12 +184,12 @@ export class Observations {
   /** A later baseline on these files would otherwise hold a flaky failure, and the next one would get no second run. */
   private preferPassedReruns(): void {
     if (!this.result?.files) return;
-    const { files, checks, wrote } = this.result;
+    const { files, checks, wrote, outputs } = this.result;
     const steadier = checks.map((first, at) => {
       const rerun = this.checks[at]?.resultRerun;
       return rerun?.passed ? rerun : first;
     });
-    this.known.set(this.keyOf(files.tree), { checks: steadier, wrote });
+    this.known.set(this.keyOf(files.tree), { checks: steadier, wrote, outputs });
   }
 
   private async makeRound(
@@ -206,7 +212,8 @@ export class Observations {
     if (known) return { on, files, change, ...known, reused: true };
     const startedAt = Date.now();
     const timeoutMs = on === "baseline" || on === "result" ? run.timeoutMs : mixedTimeout(run.timeoutMs, this.result);
-    const observed = await observe(run, scope, { terms, planned, timeoutMs });
+    const rebuilt = this.result?.outputs?.rebuilt ?? this.baseline?.outputs?.rebuilt;
+    const observed = await observe(run, scope, { terms, planned, timeoutMs, rebuilt });
     if (!planned) await keepIfPassed(run, terms, files, { ...observed, startedAt });
     return { on, rerun, files, change, ...observed };
   }

@@ -1,15 +1,16 @@
 // One run of the checks on one commit.
 
 import { type Check, type CheckResult, isSnapshotPath, isTestPath, type PlannedRun } from "@espalier/proof";
-import { awakeMs } from "@espalier/workspace";
+import { awakeMs, viewOf } from "@espalier/workspace";
 import type { AttemptScope } from "../engine/attempt-scope.js";
-import { runCheckIn } from "../engine/commands.js";
+import { runCheckIn, runScript } from "../engine/commands.js";
 import type { RunContext } from "../engine/context.js";
 import { EspalierError } from "../errors.js";
 import type { CheckRound } from "../journal/outputs.js";
+import { buildCommands, buildFilesAt, mayNeed, missingOutputs } from "./rebuild.js";
 import { commandOf, type Terms } from "./terms.js";
 
-export type Observed = Pick<CheckRound, "checks" | "wrote" | "reused" | "durationMs">;
+export type Observed = Pick<CheckRound, "checks" | "wrote" | "outputs" | "reused" | "durationMs">;
 
 /** The snapshots that the checks left in the worktree, and the tracked files that they changed. */
 async function findWritten(run: RunContext, scope: AttemptScope, { tests }: Terms): Promise<CheckRound["wrote"]> {
@@ -24,16 +25,25 @@ async function findWritten(run: RunContext, scope: AttemptScope, { tests }: Term
 /**
  * Runs the checks in order, in the task's worktree, as far as the last planned one: a check may need what those before
  * it have built. Without a plan, all of them run whole. A `setup` that failed there counts as one more check.
+ *
+ * `rebuilt` are the builds that an earlier round needed. Without any, whole checks that fail for want of a stale output
+ * run once more, after the project's build.
  */
 export async function observe(
   run: RunContext,
   scope: AttemptScope,
-  { terms, planned, timeoutMs }: { terms: Terms; planned?: readonly PlannedRun[]; timeoutMs: number },
+  {
+    terms,
+    planned,
+    timeoutMs,
+    rebuilt,
+  }: { terms: Terms; planned?: readonly PlannedRun[]; timeoutMs: number; rebuilt?: string[] },
 ): Promise<Observed> {
   const { sandbox, secrets, started } = run;
   await run.preflight.commands((event) => run.record(event));
+  const lease = await scope.lease({ confined: true });
   const options = {
-    lease: await scope.lease(),
+    lease,
     sandbox,
     secrets,
     timeoutMs,
@@ -41,16 +51,36 @@ export async function observe(
     processTag: started.processTag,
   };
   const last = planned?.at(-1)?.index ?? terms.checks.length - 1;
-  const checks: CheckResult[] = [];
+  const wanted = terms.checks.slice(0, last + 1);
+  const runChecks = async (builds: readonly string[] = []): Promise<CheckResult[]> => {
+    const script = builds.join(" && ");
+    if (script) scope.progress(script);
+    const built = script ? await runScript(options, { script }) : undefined;
+    if (built && built.exitCode !== 0) {
+      const output = `The build that this check needs failed: ${script}\n${built.output}`;
+      return wanted.map((check) => ({ command: commandOf(check), passed: false, exitCode: built.exitCode, output }));
+    }
+    const results: CheckResult[] = [];
+    for (const [index, check] of wanted.entries()) {
+      scope.signal.throwIfAborted();
+      scope.progress(commandOf(check));
+      results.push(await runCheckIn(check, { ...options, only: planned?.find((one) => one.index === index)?.only }));
+    }
+    return results;
+  };
+
   const startedAt = awakeMs();
-  for (const [index, check] of terms.checks.slice(0, last + 1).entries()) {
-    scope.signal.throwIfAborted();
-    scope.progress(commandOf(check));
-    checks.push(await runCheckIn(check, { ...options, only: planned?.find((one) => one.index === index)?.only }));
+  let builds = lease.stale.length > 0 ? rebuilt : undefined;
+  let checks = await runChecks(builds);
+  if (!builds && !planned && mayNeed(missingOutputs(lease), checks)) {
+    const found = buildCommands(missingOutputs(lease), buildFilesAt(lease.dir, (await viewOf(lease.dir, {})).dir));
+    if (found.length > 0) [builds, checks] = [found, await runChecks(found)];
   }
   if (scope.setup?.passed === false) checks.push(scope.setup);
   const durationMs = Math.round(awakeMs() - startedAt);
-  return { checks, durationMs, wrote: planned ? undefined : await findWritten(run, scope, terms) };
+  const missing = missingOutputs(lease).slice(0, 50);
+  const outputs = builds || missing.length > 0 ? { missing, rebuilt: builds } : undefined;
+  return { checks, durationMs, outputs, wrote: planned ? undefined : await findWritten(run, scope, terms) };
 }
 
 /**

@@ -97,6 +97,7 @@ function agentTask(
     schema: schema ?? textSchema,
     edits,
     tools: () => tools,
+    toolsReadFiles: tools.length > 0,
     read: (reply) => readOutput(reply, schema),
     shortcut: cache && (() => cachedResult(cache, task)),
     digest: ({ output, change }) => {

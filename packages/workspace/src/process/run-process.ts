@@ -15,8 +15,8 @@ const DRAIN_MS = 250;
 export interface Launch {
   /** Becomes the child's descriptor 3. */
   statusFd?: number;
-  /** The child only supervises the real command, and must outlive it. */
-  supervisor?: boolean;
+  /** 1 if the child only supervises the real command, and must outlive it. 2 if its own child does so too. */
+  launchers?: number;
   /** A folder to remove if this process is killed. */
   scratch?: string;
 }
@@ -52,7 +52,7 @@ export async function launchProcess(options: ProcessOptions, launch: Launch): Pr
     else child.stdin.end(options.stdin);
 
     await Promise.race([exited, stopped]);
-    await endProcesses({ marker, group: child.pid, launcher: launch.supervisor ? child.pid : undefined });
+    await endProcesses({ marker, group: child.pid, launchers: launch.launchers });
     const exitCode = await exited;
     await drain(closed);
     for (const stream of [child.stdin, child.stdout, child.stderr]) stream.destroy();

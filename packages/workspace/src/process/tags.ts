@@ -54,11 +54,14 @@ export function selectTargets(
 export interface Family {
   marker: string;
   group?: number;
-  /** Gets no SIGTERM, because its death would cut short the grace period of the rest. */
-  launcher?: number;
+  /**
+   * How many processes, from the leader of `group` down, only supervise the rest. They get no SIGTERM, because their death
+   * would cut short the grace period of the rest.
+   */
+  launchers?: number;
 }
 
-export async function endProcesses({ marker, group, launcher }: Family): Promise<number> {
+export async function endProcesses({ marker, group, launchers = 0 }: Family): Promise<number> {
   const started = performance.now();
   const signalled = new Set<number>();
   const forbidden = new Set<number>();
@@ -77,8 +80,10 @@ export async function endProcesses({ marker, group, launcher }: Family): Promise
       );
     }
     const signal = waited < GRACE_MS ? "SIGTERM" : "SIGKILL";
+    const children = table.filter(({ parent }) => parent === group).map(({ pid }) => pid);
+    const spared = [[group], children].slice(0, launchers).flat();
     for (const pid of targets) {
-      if (signal === "SIGTERM" && (signalled.has(pid) || pid === launcher)) continue;
+      if (signal === "SIGTERM" && (signalled.has(pid) || spared.includes(pid))) continue;
       try {
         process.kill(pid, signal);
         signalled.add(pid);

@@ -1,18 +1,28 @@
 import type { Policy } from "./policy.js";
 import type { PrivateTmp } from "./private-tmp.js";
+import type { Bind } from "./view.js";
+
+export const bindArguments = ({ source, path, readOnly }: Bind): string[] => [
+  readOnly ? "--ro-bind" : "--bind",
+  source,
+  path,
+];
 
 /** The options for `bwrap`, up to the command. `emptyFile` stands in for each hidden file. */
 export function bubblewrapArguments(
   policy: Policy,
   { emptyFile, tmp }: { emptyFile: string; tmp?: PrivateTmp },
 ): string[] {
+  const { link } = policy;
   const mounts = [
     ...(tmp ? [{ path: "/tmp", args: ["--bind", tmp.folder, "/tmp"] }] : []),
     ...(tmp?.mounts ?? []).map((path) => ({ path, args: ["--ro-bind-try", path, path] })),
+    ...(policy.binds ?? []).map((bind) => ({ path: bind.path, args: bindArguments(bind) })),
     ...policy.hiddenFolders.map((path) => ({ path, args: ["--tmpfs", path] })),
     ...policy.hiddenFiles.map((path) => ({ path, args: ["--ro-bind", emptyFile, path] })),
     ...policy.revealed.map((path) => ({ path, args: ["--ro-bind", path, path] })),
     ...policy.writable.map((path) => ({ path, args: ["--bind", path, path] })),
+    ...(link ? [{ path: link.path, args: ["--symlink", link.target, link.path] }] : []),
   ];
   // A later mount covers an earlier one, so the most specific rule goes last.
   mounts.sort((a, b) => a.path.length - b.path.length);

@@ -4,8 +4,9 @@ import { isWithin } from "../paths.js";
 import type { Confinement } from "../types.js";
 import { worktreeAround } from "../worktree/slot.js";
 import { presentCredentials, realPaths, statOf } from "./host-files.js";
-import { pathsOfOtherRuns, privatePaths } from "./private-paths.js";
+import { isInWorktree, pathsOfOtherRuns, privatePaths } from "./private-paths.js";
 import type { Environment } from "./secrets.js";
+import type { Bind, ViewPlan } from "./view.js";
 
 /** A confinement in terms of this machine's files. Every path is absolute, and exists. */
 export interface Policy {
@@ -18,6 +19,10 @@ export interface Policy {
   hiddenFiles: readonly string[];
   /** Paths inside hidden folders that stay readable. */
   revealed: readonly string[];
+  /** On Linux, what is mounted in place of the host's files. */
+  binds?: readonly Bind[];
+  /** The worktree's own path, which leads to where it is mounted. */
+  link?: { path: string; target: string };
 }
 
 /** Holds the sockets of Docker, D-Bus, systemd and the user's agents, and mounted secrets. */
@@ -25,43 +30,57 @@ const RUNTIME_FOLDERS = ["/run", "/var/run"];
 /** NixOS keeps its programs here, and desktops mount drives here. */
 const NEEDED_IN_RUNTIME_FOLDER = ["/run/current-system", "/run/opengl-driver", "/run/media"];
 
-/** `cwd` and `confinement.writable` must already be free of symbolic links. */
+/** `cwd` and `confinement.writable` are paths of the host, and must already be free of symbolic links. */
 export function resolvePolicy(options: {
   confinement: Confinement;
   cwd: string;
   env: Environment;
   command: string;
   args?: readonly string[];
+  view: ViewPlan;
+  binds: readonly Bind[];
 }): Policy {
-  const { cwd, env, command, args = [] } = options;
-  const { writable, network, credentials = false } = options.confinement;
+  const { cwd, env, command, args = [], view } = options;
+  const { network, credentials = false } = options.confinement;
+  const { writable, binds } = grantWrites(view, options.binds, options.confinement.writable);
+  const moved = view.worktree && view.root !== view.worktree.slot.root ? view.worktree : undefined;
   const onLinux = process.platform === "linux";
   const hidesServices = onLinux && !credentials;
   const project = credentials
     ? pathsOfOtherRuns({ cwd, env, mentions: [command, ...args, ...Object.values(env)].join("\0") })
-    : privatePaths({ cwd, env, programs: command.includes("/") ? [command] : [] });
+    : privatePaths({ cwd, env, programs: command.includes("/") ? [command] : [], inView: Boolean(moved) });
   const sockets = hidesServices
     ? hostSockets().filter((path) => !writable.some((folder) => isWithin(folder, path)))
     : [];
   const runtime = hidesServices ? realPaths(RUNTIME_FOLDERS) : [];
   const wanted = [...(credentials ? [] : presentCredentials(env)), ...project.hidden, ...sockets, ...runtime];
-  const hidden = [...new Set(onLinux ? wanted.map(mountable) : wanted)].filter((path) => !writable.includes(path));
+  // To cover a path that the worktree lacks, bubblewrap would make a file there.
+  const isSeen = (path: string): boolean =>
+    !moved || !isWithin(view.root, path) || project.hidden.includes(path) || isInWorktree(moved, path);
+  const hidden = [...new Set(onLinux ? wanted.map(mountable) : wanted)].filter(
+    (path) => !writable.includes(path) && isSeen(path),
+  );
   const folders = hidden.filter((path) => statOf(path)?.isDirectory());
 
   const programs = (env.PATH ?? "").split(":").filter((path) => isAbsolute(path));
   const needed = [...NEEDED_IN_RUNTIME_FOLDER, ...programs, ...realPaths(["/etc/resolv.conf"])];
   const worktree = worktreeAround(cwd);
-  const workplace = worktree ? [worktree.root, ...project.revealed] : [cwd];
+  const own = view.worktree?.slot.root;
+  const workplace = worktree ? [worktree.root, ...project.revealed].filter((path) => path !== own) : [cwd];
   const revealed = [
     ...needed.filter((path) => runtime.some((folder) => isWithin(folder, path)) && statOf(path)),
-    ...workplace.filter((path) => folders.some((folder) => folder !== path && isWithin(folder, path))),
+    ...workplace.filter((path) =>
+      [...folders, ...(moved ? [view.root] : [])].some((folder) => folder !== path && isWithin(folder, path)),
+    ),
   ];
   const covered = (path: string): boolean =>
     folders.some((folder) => folder !== path && isWithin(folder, path)) &&
-    ![...revealed, ...writable].some((folder) => isWithin(folder, path));
+    ![...revealed, ...writable, ...(view.worktree ? [view.root] : [])].some((folder) => isWithin(folder, path));
   return {
-    cwd,
+    cwd: view.dir,
     writable,
+    binds,
+    ...(moved && { link: { path: moved.slot.root, target: view.root } }),
     network,
     hostServices: credentials,
     hiddenFolders: folders.filter((path) => !covered(path)),
@@ -77,6 +96,26 @@ export function hostServicePaths(env: Environment): { hidden: string[]; revealed
   return {
     hidden: [...runtime, ...hostSockets().map(mountable)],
     revealed: needed.filter((path) => runtime.some((folder) => isWithin(folder, path)) && statOf(path)),
+  };
+}
+
+/** Turns the writable folders that lie in a mounted worktree into binds. The rest of the worktree is read-only. */
+function grantWrites(
+  { worktree, root }: ViewPlan,
+  [top, ...others]: readonly Bind[],
+  granted: readonly string[],
+): { writable: readonly string[]; binds: Bind[] } {
+  if (!worktree || !top) return { writable: granted, binds: [] };
+  const own = worktree.slot.root;
+  const inner = granted.filter((path) => isWithin(own, path)).map((path) => path.slice(own.length));
+  const isGranted = (path: string): boolean =>
+    granted.some((folder) => isWithin(folder, own)) || inner.some((suffix) => isWithin(root + suffix, path));
+  const parts = inner.filter(Boolean).map((suffix) => ({ source: top.source + suffix, path: root + suffix }));
+  return {
+    writable: granted.filter((path) => !isWithin(own, path)),
+    binds: [top, ...others, ...parts].map((bind) =>
+      isWithin(root, bind.path) && !isGranted(bind.path) ? { ...bind, readOnly: true } : bind,
+    ),
   };
 }
 

@@ -1,8 +1,8 @@
 import { existsSync, readdirSync } from "node:fs";
 import { basename, dirname, isAbsolute, join, resolve } from "node:path";
-import { isWithin } from "../paths.js";
+import { isWithin, toBytes, toText } from "../paths.js";
 import { worktreeEnvironment } from "../worktree/environment.js";
-import { slotAt, worktreeAround } from "../worktree/slot.js";
+import { type Slot, type SlotRecord, slotAt, worktreeAround } from "../worktree/slot.js";
 import { presentCredentials, realPaths, statOf } from "./host-files.js";
 import { scratchRoots } from "./scratch.js";
 import type { Environment } from "./secrets.js";
@@ -40,12 +40,27 @@ function installationOf(path: string): string | undefined {
   return bin && TOOLCHAIN_FOLDERS.some((name) => existsSync(join(bin, "..", name))) ? dirname(bin) : undefined;
 }
 
+/** Whether a worktree has its own file or folder in place of this one of the checkout. */
+export function isInWorktree({ slot, record }: { slot: Slot; record: SlotRecord }, path: string): boolean {
+  if (!isWithin(record.checkout, path)) return false;
+  const inner = path.slice(record.checkout.length + 1);
+  const mirror = record.mirrors.find((one) => isWithin(one.path, toBytes(inner)));
+  const source = mirror && toText(mirror.source) + inner.slice(toText(mirror.path).length);
+  return existsSync(join(slot.root, inner)) || (source !== undefined && existsSync(source));
+}
+
 /**
  * What to hide from commands that run at `cwd`: the state of every project and the temporary folders of every run, and
  * in a leased worktree also the checkout and its repository. The git objects of the leased commit stay readable, and so
- * do Node, `programs` and the programs on PATH that are installed in a hidden folder.
+ * do Node, `programs` and the programs on PATH that are installed in a hidden folder. With `inView` the worktree covers the
+ * checkout, which therefore needs no hiding.
  */
-export function privatePaths(options: { cwd: string; env: Environment; programs?: readonly string[] }): PrivatePaths {
+export function privatePaths(options: {
+  cwd: string;
+  env: Environment;
+  programs?: readonly string[];
+  inView?: boolean;
+}): PrivatePaths {
   const worktree = worktreeAround(options.cwd);
   const ofRuns = [...statePaths(options.env), ...scratchRoots()];
   if (!worktree) return { hidden: outermost(ofRuns), revealed: [] };
@@ -53,15 +68,16 @@ export function privatePaths(options: { cwd: string; env: Environment; programs?
   const folders = [...realPaths(record.privateFolders), ...ofRuns];
   const credentials = presentCredentials(options.env);
 
-  const path = (worktreeEnvironment(options.cwd, options.env).PATH ?? "")
-    .split(":")
-    .filter((entry) => isAbsolute(entry));
+  const inView = options.inView && process.platform === "linux";
+  const { PATH = "" } = inView ? options.env : worktreeEnvironment(options.cwd, options.env);
+  const path = PATH.split(":").filter((entry) => isAbsolute(entry));
   const named = [...path, process.execPath, ...(options.programs ?? [])].map((entry) => resolve(options.cwd, entry));
   const needed = [...named.filter(statOf), ...realPaths([...named, ...realPaths(path).flatMap(linksIn)])];
 
   const mayReveal = (entry: string): boolean =>
     folders.some((folder) => isWithin(folder, entry)) &&
     !isWithin(root, entry) &&
+    !(inView && isInWorktree(worktree, entry)) &&
     !folders.some((folder) => isWithin(entry, folder)) &&
     !credentials.some((secret) => isWithin(secret, entry) || isWithin(entry, secret));
   // A folder that the commit has too is part of the project, whose ignored files are the very ones to hide.
@@ -73,7 +89,14 @@ export function privatePaths(options: { cwd: string; env: Environment; programs?
     const installation = installationOf(entry);
     return installation && mayReveal(installation) && !isProject(installation) ? installation : entry;
   });
-  return { hidden: outermost(folders), revealed: outermost([slot.objects, ...revealed]), objects: slot.objects };
+  const hidden = outermost(inView ? folders.filter((folder) => folder !== record.checkout) : folders);
+  // A folder around the checkout does not stand for one inside it, since the worktree is mounted between the two.
+  const inside = inView ? outermost(folders.filter((folder) => isWithin(record.checkout, dirname(folder)))) : [];
+  return {
+    hidden: [...new Set([...hidden, ...inside])],
+    revealed: outermost([slot.objects, ...revealed]),
+    objects: slot.objects,
+  };
 }
 
 /**

@@ -67,13 +67,14 @@ export async function preparePrivateTmp(
   folder: string,
   { policy, mentions }: { policy: Policy; mentions: readonly string[] },
 ): Promise<PrivateTmp | undefined> {
-  const isDecided = [...policy.writable, ...policy.hiddenFolders].some((path) => isWithin(path, TMP));
+  const bound = (policy.binds ?? []).map(({ path }) => path);
+  const isDecided = [...policy.writable, ...policy.hiddenFolders, ...bound].some((path) => isWithin(path, TMP));
   if (isDecided || realPaths([TMP])[0] !== TMP) return undefined;
   const hidden = new Set([...policy.hiddenFolders, ...policy.hiddenFiles]);
   const shown = listTmp().filter(({ path, kind }) => !hidden.has(path) && (kind !== "socket" || policy.hostServices));
   const { copies, mounts } = planTmp(
     shown,
-    [policy.cwd, ...policy.writable, ...policy.revealed, ...mentions].join("\0"),
+    [policy.cwd, ...bound, ...policy.writable, ...policy.revealed, ...mentions].join("\0"),
   );
   await mkdir(folder);
   // An entry that has gone since the listing is left out.

@@ -1,21 +1,26 @@
 import { existsSync, realpathSync } from "node:fs";
-import { open, readFile, writeFile } from "node:fs/promises";
+import { mkdir, open, readFile, writeFile } from "node:fs/promises";
+import { homedir } from "node:os";
 import { join, resolve } from "node:path";
 import { WorkspaceError } from "../errors.js";
 import { removeTree } from "../files.js";
+import { isWithin } from "../paths.js";
 import { findProgram } from "../process/find-program.js";
 import { commandNotFound, launchProcess, missingFolder, runProcess } from "../process/run-process.js";
-import type { ConfinedProcessOptions, ProcessOptions, ProcessResult } from "../types.js";
+import type { ConfinedProcessOptions, ProcessOptions, ProcessResult, View } from "../types.js";
 import { worktreeEnvironment } from "../worktree/environment.js";
-import { BUBBLEWRAP_MISSING, bubblewrapArguments, explainBubblewrapFailure } from "./bubblewrap.js";
+import { worktreeAround } from "../worktree/slot.js";
+import { BUBBLEWRAP_MISSING, bindArguments, bubblewrapArguments, explainBubblewrapFailure } from "./bubblewrap.js";
 import { commandEnvironment, withPrivateTemp } from "./environment.js";
 import { realPaths } from "./host-files.js";
+import { findBubblewrap } from "./overlays.js";
 import { type Policy, resolvePolicy } from "./policy.js";
 import { preparePrivateTmp } from "./private-tmp.js";
 import { copyRegistrySettings } from "./registry-settings.js";
-import { makeScratch } from "./scratch.js";
+import { makeScratch, scratchRoot } from "./scratch.js";
 import { seatbeltProfile } from "./seatbelt.js";
 import type { Environment } from "./secrets.js";
+import { type Bind, planView, type ViewPlan, withMounts } from "./view.js";
 
 const SANDBOX_EXEC = "/usr/bin/sandbox-exec";
 const MAX_SETUP_ATTEMPTS = 5;
@@ -25,7 +30,8 @@ const SIGNAL_EXITS: readonly (number | null)[] = [137, 143];
 interface Job {
   options: ProcessOptions & { env: Environment };
   /** Looks at the machine afresh on each call. */
-  policy(): Policy;
+  policy(binds: readonly Bind[]): Policy;
+  view: ViewPlan;
   scratch: string;
 }
 
@@ -37,25 +43,27 @@ interface Job {
  * caller gives `env`.
  */
 export async function runConfined({ confinement, ...options }: ConfinedProcessOptions): Promise<ProcessResult> {
-  const real = (folder: string): string => {
-    if (!existsSync(folder)) throw missingFolder(options.command, folder);
-    return realpathSync.native(folder);
-  };
-  const cwd = real(options.cwd);
-  const env = worktreeEnvironment(cwd, commandEnvironment({ confinement, env: options.env }, process.env));
-  if (confinement === false) return runProcess({ ...options, env });
+  const cwd = realFolder(options.cwd, options.command);
+  const given = commandEnvironment({ confinement, env: options.env }, process.env);
+  if (confinement === false) return runProcess({ ...options, env: worktreeEnvironment(cwd, given) });
 
-  const writable = confinement.writable.map((folder) => real(resolve(cwd, folder)));
-  if (!findProgram(options.command, { cwd, path: env.PATH })) throw commandNotFound(options.command);
+  const writable = confinement.writable.map((folder) => realFolder(resolve(cwd, folder), options.command));
+  const view = await planView(cwd, given, { ownPath: confinement.credentials && namesCheckout(cwd, options) });
+  const env = view.dir === cwd ? worktreeEnvironment(cwd, given) : given;
+  if (!view.ignored && !findProgram(options.command, { cwd, path: env.PATH })) throw commandNotFound(options.command);
   const scratch = await makeScratch();
   try {
     const temp = join(scratch, "tmp");
-    const withTemp = await withPrivateTemp(env, temp);
-    const registries = confinement.credentials ? {} : await copyRegistrySettings(env, temp, confinement);
+    const variables = {
+      ...(await withWritableFolders(env, { view, temp })),
+      ...(!confinement.network && view.offline),
+      ...(confinement.credentials ? {} : await copyRegistrySettings(env, temp, confinement)),
+    };
     const granted = { ...confinement, writable: [...writable, temp] };
     const job = {
-      options: { ...options, cwd, env: { ...withTemp, ...registries } },
-      policy: () => resolvePolicy({ confinement: granted, cwd, env, command: options.command, args: options.args }),
+      options: { ...options, cwd, env: variables },
+      policy: (binds: readonly Bind[]) => resolvePolicy({ ...options, confinement: granted, cwd, env, view, binds }),
+      view,
       scratch,
     };
     if (process.platform === "linux") return await runInBubblewrap(job);
@@ -66,9 +74,64 @@ export async function runConfined({ confinement, ...options }: ConfinedProcessOp
   }
 }
 
-async function runInBubblewrap({ options, policy: currentPolicy, scratch }: Job): Promise<ProcessResult> {
-  const bwrap = findProgram("bwrap", { cwd: "/", path: process.env.PATH });
+/**
+ * Runs a program that confines its own commands, with the mounts of `viewOf` and no other limit. Its writes in the `keep`
+ * paths reach the host, and it cannot write in the `readOnly` ones. Where there are no mounts, it is `runProcess`.
+ */
+export async function runInView({
+  keep = [],
+  readOnly = [],
+  ...options
+}: ProcessOptions & { keep?: readonly string[]; readOnly?: readonly string[] }): Promise<ProcessResult> {
+  const [cwd, env] = [realFolder(options.cwd, options.command), options.env ?? process.env];
+  const view = await planView(cwd, env);
+  if (!view.worktree) return runProcess({ ...options, env: worktreeEnvironment(cwd, env) });
+  const own = [
+    ...realPaths([...keep, view.worktree.slot.history]).map((path) => ({ source: path, path })),
+    ...realPaths(readOnly).map((path) => ({ source: path, path, readOnly: true })),
+  ];
+  return withMounts(view, ({ binds, around, launchers }) => {
+    const mounts = [...binds, ...own].sort((a, b) => a.path.length - b.path.length).flatMap(bindArguments);
+    const inner = ["--dev-bind", "/", "/", ...mounts, "--die-with-parent", "--chdir", view.dir];
+    const args = around([...inner, "--", options.command, ...(options.args ?? [])]);
+    return launchProcess({ ...options, command: requireBubblewrap(), args }, { launchers });
+  });
+}
+
+function realFolder(folder: string, command: string): string {
+  if (!existsSync(folder)) throw missingFolder(command, folder);
+  return realpathSync.native(folder);
+}
+
+/** A program that lives in the checkout must be the user's own, and not the copy that a task may have changed. */
+function namesCheckout(cwd: string, { command, args = [] }: ProcessOptions): boolean {
+  const checkout = worktreeAround(cwd)?.record.checkout;
+  return checkout !== undefined && [command, ...args].some((text) => text.includes(`${checkout}/`));
+}
+
+/** Under overlays, tools write where they always do. Otherwise they are sent to `temp`. */
+async function withWritableFolders(
+  env: Environment,
+  { view, temp }: { view: View; temp: string },
+): Promise<Environment> {
+  const isDisposable = (path: string): boolean =>
+    realPaths([path]).some((real) => [...view.disposable, view.root].some((folder) => isWithin(folder, real)));
+  const home = env.HOME ?? homedir();
+  if (view.disposable.length === 0 || ![home, join(home, ".cache")].some(isDisposable))
+    return withPrivateTemp(env, temp);
+  await mkdir(temp);
+  const hasTemp = isDisposable(env.TMPDIR ?? "/tmp") && !isWithin(scratchRoot(), env.TMPDIR ?? "/tmp");
+  return { ...env, npm_config_update_notifier: "false", ...(!hasTemp && { TMPDIR: temp }) };
+}
+
+function requireBubblewrap(): string {
+  const bwrap = findBubblewrap();
   if (!bwrap) throw unavailable(BUBBLEWRAP_MISSING);
+  return bwrap;
+}
+
+async function runInBubblewrap({ options, policy: currentPolicy, view, scratch }: Job): Promise<ProcessResult> {
+  const bwrap = requireBubblewrap();
   const emptyFile = join(scratch, "empty");
   const statusFile = join(scratch, "status");
   await writeFile(emptyFile, "");
@@ -76,22 +139,24 @@ async function runInBubblewrap({ options, policy: currentPolicy, scratch }: Job)
   const mentions = [...given, ...realPaths([options.command, ...(options.env.PATH ?? "").split(":")])];
 
   for (let attempt = 1; ; attempt++) {
-    const policy = currentPolicy();
-    const tmp = await preparePrivateTmp(join(scratch, `root-${attempt}`), { policy, mentions });
-    const args = [
-      ...bubblewrapArguments(policy, { emptyFile, tmp }),
-      ...["--json-status-fd", "3", "--", options.command, ...(options.args ?? [])],
-    ];
-    const status = await open(statusFile, "w");
-    const launch = { statusFd: status.fd, supervisor: true, scratch };
-    const result = await launchProcess({ ...options, command: bwrap, args }, launch).finally(() => status.close());
+    const { result, listed } = await withMounts(view, async ({ binds, around, launchers }) => {
+      const policy = currentPolicy(binds);
+      const tmp = await preparePrivateTmp(join(scratch, `root-${attempt}`), { policy, mentions });
+      const args = around([
+        ...bubblewrapArguments(policy, { emptyFile, tmp }),
+        ...["--json-status-fd", "3", "--", options.command, ...(options.args ?? [])],
+      ]);
+      const status = await open(statusFile, "w");
+      const launch = { statusFd: status.fd, launchers, scratch };
+      const result = await launchProcess({ ...options, command: bwrap, args }, launch).finally(() => status.close());
+      return { result, listed: [...policy.hiddenFiles, ...policy.hiddenFolders, ...(tmp?.mounts ?? [])] };
+    });
     if (options.signal?.aborted) return SIGNAL_EXITS.includes(result.exitCode) ? { ...result, exitCode: null } : result;
     // bubblewrap reports an exit code only for a command that it started.
     if (result.exitCode !== 1 || (await readFile(statusFile, "utf8")).includes('"exit-code"')) return result;
     if (result.stderr.includes("bwrap: execvp")) throw commandNotFound(options.command);
 
     // A socket or a temporary folder that goes between the listing and the mount makes the mount fail.
-    const listed = [...policy.hiddenFiles, ...policy.hiddenFolders, ...(tmp?.mounts ?? [])];
     const raced = listed.some((path) => result.stderr.includes(path) || !existsSync(path));
     if (raced && attempt < MAX_SETUP_ATTEMPTS) continue;
     const rule = await readFile("/proc/sys/kernel/apparmor_restrict_unprivileged_userns", "utf8").catch(() => "");
@@ -101,7 +166,7 @@ async function runInBubblewrap({ options, policy: currentPolicy, scratch }: Job)
 
 async function runInSeatbelt({ options, policy, scratch }: Job): Promise<ProcessResult> {
   if (!existsSync(SANDBOX_EXEC)) throw unavailable(`${SANDBOX_EXEC} is missing. Use a Linux virtual machine.`);
-  const profile = seatbeltProfile(policy());
+  const profile = seatbeltProfile(policy([]));
   const args = ["-p", profile, "--", options.command, ...(options.args ?? [])];
   const result = await launchProcess({ ...options, command: SANDBOX_EXEC, args }, { scratch });
   if (result.exitCode !== 0 && result.output.startsWith("sandbox-exec: ")) {

@@ -15,7 +15,8 @@ export interface Mirror {
   source: BytePath;
   /** What the copy leaves out, as absolute paths below `source`. */
   skip: BytePath[];
-  kind: "dependency" | "repository";
+  /** An included path counts as a dependency. */
+  kind: "dependency" | "repository" | "ignored";
 }
 
 /** The inodes of each copied folder and its source. A rename can swap a folder without touching what is in it. */
@@ -26,17 +27,20 @@ export class MirrorCopy {
   readonly #source: BytePath;
   readonly #copy: BytePath;
   readonly #skip: ReadonlySet<BytePath>;
-  readonly #moves: readonly Move[];
+  readonly #moves: readonly [Move, Move];
   readonly #pairs: FolderPairs;
   readonly #rebuilt = new Set<BytePath>();
 
-  /** `worktree` moves the checkout to the worktree. `pairs` is updated in place. */
-  constructor(mirror: Mirror, { worktree, pairs }: { worktree: Move; pairs: FolderPairs }) {
-    this.#source = mirror.source;
-    this.#copy = `${worktree.to}/${mirror.path}`;
-    this.#skip = new Set(mirror.skip);
-    this.#moves = [{ from: this.#source, to: this.#copy }, worktree];
-    this.#pairs = pairs;
+  /**
+   * `moves` lead from where the source is used to where the copy will be, for the mirror and for the whole checkout. Paths
+   * in links and launchers follow them. `pairs` is updated in place.
+   */
+  constructor(options: Pick<Mirror, "source" | "skip"> & { copy: BytePath; moves: [Move, Move]; pairs: FolderPairs }) {
+    this.#source = options.source;
+    this.#copy = options.copy;
+    this.#skip = new Set(options.skip);
+    this.#moves = options.moves;
+    this.#pairs = options.pairs;
   }
 
   /** `changed` holds the absolute paths that changed on either side. Null means that any may have. */
@@ -83,16 +87,21 @@ export class MirrorCopy {
   async #create(suffix: BytePath): Promise<void> {
     const move = { from: this.#source + suffix, to: this.#copy + suffix };
     const stats = lstatIfPresent(raw(move.from));
+    const [use] = this.#moves;
     try {
       if (stats?.isDirectory()) await this.#createFolder(suffix, stats);
       else if (stats?.isFile()) await this.#createFile(move, stats);
       else if (stats?.isSymbolicLink()) {
         const target = await readlink(raw(move.from), "latin1");
-        await symlink(raw(relocateLink({ link: move, target, moves: this.#moves, canonical })), raw(move.to));
+        const link = { from: use.from + suffix, to: use.to + suffix };
+        const moved = use.from === use.to ? target : relocateLink({ link, target, moves: this.#moves, canonical });
+        await symlink(raw(moved), raw(move.to));
       }
     } catch (error) {
       // The user's tools may delete a file meanwhile. Its folder then counts as changed at the next lease.
-      if (errnoOf(error) !== "ENOENT" || lstatIfPresent(raw(move.from))) throw error;
+      if (errnoOf(error) === "ENOENT" && !lstatIfPresent(raw(move.from))) return;
+      // What the user cannot read, such as a database's folder that a container made, no command of theirs can use.
+      if (errnoOf(error) !== "EACCES") throw error;
     }
   }
 
@@ -104,7 +113,8 @@ export class MirrorCopy {
   }
 
   async #createFile({ from, to }: Move, stats: Stats): Promise<void> {
-    if (stats.size <= MAX_SCRIPT_BYTES && mayHoldPaths(to)) {
+    const [use] = this.#moves;
+    if (use.from !== use.to && stats.size <= MAX_SCRIPT_BYTES && mayHoldPaths(to)) {
       const moved = await oneAtATime(async () => {
         const bytes = await readFile(raw(from), "latin1");
         const relocated = relocateText(bytes, this.#moves);
@@ -115,18 +125,24 @@ export class MirrorCopy {
     }
     await copyFile(raw(from), raw(to), constants.COPYFILE_FICLONE);
     // Python's bytecode and other caches stay valid only with the same times.
-    await utimes(raw(to), stats.atimeMs / 1000, stats.mtimeMs / 1000);
+    await utimes(raw(to), inSeconds(stats.atimeMs), inSeconds(stats.mtimeMs));
   }
 
   async #namesIn(suffix: BytePath): Promise<BytePath[]> {
     const folder = this.#source + suffix;
-    return (await readdir(raw(folder), "latin1")).filter((name) => !this.#skip.has(`${folder}/${name}`));
+    const names = await readdir(raw(folder), "latin1").catch((error: unknown) =>
+      errnoOf(error) === "EACCES" ? [] : Promise.reject(error),
+    );
+    return names.filter((name) => !this.#skip.has(`${folder}/${name}`));
   }
 
   #pairOf(suffix: BytePath): string {
     return [this.#source, this.#copy].map((top) => lstatIfPresent(raw(top + suffix))?.ino).join(" ");
   }
 }
+
+/** Node sets times in whole microseconds. The half keeps a rounding error from costing one. */
+export const inSeconds = (timeMs: number): number => (Math.floor(timeMs * 1000) + 0.5) / 1e6;
 
 /** Resolves the links among the folders of an absolute path, as far as they exist. */
 export function canonical(path: BytePath): BytePath {

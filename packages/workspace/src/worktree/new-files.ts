@@ -115,7 +115,7 @@ async function explore(
 /** In the copies of dependency folders and included paths: the outermost new paths, and the files that now differ. */
 async function changesInCopies({ slot, record }: Worktree): Promise<{ created: BytePath[]; edited: BytePath[] }> {
   const top = `${toBytes(slot.root)}/`;
-  const copies = record.mirrors.filter(({ kind, path }) => kind === "dependency" && isReachable(slot, path));
+  const copies = record.mirrors.filter(({ kind, path }) => kind !== "repository" && isReachable(slot, path));
   const sources = new Map(copies.map(({ path, source }) => [path, source]));
   const touched = await changedSince(slot.copyStamp, { roots: copies.map(({ path }) => top + path) });
   const created = new Set<BytePath>();

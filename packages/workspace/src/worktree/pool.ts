@@ -1,16 +1,19 @@
 import { readdir, rm } from "node:fs/promises";
-import { join } from "node:path";
+import { basename, join } from "node:path";
 import { messageOf, WorkspaceError } from "../errors.js";
 import { lstatIfPresent, removeTree } from "../files.js";
-import { toText } from "../paths.js";
+import { toCaller, toText } from "../paths.js";
 import { toFileChange } from "../store/commits.js";
 import { ABANDONED, createHeld, FREE, handOver, holderOf, isGone, thisProcess } from "../store/ownership.js";
 import { refsOf, type Store } from "../store/store.js";
 import type { Attempt, AttemptName, Lease } from "../types.js";
 import { asOneCommit, assign, attemptIn, isSameAttempt, unassign } from "./attempts.js";
 import { commitWorktree, refusalsOf, type Saved } from "./capture.js";
-import { type Order, prepare } from "./prepare.js";
+import { type Layout, type Order, prepare } from "./prepare.js";
 import { readRecord, type Slot, type SlotRecord, slotAt } from "./slot.js";
+
+/** Each layout has worktrees of its own, since a change of layout would throw all copies away. */
+const PREFIXES: Record<Layout, string> = { relocated: "w", copied: "c", overlaid: "o" };
 
 export interface Occupancy {
   slot: Slot;
@@ -33,10 +36,13 @@ export class Pool {
 
   async lease(order: Order): Promise<Lease> {
     await this.#reclaim();
-    const used = await this.#claimFree();
+    const used = await this.#claimFree(order.layout);
     // A used worktree may be beyond repair. A new one then shows whether the fault lies elsewhere.
     const warm = used && (await this.#fill(used, order).catch(() => undefined));
-    return warm ?? this.#fill(slotAt(await createHeld(join(this.#folder, "w"), await thisProcess())), order);
+    return (
+      warm ??
+      this.#fill(slotAt(await createHeld(join(this.#folder, PREFIXES[order.layout]), await thisProcess())), order)
+    );
   }
 
   async close(): Promise<void> {
@@ -80,9 +86,10 @@ export class Pool {
     return names.sort().map((name) => slotAt(join(this.#folder, name)));
   }
 
-  async #claimFree(): Promise<Slot | undefined> {
+  async #claimFree(layout: Layout): Promise<Slot | undefined> {
     const self = await thisProcess();
     for (const slot of await this.#slots()) {
+      if (!basename(slot.folder).startsWith(PREFIXES[layout])) continue;
       if (await handOver(slot.folder, { from: FREE, to: self })) return slot;
     }
     return undefined;
@@ -163,6 +170,7 @@ export class Pool {
     return {
       root: slot.root,
       dir: join(slot.root, toText(record.prefix)),
+      stale: record.stale.map((path) => toCaller(record.prefix, path)),
       capture: ({ runId, ...options }) =>
         whileHeld(async () => {
           const refs = refsOf(runId);

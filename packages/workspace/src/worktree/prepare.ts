@@ -3,77 +3,114 @@ import { readFile, writeFile } from "node:fs/promises";
 import { basename, dirname } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import type { Checkout } from "../checkout/checkout.js";
-import { listUntracked } from "../checkout/untracked.js";
+import { type FixedEnvironment, ignoredFilesOf } from "../environment/fixed.js";
+import { changesFrom } from "../environment/sources.js";
 import { lstatIfPresent, removeTree } from "../files.js";
 import { asFields } from "../git/command.js";
 import type { FileRules } from "../git/folder.js";
 import { type Listing, MODE } from "../git/listing.js";
-import { ancestorsOf, type BytePath, onDisk, raw, toBytes, toText } from "../paths.js";
+import { ancestorsOf, type BytePath, onDisk, parentOf, raw, toBytes } from "../paths.js";
 import { startOf } from "../process/table.js";
 import { noteStateFolder } from "../sandbox/state-folders.js";
 import { provideHistory } from "../store/history.js";
 import type { Store } from "../store/store.js";
 import { writeAgentRepository } from "./agent-repository.js";
 import { changedSince, markTime } from "./changes.js";
+import { identityOf, makeFolders } from "./folders.js";
+import { coverInOverlay, type IgnoredFiles, ignoredFilesFor, removeCopies } from "./ignored.js";
 import { canonical, type FolderPairs, type Mirror, MirrorCopy, settleAll } from "./mirror.js";
-import { planMirrors } from "./mirror-plan.js";
 import { relocateLink } from "./relocate.js";
 import { readRecord, type Slot, type SlotRecord } from "./slot.js";
+import { setSourceTimes } from "./times.js";
 import { walk } from "./walk.js";
+
+/**
+ * How a worktree gets the ignored files. `relocated` copies work at the worktree's own path, and `copied` ones at the
+ * checkout's. `overlaid` files are seen by confined commands only.
+ */
+export type Layout = "relocated" | "copied" | "overlaid";
 
 export interface Order {
   store: Store;
   checkout: Checkout;
   rules: FileRules;
   commit: string;
+  environment: FixedEnvironment;
+  layout: Layout;
 }
 
-/** Makes the slot hold exactly the commit and the mirrors, whatever its last user left there. */
-export async function prepare(slot: Slot, { store, checkout, rules, commit }: Order): Promise<SlotRecord> {
+/** Makes the slot hold exactly the commit and the environment's files, whatever its last user left there. */
+export async function prepare(slot: Slot, order: Order): Promise<SlotRecord> {
+  const { store, checkout, rules, commit, environment, layout } = order;
   const boot = await startOf(1);
   const previous = await takeOver(slot, boot);
   const nextStamp = `${slot.sourceStamp}.next`;
   await markTime(nextStamp);
-  const changes = findChanges(slot, checkout, previous?.mirrors ?? []).catch(() => null);
+  const oldCopies = previous?.mirrors.filter(({ path }) => previous.copied.includes(path)) ?? [];
+  const changed = findChanges(slot, oldCopies).catch(() => null);
   noteStateFolder(checkout.stateDir);
-  await removeTree(slot.history);
+  await settleAll([slot.history, slot.disposable].map(removeTree));
   const history = provideHistory(store, commit, slot.objects);
-  const listings = Promise.all([store.listing(commit), listUntracked(checkout)]);
+  const listing = store.listing(commit);
   // If one fails, the other must not go on writing in a slot that is being removed.
-  await Promise.allSettled([history, listings]);
-  const [shallow, [tracked, untracked]] = [await history, await listings];
-  const mirrors = await planMirrors(checkout, tracked, untracked);
-  const kept = mirrors.filter((mirror) => previous?.mirrors.some((old) => isDeepStrictEqual(old, mirror)));
+  await Promise.allSettled([history, listing]);
+  const [shallow, tracked] = [await history, await listing];
+  const changes = changesFrom(environment.sources, tracked);
+  const ignored = ignoredFilesFor(environment, tracked, changes);
+  const copies = ignored.mirrors.filter(({ kind }) => layout !== "overlaid" || kind === "repository");
+  const old = new Map(oldCopies.map((mirror) => [mirror.path, mirror]));
+  const kept = copies.filter((mirror) => isDeepStrictEqual(old.get(mirror.path), mirror));
+  const holders = layout === "overlaid" ? holdersOf(ignored, tracked) : [];
+  const replaced = holders.filter((folder) => previous?.holders[folder] !== identityOf(slot.root, folder));
 
-  await removeStrays(slot.root, tracked, kept);
+  await removeStrays(slot.root, tracked, { kept, replaced });
   const attributes = attributesOf(tracked);
   // Without an index git writes every file again, which new rules for line endings call for.
   if (previous?.attributes !== attributes || !isDeepStrictEqual(previous.rules, rules)) await removeTree(slot.gitDir);
   const git = store.view({ gitDir: slot.gitDir, workTree: slot.root, rules });
   await git.run(["read-tree", "--reset", "-u", "--no-recurse-submodules", commit]);
-  await updateMirrors(slot, checkout, { mirrors, kept, changed: await changes });
+  if (setSourceTimes(slot.root, { checkout: checkout.root, tracked, sources: environment.sources, changes }))
+    await git.run(["update-index", "-q", "--ignore-submodules", "--refresh"]);
+  await updateCopies(slot, order, { copies, kept, changed: await changed });
+  await hideFiles(slot, ignored, layout);
   makeFolders(slot.root, checkout.prefix);
 
   const { root, include, prefix } = checkout;
-  const links = relocateLinks(slot, checkout, tracked);
   const record = {
     checkout: root,
     privateFolders: privateFoldersOf(checkout),
     stateDir: checkout.stateDir,
-    commit,
-    rules,
-    attributes,
-    include,
-    prefix,
-    mirrors,
-    links,
-    boot,
+    ...{ commit, rules, attributes, include, prefix, boot },
+    mirrors: [...ignored.mirrors, ...ignored.large],
+    copied: copies.map(({ path }) => path),
+    large: ignored.large.map(({ path }) => path),
+    overlays: environment.overlays,
+    ...(layout === "overlaid" && { lower: ignoredFilesOf(environment.folder) }),
+    holders: Object.fromEntries(holders.map((folder) => [folder, identityOf(slot.root, folder)])),
+    stale: ignored.stale,
+    links: layout === "relocated" ? relocateLinks(slot, checkout, tracked) : [],
   };
   await writeAgentRepository(slot, record, { store, git, shallow });
   renameSync(nextStamp, slot.sourceStamp);
   await markTime(slot.copyStamp);
   await writeFile(slot.record, JSON.stringify(record));
   return record;
+}
+
+/** The tracked folders in which an overlay adds files. */
+function holdersOf({ mirrors, large }: IgnoredFiles, tracked: Listing): BytePath[] {
+  const folders = [...mirrors, ...large]
+    .filter(({ kind }) => kind !== "repository")
+    .flatMap(({ path }) => ancestorsOf(path));
+  return [...new Set(folders)].filter((folder) => tracked.folders.has(folder));
+}
+
+/** Takes stale outputs and secrets away, and makes the upper folders for the overlays of the large folders. */
+async function hideFiles(slot: Slot, { hidden, large }: IgnoredFiles, layout: Layout): Promise<void> {
+  const isInLarge = (path: BytePath): boolean => large.some((mirror) => path.startsWith(`${mirror.path}/`));
+  for (const { path, source } of large) if (lstatIfPresent(raw(source))?.isDirectory()) makeFolders(slot.root, path);
+  if (layout !== "overlaid") await removeCopies(slot, hidden);
+  coverInOverlay(slot, layout === "overlaid" ? hidden : hidden.filter(isInLarge));
 }
 
 /** For a linked worktree, the main checkout is the folder around the shared `.git`. */
@@ -85,24 +122,28 @@ function privateFoldersOf({ root, commonDir, stateDir }: Checkout): string[] {
 async function takeOver(slot: Slot, boot: string | null): Promise<SlotRecord | undefined> {
   const record = readRecord(slot);
   rmSync(slot.record, { force: true });
-  if (record && record.boot === boot && lstatIfPresent(slot.root)?.isDirectory()) return record;
+  if (record?.copied && record.boot === boot && lstatIfPresent(slot.root)?.isDirectory()) return record;
   await settleAll([slot.root, slot.gitDir, slot.pairs].map(removeTree));
   mkdirSync(slot.root);
   return undefined;
 }
 
-/** What changed in the mirrors, on either side, since the last lease. */
-async function findChanges(slot: Slot, checkout: Checkout, mirrors: readonly Mirror[]): Promise<BytePath[] | null> {
+/** What changed in the copies or their sources since the last lease. */
+async function findChanges(slot: Slot, copies: readonly Mirror[]): Promise<BytePath[] | null> {
   const present = (paths: BytePath[]): BytePath[] => paths.filter((path) => lstatIfPresent(raw(path)));
-  const prune = checkout.statePath === null ? undefined : checkout.stateDir;
-  const [sources, copies] = await Promise.all([
-    changedSince(slot.sourceStamp, { roots: present(mirrors.map(({ source }) => source)), prune }),
-    changedSince(slot.copyStamp, { roots: present(mirrors.map(({ path }) => `${toBytes(slot.root)}/${path}`)) }),
+  const [inSources, inCopies] = await Promise.all([
+    changedSince(slot.sourceStamp, { roots: present(copies.map(({ source }) => source)) }),
+    changedSince(slot.copyStamp, { roots: present(copies.map(({ path }) => `${toBytes(slot.root)}/${path}`)) }),
   ]);
-  return sources && copies ? sources.concat(copies) : null;
+  return inSources && inCopies ? inSources.concat(inCopies) : null;
 }
 
-async function removeStrays(root: string, tracked: Listing, kept: readonly Mirror[]): Promise<void> {
+async function removeStrays(
+  root: string,
+  tracked: Listing,
+  { kept, replaced }: { kept: readonly Mirror[]; replaced: readonly BytePath[] },
+): Promise<void> {
+  const unusable = new Set(replaced);
   const tops = new Set(kept.map(({ path }) => path));
   const above = new Set(kept.flatMap(({ path }) => ancestorsOf(path)));
   const strays: BytePath[] = [];
@@ -111,7 +152,7 @@ async function removeStrays(root: string, tracked: Listing, kept: readonly Mirro
     if (kind === "file" && entry && entry.mode !== MODE.submodule) return false;
     if (tops.has(path) && (kind === "folder" || !entry)) return false;
     const belongs = tracked.folders.has(path) || above.has(path) || tracked.submodules.includes(path);
-    if (kind === "folder" && belongs) return true;
+    if (kind === "folder" && belongs && !unusable.has(path)) return true;
     strays.push(path);
     return false;
   });
@@ -123,31 +164,26 @@ function attributesOf({ files }: Listing): string {
   return asFields(paths.sort().map((path) => `${files.get(path)?.id} ${path}`));
 }
 
-async function updateMirrors(
+async function updateCopies(
   slot: Slot,
-  checkout: Checkout,
-  { mirrors, kept, changed }: { mirrors: Mirror[]; kept: Mirror[]; changed: BytePath[] | null },
+  { checkout, layout }: Order,
+  { copies, kept, changed }: { copies: Mirror[]; kept: Mirror[]; changed: BytePath[] | null },
 ): Promise<void> {
   const saved = kept.length > 0 ? await readFile(slot.pairs, "utf8") : "{}";
   const pairs: FolderPairs = JSON.parse(saved);
-  const worktree = { from: toBytes(checkout.root), to: toBytes(slot.root) };
+  const whole = { from: toBytes(checkout.root), to: toBytes(layout === "relocated" ? slot.root : checkout.root) };
+  const isKept = new Set(kept);
   await settleAll(
-    mirrors.map(async (mirror) => {
-      makeFolders(slot.root, ancestorsOf(mirror.path).at(-1) ?? "");
-      await new MirrorCopy(mirror, { worktree, pairs }).update(kept.includes(mirror) ? changed : null);
+    copies.map(async (mirror) => {
+      const { path } = mirror;
+      makeFolders(slot.root, parentOf(path));
+      const use = { from: `${whole.from}/${path}`, to: `${whole.to}/${path}` };
+      const copy = new MirrorCopy({ ...mirror, copy: `${toBytes(slot.root)}/${path}`, moves: [use, whole], pairs });
+      await copy.update(isKept.has(mirror) ? changed : null);
     }),
   );
   const updated = JSON.stringify(pairs);
-  if (updated !== saved) await writeFile(slot.pairs, updated);
-}
-
-/** Like `mkdir -p`, but it fails rather than follow a link. */
-function makeFolders(root: string, path: BytePath): void {
-  for (const folder of [...ancestorsOf(path), path]) {
-    const stats = lstatIfPresent(onDisk(root, folder));
-    if (!stats) mkdirSync(onDisk(root, folder));
-    else if (!stats.isDirectory()) throw new Error(`${toText(folder)} is not a folder in this commit`);
-  }
+  if (updated !== saved || kept.length === 0) await writeFile(slot.pairs, updated);
 }
 
 /** Tracked links that name the checkout, or climb out of it, would lead to the wrong place from a worktree. */

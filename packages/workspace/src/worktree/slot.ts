@@ -20,7 +20,9 @@ export interface Slot {
   record: string;
   /** Holds the `FolderPairs` of the mirrors. */
   pairs: string;
-  /** Its time is when the checkout was last looked at. */
+  /** Holds what commands write in the home folder and the temporary folders, until the next lease. */
+  disposable: string;
+  /** Its time is when the environment was last looked at. */
   sourceStamp: string;
   /** Its time is when the worktree was handed out. */
   copyStamp: string;
@@ -35,6 +37,7 @@ export function slotAt(folder: string): Slot {
     gitDir: join(folder, "git"),
     record: join(folder, "espalier-worktree.json"),
     pairs: join(folder, "folders.json"),
+    disposable: join(folder, "disposable"),
     sourceStamp: join(folder, "source-stamp"),
     copyStamp: join(folder, "copy-stamp"),
   };
@@ -52,7 +55,20 @@ export interface SlotRecord {
   attributes: string;
   include: readonly BytePath[];
   prefix: BytePath;
+  /** All that the worktree has from the environment, as copies or through an overlay. */
   mirrors: Mirror[];
+  /** The paths of the `mirrors` that are copies. */
+  copied: BytePath[];
+  /** The paths that commands get from the checkout itself, since they are too large to copy. */
+  large: BytePath[];
+  /** Whether commands get overlays. */
+  overlays: boolean;
+  /** The folder of ignored files that lies below the worktree in an overlay. */
+  lower?: string;
+  /** Tells each tracked folder that holds ignored files from one that a task has put in its place. */
+  holders: Record<BytePath, string>;
+  /** The build outputs that were left out, since the commit has changed their sources. */
+  stale: BytePath[];
   /** Tracked links that lead somewhere else in the worktree than in the commit, with their targets here. */
   links: [BytePath, BytePath][];
   /** Copies are not flushed to disk, so none is trusted after the machine restarts. */

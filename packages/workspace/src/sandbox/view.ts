@@ -1,0 +1,153 @@
+// What a command in a leased worktree sees in place of the host's files: the worktree at the checkout's path, and
+// overlays on the folders in which tools expect to write.
+
+import { createHash } from "node:crypto";
+import { mkdirSync, mkdtempSync } from "node:fs";
+import { join } from "node:path";
+import { lstatIfPresent, namesIn, removeTree } from "../files.js";
+import { isWithin, onDisk, toText } from "../paths.js";
+import type { View } from "../types.js";
+import { type Slot, type SlotRecord, worktreeAround } from "../worktree/slot.js";
+import { homes, realPaths, statOf } from "./host-files.js";
+import { canLieBelow, makeUpper, mountPoints, type Overlay, prepareOverlays } from "./overlays.js";
+import { privatePaths } from "./private-paths.js";
+import type { Environment } from "./secrets.js";
+
+/** Variables that move a cache, a toolchain or a build folder out of the home folder. */
+const WRITTEN_FOLDERS = [
+  ...["TMPDIR", "XDG_CACHE_HOME", "XDG_DATA_HOME", "GOCACHE", "GOPATH", "GOMODCACHE", "CARGO_HOME", "CARGO_TARGET_DIR"],
+  ...["RUSTUP_HOME", "GRADLE_USER_HOME", "UV_CACHE_DIR", "UV_PROJECT_ENVIRONMENT", "PIP_CACHE_DIR", "VIRTUAL_ENV"],
+  ...["CONDA_PREFIX", "PYENV_ROOT", "npm_config_cache", "NPM_CONFIG_CACHE", "PNPM_HOME", "YARN_CACHE_FOLDER"],
+  ...["COREPACK_HOME", "CCACHE_DIR", "SCCACHE_DIR"],
+];
+const MAX_OVERLAYS = 48;
+
+/** A folder or file of the host, and the place at which a command sees it. */
+export interface Bind {
+  source: string;
+  path: string;
+  readOnly?: boolean;
+}
+
+export interface ViewPlan extends View {
+  worktree?: { slot: Slot; record: SlotRecord };
+}
+
+/** No overlay can be put on a folder with a mount in it. Its hidden folders, which hold the caches, get one each. */
+export function withoutMountsInside(
+  folder: string,
+  host: { mounts: readonly string[]; foldersIn(folder: string): string[] },
+): string[] {
+  if (!host.mounts.some((mount) => mount !== folder && isWithin(folder, mount))) return [folder];
+  return host.foldersIn(folder).flatMap((inner) => withoutMountsInside(inner, host));
+}
+
+function cachesIn(folder: string): string[] {
+  const names = namesIn(folder).filter((name) => /\/\.|\/go(\/|$)/.test(join(folder, name)));
+  return names.map((name) => join(folder, name)).filter((path) => lstatIfPresent(path)?.isDirectory());
+}
+
+function disposableFolders({ slot, record }: { slot: Slot; record: SlotRecord }, env: Environment): Promise<string[]> {
+  const named = WRITTEN_FOLDERS.flatMap((name) => env[name]?.split(":") ?? []);
+  const { hidden } = privatePaths({ cwd: slot.root, env });
+  const wanted = realPaths([...homes(env), "/tmp", "/var/tmp", ...named]).filter(
+    (path) => path !== "/" && !/^\/(dev|proc|sys|run)(\/|$)/.test(path) && statOf(path)?.isDirectory(),
+  );
+  const host = { mounts: mountPoints(), foldersIn: cachesIn };
+  const folders = [...new Set(wanted.flatMap((folder) => withoutMountsInside(folder, host)))].filter(
+    (path) => ![record.checkout, ...hidden].some((folder) => isWithin(folder, path)),
+  );
+  const outermost = folders.filter((path) => !folders.some((other) => other !== path && isWithin(other, path)));
+  return canLieBelow(outermost.slice(0, MAX_OVERLAYS), slot.folder);
+}
+
+/** `cwd` must be free of symbolic links. With `ownPath` the worktree stays where it is, and the checkout too. */
+export async function planView(cwd: string, env: Environment, { ownPath = false } = {}): Promise<ViewPlan> {
+  const found = worktreeAround(cwd);
+  if (!found || process.platform !== "linux")
+    return { root: found?.root ?? cwd, dir: cwd, disposable: [], offline: {} };
+  const { slot, record } = found;
+  const root = ownPath ? slot.root : record.checkout;
+  const hasVirtualEnv = record.mirrors.some(({ path }) => /(^|\/)\.venv$/.test(path));
+  return {
+    root,
+    dir: root + cwd.slice(slot.root.length),
+    ignored: record.lower,
+    disposable: record.overlays ? await disposableFolders(found, env) : [],
+    // No copy keeps the status times by which uv knows that a project is installed, so it would build it again.
+    offline: { UV_OFFLINE: "1", ...(hasVirtualEnv && { UV_NO_SYNC: "1" }) },
+    worktree: { slot, record },
+  };
+}
+
+/** Where confined commands see a worktree, and which other folders they can write in to no lasting effect. */
+export async function viewOf(cwd: string, env: Environment): Promise<View> {
+  const { worktree: _, ...view } = await planView(realPaths([cwd])[0] ?? cwd, env);
+  return view;
+}
+
+export interface Mounts {
+  /** The first is the worktree's. */
+  binds: Bind[];
+  /** Gives the arguments of the `bwrap` to start, for those of the one that has the binds. */
+  around(inner: readonly string[]): string[];
+  /** How many `bwrap` processes stand between the caller and the command. */
+  launchers: number;
+}
+
+/** The number of commands that are running in each worktree. */
+const running = new Map<string, number>();
+
+/** Prepares the mounts of a view for one command. */
+export async function withMounts<Result>(view: ViewPlan, use: (mounts: Mounts) => Promise<Result>): Promise<Result> {
+  if (!view.worktree) return use({ binds: [], around: (inner) => [...inner], launchers: 1 });
+  const { slot, record } = view.worktree;
+  const others = running.get(slot.root) ?? 0;
+  const parts: (Bind & { overlay?: Overlay })[] = [
+    { source: slot.root, path: view.root, ...(record.lower && { overlay: { lower: record.lower, upper: slot.root } }) },
+    ...view.disposable.map((lower) => {
+      const upper = join(slot.disposable, createHash("sha256").update(lower).digest("hex").slice(0, 12));
+      makeUpper(upper, lower);
+      return { source: lower, path: lower, overlay: { lower, upper } };
+    }),
+    ...(await largeParts(view.worktree, { root: view.root, isAlone: others === 0 })),
+  ];
+  const overlaid = parts.filter(({ overlay }) => overlay);
+  running.set(slot.root, (running.get(slot.root) ?? 0) + 1);
+  mkdirSync(slot.disposable, { recursive: true });
+  const folder = mkdtempSync(join(slot.disposable, "mounts-"));
+  try {
+    if (overlaid.length === 0) return await use({ binds: parts, around: (inner) => [...inner], launchers: 1 });
+    const { mounted, around } = prepareOverlays(
+      folder,
+      overlaid.flatMap(({ overlay }) => overlay ?? []),
+    );
+    const binds = parts.map((part) => ({ ...part, source: mounted[overlaid.indexOf(part)] ?? part.source }));
+    return await use({ binds, around, launchers: 2 });
+  } finally {
+    running.set(slot.root, (running.get(slot.root) ?? 1) - 1);
+    await removeTree(folder);
+  }
+}
+
+/**
+ * A large ignored folder is an overlay of the checkout's own, whose writes go to its place in the worktree. A command
+ * can turn the way to that place into a link, so the way is checked, and no other command may be running meanwhile.
+ */
+async function largeParts(
+  { slot, record }: { slot: Slot; record: SlotRecord },
+  { root, isAlone }: { root: string; isAlone: boolean },
+): Promise<(Bind & { overlay?: Overlay })[]> {
+  const present = record.large.filter((path) => lstatIfPresent(onDisk(record.checkout, path))).map(toText);
+  const folders = present.map((path) => join(record.checkout, path)).filter((path) => statOf(path)?.isDirectory());
+  const mounts = folders.length > 0 ? mountPoints() : [];
+  const plain = folders.filter((folder) => !mounts.some((mount) => mount !== folder && isWithin(folder, mount)));
+  const usable = await canLieBelow(plain, slot.folder);
+  return present.flatMap((path) => {
+    const [lower, upper] = [join(record.checkout, path), join(slot.root, path)];
+    const bind = { source: lower, path: join(root, path) };
+    if (!folders.includes(lower)) return { ...bind, readOnly: true };
+    const isSafe = (isAlone || !path.includes("/")) && realPaths([upper])[0] === upper;
+    return isSafe && usable.includes(lower) ? { ...bind, overlay: { lower, upper } } : [];
+  });
+}

@@ -1,0 +1,40 @@
+// Build tools compare the times of sources and outputs. A file that is as in the checkout gets the checkout's time, so
+// that nothing is built again for it, and any other gets the present time, so that all that rests on it is.
+
+import { utimesSync } from "node:fs";
+import type { Sources } from "../environment/sources.js";
+import type { SourceChanges } from "../environment/stale.js";
+import { lstatIfPresent } from "../files.js";
+import type { Listing } from "../git/listing.js";
+import { type BytePath, onDisk } from "../paths.js";
+import { inSeconds } from "./mirror.js";
+
+/** A build folder that is not part of the environment may be built again from the user's newer edits to these. */
+const COMPILED = /\.(c|cc|cpp|cxx|h|hh|hpp|rs|java|kt|scala|swift|zig|exs?)$/;
+/** These may list their sources by a pattern, which is only expanded again when they have changed. */
+const BUILD_SETTINGS = /(^|\/)(CMakeLists\.txt|meson\.build)$/;
+
+/** Sets the modification times of the tracked files at `root`. False if all had the right time already. */
+export function setSourceTimes(
+  root: string,
+  options: { checkout: string; tracked: Listing; sources: Sources; changes: SourceChanges },
+): boolean {
+  const { checkout, tracked, sources, changes } = options;
+  const changed = new Set(changes.changed);
+  const hasOtherFiles = changes.changed.some((path) => !sources.has(path) || !tracked.files.has(path));
+  const now = Date.now() + 1;
+  const timeOf = (path: BytePath): number => {
+    const kept = sources.get(path)?.modifiedMs;
+    if (!kept || changed.has(path) || (hasOtherFiles && BUILD_SETTINGS.test(path))) return now;
+    return COMPILED.test(path) && lstatIfPresent(onDisk(checkout, path))?.mtimeMs !== kept ? now : kept;
+  };
+  let anySet = false;
+  for (const path of tracked.files.keys()) {
+    const [file, time] = [onDisk(root, path), timeOf(path)];
+    const stats = lstatIfPresent(file);
+    if (!stats?.isFile() || Math.abs(stats.mtimeMs - time) < 0.002) continue;
+    utimesSync(file, inSeconds(time), inSeconds(time));
+    anySet = true;
+  }
+  return anySet;
+}
