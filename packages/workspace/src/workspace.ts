@@ -5,6 +5,7 @@ import { publish } from "./checkout/publish.js";
 import { takeRevision, takeSnapshot } from "./checkout/snapshot.js";
 import { Environments } from "./environment/environments.js";
 import { WorkspaceError } from "./errors.js";
+import type { FileRules } from "./git/folder.js";
 import { MODE, tracks } from "./git/listing.js";
 import { type BytePath, fromCaller, toCaller } from "./paths.js";
 import { RunRef } from "./remote/run-ref.js";
@@ -83,8 +84,7 @@ class GitWorkspace implements Workspace {
 
   async lease(name: string, options: LeaseOptions = {}): Promise<Lease> {
     const [store, checkout] = [this.#store, this.#checkout];
-    this.#settings ??= await readSettings(checkout);
-    const { rules } = this.#settings;
+    const rules = await this.#rules();
     const commit = await store.resolve(name);
     const order = this.#closed ? undefined : await this.#environments.orderFor(options);
     const lease =
@@ -92,6 +92,11 @@ class GitWorkspace implements Workspace {
     if (lease && !this.#closed) return this.#sharing(lease);
     await lease?.release();
     throw new WorkspaceError("workspace_closed", "This workspace is closed. Open another to lease a worktree.");
+  }
+
+  async #rules(): Promise<FileRules> {
+    this.#settings ??= await readSettings(this.#checkout);
+    return this.#settings.rules;
   }
 
   /** The lease, with its captures sent to the remote if the workspace has one. */
@@ -153,12 +158,14 @@ class GitWorkspace implements Workspace {
 
   async merge(options: Sides & CommitLabel): Promise<MergeResult> {
     const [ours, theirs] = [await this.#store.resolve(options.ours), await this.#store.resolve(options.theirs)];
-    return this.#deliver(await this.#store.whileInUse(() => merge(this.#store, { ...options, ours, theirs })));
+    const rules = await this.#rules();
+    return this.#deliver(await this.#store.whileInUse(() => merge(this.#store, { ...options, ours, theirs, rules })));
   }
 
   async move(range: Range, options: { onto: string } & CommitLabel): Promise<MergeResult> {
     const [resolved, onto] = [await this.#store.resolveRange(range), await this.#store.resolve(options.onto)];
-    return this.#deliver(await this.#store.whileInUse(() => move(this.#store, resolved, { ...options, onto })));
+    const rules = await this.#rules();
+    return this.#deliver(await this.#store.whileInUse(() => move(this.#store, resolved, { ...options, onto, rules })));
   }
 
   async #deliver(result: { commit: string } | { conflicts: BytePath[] }): Promise<MergeResult> {

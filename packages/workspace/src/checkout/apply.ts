@@ -127,11 +127,17 @@ async function readCurrent(
   return store.buildTree({ base, entries, read }, view);
 }
 
-async function mergeOnto({ store, checkout }: Job, current: string, { from, to }: Range): Promise<string> {
+async function mergeOnto(
+  { store, checkout, rules, scratch }: Job,
+  current: string,
+  { from, to }: Range,
+): Promise<string> {
   // Two children of `from` make it the merge base, whatever the history between `from` and `to`.
   const side = (tree: string): Promise<string> => store.commit({ tree, parents: [from], message: "Apply" });
   const [ours, theirs] = await Promise.all([side(current), side(`${to}^{tree}`)]);
-  const merged = await mergeTrees(store, { ours, theirs }, { "merge.directoryRenames": "false" });
+  // Git reads the checkout's attributes, and writes nothing there.
+  const git = store.view({ gitDir: join(scratch, "merge"), workTree: checkout.root, rules });
+  const merged = await mergeTrees(git, { ours, theirs }, { "merge.directoryRenames": "false" });
   if ("tree" in merged) return merged.tree;
   refuse(
     checkout,

@@ -7,6 +7,9 @@ export interface Entry {
   id: string;
 }
 
+export const isRegular = (entry: Entry | null | undefined): boolean =>
+  entry?.mode === MODE.file || entry?.mode === MODE.executable;
+
 /** What a commit or an index tracks. Submodules count as files. */
 export interface Listing {
   files: ReadonlyMap<BytePath, Entry>;

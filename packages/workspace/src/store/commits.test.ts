@@ -24,6 +24,25 @@ describe("merge", () => {
     expect(await workspace.measure({ from: commit, to: (await merge(b, a)).commit })).toEqual([]);
   });
 
+  it("follows merge=union, in a move and in apply too, and runs no driver of the user's", async () => {
+    const root = repository({ "docs/.gitattributes": "log merge=union\nown merge=own\n", "docs/log": "0\n" });
+    git(root, "config", "merge.own.driver", "true");
+    const { workspace, base, change } = await start(root);
+    const append = async (line, path = "docs/log") => (await change({ [path]: `0\n${line}\n` })).commit;
+    const [ours, theirs] = [await append("a"), await append("b")];
+    const merged = await workspace.merge({ ours, theirs, ...label });
+    const moved = await workspace.move({ from: base, to: theirs }, { onto: ours, ...label });
+    for (const { commit } of [merged, moved]) expect(await workspace.readFile(commit, "docs/log")).toBe("0\na\nb\n");
+    write(root, { "docs/log": "0\nmine\n" });
+    await workspace.apply({ from: base, to: ours });
+    expect(read(root, "docs/log")).toBe("0\nmine\na\n");
+    const range = { from: base, to: ours };
+    expect([await workspace.isApplied(range), await workspace.apply(range)]).toEqual([true, []]);
+
+    const sides = { ours: await append("a", "docs/own"), theirs: await append("b", "docs/own") };
+    expect(await workspace.merge({ ...sides, ...label })).toEqual({ conflicts: ["docs/own"] });
+  });
+
   it("names each conflicting file once", async () => {
     const { workspace, change } = await start(repository({ "both é": "0", gone: "0", fine: "0" }));
     const ours = await change({ "both é": "1", gone: "1", fine: "1", clash: "file" });

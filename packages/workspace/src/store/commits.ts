@@ -1,7 +1,9 @@
-import { splitFields } from "../git/command.js";
+import { type Git, splitFields } from "../git/command.js";
+import type { FileRules } from "../git/folder.js";
 import { type Difference, type Entry, MODE } from "../git/listing.js";
 import { type BytePath, toCaller } from "../paths.js";
 import type { CommitLabel, FileChange, Range } from "../types.js";
+import { withAttributes } from "./attributes.js";
 import { refsOf, type Store } from "./store.js";
 
 export function toFileChange({ path, before, after, lines }: Difference, prefix: BytePath): FileChange {
@@ -20,13 +22,21 @@ export interface Sides {
   theirs: string;
 }
 
+type Merged = { tree: string } | { conflicts: BytePath[] };
+
+/** Merges by the attributes of `ours`, as git does. Only git's own drivers are known, so no program runs. */
+async function mergeByAttributes(store: Store, sides: Sides, rules: FileRules): Promise<Merged> {
+  const source = { commit: sides.ours, rules, about: /\b(merge|binary)\b/ };
+  return (await withAttributes(store, source, (git) => mergeTrees(git, sides))) ?? mergeTrees(store.git, sides);
+}
+
 export async function mergeTrees(
-  store: Store,
+  git: Git,
   { ours, theirs }: Sides,
   config: Record<string, string> = {},
-): Promise<{ tree: string } | { conflicts: BytePath[] }> {
+): Promise<Merged> {
   const args = ["merge-tree", "--write-tree", "-z", "--name-only", "--messages", ours, theirs];
-  const { code, bytes } = await store.git.run(args, { accept: [1], config });
+  const { code, bytes } = await git.run(args, { accept: [1], config });
   const [tree = "", ...rest] = splitFields(bytes);
   return code === 0 ? { tree } : { conflicts: conflictedPaths(rest, { ours, theirs }) };
 }
@@ -46,7 +56,7 @@ function conflictedPaths(fields: readonly string[], { ours, theirs }: Sides): By
 
 export async function merge(
   store: Store,
-  { ours, theirs, ...label }: Sides & CommitLabel,
+  { ours, theirs, rules, ...label }: Sides & CommitLabel & { rules: FileRules },
 ): Promise<{ commit: string } | { conflicts: BytePath[] }> {
   const refs = refsOf(label.runId);
   const base = await store.git.text(["merge-base", ours, theirs], { accept: [1] });
@@ -55,7 +65,7 @@ export async function merge(
     await store.keep(refs, commit);
     return { commit };
   }
-  const merged = await mergeTrees(store, { ours, theirs });
+  const merged = await mergeByAttributes(store, { ours, theirs }, rules);
   if ("conflicts" in merged) return merged;
   return { commit: await derive(store, { tree: merged.tree, parents: [ours, theirs], ...label }) };
 }
@@ -63,12 +73,12 @@ export async function merge(
 export async function move(
   store: Store,
   { from, to }: Range,
-  { onto, ...label }: { onto: string } & CommitLabel,
+  { onto, rules, ...label }: { onto: string; rules: FileRules } & CommitLabel,
 ): Promise<{ commit: string } | { conflicts: BytePath[] }> {
-  if (onto === from) return merge(store, { ours: from, theirs: to, ...label });
+  if (onto === from) return merge(store, { ours: from, theirs: to, rules, ...label });
   // Before git 2.40 a merge cannot be told its base, so the other side is given that base as its parent.
   const ours = await store.commit({ tree: await store.treeOf(onto), parents: [from], message: label.message });
-  const merged = await mergeTrees(store, { ours, theirs: to });
+  const merged = await mergeByAttributes(store, { ours, theirs: to }, rules);
   if ("conflicts" in merged) return merged;
   const commit = await store.commit({ tree: merged.tree, parents: [onto], message: label.message });
   await store.keep(refsOf(label.runId), commit);

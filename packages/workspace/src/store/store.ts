@@ -121,6 +121,7 @@ export class Store {
       GIT_DIR: gitDir,
       GIT_WORK_TREE: workTree,
       GIT_OBJECT_DIRECTORY: this.objects,
+      GIT_SHALLOW_FILE: join(this.gitDir, "shallow"),
     });
   }
 
