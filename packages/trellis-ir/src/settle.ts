@@ -83,7 +83,7 @@ export function findBreach(
     outside && `It changed ${outside}, outside ${listPaths(paths ?? [])}.`,
     forbidden && `It changed ${forbidden}, which the user has protected.`,
     nestedRepositories.length > 0 &&
-      `It edited ${listPaths(nestedRepositories)}: a submodule or nested repository needs a run of its own.`,
+      `It edited ${listPaths(nestedRepositories)}: a branch cannot hold the files of a submodule or nested repository, so that needs a run of its own, started in its folder.`,
     limit && lines > limit && `It changed ${lines} lines; the limit is ${limit}.`,
     binaries && `It changed ${binaries}, whose lines cannot be counted.`,
   ];

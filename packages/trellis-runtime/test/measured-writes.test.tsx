@@ -1,5 +1,6 @@
 import { execFileSync } from "node:child_process";
 import { Task } from "@espalier/trellis-runtime";
+import { unsavedNotes } from "@espalier/trellis-runtime/projection";
 import { describe, expect, it } from "vitest";
 import { project, writeFiles } from "../../../test-support/project.js";
 import { delegate, node, sequence } from "../../../test-support/replies.mjs";
@@ -97,7 +98,9 @@ it("an edit in a submodule is saved and refused, not lost", async () => {
     code: "policy_violation",
     summary: expect.stringContaining("submodule"),
   });
-  expect(result.output.unmerged[0].files).toContain("sub/lib.js");
+  expect(result.output.unmerged[0].files).toEqual(["sub/lib.js"]);
+  expect(unsavedNotes(result)).toEqual([expect.stringMatching(/^fix edited sub, and a branch cannot hold/)]);
+  for (const id of ["root", "fix"]) expect(result.callsOf(id)[0].prompt).toContain('nested repositories: "sub"');
 });
 
 it("a conflicting change can be redone on the new head, from its patch", async () => {

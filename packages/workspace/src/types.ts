@@ -47,6 +47,8 @@ export interface Snapshot {
   tracked?: string;
   /** The untracked files that are not in `commit`, if there are any. */
   leftOut?: LeftOutFile[];
+  /** The submodules and nested repositories, if there are any. No change that edits one can be merged. */
+  repositories?: string[];
 }
 
 export interface LeftOutFile {
@@ -83,8 +85,8 @@ export interface Change {
   ref: string;
   files: FileChange[];
   /**
-   * The submodules and nested repositories that were edited. The commit keeps the files written there, in place of
-   * the repository itself, so it is a record of the work and must not be merged.
+   * The submodules and nested repositories that were edited. `files`, `measure` and `patch` show those edits, but the
+   * commit's own files lack them, so the change must not be merged.
    */
   nestedRepositories?: string[];
   /**

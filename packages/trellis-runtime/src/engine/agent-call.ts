@@ -58,6 +58,11 @@ function wordOfEdits({ files }: Change): string {
   return `An earlier attempt at this has left its edits in place. They are in ${paths}, and git shows them as committed. They may be unfinished, and they count as part of your change.`;
 }
 
+function wordOfRepositories(repositories: readonly string[]): string {
+  const paths = listPaths(repositories.map((path) => JSON.stringify(path)));
+  return `These folders are submodules or nested repositories: ${paths}. A change that edits a file in one cannot be merged. If the work needs such an edit, say which, and that it needs a run started in that folder.`;
+}
+
 /** The whole prompt of a task's next attempt, with what memory recalls for the task. */
 export async function briefingFor(
   run: RunContext,
@@ -67,10 +72,12 @@ export async function briefingFor(
   run.secrets.addKeysOf(call.chain);
   const earlier = run.history.recalled.get(keyOf(descriptor));
   const recalled = earlier ?? (await run.memory.recallFor(descriptor, call.goal));
+  const repositories = call.edits || descriptor.meta.trellis ? await run.files.repositories() : [];
   const parts = [
     recalled?.block,
     await call.prompt(failures.at(-1)),
     run.started.note && `The user adds: ${run.started.note}`,
+    repositories.length > 0 && wordOfRepositories(repositories),
     unfinished?.change && wordOfEdits(unfinished.change),
     effectsSoFar(run.history, descriptor),
   ];

@@ -1,8 +1,15 @@
+import { existsSync } from "node:fs";
+import { dirname, join } from "node:path";
 import { type Change, openWorkspace, type Snapshot, type Workspace, type WorkspaceOptions } from "@espalier/workspace";
 import type { RunEnded, RunEvent } from "../journal/events.js";
 
 /** A commit, or null for the run's snapshot, which may not have been taken yet. */
 export type Head = string | null;
+
+function declaresSubmodules(folder: string): boolean {
+  const isTop = existsSync(join(folder, ".git")) || dirname(folder) === folder;
+  return isTop ? existsSync(join(folder, ".gitmodules")) : declaresSubmodules(dirname(folder));
+}
 
 /** A run's view of its repository. Until something asks, it makes no git call. */
 export class RunFiles {
@@ -40,6 +47,16 @@ export class RunFiles {
     if (known) return known;
     this.taking ??= this.takeSnapshot();
     return this.taking;
+  }
+
+  /** The submodules and nested repositories. It takes the snapshot only in a checkout that declares a submodule. */
+  async repositories(): Promise<string[]> {
+    try {
+      if (!this.snapshot && declaresSubmodules(this.options().cwd)) await this.commit(null);
+    } catch {
+      // The task meets the same failure when it asks for its worktree.
+    }
+    return this.snapshot?.repositories ?? [];
   }
 
   /** The files of the user's checkout that differ from the snapshot, if there are any and that can be told. */

@@ -31,11 +31,17 @@ export function branchNotes({ snapshot, head, uncommitted }: RunView): string[] 
   ].filter((note) => typeof note === "string");
 }
 
-/** For each task that was to change files: those that it wrote and that were not saved. */
+/** For each task that was to change files: those that it wrote and that no branch gets. */
 export function unsavedNotes({ tasks }: RunReport): string[] {
   return tasks.flatMap(({ id, status, descriptor: { meta }, attempts }) => {
-    const leftOut = attempts.at(-1)?.leftOut;
-    if (!leftOut || status === "discarded" || (meta.trellis && meta.trellis.work !== "execute")) return [];
-    return `${meta.trellis?.node ?? id} wrote files that were not saved, because they are ignored by git, installed or copied in: ${listPaths(leftOut)}`;
+    const { leftOut, change } = attempts.at(-1) ?? {};
+    if (status === "discarded" || (meta.trellis && meta.trellis.work !== "execute")) return [];
+    const name = meta.trellis?.node ?? id;
+    return [
+      leftOut &&
+        `${name} wrote files that were not saved, because they are ignored by git, installed or copied in: ${listPaths(leftOut)}`,
+      change?.nestedRepositories &&
+        `${name} edited ${listPaths(change.nestedRepositories)}, and a branch cannot hold the files of a submodule or nested repository. Start a run in that folder, or give the diff of the change ${change.commit.slice(0, 10)} to "git apply".`,
+    ].filter((note) => typeof note === "string");
   });
 }

@@ -288,8 +288,9 @@ describe("snapshot", () => {
     git(root, "clone", "-q", library, "tools/nested");
     write(root, { "sub/.env": "secret", "sub/lib.js": "edited" });
     const before = fingerprint(root);
-    const { base, userHead, change } = await start(root);
+    const { workspace, base, userHead, change, filesIn } = await start(root);
     expect(base).toBe(userHead);
+    expect((await workspace.snapshot({ runId: "r" })).repositories).toEqual(["sub", "tools/nested"]);
     for (const _ of [1, 2]) {
       const captured = await change(async (dir, lease) => {
         expect([read(dir, "sub/lib.js"), read(dir, "tools/nested/lib.js")]).toEqual(["edited", "lib"]);
@@ -298,14 +299,16 @@ describe("snapshot", () => {
         write(dir, { "sub/lib.js": "by the agent", "sub/.env": "left" });
       });
       expect(captured.nestedRepositories).toEqual(["sub"]);
-      expect(captured.files.map(({ path, status }) => `${status} ${path}`)).toEqual([
-        "deleted sub",
-        "added sub/lib.js",
-      ]);
+      expect(captured.files.map(({ path, status }) => `${status} ${path}`)).toEqual(["modified sub/lib.js"]);
+      expect(filesIn(captured.commit)).toContain("sub");
+      const patch = join(tempFolder(), "patch");
+      writeFileSync(patch, await workspace.patch({ from: base, to: captured.commit }, { binary: true }));
+      expect(git(root, "apply", "--check", "--numstat", patch)).toBe("1\t1\tsub/lib.js");
     }
     expect(await change((dir) => write(dir, { "sub/.env": "ignored", "sub/lib.js": "edited" }))).toBeNull();
     const deletion = await change((dir) => rmSync(join(dir, "tools/nested/lib.js")));
     expect(deletion.nestedRepositories).toEqual(["tools/nested"]);
+    expect(deletion.files).toMatchObject([{ path: "tools/nested/lib.js", status: "deleted" }]);
     expect(fingerprint(root)).toEqual(before);
   });
 });

@@ -28,7 +28,7 @@ export async function takeSnapshot(
     listUntracked(checkout),
   ]);
   await refuseConflicts(checkout, index);
-  const { added, leftOut } = chooseUntracked(checkout, index, untracked);
+  const { added, leftOut, nested } = chooseUntracked(checkout, index, untracked);
   await refuseFilters(checkout, settings, [...index.files.keys(), ...added]);
   const userHead = head || null;
   if (userHead) await importHistory(store, checkout, userHead);
@@ -40,7 +40,11 @@ export async function takeSnapshot(
     return [base, added.length > 0 ? await store.buildTree({ base, read: added }, view) : base] as const;
   });
   const headTree = userHead && (await store.treeOf(userHead));
-  const snapshot = { userHead, ...(leftOut.length > 0 && { leftOut }) };
+  const snapshot = {
+    userHead,
+    ...(leftOut.length > 0 && { leftOut }),
+    ...repositoriesOf(checkout, [...index.submodules, ...nested]),
+  };
   if (userHead && tree === headTree) {
     await store.keep(refs, userHead);
     return { commit: userHead, ...snapshot };
@@ -58,20 +62,25 @@ export async function takeSnapshot(
   return { commit, tracked, ...snapshot };
 }
 
+function repositoriesOf({ prefix }: Checkout, paths: readonly BytePath[]): Pick<Snapshot, "repositories"> {
+  return paths.length > 0 ? { repositories: paths.map((path) => toCaller(prefix, path)) } : {};
+}
+
 function chooseUntracked(
   { root, include, prefix }: Checkout,
   index: UserIndex,
   untracked: Untracked,
-): { added: BytePath[]; leftOut: LeftOutFile[] } {
+): { added: BytePath[]; leftOut: LeftOutFile[]; nested: BytePath[] } {
   const project = projectAt(root, index);
   const added: BytePath[] = [];
   const leftOut: LeftOutFile[] = [];
-  for (const path of sortUntracked(untracked, { ...project, include }).files) {
+  const { files, repositories } = sortUntracked(untracked, { ...project, include });
+  for (const path of files) {
     const reason = project.reasonToLeaveOut(path);
     if (reason) leftOut.push({ path: toCaller(prefix, path), reason });
     else added.push(path);
   }
-  return { added, leftOut };
+  return { added, leftOut, nested: repositories };
 }
 
 /** The tracked files as they are on disk. The store gets the contents of those that equal the index. */
@@ -106,7 +115,7 @@ export async function takeRevision(
   }
   await importHistory(store, checkout, commit);
   await store.keep(refsOf(runId), commit);
-  return { commit, userHead: commit };
+  return { commit, userHead: commit, ...repositoriesOf(checkout, (await store.listing(commit)).submodules) };
 }
 
 /** A filter is a program that would run outside the sandbox, on files and attributes that an agent wrote. */

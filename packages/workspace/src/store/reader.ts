@@ -1,24 +1,34 @@
 import { WorkspaceError } from "../errors.js";
 import { type BytePath, fromCaller, toBytes, toText } from "../paths.js";
-import type { Workspace } from "../types.js";
+import type { Range, Workspace } from "../types.js";
 import { toFileChange } from "./commits.js";
+import { nestedEditsOf } from "./nested.js";
 import { Store } from "./store.js";
 
 export type ChangeReader = Pick<Workspace, "measure" | "patch">;
+
+async function withNestedEdits(store: Store, range: Range): Promise<Range[]> {
+  const nested = range.from === range.to ? undefined : await nestedEditsOf(store, range.to);
+  return nested ? [range, nested] : [range];
+}
 
 /** Paths are relative to `prefix`, the caller's folder in the checkout. */
 export function readerOf(store: Store, prefix: BytePath): ChangeReader {
   return {
     async measure(range) {
-      const differences = await store.diff(await store.resolveRange(range), { countLines: true });
-      return differences.map((difference) => toFileChange(difference, prefix));
+      const ranges = await withNestedEdits(store, await store.resolveRange(range));
+      const differences = await Promise.all(ranges.map((part) => store.diff(part, { countLines: true })));
+      return differences.flat().map((difference) => toFileChange(difference, prefix));
     },
     async patch(range, { binary, text, paths = [], maxBytes } = {}) {
-      const { from, to } = await store.resolveRange(range);
       const form = binary ? ["--binary"] : text ? ["--text"] : [];
-      const args = ["diff-tree", "-r", "-p", "--no-renames", ...form, from, to];
       const only = paths.map((path) => `:(literal)${toText(fromCaller(prefix, path) ?? path)}`);
-      return (await store.git.run([...args, "--", ...only], { maxBytes })).bytes;
+      const parts: Buffer[] = [];
+      for (const { from, to } of await withNestedEdits(store, await store.resolveRange(range))) {
+        const args = ["diff-tree", "-r", "-p", "--no-renames", ...form, from, to];
+        parts.push((await store.git.run([...args, "--", ...only], { maxBytes })).bytes);
+      }
+      return Buffer.concat(parts).subarray(0, maxBytes);
     },
   };
 }

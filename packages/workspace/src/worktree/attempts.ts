@@ -3,6 +3,7 @@
 
 import { readFile, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
+import { nestedEditsOf } from "../store/nested.js";
 import type { Store } from "../store/store.js";
 import type { Attempt, AttemptName } from "../types.js";
 import type { Slot } from "./slot.js";
@@ -34,5 +35,7 @@ export async function asOneCommit(
   if (latest === base) return null;
   if (leased === base || latest === leased) return latest;
   const tree = await store.treeOf(latest);
-  return tree === (await store.treeOf(base)) ? null : store.commit({ tree, parents: [base], message });
+  const nested = await nestedEditsOf(store, latest);
+  if (!nested && tree === (await store.treeOf(base))) return null;
+  return store.commit({ tree, parents: nested ? [base, nested.to] : [base], message });
 }

@@ -9,7 +9,7 @@ import { withoutUnchanged } from "../store/unchanged.js";
 import type { CaptureOptions, Change } from "../types.js";
 import { markTime } from "./changes.js";
 import { type CopiedSecret, findCopiedSecrets } from "./copied-secrets.js";
-import { findNestedEdits } from "./nested-edits.js";
+import { findNestedEdits, saveNestedEdits } from "./nested-edits.js";
 import { findCommandFiles, findTaskFiles, ignoredAmong, setupStampOf, type Worktree } from "./new-files.js";
 import type { Slot, SlotRecord } from "./slot.js";
 
@@ -35,8 +35,8 @@ export function refusalsOf(saved: Saved | null, prefix: BytePath): Pick<Change, 
 
 /**
  * Commits the worktree's files on the leased commit, or returns null if they equal it. It changes no file there.
- * In the commit, each of the edited `repositories` is a plain folder that holds only the files written there, and each
- * file with one of the `secrets` is as it was in the leased commit.
+ * In the commit, the edited `repositories` and each file with one of the `secrets` are as they were in the leased commit.
+ * The edits in those repositories are its second parent.
  */
 export async function commitWorktree(
   store: Store,
@@ -62,17 +62,19 @@ export async function commitWorktree(
       commit: record.commit,
       paths: modified,
     });
-    const { repositories, written } = await findNestedEdits(worktree, (paths) => ignoredAmong(git, paths));
+    const { repositories, written, removed } = await findNestedEdits(worktree, (paths) => ignoredAmong(git, paths));
     if (added.length + edited.length + deleted.length + repositories.length === 0) return null;
 
-    const changed = [...edited, ...added, ...written];
-    const secrets = local ? [] : await findCopiedSecrets(store, worktree, changed);
+    const changed = [...edited, ...added];
+    const secrets = local ? [] : await findCopiedSecrets(store, worktree, [...changed, ...written]);
     const withheld = new Set(secrets.map(({ path }) => path));
-    const read = changed.filter((path) => !withheld.has(path));
-    const entries = removals([...deleted, ...repositories]);
-    const tree = await store.buildTree({ base: record.commit, entries, read }, git);
+    const saved = (paths: readonly BytePath[]): BytePath[] => paths.filter((path) => !withheld.has(path));
+    const tree = await store.buildTree({ base: record.commit, entries: removals(deleted), read: saved(changed) }, git);
     if (repositories.length + secrets.length === 0 && tree === (await store.treeOf(record.commit))) return null;
-    return { commit: await store.commit({ tree, parents: [record.commit], message }), repositories, secrets };
+    const parents = [record.commit];
+    if (repositories.length > 0)
+      parents.push(await saveNestedEdits(store, worktree, { written: saved(written), removed }));
+    return { commit: await store.commit({ tree, parents, message }), repositories, secrets };
   });
 }
 

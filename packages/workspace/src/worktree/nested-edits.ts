@@ -1,7 +1,12 @@
-import { readdirSync, readFileSync } from "node:fs";
+import { readdirSync, readFileSync, statSync } from "node:fs";
+import { join } from "node:path";
 import { lstatIfPresent } from "../files.js";
-import type { Listing } from "../git/listing.js";
-import { type BytePath, childOf, isWithin, onDisk, toBytes } from "../paths.js";
+import { hashFiles } from "../git/blobs.js";
+import { Git } from "../git/command.js";
+import { type Listing, MODE } from "../git/listing.js";
+import { type BytePath, childOf, isWithin, nameOf, onDisk, parentOf, toBytes, toText } from "../paths.js";
+import { commitNestedEdits } from "../store/nested.js";
+import type { Store } from "../store/store.js";
 import { changedSince } from "./changes.js";
 import type { Slot, SlotRecord } from "./slot.js";
 
@@ -10,6 +15,8 @@ export interface NestedEdits {
   repositories: BytePath[];
   /** The files there that are new or changed. */
   written: BytePath[];
+  /** The files and folders there that are gone. */
+  removed: BytePath[];
 }
 
 /** The files at or directly in `path` that differ from the checkout's, which the copy was made from. */
@@ -35,7 +42,7 @@ export async function findNestedEdits(
   const top = `${toBytes(slot.root)}/`;
   const present = all.filter((path) => lstatIfPresent(onDisk(slot.root, path)));
   const touched = await changedSince(slot.copyStamp, { roots: present.map((path) => top + path) });
-  if (!touched) return { repositories: all, written: [] };
+  if (!touched) return { repositories: all, written: [], removed: [] };
 
   const suspects = [...touched.map((path) => path.slice(top.length)), ...all.filter((path) => !present.includes(path))];
   const differing = suspects
@@ -49,5 +56,43 @@ export async function findNestedEdits(
   return {
     repositories: all.filter((repository) => edits.some((path) => isWithin(repository, path))),
     written: edits.filter((path) => lstatIfPresent(onDisk(slot.root, path))),
+    removed: edits.filter((path) => !lstatIfPresent(onDisk(slot.root, path))),
   };
+}
+
+/** Saves the edits apart from the worktree's own files. Gives the commit to use as a change's second parent. */
+export async function saveNestedEdits(
+  store: Store,
+  { slot, record }: { slot: Slot; record: SlotRecord },
+  { written, removed }: Omit<NestedEdits, "repositories">,
+): Promise<string> {
+  const gone = await trackedAt(record.checkout, removed);
+  const [from, to] = await Promise.all([
+    treeOf(store, record.checkout, [...written, ...gone]),
+    treeOf(store, slot.root, written),
+  ]);
+  return commitNestedEdits(store, { from, to });
+}
+
+/** The files at or below `paths` that their own repository tracks. A folder's other files may be secrets. */
+async function trackedAt(root: string, paths: readonly BytePath[]): Promise<BytePath[]> {
+  const files: BytePath[] = [];
+  for (const path of paths) {
+    const isFolder = lstatIfPresent(onDisk(root, path))?.isDirectory();
+    const folder = isFolder ? path : parentOf(path);
+    const only = isFolder ? [] : [`:(literal)${toText(nameOf(path))}`];
+    const listed = await new Git(join(root, toText(folder))).fields(["ls-files", "-z", "--", ...only], {
+      accept: [128],
+    });
+    files.push(...listed.map((name) => childOf(folder, name)));
+  }
+  return files;
+}
+
+/** A tree of those of `paths` that are regular files, byte for byte. Git would not add a file of another repository. */
+async function treeOf(store: Store, root: string, paths: readonly BytePath[]): Promise<string> {
+  const files = paths.filter((path) => lstatIfPresent(onDisk(root, path))?.isFile());
+  const ids = await hashFiles(store.git, { root, paths: files, write: true });
+  const modeAt = (path: BytePath): string => (statSync(onDisk(root, path)).mode & 0o100 ? MODE.executable : MODE.file);
+  return store.buildTree({ entries: [...ids].map(([path, id]) => [path, { id, mode: modeAt(path) }]) });
 }

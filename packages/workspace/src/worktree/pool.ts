@@ -3,8 +3,8 @@ import { basename, join } from "node:path";
 import { messageOf, WorkspaceError } from "../errors.js";
 import { lstatIfPresent, removeTree } from "../files.js";
 import { toCaller, toText } from "../paths.js";
-import { toFileChange } from "../store/commits.js";
 import { ABANDONED, createHeld, FREE, handOver, holderOf, isGone, thisProcess } from "../store/ownership.js";
+import { readerOf } from "../store/reader.js";
 import { refsOf, type Store } from "../store/store.js";
 import type { Attempt, AttemptName, Lease } from "../types.js";
 import { asOneCommit, assign, attemptIn, isSameAttempt, unassign } from "./attempts.js";
@@ -180,8 +180,7 @@ export class Pool {
           if (!commit) return null;
           const base = attempt?.base ?? record.commit;
           const ref = await store.keep(refs, commit);
-          const differences = await store.diff({ from: base, to: commit }, { countLines: true });
-          const files = differences.map((difference) => toFileChange(difference, record.prefix));
+          const files = await readerOf(store, record.prefix).measure({ from: base, to: commit });
           return { base, commit, ref, files, ...refusalsOf(saved, record.prefix) };
         }),
       assign: (attempt) =>
