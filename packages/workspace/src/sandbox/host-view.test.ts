@@ -37,12 +37,12 @@ describeWith("sandbox")("a command in a worktree", () => {
   it.each(["beside", "inside"])("reads neither the checkout nor a state folder %s it", async (place) => {
     const root = repository(tracked);
     const stateDir = place === "inside" ? join(root, ".state") : tempFolder();
-    write(root, { ".env": "HIDDEN", ".env.test": "included\n" });
+    write(root, { ".env": "HIDDEN", ".env.test": "included\n", ".git/notes": "HIDDEN" });
     write(stateDir, { "journal.db": "HIDDEN" });
     const { workspace, base } = await start(root, { stateDir, include: [".env.test"] });
     const [mine, other] = [await workspace.lease(base), await workspace.lease(base)];
     write(other.root, { work: "HIDDEN" });
-    const script = `cat ${root}/.env ${root}/.git/HEAD ${stateDir}/journal.db ${other.root}/work .env.test
+    const script = `cat ${root}/.env ${root}/.git/notes ${stateDir}/journal.db ${other.root}/work .env.test
       echo b > api/lib/a.txt; git commit -qam Mine; git log --format=%s`;
     expect((await shell(script, { cwd: mine.root })).stdout).toBe("included\nMine\nCommit\n");
     expect((await shell(`cat ${root}/.env`, { cwd: mine.root, credentials: true })).stdout).toBe("HIDDEN");

@@ -74,7 +74,9 @@ describeWith("sandbox")("a confined command", () => {
 it("gives Seatbelt the same lists", async () => {
   const { roots, folders, lease } = await setUp();
   const confinement = { writable: [lease.root], network: false };
-  const profile = seatbeltProfile(resolvePolicy({ confinement, cwd: lease.root, env: process.env, command: "sh" }));
+  const view = { root: lease.root, dir: lease.root, disposable: [], offline: {} };
+  const options = { confinement, cwd: lease.root, env: process.env, command: "sh", view, binds: [] };
+  const profile = seatbeltProfile(resolvePolicy(options));
   for (const path of [...roots, folders[2], folders[3], `${folders[4]}/journal.db`, folders[5], scratchRoot()]) {
     expect(profile).toContain(`(deny file-read* file-write* (subpath "${path}"))`);
   }

@@ -12,6 +12,7 @@ import { type CopiedSecret, findCopiedSecrets } from "./copied-secrets.js";
 import { findNestedEdits, saveNestedEdits } from "./nested-edits.js";
 import { findCommandFiles, findTaskFiles, ignoredAmong, setupStampOf, type Worktree } from "./new-files.js";
 import type { Slot, SlotRecord } from "./slot.js";
+import { writtenAtOnce } from "./times.js";
 
 type Job = { slot: Slot; record: SlotRecord } & Omit<CaptureOptions, "runId">;
 
@@ -94,6 +95,9 @@ async function findEdits(
     if (stats?.isSymbolicLink() && relocated.get(path) === readlinkSync(file, "latin1")) continue;
     (stats?.isFile() || stats?.isSymbolicLink() ? modified : deleted).push(path);
   }
+  const seen = new Set(dirty.map(({ path }) => path));
+  const mayBeEdited = writtenAtOnce(slot);
+  for (const path of tracked.files.keys()) if (!seen.has(path) && mayBeEdited(path)) modified.push(path);
   if (record.rules.core.ignorecase !== "true") return { modified, deleted };
 
   // Where case is ignored, a file that was renamed only in case still answers to its old name.

@@ -64,6 +64,7 @@ describe("capture", () => {
       utimesSync(join(dir, "a.txt"), atime, mtime);
     });
     expect(summary(files)).toEqual(["modified a.txt"]);
+    await change((dir) => expect(read(dir, "a.txt")).toBe("a\n"));
   });
 
   it("leaves alone a file whose stored line endings defy its attributes", async () => {
@@ -199,13 +200,16 @@ describe("a reused worktree", () => {
     await change((dir) => expect(contents(dir)).toEqual(clean));
   });
 
-  it("follows the checkout's dependencies, ignored or not", async () => {
+  it("follows the checkout's dependencies, ignored or not, from one run to the next", async () => {
     const root = repository({ "pkg/a": "a" });
     write(root, { "node_modules/x/i.js": "1", "node_modules/y/i.js": "y", "pkg/node_modules/n/i.js": "n" });
-    const { base, userHead, change } = await start(root);
+    const { workspace, base, userHead, change } = await start(root);
+    const before = contents(root);
     expect([base, await change({ "node_modules/.cache/new.js": "" })]).toEqual([userHead, null]);
     write(root, { "node_modules/x/i.js": "2", "node_modules/z/i.js": "z", "tools/node_modules/t": "t" });
     for (const path of ["node_modules/y", "pkg/node_modules"]) rmSync(join(root, path), { recursive: true });
+    await change((dir) => expect(contents(dir)).toEqual(before));
+    await workspace.snapshot({ runId: "next" });
     await change((dir) => expect(contents(dir)).toEqual(contents(root)));
   });
 

@@ -21,7 +21,7 @@ import { coverInOverlay, type IgnoredFiles, ignoredFilesFor, removeCopies } from
 import { canonical, type FolderPairs, type Mirror, MirrorCopy, settleAll } from "./mirror.js";
 import { relocateLink } from "./relocate.js";
 import { readRecord, type Slot, type SlotRecord } from "./slot.js";
-import { setSourceTimes } from "./times.js";
+import { setSourceTimes, writtenAtOnce } from "./times.js";
 import { walk } from "./walk.js";
 
 /**
@@ -63,7 +63,7 @@ export async function prepare(slot: Slot, order: Order): Promise<SlotRecord> {
   const holders = layout === "overlaid" ? holdersOf(ignored, tracked) : [];
   const replaced = holders.filter((folder) => previous?.holders[folder] !== identityOf(slot.root, folder));
 
-  await removeStrays(slot.root, tracked, { kept, replaced });
+  await removeStrays(slot, tracked, { kept, replaced });
   const attributes = attributesOf(tracked);
   // Without an index git writes every file again, which new rules for line endings call for.
   if (previous?.attributes !== attributes || !isDeepStrictEqual(previous.rules, rules)) await removeTree(slot.gitDir);
@@ -139,17 +139,19 @@ async function findChanges(slot: Slot, copies: readonly Mirror[]): Promise<ByteP
 }
 
 async function removeStrays(
-  root: string,
+  slot: Slot,
   tracked: Listing,
   { kept, replaced }: { kept: readonly Mirror[]; replaced: readonly BytePath[] },
 ): Promise<void> {
+  const { root } = slot;
+  const mayBeEdited = writtenAtOnce(slot);
   const unusable = new Set(replaced);
   const tops = new Set(kept.map(({ path }) => path));
   const above = new Set(kept.flatMap(({ path }) => ancestorsOf(path)));
   const strays: BytePath[] = [];
   await walk(root, [""], (path, kind) => {
     const entry = tracked.files.get(path);
-    if (kind === "file" && entry && entry.mode !== MODE.submodule) return false;
+    if (kind === "file" && entry && entry.mode !== MODE.submodule && !mayBeEdited(path)) return false;
     if (tops.has(path) && (kind === "folder" || !entry)) return false;
     const belongs = tracked.folders.has(path) || above.has(path) || tracked.submodules.includes(path);
     if (kind === "folder" && belongs && !unusable.has(path)) return true;

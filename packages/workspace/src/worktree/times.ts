@@ -8,6 +8,7 @@ import { lstatIfPresent } from "../files.js";
 import type { Listing } from "../git/listing.js";
 import { type BytePath, onDisk } from "../paths.js";
 import { inSeconds } from "./mirror.js";
+import type { Slot } from "./slot.js";
 
 /** A build folder that is not part of the environment may be built again from the user's newer edits to these. */
 const COMPILED = /\.(c|cc|cpp|cxx|h|hh|hpp|rs|java|kt|scala|swift|zig|exs?)$/;
@@ -37,4 +38,16 @@ export function setSourceTimes(
     anySet = true;
   }
   return anySet;
+}
+
+/**
+ * Makes a test for a file that was written just after the worktree was handed out. Git compares status times in whole
+ * seconds, so it misses such an edit if the size and the modification time are kept.
+ */
+export function writtenAtOnce({ root, copyStamp }: Slot): (path: BytePath) => boolean {
+  const handedOutMs = lstatIfPresent(copyStamp)?.mtimeMs ?? 0;
+  return (path) => {
+    const stats = lstatIfPresent(onDisk(root, path));
+    return stats?.isFile() === true && stats.ctimeMs > handedOutMs && stats.ctimeMs < handedOutMs + 1000;
+  };
 }
