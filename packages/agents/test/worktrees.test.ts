@@ -85,7 +85,9 @@ for (const client of ["claude", "codex", "anthropic"]) {
         return inOrder(
           { shell: `cat ${secrets.join(" ")}; git show ${commit}:work; git log --format=%s` },
           { shell: `git --git-dir=${workspace.gitDir} show ${commit}:work` },
-          { shell: `cd "$(cat .git/objects/info/alternates)/pack" && { chmod u+w * || touch new || echo kept-$?; }` },
+          {
+            shell: `cd "$(head -n 1 .git/objects/info/alternates)/pack" && { chmod u+w * || touch new || echo kept-$?; }`,
+          },
           ...secrets.map((path) => ({ read: path })),
           done,
         )(turn);

@@ -143,10 +143,11 @@ describe("hidden tests", () => {
   it.each([
     ["in the revision", (repo) => commit(repo, { "secret/check.sh": secret }), {}, /in the revision HEAD.*git ignores/],
     [
-      "in its history, under another name",
+      "far back in its history, under another name",
       (repo) => {
         commit(repo, { "old.sh": secret });
         commit(repo, { "old.sh": null });
+        for (let count = 0; count < 100; count++) repo.git("commit", "-q", "--allow-empty", "-m", "Later");
       },
       {},
       /or its history, as old\.sh/,

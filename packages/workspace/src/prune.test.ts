@@ -103,7 +103,7 @@ describe("pruneStore", () => {
     });
     await pruning;
     expect(git(workspace.gitDir, "fsck", "--no-dangling", ...commits.flat())).toBe("");
-    expect(git(workspace.gitDir, "for-each-ref", "refs/espalier/kept").split("\n")).toHaveLength(18);
+    expect(git(workspace.gitDir, "for-each-ref", "refs/espalier/kept/*").split("\n")).toHaveLength(18);
   });
 
   it("leaves the objects of a step that is still under way", async () => {

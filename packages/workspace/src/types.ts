@@ -19,6 +19,8 @@ export interface WorkspaceOptions {
   sandbox?: boolean;
   /** Keeps the environment for a later workspace with the same id, until one is closed with `ended`. */
   runId?: string;
+  /** The run's snapshot, if an earlier workspace took it. Worktrees then get the refs that it recorded. */
+  snapshot?: Snapshot;
   /** For a run whose commits travel through a git remote. Opening the workspace fetches them. */
   shared?: Sharing;
 }
@@ -47,6 +49,11 @@ export interface Snapshot {
   tracked?: string;
   /** The untracked files that are not in `commit`, if there are any. */
   leftOut?: LeftOutFile[];
+  /**
+   * Names the record of the user's branches, remote branches and tags, which git in a worktree shows. The snapshot of a
+   * `revision` has none, and its worktrees get only the refs that lead into that commit's past.
+   */
+  refs?: string;
   /** The submodules and nested repositories, if there are any. No change that edits one can be merged. */
   repositories?: string[];
 }

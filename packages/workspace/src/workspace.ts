@@ -2,6 +2,7 @@ import { apply, isApplied } from "./checkout/apply.js";
 import { branchCommit, findUncommitted } from "./checkout/branch.js";
 import { type Checkout, openCheckout, readSettings, type Settings } from "./checkout/checkout.js";
 import { publish } from "./checkout/publish.js";
+import { RunRefs } from "./checkout/run-refs.js";
 import { takeRevision, takeSnapshot } from "./checkout/snapshot.js";
 import { Environments } from "./environment/environments.js";
 import { WorkspaceError } from "./errors.js";
@@ -34,7 +35,9 @@ export async function openWorkspace(options: WorkspaceOptions): Promise<Workspac
   const checkout = await openCheckout(options);
   const store = await Store.open(checkout.stateDir, { ...checkout, root: options.origin ?? checkout.root });
   const shared = options.shared && (await RunRef.open(store, checkout, options.shared));
-  return new GitWorkspace(checkout, store, { shared, environments: new Environments(store, checkout, options) });
+  const refs = new RunRefs(store, checkout);
+  if (options.snapshot) refs.note(options.snapshot);
+  return new GitWorkspace(checkout, store, { shared, refs, environments: new Environments(store, checkout, options) });
 }
 
 /** Checks the caller's commits and paths, and converts paths on their way in and out. */
@@ -45,6 +48,7 @@ class GitWorkspace implements Workspace {
   readonly #store: Store;
   readonly #pool: Pool;
   readonly #environments: Environments;
+  readonly #refs: RunRefs;
   readonly #shared: RunRef | undefined;
   /** As of the last snapshot, so that all worktrees of a run treat files alike. */
   #settings: Settings | undefined;
@@ -55,13 +59,14 @@ class GitWorkspace implements Workspace {
   constructor(
     checkout: Checkout,
     store: Store,
-    { shared, environments }: { shared?: RunRef; environments: Environments },
+    { shared, refs, environments }: { shared?: RunRef; refs: RunRefs; environments: Environments },
   ) {
     this.root = checkout.root;
     this.gitDir = store.gitDir;
     this.#checkout = checkout;
     this.#store = store;
     this.#pool = new Pool(store);
+    this.#refs = refs;
     this.#shared = shared;
     this.#environments = environments;
   }
@@ -76,6 +81,7 @@ class GitWorkspace implements Workspace {
         ? takeSnapshot(store, { checkout, settings, runId })
         : takeRevision(store, { checkout, revision, runId }),
     );
+    this.#refs.note(snapshot);
     if (this.#snapshots.has(runId)) return snapshot;
     this.#snapshots.set(runId, snapshot);
     this.#environments.startRun(revision === undefined ? { commit: snapshot.commit, sinceMs } : undefined);
@@ -86,9 +92,12 @@ class GitWorkspace implements Workspace {
     const [store, checkout] = [this.#store, this.#checkout];
     const rules = await this.#rules();
     const commit = await store.resolve(name);
-    const order = this.#closed ? undefined : await this.#environments.orderFor(options);
+    const [refs, order] = await Promise.all([
+      this.#refs.of(commit),
+      this.#closed ? undefined : this.#environments.orderFor(options),
+    ]);
     const lease =
-      order && (await store.whileInUse(() => this.#pool.lease({ store, checkout, rules, commit, ...order })));
+      order && (await store.whileInUse(() => this.#pool.lease({ store, checkout, rules, commit, refs, ...order })));
     if (lease && !this.#closed) return this.#sharing(lease);
     await lease?.release();
     throw new WorkspaceError("workspace_closed", "This workspace is closed. Open another to lease a worktree.");

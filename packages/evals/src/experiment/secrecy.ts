@@ -3,7 +3,7 @@
 import { createHash } from "node:crypto";
 import { existsSync } from "node:fs";
 import { isAbsolute, join, relative } from "node:path";
-import { runProcess, type Workspace } from "@espalier/workspace";
+import { repositoryAt, runProcess, type Workspace } from "@espalier/workspace";
 import { refusal } from "../common.js";
 import type { HiddenFile } from "../scoring/hidden-files.js";
 
@@ -32,8 +32,10 @@ export function requireUnquoted(files: readonly HiddenFile[], texts: ReadonlyMap
   }
 }
 
-async function git({ gitDir }: Workspace, args: string[]): Promise<string> {
-  const env = { PATH: process.env.PATH, GIT_DIR: gitDir, GIT_CONFIG_NOSYSTEM: "1" };
+/** Runs in the user's repository, since a worktree gets more history than the private one holds. */
+async function git(workspace: Workspace, args: string[]): Promise<string> {
+  const gitDir = repositoryAt(workspace.root)?.commonDir ?? workspace.gitDir;
+  const env = { PATH: process.env.PATH, GIT_DIR: gitDir, GIT_CONFIG_NOSYSTEM: "1", GIT_NO_REPLACE_OBJECTS: "1" };
   const result = await runProcess({ command: "git", args, cwd: gitDir, env, keepBytes: 2 ** 28 });
   if (result.exitCode !== 0)
     throw refusal(`Cannot tell whether the hidden tests are in git's history: ${result.stderr}`);
@@ -63,7 +65,7 @@ export async function requireOutOfReach(
       .filter(([path]) => !path.startsWith("../") && !isAbsolute(path)),
   );
   const blobs = blobsOf(files.filter(telling), commit);
-  for (const line of (await git(workspace, ["rev-list", "--objects", commit])).split("\n")) {
+  for (const line of (await git(workspace, ["rev-list", "--objects", "--missing=allow-any", commit])).split("\n")) {
     const [id, path] = [line.slice(0, commit.length), line.slice(commit.length + 1)];
     const file = blobs.get(id) ?? inCheckout.get(path);
     if (file) {

@@ -38,7 +38,7 @@ export class RunFiles {
   }
 
   workspace(): Promise<Workspace> {
-    this.opened ??= (async () => (this.run.open ?? openWorkspace)(this.options()))();
+    this.opened ??= (async () => (this.run.open ?? openWorkspace)({ ...this.options(), snapshot: this.snapshot }))();
     return this.opened;
   }
 

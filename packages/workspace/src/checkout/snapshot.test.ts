@@ -155,7 +155,7 @@ describe("snapshot", () => {
     git(root, "-c", "alias.load=!git fast-import --quiet < .git/stream", "load");
     const { workspace, change } = await start(root);
     const work = await change((dir) => {
-      expect(git(dir, "rev-list", "--count", "HEAD")).toBe(String(HISTORY_DEPTH));
+      expect(git(workspace.gitDir, "rev-list", "--count", git(dir, "rev-parse", "HEAD"))).toBe(String(HISTORY_DEPTH));
       write(dir, { a: "a" });
     });
     git(workspace.gitDir, "fsck", "--full");

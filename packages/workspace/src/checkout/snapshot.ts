@@ -10,6 +10,7 @@ import type { LeftOutFile, Snapshot } from "../types.js";
 import { type Checkout, readIndex, type Settings, type UserIndex } from "./checkout.js";
 import { refuseConflicts } from "./conflicts.js";
 import { sortUntracked, type Untracked } from "./dependencies.js";
+import { recordRefs } from "./run-refs.js";
 import { listUntracked, projectAt } from "./untracked.js";
 
 /**
@@ -42,6 +43,7 @@ export async function takeSnapshot(
   const headTree = userHead && (await store.treeOf(userHead));
   const snapshot = {
     userHead,
+    refs: await recordRefs(store, { checkout, head: userHead, runId }),
     ...(leftOut.length > 0 && { leftOut }),
     ...repositoriesOf(checkout, [...index.submodules, ...nested]),
   };

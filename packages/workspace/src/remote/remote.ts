@@ -100,8 +100,8 @@ export async function withRetries<Result>(waitsMs: readonly number[], work: () =
   return work();
 }
 
-/** Brings a checkout's remote-tracking branches up to date, so that fetching a run transfers little. No file changes. */
+/** Brings a checkout's remote-tracking branches and their tags up to date, for its runs to build on. No file changes. */
 export async function fetchRemote({ cwd, remote }: { cwd: string; remote: string }): Promise<void> {
   const opened = await Remote.open({ git: new Git(cwd), root: cwd }, remote);
-  await opened.run(["fetch", "--quiet", "--no-tags", "--no-recurse-submodules"]);
+  await opened.run(["fetch", "--quiet", "--no-recurse-submodules"]);
 }

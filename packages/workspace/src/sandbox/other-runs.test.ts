@@ -46,7 +46,7 @@ describeWith("sandbox")("a confined command", () => {
 
   it("cannot change the packs that it shares with other leases", async () => {
     const { lease } = await setUp();
-    const script = `cd "$(cat .git/objects/info/alternates)/pack" && { chmod u+w * || touch new || echo refused; }`;
+    const script = `cd "$(head -n 1 .git/objects/info/alternates)/pack" && { chmod u+w * || touch new || echo refused; }`;
     expect(await shell(script, lease)).toBe("refused\n");
   });
 

@@ -99,7 +99,8 @@ describe("the cache of packs", () => {
     const [live, idle] = [await workspace.lease(base), await workspace.lease(base)];
     await idle.release();
     const { bytes } = await pruneStore({ stateDir, cwd: root });
-    expect([Math.floor(bytes / 1e6), cacheOf(workspace)]).toEqual([1, []]);
+    // One pack is the commit's, and one is that of the user's refs.
+    expect([Math.floor(bytes / 1e6), cacheOf(workspace)]).toEqual([2, []]);
     expect(git(live.root, "cat-file", "-s", "HEAD~1:data")).toBe("1000000");
     await expectExact(workspace, base);
   });

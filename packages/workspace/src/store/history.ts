@@ -1,11 +1,11 @@
 // The store holds the objects of all runs, so git in a worktree is never pointed at it. Each lease gets packs that hold
 // its commit and that commit's history, and nothing else. The large packs are cached, and shared by hard link.
 
-import { randomUUID } from "node:crypto";
-import { copyFileSync, linkSync, mkdirSync, readdirSync, renameSync, statSync, utimesSync } from "node:fs";
+import { mkdirSync, renameSync, statSync } from "node:fs";
 import { join } from "node:path";
-import { flush, lstatIfPresent, removeTree } from "../files.js";
+import { flush, namesIn, removeTree } from "../files.js";
 import { asLines, OWN_EMAIL } from "../git/command.js";
+import { commitCacheOf, MAX_PACKS, markUsed, newestFirst, removeCached, share } from "./pack-cache.js";
 import type { Store } from "./store.js";
 import { shallowCommits } from "./transfer.js";
 
@@ -13,11 +13,6 @@ import { shallowCommits } from "./transfer.js";
 export const CACHED_COMMITS = 6;
 /** A run's own work is packed anew for each lease until it comes to this much. */
 const WORTH_CACHING_BYTES = 256 * 1024;
-/** Each new commit of the user's adds a pack. With this many, the history is packed as one again. */
-const MAX_PACKS = 24;
-
-/** Has a folder for each cached commit, with packs that hold exactly the objects which that commit leads to. */
-const cacheOf = (store: Store): string => join(store.folder, "packs");
 
 interface History {
   /** The commit and its first parents, newest first. Each leads to all that follow it. */
@@ -52,10 +47,10 @@ async function historyOf(store: Store, commit: string): Promise<History> {
 export async function provideHistory(store: Store, commit: string, objects: string): Promise<string[]> {
   const { line, shared, shallow } = await historyOf(store, commit);
   const packs = join(objects, "pack");
-  const cached = new Set(namesIn(cacheOf(store)));
+  const cached = new Set(namesIn(commitCacheOf(store)));
   const [nearest, sharedAt] = [line.findIndex((id) => cached.has(id)), line.indexOf(shared)];
   let held = line[nearest];
-  const isWorn = held && nearest > sharedAt && namesIn(join(cacheOf(store), held)).length >= 2 * MAX_PACKS;
+  const isWorn = held && nearest > sharedAt && namesIn(join(commitCacheOf(store), held)).length >= 2 * MAX_PACKS;
   if (!held || isWorn || !takeCached(store, held, packs)) {
     held = undefined;
     await removeTree(packs);
@@ -66,7 +61,7 @@ export async function provideHistory(store: Store, commit: string, objects: stri
     await addToCache(store, shared, packs);
     held = shared;
   }
-  markUsed(store, shared);
+  markUsed(join(commitCacheOf(store), shared));
   if (held !== commit && (await addPack(store, { commit, held, packs })) >= WORTH_CACHING_BYTES) {
     await addToCache(store, commit, packs);
   }
@@ -86,50 +81,18 @@ async function addPack(
   return statSync(join(packs, `pack-${name}.pack`)).size;
 }
 
-function namesIn(folder: string): string[] {
-  try {
-    return readdirSync(folder);
-  } catch {
-    return [];
-  }
-}
-
-/** Gives the new folder `to` the files of `from`, and returns their names. */
-function share(from: string, to: string): string[] {
-  mkdirSync(to, { recursive: true });
-  const names = readdirSync(from);
-  for (const name of names) {
-    try {
-      linkSync(join(from, name), join(to, name));
-    } catch {
-      // Some file systems have no hard links.
-      copyFileSync(join(from, name), join(to, name));
-    }
-  }
-  return names;
-}
-
 /** False if another process has removed the commit from the cache meanwhile. */
 function takeCached(store: Store, commit: string, packs: string): boolean {
   try {
-    markUsed(store, commit);
-    return share(join(cacheOf(store), commit), packs).length > 0;
+    markUsed(join(commitCacheOf(store), commit));
+    return share(join(commitCacheOf(store), commit), packs).length > 0;
   } catch {
     return false;
   }
 }
 
-function markUsed(store: Store, commit: string): void {
-  const now = new Date();
-  try {
-    utimesSync(join(cacheOf(store), commit), now, now);
-  } catch {
-    // It is not in the cache.
-  }
-}
-
 async function addToCache(store: Store, commit: string, packs: string): Promise<void> {
-  const cache = cacheOf(store);
+  const cache = commitCacheOf(store);
   await store.withScratch(async (scratch) => {
     const fresh = join(scratch, "packs");
     await Promise.all([...share(packs, fresh), "."].map((name) => flush(join(fresh, name))));
@@ -140,21 +103,5 @@ async function addToCache(store: Store, commit: string, packs: string): Promise<
       // Another lease was first, or a prune is under way.
     }
   });
-  const usedMs = (folder: string): number => lstatIfPresent(folder)?.mtimeMs ?? 0;
-  const newestFirst = cachedFolders(store).sort((a, b) => usedMs(b) - usedMs(a));
-  for (const folder of newestFirst.slice(CACHED_COMMITS)) await removeCached(folder);
-}
-
-export const cachedFolders = (store: Store): string[] =>
-  namesIn(cacheOf(store)).map((name) => join(cacheOf(store), name));
-
-/** The folder loses its name first, so that no lease finds it half empty. */
-export async function removeCached(folder: string): Promise<void> {
-  const aside = join(folder, "..", randomUUID());
-  try {
-    renameSync(folder, aside);
-  } catch {
-    return;
-  }
-  await removeTree(aside);
+  for (const folder of newestFirst(cache).slice(CACHED_COMMITS)) await removeCached(folder);
 }

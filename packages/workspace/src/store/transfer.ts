@@ -8,7 +8,7 @@ import { quoted } from "../git/folder.js";
 import { withLock } from "./ownership.js";
 import { missingObjects, type Store } from "./store.js";
 
-/** How many of the user's commits are copied, for `git log` and `git blame` in a worktree. */
+/** How many of the user's commits the store copies. A worktree has these even when the user's repository has lost them. */
 export const HISTORY_DEPTH = 100;
 /** Fewer objects than this arrive in the user's repository loose, as they do with `git fetch`. */
 const UNPACK_LIMIT = 100;
@@ -21,6 +21,11 @@ export function borrowing(store: Store, checkout: Checkout): Git {
     GIT_ALTERNATE_OBJECT_DIRECTORIES: quoted(join(checkout.commonDir, "objects")),
     GIT_SHALLOW_FILE: join(checkout.commonDir, "shallow"),
   });
+}
+
+/** Reads the user's objects alone, and likewise fetches none. */
+export function usersObjects(store: Store, checkout: Checkout): Git {
+  return store.git.with({ GIT_OBJECT_DIRECTORY: join(checkout.commonDir, "objects") });
 }
 
 export async function shallowCommits(gitDir: string): Promise<string[]> {
@@ -88,7 +93,7 @@ function incompleteClone(): WorkspaceError {
 
 /** Gives the user's repository every object of `commit` and its history that it lacks. */
 export async function exportCommit(store: Store, checkout: Checkout, commit: string): Promise<void> {
-  const theirs = store.git.with({ GIT_OBJECT_DIRECTORY: join(checkout.commonDir, "objects") });
+  const theirs = usersObjects(store, checkout);
   const objects = await store.git.lines(["rev-list", "--objects", "--no-object-names", commit]);
   const wanted = await missingObjects(theirs, objects);
   if (wanted.length === 0) return;

@@ -3,6 +3,7 @@ import { readFile, writeFile } from "node:fs/promises";
 import { basename, dirname } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import type { Checkout } from "../checkout/checkout.js";
+import type { Refs } from "../checkout/refs.js";
 import { type FixedEnvironment, ignoredFilesOf } from "../environment/fixed.js";
 import { changesFrom } from "../environment/sources.js";
 import { lstatIfPresent, removeTree } from "../files.js";
@@ -12,9 +13,8 @@ import { type Listing, MODE } from "../git/listing.js";
 import { ancestorsOf, type BytePath, onDisk, parentOf, raw, toBytes } from "../paths.js";
 import { startOf } from "../process/table.js";
 import { noteStateFolder } from "../sandbox/state-folders.js";
-import { provideHistory } from "../store/history.js";
 import type { Store } from "../store/store.js";
-import { writeAgentRepository } from "./agent-repository.js";
+import { provideObjects, writeAgentRepository } from "./agent-repository.js";
 import { changedSince, markTime } from "./changes.js";
 import { identityOf, makeFolders } from "./folders.js";
 import { coverInOverlay, type IgnoredFiles, ignoredFilesFor, removeCopies } from "./ignored.js";
@@ -35,6 +35,7 @@ export interface Order {
   checkout: Checkout;
   rules: FileRules;
   commit: string;
+  refs: Refs;
   environment: FixedEnvironment;
   layout: Layout;
 }
@@ -50,11 +51,11 @@ export async function prepare(slot: Slot, order: Order): Promise<SlotRecord> {
   const changed = findChanges(slot, oldCopies).catch(() => null);
   noteStateFolder(checkout.stateDir);
   await settleAll([slot.history, slot.disposable].map(removeTree));
-  const history = provideHistory(store, commit, slot.objects);
+  const history = provideObjects(slot, order);
   const listing = store.listing(commit);
   // If one fails, the other must not go on writing in a slot that is being removed.
   await Promise.allSettled([history, listing]);
-  const [shallow, tracked] = [await history, await listing];
+  const [past, tracked] = [await history, await listing];
   const changes = changesFrom(environment.sources, tracked);
   const ignored = ignoredFilesFor(environment, tracked, changes);
   const copies = ignored.mirrors.filter(({ kind }) => layout !== "overlaid" || kind === "repository");
@@ -90,7 +91,7 @@ export async function prepare(slot: Slot, order: Order): Promise<SlotRecord> {
     stale: ignored.stale,
     links: layout === "relocated" ? relocateLinks(slot, checkout, tracked) : [],
   };
-  await writeAgentRepository(slot, record, { store, git, shallow });
+  await writeAgentRepository(slot, record, { store, git, ...past });
   renameSync(nextStamp, slot.sourceStamp);
   await markTime(slot.copyStamp);
   await writeFile(slot.record, JSON.stringify(record));
