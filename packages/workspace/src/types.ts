@@ -8,7 +8,7 @@ export interface WorkspaceOptions {
    * earlier commits after a rename, or from another checkout of the repository. Default: the top of this checkout.
    */
   origin?: string;
-  /** Ignored files or folders to copy into each worktree, such as `.env`. They are never committed. */
+  /** Paths or globs of ignored files or folders to copy into each worktree, such as `.env`. They are never committed. */
   include?: readonly string[];
   /**
    * With `"installed"`, worktrees get only the dependency folders and the `include` paths. Use it where the checkout's other

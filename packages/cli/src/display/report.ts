@@ -14,6 +14,7 @@ import {
   treeOf,
   unmergedChanges,
   unsavedNotes,
+  withheldNotes,
 } from "@espalier/trellis-runtime/projection";
 import { bullets, type Colors, fileLines, first, indent, prose, type Section, table } from "./format.js";
 import { nextLines } from "./next-steps.js";
@@ -154,6 +155,7 @@ export function renderReport(report: RunReport, colors: Colors, more: Section[] 
     ["Questions", questionLines(openQuestions(run))],
     ["To approve", approvalLines(openApprovals(run))],
     ["Warnings", warningLines(report, tree)],
+    ["Withheld", withheldNotes(run).flatMap((note) => prose(note))],
     ["Forked from", run.forkedFrom ? [oneLine(`${run.forkedFrom.runId}, at ${run.forkedFrom.at}`)] : []],
     ["Branch", branchLines(run)],
     ["Spend", [spend.filter(Boolean).join("; ")]],

@@ -53,7 +53,7 @@ function requireValid(arm: Arm, cases: readonly Case[]): void {
 
 /** Asks of the agents and the sandbox what a run asks before it starts. */
 function requireUsable(
-  { experiment: { scorers = [] }, sandbox, cwd }: Session,
+  { experiment: { scorers = [] }, sandbox, cwd, include }: Session,
   { arms, limit }: { arms: readonly Arm[]; limit: Budget },
 ): Promise<void> {
   const agents = [
@@ -66,7 +66,7 @@ function requireUsable(
     workspace: false,
     commands: scorers.some(({ overlay }) => overlay),
   };
-  return new Preflight(sandboxSetting(sandbox)).require(needs, cwd);
+  return new Preflight(sandboxSetting(sandbox)).require(needs, { cwd, include });
 }
 
 async function readAllHidden(cases: readonly Case[], scorers: readonly Scorer[], dir: string): Promise<Hidden> {

@@ -156,7 +156,7 @@ async function execute(session: Session, writer: RunWriter, prepared: Prepared &
 async function runSession(options: Omit<Session, "cap">): Promise<void> {
   const { journal, id, experiment, budget, rescore } = options;
   // Reading the project's secrets also lets `restore` find them.
-  const secrets = new Secrets({ cwd: options.cwd, include: options.include });
+  const secrets = new Secrets(options);
   let writer = (await journal.get(id)) && (await journal.claim(id));
   try {
     const recorded = writer && (await readWholeRecord(options));

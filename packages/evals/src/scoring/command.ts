@@ -63,7 +63,7 @@ export function commandScorer(options: CommandScorerOptions): Scorer {
         if (top) await layOver(lease.dir, await readHidden(resolve(context.dir, top)));
       const line = typeof command === "string" ? command : command(context);
       return scoreOfCheck(
-        await runCheckIn(line, { lease, sandbox, secrets: secretsOf(context.run), signal, processTag }),
+        await runCheckIn(line, { lease, sandbox, secrets: secretsOf(context.run, { sandbox }), signal, processTag }),
       );
     },
   };

@@ -83,8 +83,11 @@ export function openProject(options: ScoringOptions, run?: RunView): Promise<Wor
 }
 
 /** The secrets that must not reach a score's detail or a judge's prompt. */
-export function secretsOf(run: RunView, options: Pick<ScoringOptions, "cwd" | "stateDir" | "include"> = {}): Secrets {
-  return new Secrets({ cwd: lastFolderOf(run, callerOf(options, run)), include: options.include });
+export function secretsOf(
+  run: RunView,
+  options: Pick<ScoringOptions, "cwd" | "stateDir" | "include" | "sandbox"> = {},
+): Secrets {
+  return new Secrets({ ...options, cwd: lastFolderOf(run, callerOf(options, run)) });
 }
 
 export async function readSubject(journal: Journal, runId: string): Promise<Subject> {

@@ -1,5 +1,5 @@
 import { type Agent, AgentError, type Enforcement, type SandboxSetting } from "@espalier/tool-context";
-import { findCheckout, probeSandbox } from "@espalier/workspace";
+import { findCheckout, probeSandbox, requireIncluded, withheldNames } from "@espalier/workspace";
 import { EspalierError, messageOf } from "../errors.js";
 import type { RunEvent } from "../journal/events.js";
 import type { Measure } from "./budget/grant.js";
@@ -57,11 +57,16 @@ export class Preflight {
   constructor(private readonly sandbox: SandboxSetting) {}
 
   /** Refuses a run whose known needs cannot be met. */
-  async require(needs: Needs, cwd: string): Promise<void> {
+  async require(needs: Needs, { cwd, include }: { cwd: string; include?: readonly string[] }): Promise<void> {
     for (const [agent, measures] of needs.agents) requireMeasurable(agent, measures);
     if (needs.workspace && !(await findCheckout(cwd))) {
       const message = `${cwd} is not in a git repository, and this workflow works on one. Go to your project, or run "git init".`;
       throw new EspalierError("workspace_unavailable", message);
+    }
+    try {
+      requireIncluded(cwd, include);
+    } catch (cause) {
+      throw new EspalierError("invalid_options", messageOf(cause), { cause });
     }
     if (needs.commands) await this.backend();
     try {
@@ -88,8 +93,10 @@ export class Preflight {
   private note(subject: string, enforcement: Enforcement, record: Recorder): void {
     this.recorded.add(subject);
     this.anyUnconfined ||= !enforcement.enforced.includes("writes");
+    const withholds = subject === "checks" || enforcement.enforced.includes("secrets");
+    const withheld = withholds ? withheldNames(process.env, this.sandbox ? this.sandbox.env : []) : undefined;
     // A failed write fails every later one, so it need not be awaited here.
-    record({ type: "run.enforcement", subject, ...enforcement }).catch(() => {});
+    record({ type: "run.enforcement", subject, ...enforcement, withheld }).catch(() => {});
   }
 
   private preflight(agent: Agent): Promise<void> {

@@ -53,13 +53,20 @@ const freeText: { [Event in RunEvent as Event["type"]]?: (keyof Event)[] } = {
   "approval.decided": ["reason"],
 };
 
+interface SecretSources {
+  cwd?: string;
+  include?: readonly string[];
+  sandbox?: boolean | { env?: readonly string[] };
+}
+
 /** The secrets of one project: those of the environment and of its files, and whatever has the shape of a token. */
 export class Secrets {
   private readonly redactor = new Redactor();
   private readonly agents = new WeakSet<Agent>();
 
-  constructor({ cwd, include }: { cwd?: string; include?: readonly string[] } = {}) {
-    this.add([...secretValuesOf(process.env), ...(cwd === undefined ? [] : secretValuesOfProject(cwd, include))]);
+  constructor({ cwd, include, sandbox }: SecretSources = {}) {
+    const ofVariables = secretValuesOf(process.env, typeof sandbox === "object" ? sandbox.env : []);
+    this.add([...ofVariables, ...(cwd === undefined ? [] : secretValuesOfProject(cwd, include))]);
   }
 
   /** Adds the keys that these agents were given. */

@@ -181,8 +181,8 @@ export type RunEvent =
   | { type: "code.replaced"; commit: string }
   /** Each message is given once in a run. */
   | { type: "run.warning"; message: string }
-  /** What held for one agent, or for the checks, from this point on. */
-  | ({ type: "run.enforcement"; subject: string } & Enforcement)
+  /** What held for one agent, or for the checks, from this point on. `withheld` names the variables that commands lack. */
+  | ({ type: "run.enforcement"; subject: string; withheld?: string[] } & Enforcement)
   | RunEnded
   | SteeringEvent
   | { type: "workspace.created"; snapshot: Snapshot }

@@ -101,7 +101,7 @@ export async function forkWorkflow<Output extends ZodType>(
         `The workflow has changed since run ${from} began:\n  ${dryReplay.changedTasks.slice(0, 10).join("\n  ")}\n${cost}`,
       );
     }
-    await preflight.require(needs, started.cwd);
+    await preflight.require(needs, { ...options, cwd: started.cwd });
     await original.requireCommits(dryReplay.kept);
 
     const accepted = [...dryReplay.changedAgents, ...dryReplay.changedTasks];

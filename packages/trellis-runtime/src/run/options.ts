@@ -40,7 +40,7 @@ export interface DriveOptions extends StoreOptions {
   onEvent?(event: StoredEvent): void;
   /** How checks and agents' commands are confined. Default: confined, with no network. */
   sandbox?: boolean | SandboxOptions;
-  /** Ignored files that worktrees need, such as `.env`. */
+  /** Paths or globs of secret or very large files that worktrees need, such as `.env`. Each must match something. */
   include?: readonly string[];
   /** For each agent call, function task and check. Default: 30 minutes. */
   timeoutMs?: number;

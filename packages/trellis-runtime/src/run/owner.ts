@@ -76,12 +76,13 @@ export class Owner {
     this.started = { ...(this.events[0] as RunStarted & StoredEvent), processTag: this.found.processTag };
     this.head = this.found.head;
     const { runId, snapshot, revision } = this.found;
-    const { include, writer, openWorkspace: open } = options;
-    this.secrets = new Secrets({ cwd: lastFolderOf(this.found, options), include: include ?? this.started.include });
+    const { include, sandbox, writer, openWorkspace: open } = options;
+    const cwd = lastFolderOf(this.found, options);
+    this.secrets = new Secrets({ cwd, include: include ?? this.started.include, sandbox });
     this.files = new RunFiles(
       () => ({
         ...workspaceOptionsOf(this.found, { ...options, epoch: writer.epoch || undefined }),
-        ...{ include, runId, sandbox: options.sandbox !== false },
+        ...{ include, runId, sandbox: sandbox !== false },
         // The checkout's build outputs may come from a later commit, and so hold the answer to an experiment's case.
         ignored: revision && this.found.workflow !== "recheck" ? "installed" : "all",
       }),

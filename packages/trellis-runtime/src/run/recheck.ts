@@ -127,7 +127,7 @@ async function placeChange(
   const workspace = await open(place);
   try {
     const snapshot = onto === undefined ? run.snapshot : await workspace.snapshot({ runId, revision: onto });
-    const secrets = new Secrets({ cwd: place.cwd, include: options.include });
+    const secrets = new Secrets({ ...options, cwd: place.cwd });
     const message = `${shorten(secrets.remove(request).trim().split("\n", 1)[0] ?? "", 71)}\n\nThe change of run ${run.runId}, moved onto ${onto}.`;
     const moved = await workspace.move(
       { from: run.snapshot.commit, to: run.head },

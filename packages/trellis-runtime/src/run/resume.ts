@@ -103,7 +103,7 @@ export async function resumeWorkflow<Output extends ZodType>(
     if (events.length === 0)
       return { runId, status: "failed", output, error, ...(branch && { branch }), unchanged: true };
     const cwd = folderOf(owner.found, { ...options, stateDir });
-    await preflight.require(needs, cwd);
+    await preflight.require(needs, { ...options, cwd });
     if (!owner.found.detached && existsSync(cwd)) await claimState(cwd, stateDir);
     await Promise.all(events.map((event) => owner.record(event)));
     return owner.execute(tree, { snapshotFirst: needs.workspace, output: workflow.output });

@@ -34,7 +34,7 @@ export function firstEvent(workflow: string, options: RunOptions): RunStarted {
   if (!statSync(cwd, { throwIfNoEntry: false })?.isDirectory()) {
     throw new EspalierError("invalid_options", `There is no folder ${cwd}. Give the project's folder as cwd.`);
   }
-  const secrets = new Secrets({ cwd, include: options.include });
+  const secrets = new Secrets({ ...options, cwd });
   return {
     type: "run.started",
     workflow,
@@ -118,7 +118,7 @@ export async function startRun(
   const started = firstEvent(workflow.name, options);
   const { tree, needs } = prepare(workflow, { ...started, runId }, options);
   const preflight = new Preflight(sandboxSetting(options.sandbox));
-  await preflight.require(needs, started.cwd);
+  await preflight.require(needs, started);
 
   return withStore(options, async (store) => {
     const checkout = await enterCheckout(started.cwd, store.stateDir, origin);

@@ -23,7 +23,8 @@ const passingVariables = /^(_|OLDPWD|SHLVL|ESPALIER_TAG_.*)$/;
 async function keyOf(run: RunContext, { checks, tests }: Terms, tree: string): Promise<string> {
   const { started, sandbox, include, timeoutMs } = run;
   const { id } = await (await run.files.workspace()).environment();
-  const variables = Object.entries(withoutSecrets(process.env)).filter(([name]) => !passingVariables.test(name));
+  const given = withoutSecrets(process.env, sandbox ? sandbox.env : []);
+  const variables = Object.entries(given).filter(([name]) => !passingVariables.test(name));
   // Installing or upgrading a program changes its folder.
   const programs = (process.env.PATH ?? "").split(":").map((dir) => modifiedAt(dir));
   const machine = [hostname(), variables.sort(), programs, id];

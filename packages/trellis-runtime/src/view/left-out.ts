@@ -1,4 +1,4 @@
-// What a person is told about the files that a run, its change or its branch leaves out.
+// What a person is told about the files and variables that a run, its change or its branch leaves out.
 
 import { listPaths } from "@espalier/trellis-ir";
 import type { LeftOutFile } from "@espalier/workspace";
@@ -16,6 +16,14 @@ export function warningsIn(event: RunEvent): string[] {
     if (paths.length === 0) return [];
     return `Untracked files that ${words} are left out of the run: ${listPaths(paths)}. If agents or checks need one, name it in the config's "include".`;
   });
+}
+
+/** Names them all, since any one may be what a skipped test wanted. */
+export function withheldNotes({ withheldVariables: names = [] }: RunView): string[] {
+  if (names.length === 0) return [];
+  return [
+    `Commands ran without these variables, which look secret: ${names.join(", ")}. If the checks need one, name it in the config: sandbox: { env: ["NAME"] }`,
+  ];
 }
 
 /** How the run's branch differs from the user's last commit plus the run's change. */

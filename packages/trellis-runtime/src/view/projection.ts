@@ -77,6 +77,8 @@ export interface RunView
   warnings: string[];
   /** By agent id, and under `checks` for the runtime's own commands. */
   enforcement: Record<string, Enforcement>;
+  /** The names of the variables that commands did not get, because they look secret. */
+  withheldVariables?: string[];
   snapshot?: Snapshot;
   /** The commit with all that is merged so far. Absent while nothing is. */
   head?: string;
@@ -136,6 +138,7 @@ export class Projection {
     else if (event.type === "run.enforcement") {
       const { subject, by, enforced, advisory } = event;
       run.enforcement = { ...run.enforcement, [subject]: { by, enforced, advisory } };
+      if (event.withheld) run.withheldVariables = event.withheld;
     } else if (event.type === "run.ended") {
       const { status, output, error, branch, branchError, checkoutChanges, files, unmerged, uncommitted } = event;
       Object.assign(run, { output, error, branch, branchError, checkoutChanges, files, unmerged, uncommitted });

@@ -8,6 +8,7 @@ import type { FileRules } from "../git/folder.js";
 import { type Entry, type Listing, listingOf } from "../git/listing.js";
 import { type BytePath, fromCaller, isWithin, toBytes, toText } from "../paths.js";
 import type { WorkspaceOptions } from "../types.js";
+import { includedPaths } from "./include.js";
 
 /** The user's checkout. Every path is free of symbolic links. */
 export interface Checkout {
@@ -19,7 +20,10 @@ export interface Checkout {
   git: Git;
   /** The caller's folder; "" at the top. */
   prefix: BytePath;
+  /** What the entries of `include` matched when the checkout was opened. */
   include: readonly BytePath[];
+  /** The entries as they were given. */
+  includeEntries: readonly string[];
   stateDir: string;
   /** The state folder, when it lies inside the checkout. */
   statePath: BytePath | null;
@@ -42,7 +46,7 @@ export async function openCheckout(options: WorkspaceOptions): Promise<Checkout>
     git.text(["rev-parse", "--show-object-format"]),
     refuseIgnoredFolder(git, prefix),
   ]);
-  const include = (options.include ?? []).map((path) => {
+  const include = includedPaths(cwd, options.include).map((path) => {
     const inside = fromCaller(prefix, path);
     if (inside !== null && !isWithin(inside, prefix)) return inside;
     throw new WorkspaceError(
@@ -60,7 +64,17 @@ export async function openCheckout(options: WorkspaceOptions): Promise<Checkout>
       `The state folder ${stateDir} is the project. Give it its own folder.`,
     );
   }
-  return { root, commonDir, objectFormat, git, prefix, include, stateDir, statePath };
+  return {
+    root,
+    commonDir,
+    objectFormat,
+    git,
+    prefix,
+    include,
+    includeEntries: options.include ?? [],
+    stateDir,
+    statePath,
+  };
 }
 
 async function topOf(cwd: string): Promise<string> {

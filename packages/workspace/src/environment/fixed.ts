@@ -77,7 +77,7 @@ export function fixEnvironment(
   request: EnvironmentRequest,
 ): Promise<FixedEnvironment> {
   const { installedOnly, overlays } = request;
-  const kind = digest([checkout.root, checkout.include, installedOnly, overlays]);
+  const kind = digest([checkout.root, checkout.prefix, checkout.includeEntries, installedOnly, overlays]);
   const pinIn = (folder: string): string => join(folder, "pins", digest(request.name));
   return withLock(lockOf(store), async () => {
     const boot = await startOf(1);

@@ -1,26 +1,30 @@
 import { once } from "node:events";
 import { createServer } from "node:net";
-import { join } from "node:path";
 import { expect, it, onTestFinished } from "vitest";
 import { startRedis } from "../../../../test-support/redis.js";
 import { freePort } from "../../../../test-support/servers.js";
 import { describeWith } from "../../../../test-support/services.js";
 import { tempFolder } from "../../test/folders.js";
-import { listeningPorts, relayPorts, runConfined } from "../index.js";
+import { listeningPorts, runConfined } from "../index.js";
+import { parseNetstat } from "./ports.js";
 
 const itOnLinux = it.runIf(process.platform === "linux");
 
-async function confined(script, { ports, ...options }) {
+function confined(script, { ports, ...options }) {
   const cwd = tempFolder();
-  const relay = await relayPorts(ports, join(cwd, "long".repeat(30)));
-  const program = { command: "sh", args: ["-c", script] };
-  return runConfined({
-    ...(relay?.wrap(program) ?? program),
-    cwd,
-    confinement: { writable: [cwd], network: false },
-    ...options,
-  }).finally(() => relay?.close());
+  const confinement = { writable: [cwd], network: false, ports };
+  return runConfined({ command: "sh", args: ["-c", script], cwd, confinement, ...options });
 }
+
+it("reads the ports that listen on loopback from the table of macOS", () => {
+  const table = `Proto Recv-Q Send-Q  Local Address          Foreign Address        (state)
+tcp4       0      0  127.0.0.1.6379         127.0.0.1.50112        ESTABLISHED
+tcp4       0      0  127.0.0.1.6379         *.*                    LISTEN
+tcp6       0      0  ::1.6379               *.*                    LISTEN
+tcp46      0      0  *.5432                 *.*                    LISTEN
+tcp4       0      0  192.0.2.7.8080         *.*                    LISTEN`;
+  expect(parseNetstat(table)).toEqual([6379, 5432]);
+});
 
 describeWith("redis")("named ports", () => {
   itOnLinux("answer by address and as localhost, and no other port does", async () => {

@@ -1,8 +1,10 @@
-// Lets named ports of the host's loopback interface answer in a Linux sandbox that has a network of its own.
+// Lets named ports of the host's loopback interface answer in a sandbox, and no others.
 //
-// A relay in the sandbox listens on each port, and passes each connection to a Unix socket. This process listens there,
-// and passes it on to the host's port. It alone chooses that port, so nothing in the sandbox can reach another.
+// A Linux sandbox has a network of its own. A relay in it listens on each port, and passes each connection to a Unix
+// socket. This process listens there, and passes it on to the host's port. It alone chooses that port, so nothing in the
+// sandbox can reach another. On macOS the sandbox shares the host's interface, and the other ports are denied.
 
+import { execFile } from "node:child_process";
 import { once } from "node:events";
 import { readFileSync } from "node:fs";
 import { mkdir, open } from "node:fs/promises";
@@ -134,4 +136,26 @@ export function listeningPorts(): Set<number> {
     }
   });
   return new Set([...tables.join("\n").matchAll(LISTENER)].map(([, port = ""]) => Number.parseInt(port, 16)));
+}
+
+/** The listening ports in the output of macOS's `netstat -an -p tcp`. */
+export function parseNetstat(text: string): number[] {
+  const listeners = text.matchAll(/^tcp\d+ +\d+ +\d+ +(?:\*|127\.0\.0\.1|::1)\.(\d+) +\S+ +LISTEN\b/gm);
+  return [...new Set(Array.from(listeners, ([, port]) => Number(port)))];
+}
+
+/** The TCP ports on which the host's own services listen now. Nothing connects to them. */
+export async function hostPorts(): Promise<number[]> {
+  if (process.platform !== "darwin") return [...listeningPorts()];
+  return new Promise((resolve) => {
+    execFile("/usr/sbin/netstat", ["-an", "-p", "tcp"], { maxBuffer: 1e8 }, (_, text) => resolve(parseNetstat(text)));
+  });
+}
+
+let portsAtStart: Promise<number[]> | undefined;
+
+/** They are listed once, before the first command. A later list would hold the servers of other tasks' tests. */
+export async function closedMacPorts(named: readonly number[]): Promise<number[]> {
+  portsAtStart ??= hostPorts();
+  return (await portsAtStart).filter((port) => !named.includes(port));
 }

@@ -47,6 +47,12 @@ describe("Seatbelt", () => {
     expect(names.filter((name) => "kern.procargs2".startsWith(name))).toEqual([]);
   });
 
+  it("denies the closed ports after it has allowed loopback", () => {
+    expect(seatbeltProfile(policy, [5432])).toContain(
+      '(allow network-outbound (remote ip "localhost:*"))\n(deny network-outbound (remote tcp "localhost:5432"))',
+    );
+  });
+
   it("opens the network, and the host's services, only on request", () => {
     const opened = (change) => {
       const profile = seatbeltProfile({ ...policy, ...change });

@@ -15,6 +15,7 @@ import { commandEnvironment, withPrivateTemp } from "./environment.js";
 import { realPaths } from "./host-files.js";
 import { findBubblewrap } from "./overlays.js";
 import { type Policy, resolvePolicy } from "./policy.js";
+import { closedMacPorts, type PortRelay, relayPorts } from "./ports.js";
 import { preparePrivateTmp } from "./private-tmp.js";
 import { copyRegistrySettings } from "./registry-settings.js";
 import { makeScratch, scratchRoot } from "./scratch.js";
@@ -52,24 +53,28 @@ export async function runConfined({ confinement, ...options }: ConfinedProcessOp
   const env = view.dir === cwd ? worktreeEnvironment(cwd, given) : given;
   if (!view.ignored && !findProgram(options.command, { cwd, path: env.PATH })) throw commandNotFound(options.command);
   const scratch = await makeScratch();
+  const { network, ports = [] } = confinement;
+  let relay: PortRelay | undefined;
   try {
+    if (process.platform === "linux" && !network) relay = await relayPorts(ports, join(scratch, "ports"));
     const temp = join(scratch, "tmp");
     const variables = {
       ...(await withWritableFolders(env, { view, temp })),
       ...(!confinement.network && view.offline),
       ...(confinement.credentials ? {} : await copyRegistrySettings(env, temp, confinement)),
     };
-    const granted = { ...confinement, writable: [...writable, temp] };
+    const granted = { ...confinement, writable: [...writable, temp, ...(relay ? [relay.folder] : [])] };
     const job = {
-      options: { ...options, cwd, env: variables },
+      options: { ...options, ...relay?.wrap(options), cwd, env: variables },
       policy: (binds: readonly Bind[]) => resolvePolicy({ ...options, confinement: granted, cwd, env, view, binds }),
       view,
       scratch,
     };
     if (process.platform === "linux") return await runInBubblewrap(job);
-    if (process.platform === "darwin") return await runInSeatbelt(job);
+    if (process.platform === "darwin") return await runInSeatbelt(job, network ? [] : await closedMacPorts(ports));
     throw unavailable(`There is no sandbox for ${process.platform}. Use Linux, WSL 2 or macOS.`);
   } finally {
+    await relay?.close();
     await removeTree(scratch);
   }
 }
@@ -164,9 +169,9 @@ async function runInBubblewrap({ options, policy: currentPolicy, view, scratch }
   }
 }
 
-async function runInSeatbelt({ options, policy, scratch }: Job): Promise<ProcessResult> {
+async function runInSeatbelt({ options, policy, scratch }: Job, closedPorts: number[]): Promise<ProcessResult> {
   if (!existsSync(SANDBOX_EXEC)) throw unavailable(`${SANDBOX_EXEC} is missing. Use a Linux virtual machine.`);
-  const profile = seatbeltProfile(policy([]));
+  const profile = seatbeltProfile(policy([]), closedPorts);
   const args = ["-p", profile, "--", options.command, ...(options.args ?? [])];
   const result = await launchProcess({ ...options, command: SANDBOX_EXEC, args }, { scratch });
   if (result.exitCode !== 0 && result.output.startsWith("sandbox-exec: ")) {

@@ -55,8 +55,11 @@ const KEYCHAIN_SERVICES = ["com.apple.SecurityServer", "com.apple.securityd.xpc"
 
 const quote = (text: string): string => `"${text.replace(/["\\]/g, "\\$&")}"`;
 
-/** The profile for `sandbox-exec -p`. Of two rules that match, Seatbelt follows the later. */
-export function seatbeltProfile(policy: Policy): string {
+/**
+ * The profile for `sandbox-exec -p`. Of two rules that match, Seatbelt follows the later. Loopback is the host's own, and
+ * a command must reach the servers that it starts there, so only `closedPorts` are denied.
+ */
+export function seatbeltProfile(policy: Policy, closedPorts: readonly number[] = []): string {
   const services = [
     ...BASIC_SERVICES,
     ...(policy.network ? NETWORK_SERVICES : []),
@@ -84,6 +87,7 @@ export function seatbeltProfile(policy: Policy): string {
     ...pinned.map((path) => `(deny file-write-unlink (literal ${quote(path)}))`),
     `(allow network-bind network-inbound (local ip ${address}))`,
     `(allow network-outbound (remote ip ${address}))`,
+    ...closedPorts.map((port) => `(deny network-outbound (remote tcp "localhost:${port}"))`),
     ...policy.writable.map((path) => `(allow network* (subpath ${quote(path)}))`),
     ...(policy.network ? ['(allow network-outbound (literal "/private/var/run/mDNSResponder"))'] : []),
     ...(policy.hostServices ? ["(allow network-outbound (remote unix-socket))"] : []),

@@ -79,3 +79,11 @@ export function withoutSecrets(env: Environment, named: readonly string[] = []):
   }
   return kept;
 }
+
+/** The names of the variables that `withoutSecrets` takes away, in order. An empty one withholds nothing. */
+export function withheldNames(env: Environment, named: readonly string[] = []): string[] {
+  const kept = withoutSecrets(env, named);
+  return Object.keys(env)
+    .filter((name) => env[name] && !(name in kept))
+    .sort();
+}

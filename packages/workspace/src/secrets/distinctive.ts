@@ -67,7 +67,7 @@ export function embeddedSecrets(text: string): string[] {
   return [...logins, ...parameters].flatMap((value) => [value, decoded(value)]).filter(isPassword);
 }
 
-function isPassword(value: string): boolean {
+export function isPassword(value: string): boolean {
   if (value.length < SHORTEST || PLACEHOLDER.test(value) || /x{6}|\*{4}/i.test(value)) return false;
   return value.length >= SHORTEST_PHRASE || !/^([A-Za-z][a-z_ .-]*|[A-Z_]+|\d+)$/.test(value);
 }

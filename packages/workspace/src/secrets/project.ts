@@ -1,5 +1,6 @@
 import { type Dirent, readdirSync, readFileSync, statSync } from "node:fs";
 import { join, resolve } from "node:path";
+import { includedPaths } from "../checkout/include.js";
 import { secretValuesIn } from "./values.js";
 
 /** A larger file is data, not settings. */
@@ -15,7 +16,7 @@ const SETTINGS =
 /** The secret values in the `.env` files of the folder `cwd`, and in the files and folders of `include`. */
 export function secretValuesOfProject(cwd: string, include: readonly string[] = []): string[] {
   const dotenv = entriesOf(cwd).flatMap(({ name }) => (DOTENV.test(name) && !EXAMPLE.test(name) ? name : []));
-  const files = [...dotenv, ...include]
+  const files = [...dotenv, ...includedPaths(cwd, include)]
     .map((path) => resolve(cwd, path))
     .flatMap((path) => [path, ...filesBelow(path)]);
   return [...new Set(files.flatMap((file) => secretValuesIn(file, textOf(file))))];

@@ -1,7 +1,7 @@
 import { basename } from "node:path";
 import { parseEnv } from "node:util";
-import type { Environment } from "../sandbox/secrets.js";
-import { embeddedSecrets, looksRandom, privateKeyLines, secretsOfSetting } from "./distinctive.js";
+import { type Environment, withheldNames } from "../sandbox/secrets.js";
+import { embeddedSecrets, isPassword, looksRandom, privateKeyLines, secretsOfSetting } from "./distinctive.js";
 
 type Setting = [name: string, value: string];
 
@@ -19,9 +19,16 @@ export function secretValuesIn(fileName: string, text: string): string[] {
   return [...new Set([...secrets, ...privateKeyLines(clean)])];
 }
 
-/** The distinctive secret values among the variables of `env`, each once. */
-export function secretValuesOf(env: Environment): string[] {
-  return [...new Set(Object.entries(env).flatMap(([name, value]) => secretsOfSetting(name, value ?? "")))];
+/**
+ * The distinctive secret values among the variables of `env`, each once. Commands can print the `named` variables, so one
+ * of those that looks secret counts whole. If its value is as common as "postgres", it counts together with its name.
+ */
+export function secretValuesOf(env: Environment, named: readonly string[] = []): string[] {
+  const letThrough = withheldNames(env)
+    .filter((name) => named.includes(name))
+    .map((name) => (isPassword(env[name] ?? "") ? `${env[name]}` : `${name}=${env[name]}`));
+  const distinctive = Object.entries(env).flatMap(([name, value]) => secretsOfSetting(name, value ?? ""));
+  return [...new Set([...distinctive, ...letThrough])];
 }
 
 function settingsIn(fileName: string, text: string): Setting[] {
