@@ -9,6 +9,7 @@ import { addMemoryCommands } from "./commands/memory/index.js";
 import { addUiCommand } from "./commands/ui/index.js";
 import { flushStreams, printError, surviveClosedPipes } from "./display/terminal.js";
 import {
+  collect,
   lazily,
   wholeNumber,
   withBudgetOptions,
@@ -136,6 +137,8 @@ function createProgram(argv: string[]): Command {
   program
     .command("doctor")
     .description("check that this machine and project can run Trellis, at no cost")
+    .option("--compare", "run the checks both by hand and as in a run, and explain each test that differs")
+    .option("--check <command>", "a check to compare, beside the config's; repeat it for more", collect)
     .option("--json", "print JSON")
     .action(lazily(async () => (await import("./commands/doctor.js")).doctor));
   return program;

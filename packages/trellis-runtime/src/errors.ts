@@ -8,6 +8,7 @@ export type EspalierErrorCode =
   | "sandbox_unavailable"
   | "workspace_unavailable"
   | "check_not_found"
+  | "check_blocked"
   | "move_conflict"
   | "budget_unenforceable"
   | "uncommitted_work"

@@ -10,6 +10,7 @@ export { restore, Secrets } from "./engine/secrets.js";
 export { hasCode, messageOf } from "./errors.js";
 export { outboxEntryOf } from "./journal/journal.js";
 export { parseOrRefuse } from "./parse.js";
+export { type ComparedTest, type Comparison, compareChecks } from "./run/compare.js";
 export { packRun, pinCode, replaceCode } from "./run/detach.js";
 export { environmentShape, sandboxSetting } from "./run/options.js";
 export {

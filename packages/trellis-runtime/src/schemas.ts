@@ -49,3 +49,6 @@ export function describeSchema(schema: ZodType | undefined): unknown {
 }
 
 const descriptions = new WeakMap<ZodType, Record<string, unknown>>();
+
+/** A sandbox has no privileges, so nothing in it can listen on a lower port in the host's stead. */
+export const lowestNamedPort = 1024;

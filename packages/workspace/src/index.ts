@@ -1,6 +1,7 @@
 export { findCheckout } from "./checkout/checkout.js";
 export { compareHead, type HeadPosition } from "./checkout/head.js";
 export { requireIncluded } from "./checkout/include.js";
+export { isDotenv } from "./checkout/left-out.js";
 export { checkoutsOf, createdAt, identify, type Repository, repositoryAt } from "./checkout/repository.js";
 export { WorkspaceError, type WorkspaceErrorCode } from "./errors.js";
 export { fullDiskNote } from "./files.js";

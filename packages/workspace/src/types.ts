@@ -191,6 +191,8 @@ export interface Range {
 export type MergeResult = { commit: string } | { conflicts: string[] };
 
 export interface Workspace {
+  /** The caller's folder in the checkout. */
+  readonly dir: string;
   /** The top of the user's checkout. */
   readonly root: string;
   /** The private repository. */
@@ -248,6 +250,8 @@ export interface Workspace {
   apply(range: Range): Promise<FileChange[]>;
   /** True when `apply` would change nothing, and false when it would change a file or meet a conflict. */
   isApplied(range: Range): Promise<boolean>;
+  /** Lets go of the commits and the environment of a run that no journal keeps, so that a later prune frees them. */
+  forget(runId: string): Promise<void>;
   /** Gives up this process's claim on its worktrees. `ended` says that the run will not need its environment again. */
   close(options?: { ended?: boolean }): Promise<void>;
 }

@@ -1,3 +1,4 @@
+import { join } from "node:path";
 import { apply, isApplied } from "./checkout/apply.js";
 import { branchCommit, findUncommitted } from "./checkout/branch.js";
 import { type Checkout, openCheckout, readSettings, type Settings } from "./checkout/checkout.js";
@@ -5,10 +6,12 @@ import { publish } from "./checkout/publish.js";
 import { RunRefs } from "./checkout/run-refs.js";
 import { takeRevision, takeSnapshot } from "./checkout/snapshot.js";
 import { Environments } from "./environment/environments.js";
+import { releaseEnvironment } from "./environment/fixed.js";
 import { WorkspaceError } from "./errors.js";
+import { removeTree } from "./files.js";
 import type { FileRules } from "./git/folder.js";
 import { MODE, tracks } from "./git/listing.js";
-import { type BytePath, fromCaller, toCaller } from "./paths.js";
+import { type BytePath, fromCaller, toCaller, toText } from "./paths.js";
 import { RunRef } from "./remote/run-ref.js";
 import { merge, move, type Replacement, rewrite, type Sides, toFileChange } from "./store/commits.js";
 import { readerOf } from "./store/reader.js";
@@ -43,6 +46,7 @@ export async function openWorkspace(options: WorkspaceOptions): Promise<Workspac
 /** Checks the caller's commits and paths, and converts paths on their way in and out. */
 class GitWorkspace implements Workspace {
   readonly root: string;
+  readonly dir: string;
   readonly gitDir: string;
   readonly #checkout: Checkout;
   readonly #store: Store;
@@ -62,6 +66,7 @@ class GitWorkspace implements Workspace {
     { shared, refs, environments }: { shared?: RunRef; refs: RunRefs; environments: Environments },
   ) {
     this.root = checkout.root;
+    this.dir = join(checkout.root, toText(checkout.prefix));
     this.gitDir = store.gitDir;
     this.#checkout = checkout;
     this.#store = store;
@@ -254,6 +259,11 @@ class GitWorkspace implements Workspace {
     const [store, checkout] = [this.#store, this.#checkout];
     const { rules } = await readSettings(checkout);
     return store.whileInUse(async () => isApplied(store, { checkout, rules, range: await store.resolveRange(range) }));
+  }
+
+  forget(runId: string): Promise<void> {
+    releaseEnvironment(this.#store, runId);
+    return removeTree(join(this.gitDir, refsOf(runId)));
   }
 
   async close({ ended = false } = {}): Promise<void> {

@@ -1,14 +1,33 @@
 import { roles } from "@espalier/trellis-ir";
-import { commandOf, databaseUrl, openJournal, sandboxSetting, stateDirFor } from "@espalier/trellis-runtime/internal";
-import { findCheckout, probeGit, probeSandbox } from "@espalier/workspace";
+import {
+  type Comparison,
+  commandOf,
+  compareChecks,
+  databaseUrl,
+  distinctChecks,
+  openJournal,
+  sandboxSetting,
+  stateDirFor,
+} from "@espalier/trellis-runtime/internal";
+import { findCheckout, probeGit, probeSandbox, requireIncluded } from "@espalier/workspace";
+import { CommandError } from "../command-error.js";
+import { comparisonLines } from "../display/comparison.js";
 import { table } from "../display/format.js";
-import { plain, print, printJson } from "../display/terminal.js";
-import { type Config, castFor, findConfig, loadConfig } from "../project/config.js";
+import { plain, print, printJson, printNote } from "../display/terminal.js";
+import { type Config, castFor, environmentIn, findConfig, loadConfig } from "../project/config.js";
+import { exitCodes, interruption } from "./foreground.js";
 
 interface Finding {
   name: string;
   ok: boolean;
   detail: string;
+  comparison?: Comparison;
+}
+
+interface DoctorFlags {
+  json?: boolean;
+  compare?: boolean;
+  check?: string[];
 }
 
 function fail(problem: string): never {
@@ -50,6 +69,7 @@ function examinations(cwd: string): Record<string, () => Promise<string>> {
     },
     async config() {
       config = await loadConfig(cwd);
+      requireIncluded(cwd, config.include);
       return findConfig(cwd) ?? 'none; "espalier init" writes one';
     },
     async sandbox() {
@@ -64,7 +84,18 @@ function examinations(cwd: string): Record<string, () => Promise<string>> {
   };
 }
 
-export async function doctor({ json }: { json?: boolean }): Promise<number> {
+async function compareIn(cwd: string, given: string[], interrupt: AbortSignal): Promise<Omit<Finding, "name">> {
+  const config = await loadConfig(cwd);
+  const checks = distinctChecks([...(config.checks ?? []), ...given]);
+  if (checks.length === 0) fail('There is no check to compare. Give one, as in --check "npm test".');
+  printNote("Running the checks in this checkout with all your rights, and then as in a run.");
+  const comparison = await compareChecks({ ...environmentIn(config), cwd, checks, interrupt });
+  const ok = comparison.checks.every(({ tests }) => tests.every(({ byHand, inRun }) => byHand === inRun));
+  return { ok, detail: comparisonLines(comparison).join("\n"), comparison };
+}
+
+export async function doctor({ json, compare, check = [] }: DoctorFlags): Promise<number> {
+  if (check.length > 0 && !compare) throw new CommandError("--check is for --compare. Give both.");
   const findings: Finding[] = [];
   for (const [name, examine] of Object.entries(examinations(process.cwd()))) {
     try {
@@ -72,6 +103,18 @@ export async function doctor({ json }: { json?: boolean }): Promise<number> {
     } catch (error) {
       findings.push({ name, ok: false, detail: (error as Error).message });
     }
+  }
+  if (compare) {
+    const interrupt = interruption();
+    const blocker = findings.find(({ name, ok }) => !ok && name !== "agents");
+    const found = blocker
+      ? { ok: false, detail: `Unknown until "${blocker.name}" is mended.` }
+      : await compareIn(process.cwd(), check, interrupt).catch((error: Error) => ({
+          ok: false,
+          detail: error.message,
+        }));
+    if (interrupt.aborted) return exitCodes.interrupted;
+    findings.push({ name: "compare", ...found });
   }
   const rows = findings.flatMap(({ name, ok, detail }) =>
     plain(detail)

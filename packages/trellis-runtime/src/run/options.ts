@@ -8,7 +8,7 @@ import type { Clock } from "../engine/clock.js";
 import type { Environment } from "../engine/context.js";
 import type { Budget, RunError, RunStatus, StoredEvent } from "../journal/events.js";
 import type { Journal, RunWriter } from "../journal/journal.js";
-import { functionSchema, timeoutSchema } from "../schemas.js";
+import { functionSchema, lowestNamedPort, timeoutSchema } from "../schemas.js";
 
 export interface StoreOptions {
   /** The project, or a folder in it. Default: the current folder. */
@@ -133,11 +133,10 @@ function protectedPath(path: string): string | null {
   return normal && up + normal;
 }
 
-/** A sandbox has no privileges, so nothing in it can listen on a lower port in the host's stead. */
-const port = "expected a number from 1024 to 65535; a lower port needs network: true";
+const port = `expected a number from ${lowestNamedPort} to 65535; a lower port needs network: true`;
 const sandboxOptionsSchema = z.strictObject({
   network: z.boolean().optional(),
-  ports: z.array(z.int(port).min(1024, port).max(65535, port)).optional(),
+  ports: z.array(z.int(port).min(lowestNamedPort, port).max(65535, port)).optional(),
   env: z.array(z.string().regex(/^[A-Za-z_][\w.-]*$/, "expected the name of a variable, without a value")).optional(),
 });
 

@@ -17,6 +17,7 @@ import { runStep, type StepSpec } from "../engine/task.js";
 import { hashOf } from "../hash.js";
 import type { CheckRound } from "../journal/outputs.js";
 import { examineChange } from "./change.js";
+import { diagnoseBaseline } from "./diagnosis/baseline.js";
 import { keepIfPassed, readKnownBaseline } from "./known-baselines.js";
 import { mixedTimeout, noticeOn, type Observed, observe, requireUsable } from "./observe.js";
 import { isWantingOutputs, staleHint } from "./rebuild.js";
@@ -89,10 +90,12 @@ export class Observations {
 
   /** Runs the checks before any spending, and refuses a run in which they could never pass. */
   takeBaseline(descriptor: StepSpec["descriptor"]): Step<void> {
-    const { terms } = this.options;
-    return this.take("baseline", { descriptor, inputs: { checks: terms.checks } }, (round) => {
+    const { base, terms } = this.options;
+    return this.take("baseline", { descriptor, inputs: { checks: terms.checks } }, async (round) => {
+      // On a later commit an agent wrote what fails, and its words must not talk the user into a wider sandbox.
+      const suspicion = base === null ? await diagnoseBaseline(this.run, round.checks, terms) : undefined;
       requireUsable(round.checks, terms.checks);
-      return { ...round, notice: noticeOn(round.checks, terms) };
+      return { ...round, notice: [noticeOn(round.checks, terms), suspicion].filter(Boolean).join(" ") || undefined };
     });
   }
 
@@ -157,7 +160,7 @@ export class Observations {
   private take(
     observation: Observation,
     { planned, ...spec }: Pick<StepSpec, "descriptor" | "inputs"> & { planned?: Plan["runs"] },
-    finish: (round: CheckRound) => CheckRound = (round) => round,
+    finish: (round: CheckRound) => CheckRound | Promise<CheckRound> = (round) => round,
   ): Step<void> {
     const head = this.commitFor(steps[observation].on);
     // The round on the result also sorts the change, which the globs of the tests decide.

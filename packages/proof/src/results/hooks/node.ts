@@ -60,7 +60,15 @@ function errorText(error) {
   const [, type = error.name || "Error"] = ((!error.name || error.name === "Error") && /^(\w+Error):/.exec(error.stack)) || [];
   const head = type + ": " + error.message;
   const frames = String(error.stack).split("\n").filter((line) => /^\s+at /.test(line) && !/node:|node_modules|\((<anonymous>|index \d+)\)/.test(line));
-  return [head.slice(0, 4000), ...frames.slice(0, 3)].join("\n");
+  return [head.slice(0, 4000), ...causesOf(error, 3), ...frames.slice(0, 3)].join("\n");
+}
+
+// The error of a failed fetch or connection says why only in the errors inside it.
+function causesOf(error, depth) {
+  const inner = error.cause || (Array.isArray(error.errors) && error.errors[0]);
+  if (depth === 0 || !inner || typeof inner.message !== "string") return [];
+  const isNews = !String(error.message).includes(inner.message);
+  return [...(isNews ? ["Caused by: " + inner.message.slice(0, 300)] : []), ...causesOf(inner, depth - 1)];
 }
 
 const inProject = (file) => file.startsWith(settings.root + "/") && !file.includes("/node_modules/", settings.root.length);
