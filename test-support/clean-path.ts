@@ -3,7 +3,7 @@ import { delimiter, dirname, join } from "node:path";
 import { scratch } from "./project.js";
 
 const wanted =
-  /^(node|npm|git|sh|bash|env|bwrap|socat|sandbox-exec|script|ps|cp|mv|rm|ls|cat|find|grep|sed|head|sleep|kill|mkdir|touch|true|uname|chmod|dirname)$/;
+  /^(node|npm|git|sh|bash|env|bwrap|socat|sandbox-exec|script|ps|cp|mv|rm|ls|cat|find|grep|sed|head|sleep|kill|mkdir|rmdir|mknod|touch|true|uname|chmod|dirname)$/;
 
 /** A PATH with ordinary tools only, so that no agent CLI of this machine can be found. */
 export function cleanPath(folder = scratch()) {

@@ -93,7 +93,7 @@ function seenFrom(config: Config, { cwd, home }: { cwd: string; home: string }):
         : { run: there(check.run), report: check.report && join(up, check.report) },
     ),
     tests: tests?.flatMap((glob) => globSeenFrom(glob, relative(home, cwd).split("/"))),
-    setup: setup && there(setup),
+    setup: typeof setup === "object" ? { install: there(setup.install) } : setup && there(setup),
     include: include?.map(rebase),
     protectedPaths: protectedPaths?.map(rebase),
     criticalExecutionPolicy: policy && prefixes.length > 0 ? { ...policy, allowedPathPrefixes: prefixes } : undefined,

@@ -147,15 +147,17 @@ function resultFiles(
     if (!options.setup) return lease;
     const { signal, processTag } = call;
     const sandbox = sandboxSetting(options.sandbox);
-    const { passed, output } = await runSetup(options.setup, {
+    const setup = await runSetup(options.setup, {
       lease,
       runId: run.runId,
       sandbox,
       secrets,
       signal,
       processTag,
+      workspace: await project(),
+      range: { from: await start(), to: commit },
     });
-    if (!passed) throw new Error(`The setup command failed: ${output.trim()}`);
+    if (setup?.passed === false) throw new Error(`The setup command failed: ${setup.output.trim()}`);
     return lease;
   }
   const lease = (): Promise<Lease> => {

@@ -22,7 +22,7 @@ const usualNames: [DetectedCheck["kind"], string][] = [
   ["types", "typecheck type-check check-types check:types types:check test:types lint:types types tsc"],
 ];
 
-async function packageManager(project: Project): Promise<string> {
+export async function packageManager(project: Project): Promise<string> {
   const lockFile = nearest(project, Object.keys(lockFiles));
   for (const path of new Set(["package.json", posix.join(posix.dirname(lockFile ?? "."), "package.json")])) {
     const declared = /^(npm|pnpm|yarn|bun)@/.exec(String(parseJson(await project.read(path))?.packageManager))?.[1];

@@ -1,7 +1,7 @@
 import type { Agent, Usage } from "@espalier/tool-context";
 import { totalTokens } from "@espalier/tool-context";
 import type { CheckResult } from "@espalier/trellis-ir";
-import type { Change, Lease, LeaseOptions } from "@espalier/workspace";
+import type { Change, Lease, LeaseOptions, Range } from "@espalier/workspace";
 import { EspalierError, messageOf } from "../errors.js";
 import type { Amount, AttemptRecord, TaskDescriptor } from "../journal/events.js";
 import { attemptName, editorsOf } from "./carried-edits.js";
@@ -40,7 +40,7 @@ export class AttemptScope {
   readonly number: number;
   /** Set when the worktree could not be given or saved, whatever the work made of that. */
   fault: Error | undefined;
-  /** How the caller's `setup` command fared in the worktree. */
+  /** How the caller's `setup` command fared in the worktree, if it ran. */
   setup: CheckResult | undefined;
   private readonly controller = new AbortController();
   private leasing: Promise<Lease> | undefined;
@@ -92,6 +92,12 @@ export class AttemptScope {
       .then(async (commit) => this.prepare(await (await files.workspace()).lease(commit, options)))
       .catch((error: unknown) => Promise.reject(this.noteFault(error)));
     return this.leasing;
+  }
+
+  /** From the run's snapshot to the commit of the worktree. */
+  async sinceSnapshot(): Promise<Range> {
+    const { files } = this.options.run;
+    return { from: await files.commit(null), to: await files.commit(this.start) };
   }
 
   progress(text: string): void {
@@ -167,7 +173,6 @@ export class AttemptScope {
   private async setUp(lease: Lease): Promise<void> {
     const { run } = this.options;
     if (!run.setup) return;
-    this.progress(run.setup);
     await run.preflight.commands((event) => run.record(event));
     const {
       runId,
@@ -184,8 +189,11 @@ export class AttemptScope {
       timeoutMs,
       processTag,
       signal: this.signal,
+      workspace: await run.files.workspace(),
+      range: await this.sinceSnapshot(),
+      onStart: (notice) => this.progress(notice),
     });
-    if (!this.setup.passed) this.progress(`The setup command failed: ${this.setup.output.slice(-200)}`);
+    if (this.setup?.passed === false) this.progress(`The setup command failed: ${this.setup.output.slice(-200)}`);
   }
 
   private noteFault(cause: unknown): Error {

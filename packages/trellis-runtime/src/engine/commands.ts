@@ -15,6 +15,8 @@ import {
   withoutSecrets,
 } from "@espalier/workspace";
 import { EspalierError } from "../errors.js";
+import type { Setup } from "./context.js";
+import { commandOfSetup, type WorktreeOptions, whySetUp } from "./dependencies.js";
 import type { Secrets } from "./secrets.js";
 
 /** Where and how a command runs. */
@@ -88,13 +90,24 @@ export async function runCheckIn(
   });
 }
 
-/** Runs the caller's `setup`, with the network. What it does to tracked files, such as a lock file, is undone. */
+/**
+ * Runs the caller's `setup`, with the network, unless it has nothing to do. What it does to tracked files, such as a lock
+ * file, is undone.
+ */
 export async function runSetup(
-  command: string,
-  options: CommandOptions & { lease: Lease; runId: string },
-): Promise<CheckResult> {
+  setup: Setup,
+  options: WorktreeOptions & { lease: Lease; runId: string; onStart?(notice: string): void },
+): Promise<CheckResult | undefined> {
   const { lease, sandbox, runId } = options;
-  const ran = await runScript({ ...options, sandbox: sandbox && { ...sandbox, network: true } }, { script: command });
+  const notice = await whySetUp(setup, options);
+  if (!notice) return undefined;
+  options.onStart?.(notice);
+  const command = commandOfSetup(setup);
+  // Without overlays the home folder is read-only, and pnpm keeps its store there.
+  const lacksStore =
+    sandbox && /\bpnpm\b/.test(command) && (await viewOf(lease.dir, process.env)).disposable.length === 0;
+  const script = lacksStore ? `export npm_config_store_dir="$TMPDIR/pnpm-store"\n${command}` : command;
+  const ran = await runScript({ ...options, sandbox: sandbox && { ...sandbox, network: true } }, { script });
   // The worktree is about to go to another task, so its paths would mislead whoever reads this.
   const result = { command, passed: ran.exitCode === 0, ...ran, output: ran.output.replaceAll(`${lease.dir}/`, "") };
   const change = await lease.capture({ runId, message: "What the setup command changed", local: true });

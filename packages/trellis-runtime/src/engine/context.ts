@@ -26,6 +26,9 @@ export interface DryReplay {
   hasWork: boolean;
 }
 
+/** A command for each worktree, or an `install` for those whose commit declares other dependencies than are installed. */
+export type Setup = string | { install: string };
+
 /** How the caller wants commands and calls to be run. */
 export interface Environment {
   sandbox: SandboxSetting;
@@ -33,7 +36,7 @@ export interface Environment {
   timeoutMs: number;
   include: readonly string[];
   protectedPaths: readonly string[];
-  setup: string | undefined;
+  setup: Setup | undefined;
 }
 
 /** The state that all tasks of one walk share. */

@@ -26,6 +26,8 @@ export interface CheckRound {
    * commands that were run before the checks to make them.
    */
   outputs?: { missing: string[]; rebuilt?: string[] };
+  /** Why the checks did not run on the dependencies that these files declare. */
+  otherDependencies?: string;
   /** For the result: its change from the base, and the commits that mix the code of one with the tests of the other. */
   change?: ChangeFacts & {
     /** A hash of the diff, without its line numbers. */

@@ -5,7 +5,7 @@ import type { Snapshot, Workspace, WorkspaceOptions } from "@espalier/workspace"
 import { z } from "zod";
 import { budgetSchema } from "../engine/budget/grant.js";
 import type { Clock } from "../engine/clock.js";
-import type { Environment } from "../engine/context.js";
+import type { Environment, Setup } from "../engine/context.js";
 import type { Budget, RunError, RunStatus, StoredEvent } from "../journal/events.js";
 import type { Journal, RunWriter } from "../journal/journal.js";
 import { functionSchema, lowestNamedPort, timeoutSchema } from "../schemas.js";
@@ -46,8 +46,11 @@ export interface DriveOptions extends StoreOptions {
   timeoutMs?: number;
   /** Files and folders that no merged change may touch. */
   protectedPaths?: readonly string[];
-  /** A command that installs dependencies. It runs in each worktree before use, sandboxed, but with the network. */
-  setup?: string;
+  /**
+   * A command that runs in each worktree before use, sandboxed, but with the network. Given as `{ install }`, it runs
+   * only where the declared dependencies differ from the installed ones.
+   */
+  setup?: Setup;
   /** For the whole run. On a resume, the limits that are given replace the stored ones. */
   budget?: Budget;
   /** Default: Postgres at `ESPALIER_DATABASE_URL`, or else SQLite in `stateDir`. A store that you pass is yours to close. */
@@ -159,7 +162,11 @@ export const environmentShape = {
       z.string().refine((path) => protectedPath(path) !== null, "expected a relative file or folder, with no glob"),
     )
     .optional(),
-  setup: z.string().regex(/\S/).optional(),
+  setup: z
+    .union([z.string().regex(/\S/), z.strictObject({ install: z.string().regex(/\S/) })], {
+      error: "expected a shell command, or { install: command }",
+    })
+    .optional(),
   budget: budgetSchema.optional(),
 };
 

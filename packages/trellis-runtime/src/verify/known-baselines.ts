@@ -21,14 +21,14 @@ const maxAgeMs = 24 * 60 * 60_000;
 const passingVariables = /^(_|OLDPWD|SHLVL|ESPALIER_TAG_.*)$/;
 
 async function keyOf(run: RunContext, { checks, tests }: Terms, tree: string): Promise<string> {
-  const { started, sandbox, include, timeoutMs } = run;
+  const { started, sandbox, include, timeoutMs, setup } = run;
   const { id } = await (await run.files.workspace()).environment();
   const given = withoutSecrets(process.env, sandbox ? sandbox.env : []);
   const variables = Object.entries(given).filter(([name]) => !passingVariables.test(name));
   // Installing or upgrading a program changes its folder.
   const programs = (process.env.PATH ?? "").split(":").map((dir) => modifiedAt(dir));
   const machine = [hostname(), variables.sort(), programs, id];
-  return hashOf(["baseline", tree, checks, tests, started.cwd, sandbox, include, timeoutMs, machine], 64);
+  return hashOf(["baseline", tree, checks, tests, started.cwd, sandbox, include, timeoutMs, setup, machine], 64);
 }
 
 function modifiedAt(path: string): number | undefined {
@@ -39,16 +39,13 @@ function modifiedAt(path: string): number | undefined {
   }
 }
 
-/** What a `setup` command installs comes from the network, so no two of its environments are known to be equal. */
 export async function readKnownBaseline(run: RunContext, terms: Terms, files: Files): Promise<Observed | undefined> {
-  const known = run.setup
-    ? undefined
-    : ((await run.cache.readCache(await keyOf(run, terms, files.tree))) as Known | undefined);
+  const known = (await run.cache.readCache(await keyOf(run, terms, files.tree))) as Known | undefined;
   if (!known || Date.now() - known.startedAt > maxAgeMs) return undefined;
   return { checks: known.checks, wrote: known.wrote, outputs: known.outputs, reused: true };
 }
 
 export async function keepIfPassed(run: RunContext, terms: Terms, files: Files, known: Known): Promise<void> {
-  if (!run.setup && known.checks.every(({ passed }) => passed))
+  if (!known.otherDependencies && known.checks.every(({ passed }) => passed))
     await run.cache.writeCache(await keyOf(run, terms, files.tree), known);
 }

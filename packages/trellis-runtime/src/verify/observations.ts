@@ -84,7 +84,9 @@ export class Observations {
       change,
       wrote: { baseline: baseline?.wrote, result: result?.wrote },
       hints: result && isWantingOutputs(result, baseline) ? [staleHint(result.outputs?.missing ?? [])] : [],
-      reasons: setup ? [`The setup command fails on the result: ${setup.output.slice(-400)}`] : [],
+      reasons: setup
+        ? [`The setup command fails on the result: ${setup.output.slice(-400)}`]
+        : [(result ?? (head === this.options.base ? baseline : undefined))?.otherDependencies ?? []].flat(),
     };
   }
 
@@ -179,6 +181,7 @@ export class Observations {
           checks: round.checks,
           wrote: round.wrote,
           outputs: round.outputs,
+          otherDependencies: round.otherDependencies,
         });
       if (observation === "resultRerun") this.preferPassedReruns();
     });
@@ -187,12 +190,12 @@ export class Observations {
   /** A later baseline on these files would otherwise hold a flaky failure, and the next one would get no second run. */
   private preferPassedReruns(): void {
     if (!this.result?.files) return;
-    const { files, checks, wrote, outputs } = this.result;
+    const { files, checks, wrote, outputs, otherDependencies } = this.result;
     const steadier = checks.map((first, at) => {
       const rerun = this.checks[at]?.resultRerun;
       return rerun?.passed ? rerun : first;
     });
-    this.known.set(this.keyOf(files.tree), { checks: steadier, wrote, outputs });
+    this.known.set(this.keyOf(files.tree), { checks: steadier, wrote, outputs, otherDependencies });
   }
 
   private async makeRound(
@@ -217,7 +220,8 @@ export class Observations {
     const timeoutMs = on === "baseline" || on === "result" ? run.timeoutMs : mixedTimeout(run.timeoutMs, this.result);
     const rebuilt = this.result?.outputs?.rebuilt ?? this.baseline?.outputs?.rebuilt;
     const observed = await observe(run, scope, { terms, planned, timeoutMs, rebuilt });
-    if (!planned) await keepIfPassed(run, terms, files, { ...observed, startedAt });
+    // What a `setup` command installs comes from the network, so no two of its environments are known to be equal.
+    if (!planned && !scope.setup) await keepIfPassed(run, terms, files, { ...observed, startedAt });
     return { on, rerun, files, change, ...observed };
   }
 }

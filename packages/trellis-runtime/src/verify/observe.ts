@@ -5,12 +5,13 @@ import { awakeMs, viewOf } from "@espalier/workspace";
 import type { AttemptScope } from "../engine/attempt-scope.js";
 import { runCheckIn, runScript } from "../engine/commands.js";
 import type { RunContext } from "../engine/context.js";
+import { commandOfSetup, whyOtherDependencies } from "../engine/dependencies.js";
 import { EspalierError } from "../errors.js";
 import type { CheckRound } from "../journal/outputs.js";
 import { buildCommands, buildFilesAt, mayNeed, missingOutputs } from "./rebuild.js";
 import { commandOf, type Terms } from "./terms.js";
 
-export type Observed = Pick<CheckRound, "checks" | "wrote" | "outputs" | "reused" | "durationMs">;
+export type Observed = Pick<CheckRound, "checks" | "wrote" | "outputs" | "otherDependencies" | "reused" | "durationMs">;
 
 /** The snapshots that the checks left in the worktree, and the tracked files that they changed. */
 async function findWritten(run: RunContext, scope: AttemptScope, { tests }: Terms): Promise<CheckRound["wrote"]> {
@@ -76,11 +77,18 @@ export async function observe(
     const found = buildCommands(missingOutputs(lease), buildFilesAt(lease.dir, (await viewOf(lease.dir, {})).dir));
     if (found.length > 0) [builds, checks] = [found, await runChecks(found)];
   }
-  if (scope.setup?.passed === false) checks.push(scope.setup);
   const durationMs = Math.round(awakeMs() - startedAt);
   const missing = missingOutputs(lease).slice(0, 50);
   const outputs = builds || missing.length > 0 ? { missing, rebuilt: builds } : undefined;
-  return { checks, durationMs, outputs, wrote: planned ? undefined : await findWritten(run, scope, terms) };
+  const failedSetup = scope.setup?.passed === false ? [scope.setup] : [];
+  const observed = { checks: [...checks, ...failedSetup], durationMs, outputs };
+  if (planned) return observed;
+  const wrote = await findWritten(run, scope, terms);
+  const otherDependencies = await whyOtherDependencies(
+    { results: checks, setup: run.setup && commandOfSetup(run.setup) },
+    { ...options, workspace: await run.files.workspace(), range: await scope.sinceSnapshot() },
+  );
+  return { ...observed, wrote, otherDependencies };
 }
 
 /**
