@@ -61,6 +61,11 @@ export const services = {
     install: "sudo apt-get install redis-server bubblewrap",
     present: () => succeeds("redis-server", "--version") && services.sandbox.present(),
   },
+  lfs: {
+    suites: "the Git LFS suites",
+    install: "sudo apt-get install git-lfs",
+    present: () => succeeds("git", "lfs", "version"),
+  },
   mounts: {
     suites: "the full-disk suites",
     install: "sudo apt-get install util-linux mount, on a Linux that allows user namespaces",

@@ -142,3 +142,27 @@ add_test(NAME adds COMMAND adds)\n`,
     },
   );
 });
+
+describeWith("lfs")("a repository with tags, a remote and Git LFS", () => {
+  it("has them in its checks, and gets a changed LFS file on the branch", async () => {
+    const test = `require("node:assert").equal(require("./sum.js")(2, 3), Number(require("node:fs").readFileSync("sum.bin")));`;
+    const repo = repository({ "sum.test.js": test }, { ...fix, "new.bin": "by the agent" });
+    const git = "git -c user.name=Test -c user.email=test@example.invalid";
+    const pointer = `version https://git-lfs.github.com/spec/v1\noid sha256:${"1".repeat(64)}\nsize 5000\n`;
+    writeFiles(repo.cwd, { "sum.bin": "5", "absent.bin": pointer });
+    repo.sh(`git lfs install && git lfs track '*.bin' && ${git} tag -am Release v1.2.0`);
+    repo.sh("git clone -q --bare . ../origin.git && git remote add origin ../origin.git && git fetch -q origin");
+    repo.sh(`git add -A && ${git} commit -qm Data`);
+    const checks = [
+      "git describe --tags --dirty | grep -Ex 'v1.2.0-[0-9]+-g[0-9a-f]+'",
+      "git diff --name-only origin/main | grep -x sum.bin",
+      "node sum.test.js",
+    ];
+    const { code, stdout, stderr } = await run(repo, checks.join(" && "), "--require", "demonstrated");
+    expect(code, stdout + stderr).toBe(0);
+    expect(stdout + stderr).toMatch(/only pointers.*absent\.bin/s);
+    const branch = `${repo.sh("git branch --list 'espalier/*'")}`.trim();
+    expect(`${repo.sh(`git show ${branch}:new.bin`)}`).toContain("oid sha256:");
+    expect(`${repo.sh(`git checkout -q ${branch} && cat new.bin`)}`).toBe("by the agent");
+  });
+});

@@ -54,6 +54,10 @@ export interface Snapshot {
    * `revision` has none, and its worktrees get only the refs that lead into that commit's past.
    */
   refs?: string;
+  /** The LFS files that worktrees get as pointers, since the repository lacks their contents. A folder stands for many. */
+  missingLfsFiles?: string[];
+  /** The files that a filter encrypts, and that worktrees get encrypted since `include` does not name them. Likewise. */
+  encryptedFiles?: string[];
   /** The submodules and nested repositories, if there are any. No change that edits one can be merged. */
   repositories?: string[];
 }

@@ -1,7 +1,8 @@
 import { join } from "node:path";
 import { apply, isApplied } from "./checkout/apply.js";
 import { branchCommit, findUncommitted } from "./checkout/branch.js";
-import { type Checkout, openCheckout, readSettings, type Settings } from "./checkout/checkout.js";
+import { type Checkout, openCheckout, readRules } from "./checkout/checkout.js";
+import { findUnreadable } from "./checkout/filtered.js";
 import { publish } from "./checkout/publish.js";
 import { RunRefs } from "./checkout/run-refs.js";
 import { takeRevision, takeSnapshot } from "./checkout/snapshot.js";
@@ -55,7 +56,7 @@ class GitWorkspace implements Workspace {
   readonly #refs: RunRefs;
   readonly #shared: RunRef | undefined;
   /** As of the last snapshot, so that all worktrees of a run treat files alike. */
-  #settings: Settings | undefined;
+  #knownRules: FileRules | undefined;
   /** The first of each run. */
   readonly #snapshots = new Map<string, Snapshot>();
   #closed = false;
@@ -79,13 +80,14 @@ class GitWorkspace implements Workspace {
   async snapshot({ runId, revision }: { runId: string; revision?: string }): Promise<Snapshot> {
     const [store, checkout] = [this.#store, this.#checkout];
     const sinceMs = Date.now();
-    const settings = await readSettings(checkout);
-    this.#settings = settings;
-    const snapshot = await store.whileInUse(() =>
-      revision === undefined
-        ? takeSnapshot(store, { checkout, settings, runId })
-        : takeRevision(store, { checkout, revision, runId }),
-    );
+    const rules = await readRules(checkout);
+    this.#knownRules = rules;
+    const snapshot = await store.whileInUse(async () => {
+      const taken = await (revision === undefined
+        ? takeSnapshot(store, { checkout, rules, runId })
+        : takeRevision(store, { checkout, revision, runId }));
+      return { ...taken, ...(await findUnreadable(store, { checkout, rules, commit: taken.commit })) };
+    });
     this.#refs.note(snapshot);
     if (this.#snapshots.has(runId)) return snapshot;
     this.#snapshots.set(runId, snapshot);
@@ -109,8 +111,8 @@ class GitWorkspace implements Workspace {
   }
 
   async #rules(): Promise<FileRules> {
-    this.#settings ??= await readSettings(this.#checkout);
-    return this.#settings.rules;
+    this.#knownRules ??= await readRules(this.#checkout);
+    return this.#knownRules;
   }
 
   /** The lease, with its captures sent to the remote if the workspace has one. */
@@ -248,7 +250,7 @@ class GitWorkspace implements Workspace {
 
   async apply(range: Range): Promise<FileChange[]> {
     const [store, checkout] = [this.#store, this.#checkout];
-    const { rules } = await readSettings(checkout);
+    const rules = await readRules(checkout);
     const changes = await store.whileInUse(async () =>
       apply(store, { checkout, rules, range: await store.resolveRange(range) }),
     );
@@ -257,7 +259,7 @@ class GitWorkspace implements Workspace {
 
   async isApplied(range: Range): Promise<boolean> {
     const [store, checkout] = [this.#store, this.#checkout];
-    const { rules } = await readSettings(checkout);
+    const rules = await readRules(checkout);
     return store.whileInUse(async () => isApplied(store, { checkout, rules, range: await store.resolveRange(range) }));
   }
 

@@ -7,15 +7,23 @@ import type { RunReport, RunView } from "./projection.js";
 
 const reasons: Record<LeftOutFile["reason"], string> = { secret: "look like secrets", large: "are very large" };
 
-/** The warnings that an event gives. A snapshot warns of the untracked files that it lacks. */
+/** The warnings that an event gives. A snapshot warns of the files and the contents that it lacks. */
 export function warningsIn(event: RunEvent): string[] {
   if (event.type === "run.warning") return [event.message];
-  const leftOut = (event.type === "workspace.created" && event.snapshot.leftOut) || [];
-  return Object.entries(reasons).flatMap(([reason, words]) => {
+  if (event.type !== "workspace.created") return [];
+  const { leftOut = [], missingLfsFiles, encryptedFiles } = event.snapshot;
+  const untracked = Object.entries(reasons).flatMap(([reason, words]) => {
     const paths = leftOut.filter((file) => file.reason === reason).map(({ path }) => path);
     if (paths.length === 0) return [];
     return `Untracked files that ${words} are left out of the run: ${listPaths(paths)}. If agents or checks need one, name it in the config's "include".`;
   });
+  return [
+    ...untracked,
+    missingLfsFiles &&
+      `The run has only pointers for these Git LFS files, since your repository lacks their contents: ${listPaths(missingLfsFiles)}. If agents or checks need one, run "git lfs pull" and start again.`,
+    encryptedFiles &&
+      `The run has these files only in their encrypted form: ${listPaths(encryptedFiles)}. If agents or checks need one, name it in the config's "include".`,
+  ].filter((warning) => typeof warning === "string");
 }
 
 /** Names them all, since any one may be what a skipped test wanted. */

@@ -5,15 +5,18 @@ import { someOf, WorkspaceError } from "../errors.js";
 import { lstatIfPresent } from "../files.js";
 import { asFields } from "../git/command.js";
 import type { FileRules } from "../git/folder.js";
-import { type Difference, MODE } from "../git/listing.js";
+import { type Difference, isRegular, MODE } from "../git/listing.js";
 import { removals } from "../git/staging.js";
 import { ancestorsOf, type BytePath, onDisk, toCaller } from "../paths.js";
 import { mergeTrees } from "../store/commits.js";
+import { hasObject, lfsFilesAmong, lfsFolderOf, pointersAt, replacePointer } from "../store/lfs.js";
 import { withLock } from "../store/ownership.js";
 import type { Store } from "../store/store.js";
 import { withoutUnchanged } from "../store/unchanged.js";
 import type { Range } from "../types.js";
 import { type Checkout, readIndex } from "./checkout.js";
+import { entriesAt, smudge, withProgram } from "./filter-programs.js";
+import { storeFiltered } from "./filtered.js";
 import { replaceFiles } from "./replace-files.js";
 
 interface Job {
@@ -123,8 +126,11 @@ async function readCurrent(
   const view = store.view({ gitDir: join(scratch, "read"), workTree: checkout.root, rules });
   const entries = removals(paths.filter((path) => !seen.get(path)));
   const present = paths.filter((path) => seen.get(path));
-  const read = await withoutUnchanged(store, { view, root: checkout.root, commit: base, paths: present });
-  return store.buildTree({ base, entries, read }, view);
+  const { root } = checkout;
+  const before = (await store.listing(base)).files;
+  const filtered = await storeFiltered(store, { checkout: root, rules, git: view, root, paths: present, before });
+  const read = await withoutUnchanged(store, { view, root, commit: base, paths: filtered.read });
+  return store.buildTree({ base, entries: [...entries, ...filtered.entries], read }, view);
 }
 
 async function mergeOnto(
@@ -147,14 +153,24 @@ async function mergeOnto(
   throw new WorkspaceError("apply_conflict", "Nothing was applied: the merge failed. Merge the run's branch instead.");
 }
 
-/** Writes the new files, with the checkout's line endings, into a folder of their own. */
-async function stage({ store, rules, scratch }: Job, tree: string, changes: readonly Difference[]): Promise<string> {
+/** Writes the new files, with the checkout's line endings and filters, into a folder of their own. */
+async function stage(
+  { store, checkout, rules, scratch }: Job,
+  tree: string,
+  changes: readonly Difference[],
+): Promise<string> {
   const workTree = join(scratch, "files");
   await mkdir(workTree);
   const git = store.view({ gitDir: join(scratch, "write"), workTree, rules });
   await git.run(["read-tree", tree]);
   const written = changes.filter(({ after }) => after).map(({ path }) => path);
   await git.run(["checkout-index", "-z", "--stdin"], { input: asFields(written) });
+  const files = new Map(changes.flatMap(({ path, after }) => (after && isRegular(after) ? [[path, after]] : [])));
+  for (const [path, pointer] of await pointersAt(store, files, await lfsFilesAmong(git, rules, [...files.keys()]))) {
+    if (hasObject(lfsFolderOf(store), pointer)) replacePointer(store, onDisk(workTree, path), pointer);
+  }
+  const programs = await withProgram({ checkout: checkout.root, rules }, "smudge", [...files.keys()]);
+  await smudge(store, { checkout: checkout.root, files: entriesAt(files, programs.keys()), into: workTree });
   return workTree;
 }
 

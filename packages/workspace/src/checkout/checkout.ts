@@ -27,6 +27,8 @@ export interface Checkout {
   stateDir: string;
   /** The state folder, when it lies inside the checkout. */
   statePath: BytePath | null;
+  /** Whether the run's commits travel through a git remote. */
+  isShared: boolean;
 }
 
 /** The top of the git checkout that holds `cwd`, or null if git finds none that it will use. */
@@ -74,6 +76,7 @@ export async function openCheckout(options: WorkspaceOptions): Promise<Checkout>
     includeEntries: options.include ?? [],
     stateDir,
     statePath,
+    isShared: Boolean(options.shared),
   };
 }
 
@@ -100,17 +103,11 @@ async function refuseIgnoredFolder(git: Git, prefix: BytePath): Promise<void> {
   );
 }
 
-export interface Settings {
-  rules: FileRules;
-  /** The names of the content filters that have a program. */
-  filters: ReadonlySet<string>;
-}
-
 const CARRIED_KEYS = ["autocrlf", "eol", "filemode", "symlinks", "ignorecase", "precomposeunicode"];
 
-export async function readSettings({ git, root, commonDir }: Checkout): Promise<Settings> {
+export async function readRules({ git, root, commonDir, isShared }: Checkout): Promise<FileRules> {
   const config = new Map<string, string>();
-  for (const field of await git.fields(["config", "-z", "--list"])) {
+  for (const field of await git.fields(["config", "-z", "--list"], { asConfigured: true })) {
     const [key = "", ...value] = toText(field).split("\n");
     config.set(key, value.length > 0 ? value.join("\n") : "true");
   }
@@ -129,13 +126,23 @@ export async function readSettings({ git, root, commonDir }: Checkout): Promise<
     const value = config.get(`core.${key}`);
     if (value !== undefined) core[key] = value;
   }
-  const filters = [...config].flatMap(
-    ([key, program]) => (program && /^filter\.(.+)\.(clean|smudge|process)$/.exec(key)?.[1]) || [],
-  );
-  return {
-    rules: { core, excludes: `${globalExcludes}\n${localExcludes}\n`, globalAttributes, localAttributes },
-    filters: new Set(filters),
-  };
+  const filters = filtersIn(config, { isShared });
+  const excludes = `${globalExcludes}\n${localExcludes}\n`;
+  return { core, excludes, globalAttributes, localAttributes, ...(filters && { filters }) };
+}
+
+function filtersIn(config: ReadonlyMap<string, string>, { isShared }: { isShared: boolean }): FileRules["filters"] {
+  const namesWith = (step: string): string[] =>
+    [...config].flatMap(([key, program]) => {
+      const [, name, kind] = /^filter\.(.+)\.(\w+)$/.exec(key) ?? [];
+      return name && (kind === step || kind === "process") && !["", "cat"].includes(program) ? name : [];
+    });
+  const [clean, smudge] = [namesWith("clean"), namesWith("smudge")];
+  if (clean.length + smudge.length === 0) return undefined;
+  const others = (names: string[]): string[] => names.filter((name) => name !== "lfs");
+  // LFS objects do not travel with a run's commits, so a shared run stores a changed file whole.
+  const lfs = clean.includes("lfs") && { lfs: isShared ? ("unchanged" as const) : ("all" as const) };
+  return { ...lfs, clean: others(clean), smudge: others(smudge) };
 }
 
 export interface UserIndex extends Listing {

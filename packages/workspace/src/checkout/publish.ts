@@ -8,6 +8,7 @@ import { withLock } from "../store/ownership.js";
 import { refsOf, type Store } from "../store/store.js";
 import { exportCommit } from "../store/transfer.js";
 import type { Checkout } from "./checkout.js";
+import { exportLfsObjects } from "./filtered.js";
 
 /** Moves the run's branch only from a commit that this run put there, and only while nobody has it checked out. */
 export function publish(
@@ -34,6 +35,7 @@ export function publish(
     const user = await checkedOutIn(checkout, ref);
     if (user) throw refuse(`it is checked out in ${user}. Switch to another branch there.`);
 
+    await exportLfsObjects(store, checkout, commit);
     await exportCommit(store, checkout, commit);
     await store.keep(published, commit);
     await checkout.git.run(["update-ref", "--no-deref", "-m", "espalier: publish", ref, commit, tip]);

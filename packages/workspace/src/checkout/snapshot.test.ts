@@ -266,20 +266,6 @@ describe("snapshot", () => {
     expect([await workspace.readFile(commit, "a.txt"), read(root, "a.txt")]).toEqual(["a\nb\n", "a\r\nb\r\n"]);
   });
 
-  it("refuses files that have a filter, and accepts the clone that it recommends", async () => {
-    const root = repository({ ".gitattributes": "*.bin filter=lfs\n" });
-    git(root, "config", "--global", "filter.lfs.clean", "cat");
-    git(root, "config", "--global", "filter.lfs.smudge", "cat");
-    expect((await start(root)).filesIn()).toEqual([".gitattributes"]);
-    commitAll(root, { "big.bin": "pointer" });
-    const error = await start(root).catch((error) => error);
-    expect(error).toMatchObject({ code: "unsupported_repository", message: expect.stringMatching(/lfs.*big\.bin/) });
-
-    const clone = tempFolder();
-    git(clone, ...error.message.match(/git (clone .*) <repository>/)[1].split(" "), root, ".");
-    expect((await start(clone)).filesIn()).toContain("big.bin");
-  });
-
   it("copies submodules and nested repositories, and reports edits that it cannot save", async () => {
     const library = repository({ "lib.js": "lib", ".gitignore": ".env\n" });
     const root = repository();

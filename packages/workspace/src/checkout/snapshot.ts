@@ -1,15 +1,15 @@
-import { someOf, WorkspaceError } from "../errors.js";
+import { WorkspaceError } from "../errors.js";
 import { lstatIfPresent } from "../files.js";
-import { asFields } from "../git/command.js";
-import { MODE, parseDiff } from "../git/listing.js";
-import type { TreeRecipe } from "../git/staging.js";
-import { type BytePath, isWithin, onDisk, toCaller, toText } from "../paths.js";
+import type { FileRules } from "../git/folder.js";
+import { type Entry, MODE, parseDiff } from "../git/listing.js";
+import { type BytePath, isWithin, onDisk, toCaller } from "../paths.js";
 import { refsOf, type Store } from "../store/store.js";
 import { importHistory, importObjects } from "../store/transfer.js";
 import type { LeftOutFile, Snapshot } from "../types.js";
-import { type Checkout, readIndex, type Settings, type UserIndex } from "./checkout.js";
+import { type Checkout, readIndex, type UserIndex } from "./checkout.js";
 import { refuseConflicts } from "./conflicts.js";
 import { sortUntracked, type Untracked } from "./dependencies.js";
+import { storeFiltered } from "./filtered.js";
 import { recordRefs } from "./run-refs.js";
 import { listUntracked, projectAt } from "./untracked.js";
 
@@ -19,7 +19,7 @@ import { listUntracked, projectAt } from "./untracked.js";
  */
 export async function takeSnapshot(
   store: Store,
-  { checkout, settings, runId }: { checkout: Checkout; settings: Settings; runId: string },
+  { checkout, rules, runId }: { checkout: Checkout; rules: FileRules; runId: string },
 ): Promise<Snapshot> {
   const refs = refsOf(runId);
   const { root, git } = checkout;
@@ -30,15 +30,17 @@ export async function takeSnapshot(
   ]);
   await refuseConflicts(checkout, index);
   const { added, leftOut, nested } = chooseUntracked(checkout, index, untracked);
-  await refuseFilters(checkout, settings, [...index.files.keys(), ...added]);
   const userHead = head || null;
   if (userHead) await importHistory(store, checkout, userHead);
 
   const edits = await readEdits(store, checkout, index);
+  const stored = (paths: BytePath[]): ReturnType<typeof storeFiltered> =>
+    storeFiltered(store, { checkout: root, rules, git, root, paths, before: index.files });
+  const [edited, news] = [await stored(edits.read), await stored(added)];
   const [trackedTree, tree] = await store.withScratch(async (gitDir) => {
-    const view = store.view({ gitDir, workTree: root, rules: settings.rules });
-    const base = await store.buildTree(edits, view);
-    return [base, added.length > 0 ? await store.buildTree({ base, read: added }, view) : base] as const;
+    const view = store.view({ gitDir, workTree: root, rules });
+    const base = await store.buildTree({ entries: [...edits.entries, ...edited.entries], read: edited.read }, view);
+    return [base, added.length > 0 ? await store.buildTree({ base, ...news }, view) : base] as const;
   });
   const headTree = userHead && (await store.treeOf(userHead));
   const snapshot = {
@@ -86,7 +88,11 @@ function chooseUntracked(
 }
 
 /** The tracked files as they are on disk. The store gets the contents of those that equal the index. */
-async function readEdits(store: Store, checkout: Checkout, index: UserIndex): Promise<TreeRecipe> {
+async function readEdits(
+  store: Store,
+  checkout: Checkout,
+  index: UserIndex,
+): Promise<{ entries: Map<BytePath, Entry>; read: BytePath[] }> {
   const { root, git, statePath } = checkout;
   const entries = new Map(index.files);
   const read: BytePath[] = [];
@@ -118,27 +124,4 @@ export async function takeRevision(
   await importHistory(store, checkout, commit);
   await store.keep(refsOf(runId), commit);
   return { commit, userHead: commit, ...repositoriesOf(checkout, (await store.listing(commit)).submodules) };
-}
-
-/** A filter is a program that would run outside the sandbox, on files and attributes that an agent wrote. */
-async function refuseFilters({ git }: Checkout, { filters }: Settings, paths: readonly BytePath[]): Promise<void> {
-  if (filters.size === 0) return;
-  const fields = await git.fields(["check-attr", "-z", "--stdin", "filter"], { input: asFields(paths) });
-  const filtered: { path: string; filter: string }[] = [];
-  for (let at = 0; at < fields.length; at += 3) {
-    const filter = toText(fields[at + 2] ?? "");
-    if (filters.has(filter)) filtered.push({ path: toText(fields[at] ?? ""), filter });
-  }
-  if (filtered.length === 0) return;
-  const names = [...new Set(filtered.map(({ filter }) => filter))];
-  throw new WorkspaceError(
-    "unsupported_repository",
-    `Git filters are not supported, and "${names.join('", "')}" applies to ${someOf(filtered.map(({ path }) => path))}. ` +
-      "Work in a clone that has no filter set up and so holds these files as they are stored, " +
-      `such as one made with: git clone ${names.map(withoutFilter).join(" ")} <repository>`,
-  );
-}
-
-function withoutFilter(name: string): string {
-  return ["clean=", "smudge=", "process=", "required=false"].map((rule) => `-c filter.${name}.${rule}`).join(" ");
 }

@@ -8,6 +8,8 @@ export interface GitOptions {
   input?: string | Buffer;
   env?: Record<string, string>;
   config?: Record<string, string>;
+  /** For `git config`: leaves out the settings that every other command is given. */
+  asConfigured?: boolean;
   /** Exit codes other than 0 that are an answer and not a failure. */
   accept?: readonly number[];
   /** For a command that only reads: it is ended once it has printed this much, which is then its output. */
@@ -24,7 +26,7 @@ export interface GitOutput {
 
 const MINIMUM_VERSION = { major: 2, minor: 38 };
 
-/** No hook or monitor runs, and whatever is written reaches the disk before git exits. */
+/** No hook, monitor or git-lfs runs, and whatever is written reaches the disk before git exits. */
 const FIXED_CONFIG = {
   "core.hooksPath": "/dev/null",
   "core.fsmonitor": "false",
@@ -33,6 +35,10 @@ const FIXED_CONFIG = {
   "core.fsync": "objects,pack-metadata,reference",
   "core.fsyncMethod": "batch",
   "protocol.allow": "never",
+  "filter.lfs.clean": "",
+  "filter.lfs.smudge": "",
+  "filter.lfs.process": "",
+  "filter.lfs.required": "false",
 };
 
 /** The address in the commits that Espalier makes. */
@@ -89,9 +95,12 @@ export class Git {
 
   run(
     args: readonly string[],
-    { input, env, config, accept = [], maxBytes = Infinity, timeoutMs }: GitOptions = {},
+    { input, env, config, asConfigured, accept = [], maxBytes = Infinity, timeoutMs }: GitOptions = {},
   ): Promise<GitOutput> {
-    const settings = Object.entries({ ...FIXED_CONFIG, ...config }).flatMap((pair) => ["-c", pair.join("=")]);
+    const settings = Object.entries({ ...(!asConfigured && FIXED_CONFIG), ...config }).flatMap((pair) => [
+      "-c",
+      pair.join("="),
+    ]);
     // Git carries no tag, so that ending a run's processes does not interrupt the saving of their work.
     const inherited = Object.entries(process.env).filter(
       ([name]) => !isMarker(name) && (!name.startsWith("GIT_") || KEPT_VARIABLES.test(name)),

@@ -9,6 +9,14 @@ export interface FileRules {
   excludes: string;
   globalAttributes: string;
   localAttributes: string;
+  /** Absent if the user has no filter. */
+  filters?: {
+    /** Which LFS files are stored as pointers. Absent if Git LFS is not set up. */
+    lfs?: "all" | "unchanged";
+    /** The names of the other filters that have such a program. */
+    clean: string[];
+    smudge: string[];
+  };
 }
 
 export type Config = Record<string, Record<string, string>>;

@@ -3,10 +3,10 @@
 import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { readBlobs } from "../git/blobs.js";
-import type { Git } from "../git/command.js";
+import { asFields, type Git } from "../git/command.js";
 import type { FileRules } from "../git/folder.js";
 import { isRegular } from "../git/listing.js";
-import { type BytePath, onDisk, parentOf } from "../paths.js";
+import { type BytePath, onDisk, parentOf, toText } from "../paths.js";
 import type { Store } from "./store.js";
 
 export interface AttributeSource {
@@ -14,7 +14,8 @@ export interface AttributeSource {
   rules: FileRules;
 }
 
-const isAttributesFile = (path: BytePath): boolean => path === ".gitattributes" || path.endsWith("/.gitattributes");
+export const isAttributesFile = (path: BytePath): boolean =>
+  path === ".gitattributes" || path.endsWith("/.gitattributes");
 
 /** By id. Every lease asks for them, and they seldom change. */
 const knownFiles = new WeakMap<Store, Map<string, Buffer>>();
@@ -52,4 +53,13 @@ export async function withAttributes<T>(
     }
     return work(store.view({ gitDir: join(scratch, "git"), workTree, rules }));
   });
+}
+
+/** The value of each path's `filter` attribute, by the attributes that `git` sees. */
+export async function filtersOf(git: Git, paths: readonly BytePath[]): Promise<Map<BytePath, string>> {
+  const filters = new Map<BytePath, string>();
+  if (paths.length === 0) return filters;
+  const fields = await git.fields(["check-attr", "-z", "--stdin", "filter"], { input: asFields(paths) });
+  for (let at = 0; at < fields.length; at += 3) filters.set(fields[at] ?? "", toText(fields[at + 2] ?? ""));
+  return filters;
 }

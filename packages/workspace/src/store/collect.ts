@@ -1,6 +1,7 @@
 import { join } from "node:path";
-import { removeTree } from "../files.js";
+import { diskUsage, removeTree } from "../files.js";
 import { asLines } from "../git/command.js";
+import { unusedObjects } from "./lfs.js";
 import { missingObjects, type Store } from "./store.js";
 
 /** Holds, while git collects, the commits that worktrees stand on. */
@@ -14,7 +15,8 @@ export interface Survivors {
 }
 
 /** The disk space of the objects that nothing would lead to. It changes nothing. */
-export async function garbageBytes({ git }: Store, { dropped, leased }: Survivors): Promise<number> {
+export async function garbageBytes(store: Store, { dropped, leased }: Survivors): Promise<number> {
+  const { git } = store;
   const refs = await git.lines(["for-each-ref", "--format=%(objectname) %(refname)"]);
   // The listing has one character for each byte.
   const gone = [...dropped, LEASED_REFS].map((folder) => Buffer.from(` ${folder}/`).toString("latin1"));
@@ -28,10 +30,14 @@ export async function garbageBytes({ git }: Store, { dropped, leased }: Survivor
     "--batch-all-objects",
     "--batch-check=%(objectname) %(objectsize:disk)",
   ]);
-  return objects.reduce((sum, line) => {
-    const [id = "", size] = line.split(" ");
-    return reachable.has(id) ? sum : sum + Number(size);
-  }, 0);
+  const unused = await Promise.all((await unusedObjects(store, reachable)).map((file) => diskUsage(file)));
+  return objects.reduce(
+    (sum, line) => {
+      const [id = "", size] = line.split(" ");
+      return reachable.has(id) ? sum : sum + Number(size);
+    },
+    unused.reduce((sum, bytes) => sum + bytes, 0),
+  );
 }
 
 /** Removes the objects that neither a ref nor `leased` leads to, however new. Call it within `store.exclusively`. */
@@ -42,5 +48,7 @@ export async function collectGarbage(store: Store, leased: readonly string[]): P
   for (const commit of leased.filter((id) => !absent.has(id))) await store.keep(LEASED_REFS, commit);
   await store.git.run(["repack", "-a", "-d", "-q", "-n", "--no-write-bitmap-index"]);
   await store.git.run(["prune", "--expire=now"]);
+  const left = await store.git.lines(["cat-file", "--batch-all-objects", "--batch-check=%(objectname)"]);
+  for (const file of await unusedObjects(store, left)) await removeTree(file);
   await removeTree(folder);
 }

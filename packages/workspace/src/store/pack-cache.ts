@@ -33,7 +33,7 @@ export function markUsed(folder: string): void {
   }
 }
 
-function shareFile(from: string, to: string): void {
+export function shareFile(from: string, to: string): void {
   try {
     linkSync(from, to);
   } catch {

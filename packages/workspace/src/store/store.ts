@@ -10,6 +10,7 @@ import { type FileRules, writeGitFolder } from "../git/folder.js";
 import { type Difference, type Listing, listingAfter, parseDiff, parseTree } from "../git/listing.js";
 import { buildTree, type TreeRecipe } from "../git/staging.js";
 import type { AttemptName, Range } from "../types.js";
+import { lfsFolderOf, readPointers } from "./lfs.js";
 import { isGone, isLocked, thisProcess, withLock } from "./ownership.js";
 
 const CACHED_LISTINGS = 4;
@@ -175,7 +176,13 @@ export class Store {
   /** Compares two commits or trees. No attribute applies, so a commit cannot pass its text off as binary. */
   async diff({ from, to }: Range, { countLines = false } = {}): Promise<Difference[]> {
     const counts = countLines ? ["--numstat"] : [];
-    return parseDiff(await this.git.fields(["diff-tree", "-r", "-z", "--no-renames", "--raw", ...counts, from, to]));
+    const args = ["diff-tree", "-r", "-z", "--no-renames", "--raw", ...counts, from, to];
+    const differences = parseDiff(await this.git.fields(args));
+    if (!countLines || !existsSync(lfsFolderOf(this))) return differences;
+    // The lines of an LFS pointer say nothing about its file.
+    const idsOf = ({ before, after }: Difference): string[] => [before, after].flatMap((entry) => entry?.id ?? []);
+    const pointers = await readPointers(this.git, differences.flatMap(idsOf));
+    return differences.map((one) => (idsOf(one).some((id) => pointers.has(id)) ? { ...one, lines: null } : one));
   }
 
   /** `date` is in seconds since the epoch. Default: now. */

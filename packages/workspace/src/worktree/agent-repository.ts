@@ -7,7 +7,7 @@ import type { Checkout } from "../checkout/checkout.js";
 import type { Refs } from "../checkout/refs.js";
 import { asFields, asLines, type Git, OWN_EMAIL } from "../git/command.js";
 import { quoted, writeGitFolder } from "../git/folder.js";
-import { literalPattern, toBytes, toText } from "../paths.js";
+import { type BytePath, literalPattern, toBytes, toText } from "../paths.js";
 import { provideHistory } from "../store/history.js";
 import { provideRefHistory } from "../store/ref-history.js";
 import { missingObjects, type Store } from "../store/store.js";
@@ -24,6 +24,14 @@ export interface Past {
 
 /** Holds what the user's refs lead to. It lies in `objects`, which a sandbox shows. */
 const usersObjectsOf = (slot: Slot): string => join(slot.objects, "user/objects");
+
+/** Git LFS looks for contents beside each folder that git borrows objects from. */
+export const lfsObjectsOf = (slot: Slot): string => join(usersObjectsOf(slot), "../lfs/objects");
+
+const LFS_CONFIG = {
+  'filter "lfs"': { clean: "git-lfs clean -- %f", smudge: "git-lfs smudge -- %f", process: "git-lfs filter-process" },
+  lfs: { skipDownloadErrors: "true" },
+};
 
 /** Gives the slot the objects of the commit, of its history and of the refs. */
 export async function provideObjects(
@@ -48,7 +56,7 @@ export async function provideObjects(
 export async function writeAgentRepository(
   slot: Slot,
   record: SlotRecord,
-  { store, git, refs, shallow }: { store: Store; git: Git } & Past,
+  { store, git, smudged, refs, shallow }: { store: Store; git: Git; smudged: readonly BytePath[] } & Past,
 ): Promise<void> {
   const folder = join(slot.root, ".git");
   const mirrored = record.mirrors.map(({ path }) => `/${literalPattern(path)}\n`).join("");
@@ -58,6 +66,7 @@ export async function writeAgentRepository(
     rules: { ...record.rules, excludes: record.rules.excludes + mirrored },
     config: {
       ...refs.config,
+      ...(record.rules.filters?.lfs && LFS_CONFIG),
       core: { bare: "false", hooksPath: ".git/hooks", fsmonitor: "false" },
       user: { name: "Espalier", email: OWN_EMAIL },
       commit: { gpgSign: "false" },
@@ -75,9 +84,10 @@ export async function writeAgentRepository(
   // Git compares the contents of files that are as new as the index, so the copy must not look newer.
   const written = Math.floor(statSync(ours).mtimeMs / 1000);
   await utimes(theirs, written, written);
-  if (record.links.length === 0) return;
+  const unlikeBlobs = [...record.links.map(([path]) => path), ...smudged];
+  if (unlikeBlobs.length === 0) return;
   await git.run(["update-index", "--assume-unchanged", "-z", "--stdin"], {
-    input: asFields(record.links.map(([path]) => path)),
+    input: asFields(unlikeBlobs),
     env: { GIT_INDEX_FILE: theirs },
   });
 }

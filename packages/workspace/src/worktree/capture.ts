@@ -1,7 +1,9 @@
 import { readlinkSync } from "node:fs";
+import { encrypts, withProgram } from "../checkout/filter-programs.js";
+import { storeFiltered } from "../checkout/filtered.js";
 import { WorkspaceError } from "../errors.js";
 import { lstatIfPresent } from "../files.js";
-import { parseDiff } from "../git/listing.js";
+import { type Entry, parseDiff } from "../git/listing.js";
 import { removals } from "../git/staging.js";
 import { ancestorsOf, type BytePath, inBrief, onDisk, toCaller } from "../paths.js";
 import type { Store } from "../store/store.js";
@@ -66,17 +68,33 @@ export async function commitWorktree(
     const { repositories, written, removed } = await findNestedEdits(worktree, (paths) => ignoredAmong(git, paths));
     if (added.length + edited.length + deleted.length + repositories.length === 0) return null;
 
-    const changed = [...edited, ...added];
-    const secrets = local ? [] : await findCopiedSecrets(store, worktree, [...changed, ...written]);
+    const paths = [...edited, ...added];
+    const { entries, read } = await storeFiltered(store, {
+      ...record,
+      git,
+      root: slot.root,
+      paths,
+      before: tracked.files,
+    });
+    const exposed = [...read, ...(await newlyReadable(worktree, entries)), ...written];
+    const secrets = local ? [] : await findCopiedSecrets(store, worktree, exposed);
     const withheld = new Set(secrets.map(({ path }) => path));
     const saved = (paths: readonly BytePath[]): BytePath[] => paths.filter((path) => !withheld.has(path));
-    const tree = await store.buildTree({ base: record.commit, entries: removals(deleted), read: saved(changed) }, git);
+    const stored = [...removals(deleted), ...entries.filter(([path]) => !withheld.has(path))];
+    const tree = await store.buildTree({ base: record.commit, entries: stored, read: saved(read) }, git);
     if (repositories.length + secrets.length === 0 && tree === (await store.treeOf(record.commit))) return null;
     const parents = [record.commit];
     if (repositories.length > 0)
       parents.push(await saveNestedEdits(store, worktree, { written: saved(written), removed }));
     return { commit: await store.commit({ tree, parents, message }), repositories, secrets };
   });
+}
+
+/** Those of the filtered files whose contents are new, and are not stored encrypted. */
+async function newlyReadable({ record, tracked }: Worktree, entries: [BytePath, Entry][]): Promise<BytePath[]> {
+  const paths = entries.filter(([path, { id }]) => id !== tracked.files.get(path)?.id).map(([path]) => path);
+  const filters = await withProgram(record, "clean", paths);
+  return paths.filter((path) => !encrypts(filters.get(path) ?? ""));
 }
 
 async function findEdits(

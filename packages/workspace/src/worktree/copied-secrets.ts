@@ -72,6 +72,7 @@ async function readSecrets({ slot, record, tracked }: Worktree): Promise<Secret[
   );
   const candidates = new Set([
     ...named,
+    ...[...tracked.files.keys()].filter((path) => record.rules.filters?.smudge.length && isUnderAny(named, path)),
     ...ignored.filter(mayBeSecret),
     ...visible.filter((path) => !isUnderAny(copies, path)),
   ]);
@@ -80,7 +81,9 @@ async function readSecrets({ slot, record, tracked }: Worktree): Promise<Secret[
     for (const file of filesBelow(join(root, toText(path)))) candidates.add(toBytes(relative(root, file)));
   }
   return [...candidates].flatMap((source) => {
-    const stats = tracked.files.has(source) && !mayBeSecret(source) ? undefined : followed(root, source);
+    // A tracked file that is included may be stored encrypted.
+    const isPlain = tracked.files.has(source) && !mayBeSecret(source) && !isUnderAny(named, source);
+    const stats = isPlain ? undefined : followed(root, source);
     if (!stats?.isFile() || stats.size > LARGEST_SETTINGS_BYTES) return [];
     const content = readIfAllowed(root, source);
     const isSecret = looksSecret(source, content);

@@ -1,6 +1,6 @@
 import { mkdirSync, readlinkSync, renameSync, rmSync, symlinkSync } from "node:fs";
 import { readFile, writeFile } from "node:fs/promises";
-import { basename, dirname } from "node:path";
+import { basename, dirname, join } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import type { Checkout } from "../checkout/checkout.js";
 import type { Refs } from "../checkout/refs.js";
@@ -9,6 +9,7 @@ import { changesFrom } from "../environment/sources.js";
 import { lstatIfPresent, removeTree } from "../files.js";
 import { asFields } from "../git/command.js";
 import type { FileRules } from "../git/folder.js";
+import { markAsCheckedOut } from "../git/index-file.js";
 import { type Listing, MODE } from "../git/listing.js";
 import { ancestorsOf, type BytePath, onDisk, parentOf, raw, toBytes } from "../paths.js";
 import { startOf } from "../process/table.js";
@@ -16,6 +17,7 @@ import { noteStateFolder } from "../sandbox/state-folders.js";
 import type { Store } from "../store/store.js";
 import { provideObjects, writeAgentRepository } from "./agent-repository.js";
 import { changedSince, markTime } from "./changes.js";
+import { provideContents } from "./contents.js";
 import { identityOf, makeFolders } from "./folders.js";
 import { coverInOverlay, type IgnoredFiles, ignoredFilesFor, removeCopies } from "./ignored.js";
 import { canonical, type FolderPairs, type Mirror, MirrorCopy, settleAll } from "./mirror.js";
@@ -70,8 +72,15 @@ export async function prepare(slot: Slot, order: Order): Promise<SlotRecord> {
   if (previous?.attributes !== attributes || !isDeepStrictEqual(previous.rules, rules)) await removeTree(slot.gitDir);
   const git = store.view({ gitDir: slot.gitDir, workTree: slot.root, rules });
   await git.run(["read-tree", "--reset", "-u", "--no-recurse-submodules", commit]);
+  const { lfs, smudged } = await provideContents(slot, order);
   if (setSourceTimes(slot.root, { checkout: checkout.root, tracked, sources: environment.sources, changes }))
     await git.run(["update-index", "-q", "--ignore-submodules", "--refresh"]);
+  // The contents of LFS files then stay for the next lease, and no git command has to read them.
+  markAsCheckedOut(join(slot.gitDir, "index"), {
+    root: slot.root,
+    paths: new Set(lfs.keys()),
+    objectFormat: store.objectFormat,
+  });
   await updateCopies(slot, order, { copies, kept, changed: await changed });
   await hideFiles(slot, ignored, layout);
   makeFolders(slot.root, checkout.prefix);
@@ -91,7 +100,7 @@ export async function prepare(slot: Slot, order: Order): Promise<SlotRecord> {
     stale: ignored.stale,
     links: layout === "relocated" ? relocateLinks(slot, checkout, tracked) : [],
   };
-  await writeAgentRepository(slot, record, { store, git, ...past });
+  await writeAgentRepository(slot, record, { store, git, smudged, ...past });
   renameSync(nextStamp, slot.sourceStamp);
   await markTime(slot.copyStamp);
   await writeFile(slot.record, JSON.stringify(record));
