@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto";
 import { existsSync } from "node:fs";
 import { basename, join } from "node:path";
-import type { Agent, AgentReply, AgentRequest, CallBudget } from "@espalier/tool-context";
+import type { Agent, AgentReply, AgentRequest, CallBudget, SandboxSetting } from "@espalier/tool-context";
 import { type ProcessResult, runConfined } from "@espalier/workspace";
 import { z } from "zod";
 import { isLimit } from "./budget.js";
@@ -24,6 +24,11 @@ export interface CommandAgentOptions {
   env?: Environment;
   /** What it may write to besides the worktree, such as its login folder. Absolute, or starting with `~/`. */
   writable?: readonly string[];
+  /**
+   * With false it is held to the sandbox's network, so only the named ports and the task's tools answer. With true it has
+   * the whole network. Default: true, but it must be given when the sandbox names ports.
+   */
+  network?: boolean;
 }
 
 const shape = {
@@ -32,6 +37,7 @@ const shape = {
   id: text.optional(),
   env: environment.optional(),
   writable: z.array(z.string().regex(/^~?\//, "must be absolute or start with ~/")).optional(),
+  network: z.boolean().optional(),
 };
 
 /** EX_TEMPFAIL, EX_NOPERM and EX_CONFIG of sysexits.h, the shell's codes for a missing program, and a signal. */
@@ -69,6 +75,15 @@ function locate(options: CommandAgentOptions): { command: string; env: Environme
   return { command, env, writable };
 }
 
+/** Naming ports promises that no other answers, which cannot hold for a program that has the whole network. */
+function requireNetworkChoice(id: string, { network }: CommandAgentOptions, sandbox: SandboxSetting): void {
+  if (network !== undefined || !sandbox || sandbox.network || !sandbox.ports?.length) return;
+  throw setupError(
+    `The sandbox allows only the ports ${sandbox.ports.join(", ")}, but ${id} would have the whole network. Give ` +
+      'commandAgent "network: false" to hold it to those ports, or "network: true" if it needs the network for its model.',
+  );
+}
+
 const URL_VARIABLE = "ESPALIER_MCP_URL";
 
 const toolsLine = ({ names }: ServedTools): string =>
@@ -96,6 +111,7 @@ async function run(
   const { command, env, writable } = locate(options);
   const stdin = promptWithSchema(tools ? `${request.prompt}\n\n${toolsLine(tools)}` : request.prompt, request.schema);
   const { root, dir } = await leaseWorktree(request);
+  const sandbox = sandboxOf(request);
   reportProgress(request, `running ${basename(command)}`);
   return runConfined({
     command,
@@ -107,7 +123,12 @@ async function run(
     tag: request.processTag,
     keepBytes: MAX_REPLY_LENGTH,
     maxBytes: MAX_REPLY_LENGTH,
-    confinement: sandboxOf(request) && { writable: [root, ...writable], network: true, credentials: true },
+    confinement: sandbox && {
+      writable: [root, ...writable],
+      network: sandbox.network || options.network !== false,
+      ports: [...(sandbox.ports ?? []), ...(tools ? [Number(new URL(tools.url).port)] : [])],
+      credentials: true,
+    },
   }).catch((error: unknown) => Promise.reject(fromProcessError(error, { agent: id })));
 }
 
@@ -124,10 +145,12 @@ export function commandAgent(options: CommandAgentOptions): Agent {
     enforcement: ({ sandbox }) => commandEnforcement(sandbox),
     async preflight({ sandbox }) {
       locate(options);
+      requireNetworkChoice(id, options, sandbox);
       await requireSandbox(sandbox);
     },
     async generate(request) {
       request.signal.throwIfAborted();
+      requireNetworkChoice(id, options, sandboxOf(request));
       const result = await withServedTools(request, MAX_REPLY_LENGTH, (tools) => run(request, { id, options, tools }));
       request.signal.throwIfAborted();
       return toReply(id, result);

@@ -3,15 +3,17 @@ import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import type { Agent, AgentReply, AgentRequest, SandboxSetting } from "@espalier/tool-context";
 import { requireBudget } from "../budget.js";
-import { homeOf, inheritEnvironment, readLimits, secretNames, toolVariables } from "../cli/environment.js";
+import { type Access, withAccess } from "../cli/access.js";
+import { homeOf, inheritEnvironment, secretNames } from "../cli/environment.js";
 import { type Cli, query, type Scratch, streamEvents, withScratch } from "../cli/run.js";
+import { assignments, isShellName } from "../cli/shell.js";
 import { modelEnforcement } from "../enforcement.js";
 import { failure, verdicts } from "../failures.js";
 import { isRecord, parseJson } from "../json.js";
 import { checkOptions, type Environment, environment, text } from "../options.js";
 import { requireProgram } from "../programs.js";
-import { leaseWorktree, requireSandbox, sandboxOf } from "../request.js";
-import { promptOf, toWire } from "../schema/wire.js";
+import { leaseWorktree, requireSandbox, sandboxOf, type Worktree } from "../request.js";
+import { promptOf, toWire, type Wire } from "../schema/wire.js";
 import { CLI_RESULT_LENGTH, type ServedTools, withServedTools, withToolAccess } from "../tools/serve.js";
 import { openChannel } from "./channel.js";
 import { ClaudeEvents, PRICE_FIX } from "./events.js";
@@ -29,6 +31,7 @@ import {
   loginSettings,
   loginVariables,
 } from "./invocation.js";
+import { socketFilterWorks } from "./socket-filter.js";
 
 export interface ClaudeCodeOptions {
   /** An alias such as `opus` or `sonnet`, or a model's full name. */
@@ -45,6 +48,8 @@ const MAX_PROMPT_BYTES = 10 * 2 ** 20;
 
 interface Claude extends Cli {
   helpers: Login["helpers"];
+  /** Where it confines commands with that program. */
+  bwrap: string | undefined;
 }
 
 /** Claude Code, as a child process for each call. */
@@ -90,17 +95,18 @@ function userLogin(options: ClaudeCodeOptions): Login {
 function locate(options: ClaudeCodeOptions, sandbox: SandboxSetting): Claude {
   const login = userLogin(options);
   // As in Claude Code itself, the user's settings outrank the shell's variables.
-  const base = inheritEnvironment({ drop: FOREIGN_VARIABLES, overrides: { ...loginVariables(login), ...options.env } });
+  const overrides = { ...loginVariables(login), ...options.env };
+  const base = inheritEnvironment({ drop: FOREIGN_VARIABLES, sandbox, overrides });
   const command = requireProgram(options.command ?? "claude", { env: base, fix: INSTALL_FIX });
-  if (sandbox !== false && process.platform === "linux") {
-    const fix = "Claude Code's sandbox needs it: sudo apt-get install bubblewrap socat";
-    for (const program of ["bwrap", "socat"]) requireProgram(program, { env: base, fix });
-  }
-  return { command, helpers: login.helpers, env: { ...DEFAULT_VARIABLES, ...base, ...FIXED_VARIABLES } };
+  const needed = sandbox !== false && process.platform === "linux" ? ["bwrap", "socat"] : [];
+  const fix = "Claude Code's sandbox needs it: sudo apt-get install bubblewrap socat";
+  const [bwrap] = needed.map((program) => requireProgram(program, { env: base, fix }));
+  return { command, bwrap, helpers: login.helpers, env: { ...DEFAULT_VARIABLES, ...base, ...FIXED_VARIABLES } };
 }
 
-async function requireLogin(agent: string, { helpers, ...cli }: Claude): Promise<void> {
-  const { stdout, output } = await query(cli, [...isolationArguments(JSON.stringify(helpers)), "auth", "status"]);
+async function requireLogin(agent: string, { helpers, command, env }: Claude): Promise<void> {
+  const args = [...isolationArguments(JSON.stringify(helpers)), "auth", "status"];
+  const { stdout, output } = await query({ command, env }, args);
   const status = parseJson(stdout);
   if (!isRecord(status))
     throw failure(verdicts.setup, { agent, detail: `it does not start. ${INSTALL_FIX}\n${output}` });
@@ -109,29 +115,26 @@ async function requireLogin(agent: string, { helpers, ...cli }: Claude): Promise
 
 /** Writes the call's settings, and gives the file with the environment that goes with it. */
 async function configure(
-  { command, env, helpers }: Claude,
-  { sandbox, scratch, cwd }: { sandbox: SandboxSetting; scratch: Scratch; cwd: string },
+  { env, helpers }: Claude,
+  { sandbox, scratch, access }: { sandbox: SandboxSetting; scratch: Scratch; access: Access | undefined },
 ): Promise<{ settingsFile: string; env: Environment }> {
-  const secrets = secretNames(env).filter((name) => /^[A-Za-z_]\w*$/.test(name));
+  const secrets = secretNames(env, sandbox).filter(isShellName);
   const settings = claudeSettings({
-    sandbox,
-    temp: scratch.temp,
-    ...readLimits({ command, env }, cwd),
+    access,
     readOnly: [join(homeOf(env), ".npm/_logs"), "/tmp/claude"].filter((path) => existsSync(path)),
+    temp: scratch.temp,
     secretNames: secrets,
+    platform: process.platform,
   });
-  const settingsFile = join(scratch.config, "settings.json");
+  const [settingsFile, prelude] = [join(scratch.config, "settings.json"), join(scratch.config, "prelude.sh")];
   await writeFile(settingsFile, JSON.stringify({ ...helpers, ...settings }));
-  if (sandbox !== false) {
-    return {
-      settingsFile,
-      env: { ...env, ...(await toolVariables(env, scratch.temp, sandbox)), CLAUDE_CODE_TMPDIR: scratch.temp },
-    };
-  }
+  // Claude Code adapts these two for its commands. The others name files that commands can write, so it must not have them.
+  const { TMPDIR, JAVA_TOOL_OPTIONS, ...variables } = access?.variables ?? {};
   // Without the sandbox, only a script that runs before each command can take the keys away.
-  const prelude = join(scratch.config, "prelude.sh");
-  await writeFile(prelude, secrets.map((name) => `unset ${name}\n`).join(""));
-  return { settingsFile, env: { ...env, CLAUDE_ENV_FILE: prelude } };
+  const lines = assignments(access ? variables : Object.fromEntries(secrets.map((name) => [name, undefined])));
+  await writeFile(prelude, [...lines, access?.openPorts ?? ":"].join("\n"));
+  const confined = access && { TMPDIR, JAVA_TOOL_OPTIONS, CLAUDE_CODE_TMPDIR: scratch.temp };
+  return { settingsFile, env: { ...env, ...confined, CLAUDE_ENV_FILE: prelude } };
 }
 
 interface Call {
@@ -142,14 +145,29 @@ interface Call {
   tools: ServedTools | undefined;
 }
 
-async function call(request: AgentRequest, { id, model, claude, scratch, tools }: Call): Promise<AgentReply> {
+async function call(request: AgentRequest, options: Call): Promise<AgentReply> {
+  const { id, claude, scratch } = options;
   const wire = toWire(request.schema, claudeDialect);
   const prompt = FIRST_LINE + promptOf(request, wire);
   if (Buffer.byteLength(prompt) > MAX_PROMPT_BYTES) {
     throw failure(verdicts.promptTooLong, { agent: id, detail: "the prompt is over its limit of 10 MB." });
   }
   const worktree = await leaseWorktree(request);
-  const { settingsFile, env } = await configure(claude, { sandbox: sandboxOf(request), scratch, cwd: worktree.dir });
+  const needsUnixSockets = claude.bwrap !== undefined && !(await socketFilterWorks(claude.bwrap));
+  const terms = { sandbox: sandboxOf(request), cli: claude, scratch, worktree, alwaysProxied: true, needsUnixSockets };
+  return withAccess(terms, (access) => converse(request, { ...options, wire, prompt, worktree, access }));
+}
+
+interface Conversation extends Call {
+  wire: Wire | undefined;
+  prompt: string;
+  worktree: Worktree;
+  access: Access | undefined;
+}
+
+async function converse(request: AgentRequest, conversation: Conversation): Promise<AgentReply> {
+  const { id, model, claude, scratch, tools, wire, prompt, worktree, access } = conversation;
+  const { settingsFile, env } = await configure(claude, { sandbox: sandboxOf(request), scratch, access });
   const args = claudeArguments({
     model,
     edits: request.edits ?? true,

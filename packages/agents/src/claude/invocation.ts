@@ -1,5 +1,6 @@
-import type { SandboxSetting } from "@espalier/tool-context";
+import { join } from "node:path";
 import { isLimit } from "../budget.js";
+import type { Access } from "../cli/access.js";
 import { isRecord } from "../json.js";
 import type { Environment } from "../options.js";
 import type { Worktree } from "../request.js";
@@ -71,33 +72,42 @@ export function loginVariables({ env, helpers }: Login): Environment {
   return complete ? { ...Object.fromEntries(CREDENTIAL_VARIABLES.map((name) => [name, undefined])), ...env } : env;
 }
 
-export interface ClaudeAccess {
-  sandbox: SandboxSetting;
-  temp: string;
-  /** Files and folders that commands may not read. */
-  hidden: string[];
-  /** Paths inside those that stay readable. */
-  revealed: string[];
+export interface ClaudeLimits {
+  access: Access | undefined;
   /** Folders that Claude Code would leave writable by default. */
   readOnly: string[];
+  temp: string;
   secretNames: string[];
+  platform: NodeJS.Platform;
 }
+
+/** On macOS commands share the host's loopback interface, and a socket can be allowed by its path. */
+const localConnections = (access: Access, platform: NodeJS.Platform): object =>
+  platform === "darwin"
+    ? { allowLocalBinding: true, allowUnixSockets: access.writable }
+    : { allowAllUnixSockets: access.unixSockets };
 
 /**
  * Claude Code silently ignores settings that it finds invalid. The shell is therefore allowed here, beside the
  * sandbox, and not by a flag: if the sandbox is dropped, so is the permission.
  */
-export function claudeSettings({ sandbox, temp, hidden, revealed, readOnly, secretNames }: ClaudeAccess): object {
+export function claudeSettings({ access, readOnly, temp, secretNames, platform }: ClaudeLimits): object {
   const permissions = { allow: ["Bash"] };
-  if (sandbox === false) return { permissions, sandbox: { enabled: false } };
+  if (!access) return { permissions, sandbox: { enabled: false } };
+  // Claude Code takes messages for its session on a socket in this folder.
+  const denyRead = [...access.hidden, join(temp, "cc-socks")];
   return {
     permissions,
     sandbox: {
       enabled: true,
       failIfUnavailable: true,
       allowUnsandboxedCommands: false,
-      filesystem: { allowWrite: [temp], denyWrite: readOnly, denyRead: hidden, allowRead: revealed },
-      network: { allowedDomains: sandbox.network ? ["*"] : [], strictAllowlist: true },
+      filesystem: { allowWrite: access.writable, denyWrite: readOnly, denyRead, allowRead: access.revealed },
+      network: {
+        allowedDomains: access.network ? ["*"] : [],
+        strictAllowlist: true,
+        ...localConnections(access, platform),
+      },
       credentials: { envVars: secretNames.map((name) => ({ name, mode: "deny" })) },
     },
   };

@@ -1,9 +1,10 @@
 import { existsSync, realpathSync } from "node:fs";
 import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
-import type { Agent, AgentReply, AgentRequest } from "@espalier/tool-context";
+import type { Agent, AgentReply, AgentRequest, SandboxSetting } from "@espalier/tool-context";
 import { requireBudget } from "../budget.js";
-import { inheritEnvironment, readLimits, secretNames, toolVariables } from "../cli/environment.js";
+import { type Access, withAccess } from "../cli/access.js";
+import { inheritEnvironment, secretNames } from "../cli/environment.js";
 import { type Cli, query, type Scratch, streamEvents, withScratch } from "../cli/run.js";
 import { modelEnforcement } from "../enforcement.js";
 import { failure, verdicts } from "../failures.js";
@@ -13,13 +14,14 @@ import { type Price, priceSchema } from "../price.js";
 import { requireProgram } from "../programs.js";
 import { leaseWorktree, requireSandbox, sandboxOf, type Worktree } from "../request.js";
 import { openaiStrict } from "../schema/dialects.js";
-import { promptOf, toWire } from "../schema/wire.js";
+import { promptOf, toWire, type Wire } from "../schema/wire.js";
 import { CLI_RESULT_LENGTH, type ServedTools, withServedTools, withToolAccess } from "../tools/serve.js";
 import { type CatalogueModel, readCatalogue, withoutEditing } from "./catalogue.js";
 import { type Config, callConfig, customProvider, FOREIGN_VARIABLES, providerConfig } from "./config.js";
 import { denials } from "./denials.js";
 import { CodexEvents } from "./events.js";
 import { followSessionLog, readUserConfig, userHomeOf, withLogin, writeConfig } from "./home.js";
+import { runFirst } from "./startup.js";
 
 export interface CodexOptions {
   /** A name that `codex debug models` lists, or a model of the provider. */
@@ -72,7 +74,7 @@ export function codex(options: CodexOptions): Agent {
     async generate(request) {
       request.signal.throwIfAborted();
       requireBudget(request, { id, priced, priceFix: 'Give it a "price".' });
-      const cli = await locateCodex(options);
+      const cli = await locateCodex(options, sandboxOf(request));
       if (request.edits === false) catalogue ??= withoutEditing(await readCatalogue(cli, request));
       const models = request.edits === false ? catalogue : undefined;
       return withServedTools(request, CLI_RESULT_LENGTH, (tools) => {
@@ -87,8 +89,8 @@ export function codex(options: CodexOptions): Agent {
   };
 }
 
-export async function locateCodex(options: Omit<CodexOptions, "model">): Promise<Codex> {
-  const env = inheritEnvironment({ drop: FOREIGN_VARIABLES, overrides: options.env });
+export async function locateCodex(options: Omit<CodexOptions, "model">, sandbox?: SandboxSetting): Promise<Codex> {
+  const env = inheritEnvironment({ drop: FOREIGN_VARIABLES, sandbox, overrides: options.env });
   const command = requireProgram(options.command ?? "codex", { env, fix: INSTALL_FIX });
   const userHome = userHomeOf(env);
   // Codex ignores OPENAI_API_KEY. It stands in only for a missing login, so that a subscriber is never billed by key.
@@ -127,28 +129,35 @@ interface Call {
   tools: ServedTools | undefined;
 }
 
-async function configure(
-  request: AgentRequest,
-  { cli, scratch, models, tools }: Call,
-  worktree: Worktree,
-): Promise<void> {
-  const providerKey = customProvider(cli.provider)?.env_key;
+interface Conversation extends Call {
+  wire: Wire | undefined;
+  stdin: string;
+  worktree: Worktree;
+  access: Access | undefined;
+}
+
+function hiddenPaths({ hidden, revealed, objects }: Access, { userHome }: Codex): string[] {
   // Codex's installer keeps the program in its home, and the sandbox starts each command through that program.
-  const packages = join(cli.userHome, "packages");
-  const { hidden, objects, ...limits } = readLimits(cli, worktree.dir);
-  const revealed = limits.revealed.filter((path) => path !== objects);
-  if (existsSync(packages)) revealed.push(realpathSync(packages));
+  const packages = [join(userHome, "packages")].filter((path) => existsSync(path)).map((path) => realpathSync(path));
+  return denials({ hidden, revealed: [...revealed.filter((path) => path !== objects), ...packages] });
+}
+
+async function configure(request: AgentRequest, conversation: Conversation): Promise<void> {
+  const { cli, scratch, models, tools, worktree, access } = conversation;
+  const providerKey = customProvider(cli.provider)?.env_key;
+  const folder = join(scratch.temp, ".startup");
+  const startup = access?.openPorts ? await runFirst(access.openPorts, { folder, env: cli.env }) : undefined;
   const config = callConfig({
     prompt: request.prompt,
-    sandbox: sandboxOf(request),
     worktree,
-    temp: scratch.temp,
-    hidden: denials({ hidden, revealed }),
-    objects,
-    variables: await toolVariables(cli.env, scratch.temp, {
-      network: request.sandbox === false || request.sandbox?.network === true,
-    }),
-    secretNames: [...secretNames(cli.env), ...(typeof providerKey === "string" ? [providerKey] : [])],
+    access: access && {
+      ...access,
+      hidden: hiddenPaths(access, cli),
+      variables: { ...access.variables, ...startup?.variables },
+    },
+    readOnly: startup ? [folder] : [],
+    secretNames: secretNames(cli.env, sandboxOf(request), typeof providerKey === "string" ? [providerKey] : []),
+    instructions: startup?.instructions,
     toolsUrl: tools?.url,
     platform: process.platform,
   });
@@ -162,7 +171,7 @@ async function configure(
 }
 
 async function call(request: AgentRequest, options: Call): Promise<AgentReply> {
-  const { id, model, price, cli, scratch } = options;
+  const { id, cli, scratch } = options;
   const wire = toWire(request.schema, openaiStrict);
   const stdin = promptOf(request, wire);
   if (stdin.length > MAX_PROMPT_CHARACTERS && [...stdin].length > MAX_PROMPT_CHARACTERS) {
@@ -172,7 +181,13 @@ async function call(request: AgentRequest, options: Call): Promise<AgentReply> {
     });
   }
   const worktree = await leaseWorktree(request);
-  await configure(request, options, worktree);
+  const terms = { sandbox: sandboxOf(request), cli, scratch, worktree, alwaysProxied: false };
+  return withAccess(terms, (access) => converse(request, { ...options, wire, stdin, worktree, access }));
+}
+
+async function converse(request: AgentRequest, conversation: Conversation): Promise<AgentReply> {
+  const { id, model, price, cli, scratch, wire, stdin, worktree } = conversation;
+  await configure(request, conversation);
   const schemaFile = join(scratch.config, "schema.json");
   if (wire) await writeFile(schemaFile, JSON.stringify(wire.schema));
   const args = [

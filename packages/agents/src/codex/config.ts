@@ -1,5 +1,5 @@
 import { dirname, resolve } from "node:path";
-import type { SandboxSetting } from "@espalier/tool-context";
+import type { Access } from "../cli/access.js";
 import { isRecord, wellFormed } from "../json.js";
 import type { Worktree } from "../request.js";
 import { SERVER_NAME, TOKEN_VARIABLE, TOOL_TIMEOUT_MS } from "../tools/serve.js";
@@ -40,16 +40,14 @@ export function customProvider({ model_provider: name, model_providers: provider
 
 export interface CodexCall {
   prompt: string;
-  sandbox: SandboxSetting;
   worktree: Worktree;
-  temp: string;
-  /** Files and folders that commands may not read. */
-  hidden: string[];
-  /** The git objects of the worktree, which lie in a hidden folder. */
-  objects: string | undefined;
+  /** With `hidden` as `denials` gives it. Undefined without a sandbox. */
+  access: Access | undefined;
+  /** Folders inside the writable ones that commands may only read. */
+  readOnly: string[];
   secretNames: string[];
-  /** Set for confined commands. */
-  variables: Record<string, string>;
+  /** What the model has to know of its shell. */
+  instructions: string | undefined;
   /** The address of the task's tools, if it has any. */
   toolsUrl: string | undefined;
   platform: NodeJS.Platform;
@@ -68,29 +66,43 @@ function mentionedSkills({ prompt, worktree }: CodexCall): Config[] {
 }
 
 /**
- * On Linux, Codex turns the network off with a system call filter that also breaks the pipes between Node processes,
- * and with them `node --test` and `execSync`. Its proxy, with no domain allowed, cuts the network and leaves them be.
+ * Codex's own way to turn the network off also takes away loopback, and on Linux the pipes between Node processes, and
+ * with them `node --test` and `execSync`. Its proxy, with no domain allowed, cuts the network and leaves them be.
  */
-const usesProxy = ({ sandbox, platform }: CodexCall): boolean => platform === "linux" && sandbox && !sandbox.network;
+const usesProxy = ({ access }: CodexCall): boolean => access?.network === false;
+
+/** Without `allow_local_binding`, a test's requests to its own server go to the proxy, which refuses them. */
+const localConnections = (access: Access, platform: NodeJS.Platform): Config => ({
+  allow_local_binding: true,
+  ...(platform === "darwin"
+    ? { unix_sockets: Object.fromEntries(access.writable.map((path) => [path, "allow"])) }
+    : { dangerously_allow_all_unix_sockets: access.unixSockets }),
+});
 
 function permissions(call: CodexCall): Config {
-  const { sandbox, worktree, temp, hidden, objects } = call;
-  if (sandbox === false) return { sandbox_mode: "danger-full-access" };
+  const { access, worktree, readOnly, platform } = call;
+  if (!access) return { sandbox_mode: "danger-full-access" };
+  const { hidden, writable, objects } = access;
   const filesystem = Object.fromEntries([
     [":root", "read"],
     ...hidden.map((path) => [path, "deny"]),
-    [worktree.root, "write"],
-    [temp, "write"],
     // Inside a denied folder Codex opens only what is writable, but inside a writable one it can keep a part read-only.
-    ...(objects
-      ? [
-          [dirname(objects), "write"],
-          [objects, "read"],
-        ]
-      : []),
+    ...[worktree.root, ...writable, ...(objects ? [dirname(objects)] : [])].map((path) => [path, "write"]),
+    ...[...readOnly, ...(objects ? [objects] : [])].map((path) => [path, "read"]),
   ]);
-  const network = { enabled: sandbox.network || usesProxy(call) };
+  const network = { enabled: true, ...(usesProxy(call) && localConnections(access, platform)) };
   return { default_permissions: "espalier", permissions: { espalier: { filesystem, network } } };
+}
+
+function shellEnvironment({ access, secretNames }: CodexCall): Config {
+  const variables = Object.entries(access?.variables ?? {});
+  const unset = variables.filter(([, value]) => value === undefined).map(([name]) => name);
+  return {
+    inherit: "all",
+    ignore_default_excludes: true,
+    exclude: [...secretNames, ...unset],
+    set: Object.fromEntries(variables.filter(([name]) => !unset.includes(name))),
+  };
 }
 
 const toolServer = (url: string): Config => ({
@@ -130,11 +142,8 @@ export function callConfig(call: CodexCall): Config {
     },
     projects: { [call.worktree.root]: { trust_level: "untrusted" } },
     features: { ...Object.fromEntries(FEATURES_OFF.map((name) => [name, false])), network_proxy: usesProxy(call) },
-    shell_environment_policy: {
-      inherit: "all",
-      exclude: call.secretNames,
-      set: call.sandbox === false ? {} : call.variables,
-    },
+    shell_environment_policy: shellEnvironment(call),
+    ...(call.instructions && { developer_instructions: call.instructions }),
     ...(call.toolsUrl && { mcp_servers: { [SERVER_NAME]: toolServer(call.toolsUrl) } }),
     ...permissions(call),
   };

@@ -9,6 +9,7 @@ import {
   WorkspaceError,
   withoutSecrets,
 } from "@espalier/workspace";
+import { namedVariables } from "../cli/environment.js";
 import { sandboxOf, type Worktree } from "../request.js";
 import { ToolProblem } from "../tools/task-tools.js";
 import { inside, MAX_RESULT } from "./files.js";
@@ -40,10 +41,12 @@ async function run(
   request.signal.addEventListener("abort", abort);
   try {
     const sandbox = sandboxOf(request);
+    const named = namedVariables(sandbox);
+    const harmless = Object.entries(withoutSecrets(process.env, named));
     const result = await runConfined({
       ...options,
-      env: Object.fromEntries(Object.entries(withoutSecrets(process.env)).filter(([, value]) => value !== apiKey)),
-      confinement: sandbox && { writable: [worktree.root], network: sandbox.network },
+      env: Object.fromEntries(harmless.filter(([name, value]) => value !== apiKey || named.includes(name))),
+      confinement: sandbox && { ...sandbox, env: named, writable: [worktree.root] },
       signal: stop.signal,
       tag: request.processTag,
     });
