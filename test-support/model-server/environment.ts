@@ -7,7 +7,7 @@ import type { ClientName } from "./types.js";
 export const dummyKey = "sk-dummy-key-for-the-scripted-server";
 
 const programs = `sh bash env git npm npx bwrap socat sandbox-exec cat ls echo printf sleep true false test touch mkdir
-  rm cp mv ln chmod grep sed awk find head tail sort tr cut wc xargs dirname basename readlink mktemp uname id ps`;
+  rm rmdir mknod cp mv ln chmod grep sed awk find head tail sort tr cut wc xargs dirname basename readlink mktemp uname id ps`;
 
 export interface CleanEnvironment {
   home: string;

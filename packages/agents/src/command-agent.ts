@@ -139,6 +139,7 @@ export function commandAgent(options: CommandAgentOptions): Agent {
   return {
     id,
     usesWorkspace: true,
+    confinesCommands: true,
     credentials: () => options.env ?? {},
     priced: false,
     metered: false,

@@ -1,11 +1,12 @@
 import { once } from "node:events";
-import { readdirSync } from "node:fs";
+import { readdirSync, renameSync, symlinkSync } from "node:fs";
 import { createServer } from "node:http";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { describe, expect, it, onTestFinished } from "vitest";
 import { awkwardCases } from "./awkward-cases.js";
 import { describeWith, done, dummyKey, failureOf, inOrder, read, scene, tempFolder, write } from "./harness.js";
+import { project } from "./project.js";
 
 const claims = { "https://api.openai.com/auth": { chatgpt_plan_type: "plus", chatgpt_account_id: "account" } };
 const token = (exp) => `e30.${Buffer.from(JSON.stringify({ ...claims, exp })).toString("base64url")}.c2ln`;
@@ -49,6 +50,17 @@ describeWith("codex")("Codex", () => {
       await Promise.all([codex.generate(request()), codex.generate(request({ workspace: async () => other }))]);
       expect(JSON.parse(read(home, ".codex/auth.json")).tokens.refresh_token).toBe("second");
       expect(results()[0]).not.toContain("refresh_token");
+    });
+
+    it.each([".codex/auth.json", "linked.json"])("saves a refresh in %s from a leased worktree", async (file) => {
+      const { agent, call, home } = await project(() => []);
+      const env = await expiredLogin(home);
+      if (file === "linked.json") {
+        renameSync(join(home, ".codex/auth.json"), join(home, file));
+        symlinkSync(join(home, file), join(home, ".codex/auth.json"));
+      }
+      await call(agent("codex", { env }));
+      expect(JSON.parse(read(home, file)).tokens.refresh_token).toBe("second");
     });
 
     it("falls back to OPENAI_API_KEY, and else names the fix", async () => {

@@ -2,6 +2,7 @@ import { existsSync, readFileSync } from "node:fs";
 import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import type { Agent, AgentReply, AgentRequest, SandboxSetting } from "@espalier/tool-context";
+import { isWithin } from "@espalier/workspace";
 import { requireBudget } from "../budget.js";
 import { type Access, withAccess } from "../cli/access.js";
 import { homeOf, inheritEnvironment, secretNames } from "../cli/environment.js";
@@ -13,7 +14,7 @@ import { isRecord, parseJson } from "../json.js";
 import { checkOptions, type Environment, environment, text } from "../options.js";
 import { requireProgram } from "../programs.js";
 import { leaseWorktree, requireSandbox, sandboxOf, type Worktree } from "../request.js";
-import { promptOf, toWire, type Wire } from "../schema/wire.js";
+import { promptOf, toWire, type WireSchema } from "../schema/wire.js";
 import { CLI_RESULT_LENGTH, type ServedTools, withServedTools, withToolAccess } from "../tools/serve.js";
 import { openChannel } from "./channel.js";
 import { ClaudeEvents, PRICE_FIX } from "./events.js";
@@ -31,6 +32,7 @@ import {
   loginSettings,
   loginVariables,
 } from "./invocation.js";
+import { loginFiles } from "./login-files.js";
 import { socketFilterWorks } from "./socket-filter.js";
 
 export interface ClaudeCodeOptions {
@@ -60,6 +62,7 @@ export function claudeCode(options: ClaudeCodeOptions): Agent {
   return {
     id,
     usesWorkspace: true,
+    confinesCommands: true,
     priced,
     credentials: () => ({ ...userLogin(options).env, ...options.env }),
     enforcement: ({ sandbox }) => modelEnforcement("Claude Code's sandbox", sandbox),
@@ -119,9 +122,10 @@ async function configure(
   { sandbox, scratch, access }: { sandbox: SandboxSetting; scratch: Scratch; access: Access | undefined },
 ): Promise<{ settingsFile: string; env: Environment }> {
   const secrets = secretNames(env, sandbox).filter(isShellName);
+  const isOpen = (path: string): boolean => access?.writable.some((folder) => isWithin(folder, path)) ?? false;
   const settings = claudeSettings({
     access,
-    readOnly: [join(homeOf(env), ".npm/_logs"), "/tmp/claude"].filter((path) => existsSync(path)),
+    readOnly: [join(homeOf(env), ".npm/_logs"), "/tmp/claude"].filter((path) => existsSync(path) && !isOpen(path)),
     temp: scratch.temp,
     secretNames: secrets,
     platform: process.platform,
@@ -129,7 +133,7 @@ async function configure(
   const [settingsFile, prelude] = [join(scratch.config, "settings.json"), join(scratch.config, "prelude.sh")];
   await writeFile(settingsFile, JSON.stringify({ ...helpers, ...settings }));
   // Claude Code adapts these two for its commands. The others name files that commands can write, so it must not have them.
-  const { TMPDIR, JAVA_TOOL_OPTIONS, ...variables } = access?.variables ?? {};
+  const { TMPDIR = scratch.temp, JAVA_TOOL_OPTIONS = env.JAVA_TOOL_OPTIONS, ...variables } = access?.variables ?? {};
   // Without the sandbox, only a script that runs before each command can take the keys away.
   const lines = assignments(access ? variables : Object.fromEntries(secrets.map((name) => [name, undefined])));
   await writeFile(prelude, [...lines, access?.openPorts ?? ":"].join("\n"));
@@ -153,13 +157,18 @@ async function call(request: AgentRequest, options: Call): Promise<AgentReply> {
     throw failure(verdicts.promptTooLong, { agent: id, detail: "the prompt is over its limit of 10 MB." });
   }
   const worktree = await leaseWorktree(request);
-  const needsUnixSockets = claude.bwrap !== undefined && !(await socketFilterWorks(claude.bwrap));
-  const terms = { sandbox: sandboxOf(request), cli: claude, scratch, worktree, alwaysProxied: true, needsUnixSockets };
+  const { bwrap } = claude;
+  const terms = {
+    ...{ name: "claude", cli: claude, login: loginFiles(claude), scratch, worktree },
+    sandbox: sandboxOf(request),
+    alwaysProxied: true,
+    needsUnixSockets: async () => bwrap !== undefined && !(await socketFilterWorks(bwrap)),
+  };
   return withAccess(terms, (access) => converse(request, { ...options, wire, prompt, worktree, access }));
 }
 
 interface Conversation extends Call {
-  wire: Wire | undefined;
+  wire: WireSchema | undefined;
   prompt: string;
   worktree: Worktree;
   access: Access | undefined;
@@ -171,7 +180,7 @@ async function converse(request: AgentRequest, conversation: Conversation): Prom
   const args = claudeArguments({
     model,
     edits: request.edits ?? true,
-    worktree,
+    worktree: access?.place.view ?? worktree,
     settingsFile,
     schema: wire?.schema,
     tools,
@@ -191,6 +200,7 @@ async function converse(request: AgentRequest, conversation: Conversation): Prom
     args,
     env,
     cwd: worktree.dir,
+    place: access?.place,
     stdin,
   });
   const [ending, usage] = [events.ending(exit, Date.now()), events.usage()];

@@ -1,6 +1,6 @@
 // What a CLI's own sandbox has to give its commands and to keep from them, in terms that fit both CLIs.
 
-import { existsSync, realpathSync } from "node:fs";
+import { realpathSync } from "node:fs";
 import { homedir } from "node:os";
 import { join } from "node:path";
 import type { SandboxSetting } from "@espalier/tool-context";
@@ -12,16 +12,18 @@ import {
   type PrivatePaths,
   privatePaths,
   relayPorts,
+  type View,
   withoutSecrets,
-  withPrivateTemp,
+  withWritableFolders,
+  worktreeEnvironment,
 } from "@espalier/workspace";
 import type { Environment } from "../options.js";
-import type { Worktree } from "../request.js";
-import { homeOf } from "./environment.js";
-import type { Cli, Scratch } from "./run.js";
+import { homeOf, namedVariables } from "./environment.js";
+import { existing, type Place, type PlaceTerms, placeFor } from "./place.js";
 import { quote } from "./shell.js";
 
 export interface Access extends PrivatePaths {
+  place: Place;
   network: boolean;
   /** The folders in which commands may write, besides the worktree. */
   writable: string[];
@@ -33,65 +35,81 @@ export interface Access extends PrivatePaths {
   openPorts: string | undefined;
 }
 
-export interface AccessTerms {
+export interface AccessTerms extends PlaceTerms {
   sandbox: SandboxSetting;
-  cli: Cli;
-  scratch: Scratch;
-  worktree: Worktree;
   /** Whether the CLI's commands have a network of their own even when the network is allowed. */
   alwaysProxied: boolean;
   /** Whether the CLI can run no command here unless Unix sockets are allowed. */
-  needsUnixSockets?: boolean;
+  needsUnixSockets?(): Promise<boolean>;
 }
 
 const outermost = (paths: readonly string[]): string[] =>
   [...new Set(paths)].filter((path) => !paths.some((other) => other !== path && isWithin(other, path)));
 
-/** The real paths of the credential files and folders that exist. */
-function existingCredentials(env: Environment): string[] {
-  const listed = [...credentialPaths(homeOf(env), env), ...credentialPaths(homedir(), process.env)];
-  return listed.filter((path) => existsSync(path)).map((path) => realpathSync(path));
-}
-
-function readLimits({ cli: { command, env }, worktree }: AccessTerms, unixSockets: boolean): PrivatePaths {
-  const project = privatePaths({ cwd: worktree.dir, env, programs: [command] });
+/** At the checkout's path the worktree covers all that is private there, so nothing in it needs hiding. */
+function readLimits(terms: AccessTerms, { view, unixSockets }: { view: View; unixSockets: boolean }): PrivatePaths {
+  const { cli, login, worktree } = terms;
+  const { command, env } = cli;
+  const project = privatePaths({ cwd: worktree.dir, env, programs: [command], inView: view.dir !== worktree.dir });
   const services = unixSockets ? hostServicePaths(env) : { hidden: [], revealed: [] };
-  const sockets = services.hidden.filter((path) => !isWithin(worktree.root, path));
+  const credentials = [
+    ...login.kept,
+    login.token,
+    ...credentialPaths(homeOf(env), env),
+    ...credentialPaths(homedir(), process.env),
+  ];
+  const hidden = [...existing(credentials), ...project.hidden, ...services.hidden];
   return {
     ...project,
-    hidden: outermost([...existingCredentials(env), ...project.hidden, ...sockets]),
+    hidden: outermost(hidden.filter((path) => !isWithin(view.root, path))),
     revealed: [...project.revealed.filter((path) => realpathSync(path) === path), ...services.revealed],
   };
 }
 
 /** The variables that let common tools work in a CLI's sandbox. It writes the files that they name in `temp`. */
-async function toolVariables(env: Environment, temp: string, sandbox: { network: boolean }): Promise<Environment> {
+async function toolVariables(
+  env: Environment,
+  { view, temp, network }: { view: View; temp: string; network: boolean },
+): Promise<Environment> {
   const harmless = withoutSecrets(env);
-  const moved = Object.entries(await withPrivateTemp(harmless, temp)).filter(([name, to]) => to !== harmless[name]);
+  const adapted = Object.entries(await withWritableFolders(harmless, { view, temp }));
+  const javaOptions = `${harmless.JAVA_TOOL_OPTIONS ?? ""} "-Djava.io.tmpdir=${temp}"`.trim();
   return {
-    // Java ignores TMPDIR, and a CLI's sandbox leaves /tmp read-only.
-    JAVA_TOOL_OPTIONS: `${harmless.JAVA_TOOL_OPTIONS ?? ""} "-Djava.io.tmpdir=${temp}"`.trim(),
-    ...Object.fromEntries(moved),
-    ...(await copyRegistrySettings(env, temp, sandbox)),
+    // Java ignores TMPDIR, and without an overlay a CLI's sandbox leaves /tmp read-only.
+    ...(!view.disposable.includes("/tmp") && { JAVA_TOOL_OPTIONS: javaOptions }),
+    ...Object.fromEntries(adapted.filter(([name, value]) => value !== harmless[name])),
+    ...(!network && view.offline),
+    ...(await copyRegistrySettings(env, temp, { network })),
   };
 }
 
 /** Runs `use` while the named ports are relayed. Without a sandbox there are no limits to give it. */
 export async function withAccess<T>(terms: AccessTerms, use: (access: Access | undefined) => Promise<T>): Promise<T> {
-  const { sandbox, cli, scratch } = terms;
+  const { sandbox, cli, scratch, worktree } = terms;
   if (sandbox === false) return use(undefined);
+  const { network } = sandbox;
   const onLinux = process.platform === "linux";
-  const hasOwnNetwork = onLinux && (terms.alwaysProxied || !sandbox.network);
+  const hasOwnNetwork = onLinux && (terms.alwaysProxied || !network);
+  const place = await placeFor(terms);
+  const { view } = place;
+  const env = view.dir === worktree.dir ? worktreeEnvironment(worktree.dir, cli.env) : cli.env;
   const relay = await relayPorts((hasOwnNetwork && sandbox.ports) || [], join(scratch.temp, ".ports"));
   try {
-    const unixSockets = onLinux && (!hasOwnNetwork || relay !== undefined || terms.needsUnixSockets === true);
+    // No socket of the host answers through an overlay, not even one that is made during the call.
+    const isWanted = view.disposable.includes("/tmp") || !hasOwnNetwork || relay !== undefined;
+    const unixSockets = onLinux && (isWanted || (await terms.needsUnixSockets?.()) === true);
+    const { hidden, revealed, objects } = readLimits(terms, { view, unixSockets });
     const opener = relay?.wrap({ command: "/bin/sh", args: ["-c", ":"] });
+    const harmless = withoutSecrets(env, namedVariables(sandbox));
     return await use({
-      ...readLimits(terms, unixSockets),
-      network: sandbox.network,
-      writable: [scratch.temp],
-      unixSockets,
-      variables: await toolVariables(cli.env, scratch.temp, sandbox),
+      ...{ hidden, objects, network, unixSockets },
+      revealed: revealed.filter((path) => !isWithin(view.root, path)),
+      place: { ...place, readOnly: [...place.readOnly, ...revealed] },
+      writable: [scratch.temp, ...view.disposable.filter((path) => !hidden.some((top) => isWithin(top, path)))],
+      variables: {
+        ...Object.fromEntries(Object.keys(place.own).map((name) => [name, harmless[name]])),
+        ...(await toolVariables(env, { view, temp: scratch.temp, network })),
+      },
       openPorts: opener && [opener.command, ...opener.args].map(quote).join(" "),
     });
   } finally {

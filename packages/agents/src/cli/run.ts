@@ -6,6 +6,7 @@ import {
   makeScratch,
   type ProcessOptions,
   type ProcessResult,
+  runInView,
   runProcess,
   withAwakeTimeout,
   worktreeEnvironment,
@@ -14,6 +15,7 @@ import { failure, fromProcessError, setupError, type Verdict, verdicts } from ".
 import { isRecord, parseJson } from "../json.js";
 import type { Environment } from "../options.js";
 import { reportProgress } from "../request.js";
+import type { Place } from "./place.js";
 
 /** A program, found on disk, with the whole environment for it. */
 export interface Cli {
@@ -88,11 +90,21 @@ const EXIT_GRACE_MS = 5000;
 const MAX_STREAM_BYTES = 2 ** 30;
 const MAX_STRAY_LINES = 10_000;
 
+/** Without a place the CLI has no sandbox, and works at the worktree's own path. */
+function start(options: ProcessOptions & { env: Environment }, place: Place | undefined): Promise<ProcessResult> {
+  const env = worktreeEnvironment(options.cwd, options.env);
+  if (!place) return runProcess({ ...options, env });
+  const { own, ...mounts } = place;
+  return runInView({ ...options, ...mounts, env: { ...(place.view.dir === options.cwd ? env : options.env), ...own } });
+}
+
+type Launch = Cli & Pick<ProcessOptions, "args" | "cwd" | "stdin"> & { agent: string; place: Place | undefined };
+
 /** Runs a CLI to its end, feeding `reader` as lines arrive. After an abort it rejects with the signal's reason. */
 export async function streamEvents(
   request: AgentRequest,
   reader: EventReader,
-  { agent, ...options }: Pick<ProcessOptions, "command" | "args" | "cwd" | "env" | "stdin"> & { agent: string },
+  { agent, place, ...options }: Launch,
 ): Promise<ProcessResult> {
   const stop = new AbortController();
   const end = (): void => stop.abort();
@@ -138,9 +150,8 @@ export async function streamEvents(
   request.signal.addEventListener("abort", interrupt);
   const poll = setInterval(onTick, POLL_MS);
   try {
-    const env = worktreeEnvironment(options.cwd, options.env ?? process.env);
     const limits = { maxBytes: MAX_STREAM_BYTES, signal: stop.signal, tag: request.processTag };
-    const result = await runProcess({ ...options, ...limits, env, onLine });
+    const result = await start({ ...options, ...limits, onLine }, place);
     if (fault) throw fault.error;
     review();
     request.signal.throwIfAborted();

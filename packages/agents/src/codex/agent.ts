@@ -1,10 +1,11 @@
-import { existsSync, realpathSync } from "node:fs";
+import { existsSync, mkdirSync } from "node:fs";
 import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import type { Agent, AgentReply, AgentRequest, SandboxSetting } from "@espalier/tool-context";
 import { requireBudget } from "../budget.js";
 import { type Access, withAccess } from "../cli/access.js";
 import { inheritEnvironment, secretNames } from "../cli/environment.js";
+import { existing, type LoginFiles } from "../cli/place.js";
 import { type Cli, query, type Scratch, streamEvents, withScratch } from "../cli/run.js";
 import { modelEnforcement } from "../enforcement.js";
 import { failure, verdicts } from "../failures.js";
@@ -14,7 +15,7 @@ import { type Price, priceSchema } from "../price.js";
 import { requireProgram } from "../programs.js";
 import { leaseWorktree, requireSandbox, sandboxOf, type Worktree } from "../request.js";
 import { openaiStrict } from "../schema/dialects.js";
-import { promptOf, toWire, type Wire } from "../schema/wire.js";
+import { promptOf, toWire, type WireSchema } from "../schema/wire.js";
 import { CLI_RESULT_LENGTH, type ServedTools, withServedTools, withToolAccess } from "../tools/serve.js";
 import { type CatalogueModel, readCatalogue, withoutEditing } from "./catalogue.js";
 import { type Config, callConfig, customProvider, FOREIGN_VARIABLES, providerConfig } from "./config.js";
@@ -64,6 +65,7 @@ export function codex(options: CodexOptions): Agent {
   return {
     id,
     usesWorkspace: true,
+    confinesCommands: true,
     priced,
     credentials: () => options.env ?? {},
     enforcement: ({ sandbox }) => modelEnforcement("Codex's sandbox", sandbox),
@@ -130,16 +132,35 @@ interface Call {
 }
 
 interface Conversation extends Call {
-  wire: Wire | undefined;
+  wire: WireSchema | undefined;
   stdin: string;
   worktree: Worktree;
   access: Access | undefined;
 }
 
-function hiddenPaths({ hidden, revealed, objects }: Access, { userHome }: Codex): string[] {
-  // Codex's installer keeps the program in its home, and the sandbox starts each command through that program.
-  const packages = [join(userHome, "packages")].filter((path) => existsSync(path)).map((path) => realpathSync(path));
-  return denials({ hidden, revealed: [...revealed.filter((path) => path !== objects), ...packages] });
+/** Codex's installer keeps the program in its home, and the sandbox starts each command through that program. */
+const installedIn = ({ userHome }: Codex): string[] => existing([join(userHome, "packages")]);
+
+/**
+ * Codex hides this folder from its commands under every mount that leads to it, and fails at one in a hidden folder, as
+ * an overlay of /tmp has. The host's own folder has no such mount.
+ */
+function daemonFolder(): string[] {
+  if (process.platform !== "linux") return [];
+  const folder = `/tmp/codex-daemon-${process.getuid?.()}`;
+  mkdirSync(folder, { recursive: true, mode: 0o700 });
+  return [folder];
+}
+
+function loginFiles({ userHome, provider }: Codex): LoginFiles {
+  const custom = customProvider(provider);
+  const helpers = [custom?.auth, custom?.aws, provider.model_provider === "amazon-bedrock" && "aws"].filter(Boolean);
+  return {
+    kept: [userHome, ...daemonFolder()],
+    token: join(userHome, "auth.json"),
+    inHome: {},
+    helpers: helpers.map((helper) => JSON.stringify(helper)),
+  };
 }
 
 async function configure(request: AgentRequest, conversation: Conversation): Promise<void> {
@@ -147,15 +168,18 @@ async function configure(request: AgentRequest, conversation: Conversation): Pro
   const providerKey = customProvider(cli.provider)?.env_key;
   const folder = join(scratch.temp, ".startup");
   const startup = access?.openPorts ? await runFirst(access.openPorts, { folder, env: cli.env }) : undefined;
+  const { hidden = [], revealed = [], objects } = access ?? {};
+  const denied = denials({ hidden, revealed: [...revealed.filter((path) => path !== objects), ...installedIn(cli)] });
+  const partlyDenied = hidden.filter((path) => !denied.includes(path));
   const config = callConfig({
     prompt: request.prompt,
-    worktree,
+    worktree: access?.place.view ?? worktree,
     access: access && {
       ...access,
-      hidden: hiddenPaths(access, cli),
+      hidden: denied,
       variables: { ...access.variables, ...startup?.variables },
     },
-    readOnly: startup ? [folder] : [],
+    readOnly: [...partlyDenied, ...(startup ? [folder] : [])],
     secretNames: secretNames(cli.env, sandboxOf(request), typeof providerKey === "string" ? [providerKey] : []),
     instructions: startup?.instructions,
     toolsUrl: tools?.url,
@@ -181,12 +205,13 @@ async function call(request: AgentRequest, options: Call): Promise<AgentReply> {
     });
   }
   const worktree = await leaseWorktree(request);
-  const terms = { sandbox: sandboxOf(request), cli, scratch, worktree, alwaysProxied: false };
+  const place = { name: "codex", cli, login: loginFiles(cli), scratch, worktree };
+  const terms = { ...place, sandbox: sandboxOf(request), alwaysProxied: false };
   return withAccess(terms, (access) => converse(request, { ...options, wire, stdin, worktree, access }));
 }
 
 async function converse(request: AgentRequest, conversation: Conversation): Promise<AgentReply> {
-  const { id, model, price, cli, scratch, wire, stdin, worktree } = conversation;
+  const { id, model, price, cli, scratch, wire, stdin, worktree, access } = conversation;
   await configure(request, conversation);
   const schemaFile = join(scratch.config, "schema.json");
   if (wire) await writeFile(schemaFile, JSON.stringify(wire.schema));
@@ -204,6 +229,7 @@ async function converse(request: AgentRequest, conversation: Conversation): Prom
     args,
     env,
     cwd: worktree.dir,
+    place: access?.place,
     stdin,
   });
   const [ending, usage] = [events.ending(exit, new Date()), events.usage()];

@@ -47,6 +47,7 @@ export function loopAgent(source: ModelSource, settings: LoopSettings & { apiKey
   return {
     id,
     usesWorkspace: true,
+    confinesCommands: true,
     priced,
     credentials: () => ({ apiKey: settings.apiKey }),
     enforcement: ({ sandbox }) => modelEnforcement(OWN_SANDBOX, sandbox),

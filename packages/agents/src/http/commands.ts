@@ -12,6 +12,7 @@ import {
 import { namedVariables } from "../cli/environment.js";
 import { sandboxOf, type Worktree } from "../request.js";
 import { ToolProblem } from "../tools/task-tools.js";
+import { withFiles } from "./disk.js";
 import { inside, MAX_RESULT } from "./files.js";
 
 export interface CommandContext {
@@ -82,7 +83,9 @@ export async function searchFiles(
   { pattern, path }: { pattern: string; path?: string | null },
 ): Promise<string> {
   const { root, dir } = context.worktree;
-  const where = relative(root, await inside(context.worktree, path ?? ".")) || ".";
+  const where = path
+    ? await withFiles(context, async (files) => relative(files.root, await inside(files, path)))
+    : relative(root, dir);
   const stop = new AbortController();
   const matches: string[] = [];
   let length = 0;
@@ -97,7 +100,7 @@ export async function searchFiles(
   const git = ["--git-dir=/dev/null", "--literal-pathspecs", "grep", "--no-index", "--exclude-standard", "--no-color"];
   const { exitCode, stderr, stopped } = await run(context, {
     command: "git",
-    args: [...git, "--no-column", "-I", "-n", "-z", "-E", "-e", pattern, "--", where],
+    args: [...git, "--no-column", "-I", "-n", "-z", "-E", "-e", pattern, "--", where || "."],
     cwd: root,
     timeoutSeconds: SEARCH_TIMEOUT_SECONDS,
     onLine,

@@ -13,6 +13,7 @@ import {
   toolResult,
 } from "../tools/task-tools.js";
 import { type CommandContext, DEFAULT_TIMEOUT_SECONDS, runShell, searchFiles } from "./commands.js";
+import { withFiles } from "./disk.js";
 import { listFolder, MAX_RESULT, readLines, replaceText, writeText } from "./files.js";
 
 export const REPLY_TOOL = "reply";
@@ -50,12 +51,12 @@ const OWN_TOOLS: Record<string, OwnTool> = {
   read: own({
     description: "Read a text file.",
     input: z.object({ path: word, fromLine: count, lines: count }),
-    run: ({ worktree }, input) => readLines(worktree, input),
+    run: (context, input) => withFiles(context, (files) => readLines(files, input)),
   }),
   list: own({
     description: "List the files below a folder.",
     input: z.object({ path: word.nullish() }),
-    run: ({ worktree }, input) => listFolder(worktree, input),
+    run: (context, input) => withFiles(context, (files) => listFolder(files, input)),
   }),
   search: own({
     description: "Find lines that match a POSIX extended regex.",
@@ -71,13 +72,13 @@ const OWN_TOOLS: Record<string, OwnTool> = {
     description: "Replace text that occurs exactly once in a file.",
     input: z.object({ path: word, oldText: z.string().min(1), newText: z.string() }),
     edits: true,
-    run: ({ worktree }, input) => replaceText(worktree, input),
+    run: (context, input) => withFiles(context, (files) => replaceText(files, input)),
   }),
   write: own({
     description: "Create or overwrite a file.",
     input: z.object({ path: word, text: z.string() }),
     edits: true,
-    run: ({ worktree }, input) => writeText(worktree, input),
+    run: (context, input) => withFiles(context, (files) => writeText(files, input)),
   }),
 };
 

@@ -49,6 +49,13 @@ export function isInWorktree({ slot, record }: { slot: Slot; record: SlotRecord 
   return existsSync(join(slot.root, inner)) || (source !== undefined && existsSync(source));
 }
 
+/** Whether the worktree around `cwd` would show a credential or a state folder at the checkout's path. */
+export function showsPrivatePaths(cwd: string, env: Environment): boolean {
+  const worktree = worktreeAround(cwd);
+  const paths = [...presentCredentials(env), ...statePaths(env)];
+  return worktree !== undefined && paths.some((path) => isInWorktree(worktree, path));
+}
+
 /**
  * What to hide from commands that run at `cwd`: the state of every project and the temporary folders of every run, and
  * in a leased worktree also the checkout and its repository. The git objects of the leased commit stay readable, and so

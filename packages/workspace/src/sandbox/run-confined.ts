@@ -82,14 +82,18 @@ export async function runConfined({ confinement, ...options }: ConfinedProcessOp
 /**
  * Runs a program that confines its own commands, with the mounts of `viewOf` and no other limit. Its writes in the `keep`
  * paths reach the host, and it cannot write in the `readOnly` ones. Where there are no mounts, it is `runProcess`.
+ *
+ * `view` is the one that the program was set up for. It may have the worktree's own paths, and fewer `disposable` folders.
  */
 export async function runInView({
   keep = [],
   readOnly = [],
+  view: chosen,
   ...options
-}: ProcessOptions & { keep?: readonly string[]; readOnly?: readonly string[] }): Promise<ProcessResult> {
+}: ProcessOptions & { keep?: readonly string[]; readOnly?: readonly string[]; view?: View }): Promise<ProcessResult> {
   const [cwd, env] = [realFolder(options.cwd, options.command), options.env ?? process.env];
-  const view = await planView(cwd, env);
+  const view = { ...(await planView(cwd, env)), ...chosen };
+  if (!view.worktree && view.disposable.length > 0) throw unavailable(`The lease of ${cwd} has ended.`);
   if (!view.worktree) return runProcess({ ...options, env: worktreeEnvironment(cwd, env) });
   const own = [
     ...realPaths([...keep, view.worktree.slot.history]).map((path) => ({ source: path, path })),
@@ -115,7 +119,7 @@ function namesCheckout(cwd: string, { command, args = [] }: ProcessOptions): boo
 }
 
 /** Under overlays, tools write where they always do. Otherwise they are sent to `temp`. */
-async function withWritableFolders(
+export async function withWritableFolders(
   env: Environment,
   { view, temp }: { view: View; temp: string },
 ): Promise<Environment> {
@@ -124,7 +128,7 @@ async function withWritableFolders(
   const home = env.HOME ?? homedir();
   if (view.disposable.length === 0 || ![home, join(home, ".cache")].some(isDisposable))
     return withPrivateTemp(env, temp);
-  await mkdir(temp);
+  await mkdir(temp, { recursive: true });
   const hasTemp = isDisposable(env.TMPDIR ?? "/tmp") && !isWithin(scratchRoot(), env.TMPDIR ?? "/tmp");
   return { ...env, npm_config_update_notifier: "false", ...(!hasTemp && { TMPDIR: temp }) };
 }
