@@ -374,6 +374,17 @@ describe("the checks", () => {
     expect(run.calls).toEqual([]);
   });
 
+  it("test the run's code without a sandbox, or are refused before any agent is called", async () => {
+    const repo = project(shop);
+    const options = { sandbox: false };
+    const moved = await change(fixedCart, { repo, checks: [`cd ${repo.cwd} && grep -q count cart.js`], options });
+    expect(moved.output.checks).toMatchObject([{ passed: true }]);
+    writeFileSync(join(repo.cwd, "test.sh"), `cd ${repo.cwd} && node --test`);
+    await expect(trellis({}, { repo, checks: ["sh test.sh"], options })).rejects.toThrow(
+      "test.sh holds the checkout's path",
+    );
+  });
+
   it("take a baseline that passed from an earlier run, until a dependency changes", async () => {
     const repo = project({ ...shop, ".gitignore": "node_modules\n" });
     mkdirSync(join(repo.cwd, "node_modules"));

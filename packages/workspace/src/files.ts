@@ -1,5 +1,5 @@
 import { randomUUID } from "node:crypto";
-import { chmodSync, lstatSync, readdirSync, type Stats, statfsSync } from "node:fs";
+import { chmodSync, lstatSync, readdirSync, readFileSync, type Stats, statfsSync, statSync } from "node:fs";
 import { lstat, open, readdir, readFile, rename, rm } from "node:fs/promises";
 import { dirname } from "node:path";
 import { errnoOf } from "./errors.js";
@@ -22,6 +22,17 @@ export function namesIn(folder: string): string[] {
     return readdirSync(folder).sort();
   } catch {
     return [];
+  }
+}
+
+/** The text of a file of up to 1 MB. Empty for any other, for a binary one, and for one that cannot be read. */
+export function textOf(path: string): string {
+  try {
+    const stats = statSync(path);
+    const text = stats.isFile() && stats.size <= 1e6 ? readFileSync(path, "utf8") : "";
+    return text.includes("\0") ? "" : text;
+  } catch {
+    return "";
   }
 }
 

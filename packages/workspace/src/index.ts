@@ -13,6 +13,8 @@ export { LineSplitter } from "./process/output.js";
 export { runProcess } from "./process/run-process.js";
 export { endTaggedProcesses, tagEnvironment } from "./process/tags.js";
 export { pruneStore } from "./prune.js";
+export { findCheckoutUses } from "./relocation/checkout-uses.js";
+export { worktreeEnvironment, worktreeScript } from "./relocation/variables.js";
 export { fetchRemote } from "./remote/remote.js";
 export { hostServicePaths } from "./sandbox/policy.js";
 export { hostPorts, listeningPorts, type PortRelay, relayPorts } from "./sandbox/ports.js";
@@ -23,7 +25,7 @@ export { runConfined, runInView, withWritableFolders } from "./sandbox/run-confi
 export { makeScratch, scratchRoot } from "./sandbox/scratch.js";
 export { credentialPaths, withheldNames, withoutSecrets } from "./sandbox/secrets.js";
 export { stateRoot } from "./sandbox/state-folders.js";
-export { viewOf } from "./sandbox/view.js";
+export { hasMounts, viewOf } from "./sandbox/view.js";
 export { secretValuesOfProject } from "./secrets/project.js";
 export { secretValuesIn, secretValuesOf } from "./secrets/values.js";
 export { findOrigin, fitsRepository, type SavedWork, wasPublishedIn } from "./store/origin.js";
@@ -56,4 +58,3 @@ export type {
   WorkspaceOptions,
 } from "./types.js";
 export { openWorkspace } from "./workspace.js";
-export { worktreeEnvironment } from "./worktree/environment.js";

@@ -24,6 +24,11 @@ export function ancestorsOf(path: BytePath): BytePath[] {
   return folders;
 }
 
+/** An absolute path and the folders above it, innermost first. */
+export function foldersUpFrom(path: string): string[] {
+  return path === posix.dirname(path) ? [path] : [path, ...foldersUpFrom(posix.dirname(path))];
+}
+
 /** True when `path` is `folder` or lies below it. Both are normalised, and both absolute or both relative. */
 export function isWithin(folder: string, path: string): boolean {
   return path === folder || folder === "" || path.startsWith(folder.endsWith("/") ? folder : `${folder}/`);

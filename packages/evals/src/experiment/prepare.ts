@@ -64,6 +64,7 @@ function requireUsable(
   const needs = {
     agents: new Map(agents.map((agent) => [agent, limited])),
     workspace: false,
+    checks: [],
     commands: scorers.some(({ overlay }) => overlay),
   };
   return new Preflight(sandboxSetting(sandbox)).require(needs, { cwd, include });

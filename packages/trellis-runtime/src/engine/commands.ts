@@ -7,12 +7,14 @@ import { type Check, type CheckResult, type Execute, runCheck, type TestId } fro
 import type { SandboxSetting } from "@espalier/tool-context";
 import {
   fullDiskNote,
+  hasMounts,
   type Lease,
   runConfined,
   scratchRoot,
   viewOf,
   withAwakeTimeout,
   withoutSecrets,
+  worktreeScript,
 } from "@espalier/workspace";
 import { EspalierError } from "../errors.js";
 import type { Setup } from "./context.js";
@@ -53,7 +55,7 @@ export async function runScript(
   const { value, timedOut } = await withAwakeTimeout(timeoutMs, (deadline) =>
     runConfined({
       command: "/bin/sh",
-      args: ["-c", script],
+      args: ["-c", hasMounts(sandbox) ? script : worktreeScript(dir, script, process.env)],
       cwd: dir,
       env,
       onLine,

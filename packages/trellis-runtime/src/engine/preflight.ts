@@ -1,6 +1,6 @@
 import { type Agent, AgentError, type Enforcement, type SandboxSetting } from "@espalier/tool-context";
-import { findCheckout, probeSandbox, requireIncluded, withheldNames } from "@espalier/workspace";
-import { EspalierError, messageOf } from "../errors.js";
+import { findCheckout, findCheckoutUses, hasMounts, probeSandbox, requireIncluded, withheldNames } from "@espalier/workspace";
+import { EspalierError, messageOf, someOf } from "../errors.js";
 import type { RunEvent } from "../journal/events.js";
 import type { Measure } from "./budget/grant.js";
 
@@ -11,6 +11,8 @@ export interface Needs {
   workspace: boolean;
   /** Whether the runtime itself will run commands. */
   commands: boolean;
+  /** The commands of the checks. */
+  checks: string[];
 }
 
 type Recorder = (event: RunEvent) => Promise<void>;
@@ -52,6 +54,7 @@ export class Preflight {
   anyUnconfined = false;
   private readonly agents = new Map<Agent, Promise<void>>();
   private readonly recorded = new Set<string>();
+  private readonly examined = new Set<string>();
   private probing: Promise<string | undefined> | undefined;
 
   constructor(private readonly sandbox: SandboxSetting) {}
@@ -69,6 +72,7 @@ export class Preflight {
       throw new EspalierError("invalid_options", messageOf(cause), { cause });
     }
     if (needs.commands) await this.backend();
+    await this.refuseCheckoutUses(needs.checks, cwd);
     try {
       await Promise.all([...needs.agents.keys()].map((agent) => this.preflight(agent)));
     } catch (cause) {
@@ -88,6 +92,26 @@ export class Preflight {
   async commands(record: Recorder): Promise<void> {
     const backend = await this.backend();
     if (!this.recorded.has("checks")) this.note("checks", commandEnforcement(backend, this.sandbox), record);
+  }
+
+  /** Before checks run in a worktree. Not all of them were foreseen, and a worktree tells where the state folder is. */
+  async checks(commands: readonly string[], worktree: string): Promise<void> {
+    await this.refuseCheckoutUses(
+      commands.filter((command) => !this.examined.has(command)),
+      worktree,
+    );
+    for (const command of commands) this.examined.add(command);
+  }
+
+  /** Checks can reach the checkout's code only where a worktree is at another path. */
+  private async refuseCheckoutUses(commands: readonly string[], cwd: string): Promise<void> {
+    if (commands.length === 0 || hasMounts(this.sandbox)) return;
+    const uses = await findCheckoutUses({ cwd, commands });
+    if (uses.length > 0) {
+      const where = process.platform === "linux" ? "With sandbox: false" : "On this system";
+      const message = `${where}, a run's files are at another path than the checkout, and the checks could give a wrong verdict on them:\n  ${someOf(uses)}`;
+      throw new EspalierError("workspace_unavailable", message);
+    }
   }
 
   private note(subject: string, enforcement: Enforcement, record: Recorder): void {

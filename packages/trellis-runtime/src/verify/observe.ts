@@ -43,6 +43,7 @@ export async function observe(
   const { sandbox, secrets, started } = run;
   await run.preflight.commands((event) => run.record(event));
   const lease = await scope.lease({ confined: true });
+  await run.preflight.checks(terms.checks.map(commandOf), lease.dir);
   const options = {
     lease,
     sandbox,

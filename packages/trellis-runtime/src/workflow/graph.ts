@@ -8,7 +8,7 @@ import type { Budget, TaskDescriptor } from "../journal/events.js";
 import { foreseeProve, proveSettings } from "../strategies/prove.js";
 import { foreseeTasks } from "../strategies/trellis/foresee.js";
 import { requireCap, type TrellisSettings, trellisSettings } from "../strategies/trellis/settings.js";
-import { isReviewed } from "../verify/terms.js";
+import { commandOf, isReviewed } from "../verify/terms.js";
 import { type Placed, type Reader, stepsOf, type Unforeseen } from "./children.js";
 import type { BranchProps, Children, Condition, ProveProps, Scope, TaskProps } from "./elements.js";
 import { containerSettings, taskSettings } from "./settings.js";
@@ -62,7 +62,7 @@ function knownValue(condition: Condition, enclosing: Enclosing): boolean | undef
 
 /** Reads a tree without running it. It checks every part that depends on no output, so that its faults cost nothing. */
 export class StaticWalk {
-  readonly needs: Needs = { agents: new Map(), workspace: false, commands: false };
+  readonly needs: Needs = { agents: new Map(), workspace: false, commands: false, checks: [] };
   readonly warnings = new Set<string>();
   readonly graph: GraphNode;
 
@@ -145,6 +145,7 @@ export class StaticWalk {
     if (this.run) requireCap(settings, this.run);
     claim(at.ids, settings.id, place);
     this.need(Object.values(settings.agents).flat(), settings.budget);
+    this.needs.checks.push(...settings.checks.map(commandOf));
     this.needs.commands ||= settings.checks.length > 0;
     this.needs.workspace ||= this.needs.commands;
     const children = foreseeTasks(settings, at.enclosing).map((task): GraphNode => ({ kind: "task", ...task }));
@@ -156,6 +157,7 @@ export class StaticWalk {
     claim(at.ids, settings.id, place);
     if (isReviewed(settings)) this.need(settings.reviewer ?? []);
     Object.assign(this.needs, { commands: true, workspace: true });
+    this.needs.checks.push(...settings.checks.map(commandOf));
     const { before, after } = foreseeProve(settings, at.enclosing);
     const node = (descriptor: TaskDescriptor): GraphNode => ({
       kind: "task",

@@ -3,6 +3,7 @@ import type { Checkout } from "../checkout/checkout.js";
 import { messageOf, WorkspaceError } from "../errors.js";
 import { toCaller } from "../paths.js";
 import { overlaysWork } from "../sandbox/overlays.js";
+import { hasMounts } from "../sandbox/view.js";
 import type { Store } from "../store/store.js";
 import type { LeaseOptions, RunEnvironment, WorkspaceOptions } from "../types.js";
 import type { Order } from "../worktree/prepare.js";
@@ -51,7 +52,7 @@ export class Environments {
   }
 
   get #hasMounts(): boolean {
-    return process.platform === "linux" && this.#options.sandbox !== false;
+    return hasMounts(this.#options.sandbox);
   }
 
   #fixed(): Promise<FixedEnvironment> {

@@ -1,7 +1,7 @@
 import { existsSync, readdirSync } from "node:fs";
 import { basename, dirname, isAbsolute, join, resolve } from "node:path";
 import { isWithin, toBytes, toText } from "../paths.js";
-import { worktreeEnvironment } from "../worktree/environment.js";
+import { worktreeEnvironment } from "../relocation/variables.js";
 import { type Slot, type SlotRecord, slotAt, worktreeAround } from "../worktree/slot.js";
 import { presentCredentials, realPaths, statOf } from "./host-files.js";
 import { scratchRoots } from "./scratch.js";
@@ -101,7 +101,7 @@ export function privatePaths(options: {
   const inside = inView ? outermost(folders.filter((folder) => isWithin(record.checkout, dirname(folder)))) : [];
   return {
     hidden: [...new Set([...hidden, ...inside])],
-    revealed: outermost([slot.objects, ...revealed]),
+    revealed: outermost([slot.objects, ...(inView ? [] : slot.around ? [slot.around] : []), ...revealed]),
     objects: slot.objects,
   };
 }
@@ -115,7 +115,11 @@ export function pathsOfOtherRuns(options: { cwd: string; env: Environment; menti
   const worktree = worktreeAround(options.cwd);
   const hidden = outermost([...statePaths(options.env, worktree?.record.stateDir), ...scratchRoots()]);
   if (!worktree) return { hidden, revealed: [] };
-  const { folder, objects } = worktree.slot;
+  const { folder, objects, around } = worktree.slot;
   const pool = readdirSync(dirname(folder)).map((name) => slotAt(join(dirname(folder), name)).root);
-  return { hidden, revealed: [objects, ...realPaths(pool.filter((root) => options.mentions.includes(root)))], objects };
+  return {
+    hidden,
+    revealed: [objects, ...realPaths([around ?? "", ...pool.filter((root) => options.mentions.includes(root))])],
+    objects,
+  };
 }

@@ -33,7 +33,7 @@ const IN_CONFIG_HOME = [
 const MOUNTED = ["/run/secrets", "/var/run/secrets", "/run/credentials"];
 
 /** Variables that move a credential file or folder. */
-const LOCATIONS = [
+export const CREDENTIAL_VARIABLES = [
   ...["CLAUDE_CONFIG_DIR", "CODEX_HOME", "GNUPGHOME", "GH_CONFIG_DIR", "DOCKER_CONFIG", "KUBECONFIG", "NETRC"],
   ...["AWS_SHARED_CREDENTIALS_FILE", "AWS_WEB_IDENTITY_TOKEN_FILE", "AZURE_CONFIG_DIR", "CLOUDSDK_CONFIG"],
   ...["GOOGLE_APPLICATION_CREDENTIALS", "NPM_CONFIG_USERCONFIG", "npm_config_userconfig", "PGPASSFILE"],
@@ -47,7 +47,7 @@ export function credentialPaths(home: string, env: Environment = {}): string[] {
     ...IN_HOME.map((path) => join(home, path)),
     ...configHomes.flatMap((folder) => IN_CONFIG_HOME.map((path) => join(folder, path))),
     ...MOUNTED,
-    ...LOCATIONS.flatMap((name) => env[name]?.split(":") ?? []),
+    ...CREDENTIAL_VARIABLES.flatMap((name) => env[name]?.split(":") ?? []),
   ];
   return [...new Set(paths.filter((path) => isAbsolute(path) && path !== home && path !== "/dev/null"))];
 }

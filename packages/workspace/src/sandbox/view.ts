@@ -22,6 +22,9 @@ const WRITTEN_FOLDERS = [
 ];
 const MAX_OVERLAYS = 48;
 
+/** Whether commands under this `sandbox` setting see a worktree at the checkout's path. */
+export const hasMounts = (sandbox: unknown): boolean => process.platform === "linux" && sandbox !== false;
+
 /** A folder or file of the host, and the place at which a command sees it. */
 export interface Bind {
   source: string;
@@ -65,7 +68,7 @@ function disposableFolders({ slot, record }: { slot: Slot; record: SlotRecord },
 export async function planView(cwd: string, env: Environment, { ownPath = false } = {}): Promise<ViewPlan> {
   const found = worktreeAround(cwd);
   if (!found || process.platform !== "linux")
-    return { root: found?.root ?? cwd, dir: cwd, disposable: [], offline: {} };
+    return { root: found?.root ?? cwd, dir: cwd, disposable: [], offline: found ? { UV_OFFLINE: "1" } : {} };
   const { slot, record } = found;
   const root = ownPath ? slot.root : record.checkout;
   const hasVirtualEnv = record.mirrors.some(({ path }) => /(^|\/)\.venv$/.test(path));

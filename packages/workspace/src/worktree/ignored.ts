@@ -41,9 +41,23 @@ function headOf(file: BytePath): string {
   }
 }
 
+const topOf = ({ source, path }: Mirror): BytePath => source.slice(0, -path.length - 1);
+const isProgram = (file: BytePath): boolean =>
+  Boolean((lstatIfPresent(raw(file))?.mode ?? 0) & 0o100) && PROGRAM.test(headOf(file));
+
+/** The programs and shared libraries in configured build folders. They load libraries by the checkout's path. */
+function linkedInPlace(mirrors: readonly Mirror[]): BytePath[] {
+  return mirrors.flatMap((mirror) => {
+    const top = topOf(mirror);
+    const files = mirror.kind === "ignored" ? filesIn(top, mirror.path) : [];
+    const folders = [...new Set(files.flatMap(ancestorsOf))];
+    const configured = new Set(folders.filter((folder) => isConfiguredFolder(`${top}/${folder}`)));
+    return files.filter((file) => isUnderAny(configured, file) && isProgram(`${top}/${file}`));
+  });
+}
+
 function findStale(mirrors: readonly Mirror[], changes: SourceChanges): BytePath[] {
   if (changes.changed.length === 0) return [];
-  const topOf = ({ source, path }: Mirror): BytePath => source.slice(0, -path.length - 1);
   const outputs = mirrors.filter(({ kind }) => kind === "ignored");
   return [...new Set(outputs.map(topOf))].flatMap((top) => {
     const here = outputs.filter((mirror) => topOf(mirror) === top);
@@ -52,8 +66,7 @@ function findStale(mirrors: readonly Mirror[], changes: SourceChanges): BytePath
       changes,
       {
         isConfigured: (folder) => isConfiguredFolder(`${top}/${folder}`),
-        isProgram: (file) =>
-          Boolean((lstatIfPresent(raw(`${top}/${file}`))?.mode ?? 0) & 0o100) && PROGRAM.test(headOf(`${top}/${file}`)),
+        isProgram: (file) => isProgram(`${top}/${file}`),
         headOf: (file) => headOf(`${top}/${file}`),
       },
     );
@@ -61,7 +74,10 @@ function findStale(mirrors: readonly Mirror[], changes: SourceChanges): BytePath
 }
 
 /** What a worktree of the commit `tracked` gets from the environment. */
-export function ignoredFilesFor(environment: FixedEnvironment, tracked: Listing, changes: SourceChanges): IgnoredFiles {
+export function ignoredFilesFor(
+  environment: FixedEnvironment,
+  { tracked, changes, isRelocated }: { tracked: Listing; changes: SourceChanges; isRelocated: boolean },
+): IgnoredFiles {
   const copies = environment.mirrors.map((mirror) => ({
     ...mirror,
     source: copyOf(environment.folder, mirror),
@@ -71,7 +87,8 @@ export function ignoredFilesFor(environment: FixedEnvironment, tracked: Listing,
   // What was built or installed in a folder goes with that folder.
   const gone = new Set(changes.deleted.flatMap(ancestorsOf).filter((folder) => !tracked.folders.has(folder)));
   const orphans = all.filter(({ kind, path }) => kind === "ignored" && isUnderAny(gone, path)).map(({ path }) => path);
-  const stale = findStale(all, changes).filter((path) => !tracked.files.has(path));
+  const outdated = new Set([...findStale(all, changes), ...(isRelocated ? linkedInPlace(copies) : [])]);
+  const stale = [...outdated].filter((path) => !tracked.files.has(path));
   const secrets = environment.large.flatMap(({ source, path, skip }) =>
     skip.map((file) => path + file.slice(source.length)),
   );

@@ -6,8 +6,6 @@ import { lstatIfPresent, removeTree } from "../files.js";
 import { type BytePath, isWithin, raw } from "../paths.js";
 import { type Move, mayHoldPaths, relocateLink, relocateText } from "./relocate.js";
 
-const MAX_SCRIPT_BYTES = 1024 * 1024;
-
 /** A file or folder of the checkout that git does not hold, and that a worktree gets a copy of. */
 export interface Mirror {
   path: BytePath;
@@ -26,6 +24,7 @@ export type FolderPairs = Record<BytePath, string>;
 export class MirrorCopy {
   readonly #source: BytePath;
   readonly #copy: BytePath;
+  readonly #kind: Mirror["kind"];
   readonly #skip: ReadonlySet<BytePath>;
   readonly #moves: readonly [Move, Move];
   readonly #pairs: FolderPairs;
@@ -35,9 +34,12 @@ export class MirrorCopy {
    * `moves` lead from where the source is used to where the copy will be, for the mirror and for the whole checkout. Paths
    * in links and launchers follow them. `pairs` is updated in place.
    */
-  constructor(options: Pick<Mirror, "source" | "skip"> & { copy: BytePath; moves: [Move, Move]; pairs: FolderPairs }) {
+  constructor(
+    options: Pick<Mirror, "source" | "skip" | "kind"> & { copy: BytePath; moves: [Move, Move]; pairs: FolderPairs },
+  ) {
     this.#source = options.source;
     this.#copy = options.copy;
+    this.#kind = options.kind;
     this.#skip = new Set(options.skip);
     this.#moves = options.moves;
     this.#pairs = options.pairs;
@@ -114,16 +116,16 @@ export class MirrorCopy {
 
   async #createFile({ from, to }: Move, stats: Stats): Promise<void> {
     const [use] = this.#moves;
-    if (use.from !== use.to && stats.size <= MAX_SCRIPT_BYTES && mayHoldPaths(to)) {
-      const moved = await oneAtATime(async () => {
+    const moved =
+      use.from !== use.to &&
+      mayHoldPaths(to, { bytes: stats.size, isGenerated: this.#kind === "ignored" }) &&
+      (await oneAtATime(async () => {
         const bytes = await readFile(raw(from), "latin1");
         const relocated = relocateText(bytes, this.#moves);
         if (relocated !== bytes) await writeFile(raw(to), relocated, { encoding: "latin1", mode: stats.mode });
         return relocated !== bytes;
-      });
-      if (moved) return;
-    }
-    await copyFile(raw(from), raw(to), constants.COPYFILE_FICLONE);
+      }));
+    if (!moved) await copyFile(raw(from), raw(to), constants.COPYFILE_FICLONE);
     // Python's bytecode and other caches stay valid only with the same times.
     await utimes(raw(to), inSeconds(stats.atimeMs), inSeconds(stats.mtimeMs));
   }

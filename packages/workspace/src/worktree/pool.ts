@@ -10,10 +10,10 @@ import type { Attempt, AttemptName, Lease } from "../types.js";
 import { asOneCommit, assign, attemptIn, isSameAttempt, unassign } from "./attempts.js";
 import { commitWorktree, refusalsOf, type Saved } from "./capture.js";
 import { type Layout, type Order, prepare } from "./prepare.js";
-import { readRecord, type Slot, type SlotRecord, slotAt } from "./slot.js";
+import { RELOCATED_PREFIX, readRecord, type Slot, type SlotRecord, slotAt } from "./slot.js";
 
 /** Each layout has worktrees of its own, since a change of layout would throw all copies away. */
-const PREFIXES: Record<Layout, string> = { relocated: "w", copied: "c", overlaid: "o" };
+const PREFIXES: Record<Layout, string> = { relocated: RELOCATED_PREFIX, copied: "c", overlaid: "o" };
 
 export interface Occupancy {
   slot: Slot;

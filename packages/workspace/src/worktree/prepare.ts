@@ -13,6 +13,7 @@ import { markAsCheckedOut } from "../git/index-file.js";
 import { type Listing, MODE } from "../git/listing.js";
 import { ancestorsOf, type BytePath, onDisk, parentOf, raw, toBytes } from "../paths.js";
 import { startOf } from "../process/table.js";
+import { writeStandIns } from "../relocation/stand-ins.js";
 import { noteStateFolder } from "../sandbox/state-folders.js";
 import type { Store } from "../store/store.js";
 import { provideObjects, writeAgentRepository } from "./agent-repository.js";
@@ -59,7 +60,8 @@ export async function prepare(slot: Slot, order: Order): Promise<SlotRecord> {
   await Promise.allSettled([history, listing]);
   const [past, tracked] = [await history, await listing];
   const changes = changesFrom(environment.sources, tracked);
-  const ignored = ignoredFilesFor(environment, tracked, changes);
+  const isRelocated = layout === "relocated";
+  const ignored = ignoredFilesFor(environment, { tracked, changes, isRelocated });
   const copies = ignored.mirrors.filter(({ kind }) => layout !== "overlaid" || kind === "repository");
   const old = new Map(oldCopies.map((mirror) => [mirror.path, mirror]));
   const kept = copies.filter((mirror) => isDeepStrictEqual(old.get(mirror.path), mirror));
@@ -73,7 +75,8 @@ export async function prepare(slot: Slot, order: Order): Promise<SlotRecord> {
   const git = store.view({ gitDir: slot.gitDir, workTree: slot.root, rules });
   await git.run(["read-tree", "--reset", "-u", "--no-recurse-submodules", commit]);
   const { lfs, smudged } = await provideContents(slot, order);
-  if (setSourceTimes(slot.root, { checkout: checkout.root, tracked, sources: environment.sources, changes }))
+  const times = { checkout: checkout.root, tracked, sources: environment.sources, changes, isRelocated };
+  if (setSourceTimes(slot.root, times))
     await git.run(["update-index", "-q", "--ignore-submodules", "--refresh"]);
   // The contents of LFS files then stay for the next lease, and no git command has to read them.
   markAsCheckedOut(join(slot.gitDir, "index"), {
@@ -94,12 +97,14 @@ export async function prepare(slot: Slot, order: Order): Promise<SlotRecord> {
     mirrors: [...ignored.mirrors, ...ignored.large],
     copied: copies.map(({ path }) => path),
     large: ignored.large.map(({ path }) => path),
+    withheld: environment.withheld.map(({ path }) => path),
     overlays: environment.overlays,
     ...(layout === "overlaid" && { lower: ignoredFilesOf(environment.folder) }),
     holders: Object.fromEntries(holders.map((folder) => [folder, identityOf(slot.root, folder)])),
     stale: ignored.stale,
-    links: layout === "relocated" ? relocateLinks(slot, checkout, tracked) : [],
+    links: isRelocated ? relocateLinks(slot, checkout, tracked) : [],
   };
+  if (isRelocated) await writeStandIns(slot, { record, tracked, env: process.env });
   await writeAgentRepository(slot, record, { store, git, smudged, ...past });
   renameSync(nextStamp, slot.sourceStamp);
   await markTime(slot.copyStamp);
@@ -134,7 +139,7 @@ async function takeOver(slot: Slot, boot: string | null): Promise<SlotRecord | u
   rmSync(slot.record, { force: true });
   if (record?.copied && record.boot === boot && lstatIfPresent(slot.root)?.isDirectory()) return record;
   await settleAll([slot.root, slot.gitDir, slot.pairs].map(removeTree));
-  mkdirSync(slot.root);
+  mkdirSync(slot.root, { recursive: true });
   return undefined;
 }
 

@@ -23,22 +23,26 @@ export function relocateLink(options: {
     const move = moves.find(({ from }) => isWithin(from, path));
     return move && move.to + path.slice(move.from.length);
   };
-  const destination = moved(original) ?? moved(canonical(original));
+  const destination = moved(original) ?? moved(canonical(original)) ?? moved(canonical(`${original}/.`));
   if (destination === undefined) return posix.isAbsolute(target) ? target : original;
   const folder = posix.dirname(link.to);
   return posix.resolve(folder, target) === destination ? target : posix.relative(folder, destination) || ".";
 }
 
-/** Launchers and the records of editable installs, in which installers write absolute paths. */
-export function mayHoldPaths(path: BytePath): boolean {
-  return /\/\.?bin\/[^/]+$|\.(pth|egg-link)$|\/(__editable__[^/]*\.py|_editable[^/]*\.py|pyvenv\.cfg)$/.test(path);
+const INSTALLED = /\/\.?bin\/[^/]+$|\.(pth|egg-link)$|\/(__editable__[^/]*\.py|_editable[^/]*\.py|pyvenv\.cfg)$/;
+const BUILD_RULES = /\.(ninja|make|cmake|d|internal)$|\/(Makefile2?|compile_commands\.json)$/;
+
+/** Installers write absolute paths in launchers and the records of editable installs, and generators write them anywhere. */
+export function mayHoldPaths(path: BytePath, { bytes, isGenerated }: { bytes: number; isGenerated: boolean }): boolean {
+  if (bytes > 2 ** 20) return isGenerated && bytes < 2 ** 28 && BUILD_RULES.test(path);
+  return isGenerated || INSTALLED.test(path);
 }
 
 /** Rewrites the paths in a script or record. Binary files come back unchanged. */
 export function relocateText(bytes: string, moves: readonly Move[]): string {
   if (bytes.includes("\0")) return bytes;
   const folders = moves.map(({ from }) => from.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&")).join("|");
-  const pattern = new RegExp(`(?<![\\w.-])(${folders})(?![\\w.-])`, "g");
+  const pattern = new RegExp(`(?:(?<![\\w.-])|(?<=(?<!\\w)-[IL]))(${folders})(?![\\w.-])`, "g");
   const replace = (text: string): string =>
     text.replace(pattern, (folder) => moves.find(({ from }) => from === folder)?.to ?? folder);
 

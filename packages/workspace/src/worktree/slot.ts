@@ -5,6 +5,9 @@ import type { BytePath } from "../paths.js";
 import type { Mirror } from "./mirror.js";
 
 const TREE = "tree";
+/** A slot whose name starts with this is used at its own path, and has folders that stand for those above the checkout. */
+export const RELOCATED_PREFIX = "r";
+const ABOVE = "_/_/_";
 
 /** The paths of one place in the pool. An agent gets `root` and reads `objects`; the rest is out of its reach. */
 export interface Slot {
@@ -22,6 +25,10 @@ export interface Slot {
   pairs: string;
   /** Holds what commands write in the home folder and the temporary folders, until the next lease. */
   disposable: string;
+  /** What commands at the worktree's own path read beside it: the folders above it, and `standIns`. */
+  around?: string;
+  /** Holds what leads editable installs and linked packages to the worktree. */
+  standIns: string;
   /** Its time is when the environment was last looked at. */
   sourceStamp: string;
   /** Its time is when the worktree was handed out. */
@@ -29,9 +36,12 @@ export interface Slot {
 }
 
 export function slotAt(folder: string): Slot {
+  const around = basename(folder).startsWith(RELOCATED_PREFIX) ? join(folder, "at") : undefined;
   return {
     folder,
-    root: join(folder, TREE),
+    root: around ? join(around, ABOVE, TREE) : join(folder, TREE),
+    around,
+    standIns: join(folder, "at", "stand-ins"),
     history: join(folder, "history"),
     objects: join(folder, "history", "objects"),
     gitDir: join(folder, "git"),
@@ -61,6 +71,8 @@ export interface SlotRecord {
   copied: BytePath[];
   /** The paths that commands get from the checkout itself, since they are too large to copy. */
   large: BytePath[];
+  /** The secret and large files of the checkout that the worktree lacks. */
+  withheld?: BytePath[];
   /** Whether commands get overlays. */
   overlays: boolean;
   /** The folder of ignored files that lies below the worktree in an overlay. */
@@ -86,8 +98,9 @@ export function readRecord(slot: Slot): SlotRecord | undefined {
 /** The prepared worktree that `path` lies in, if any. */
 export function worktreeAround(path: string): { root: string; slot: Slot; record: SlotRecord } | undefined {
   for (let root = resolve(path); root !== dirname(root); root = dirname(root)) {
-    const slot = basename(root) === TREE && slotAt(dirname(root));
-    const record = slot && readRecord(slot);
+    const folder = basename(root) === TREE && dirname(root).replace(new RegExp(`/at/${ABOVE}$`), "");
+    const slot = folder && slotAt(folder);
+    const record = slot && slot.root === root && readRecord(slot);
     if (slot && record) return { root, slot, record };
   }
   return undefined;

@@ -12,21 +12,24 @@ import type { Slot } from "./slot.js";
 
 /** A build folder that is not part of the environment may be built again from the user's newer edits to these. */
 const COMPILED = /\.(c|cc|cpp|cxx|h|hh|hpp|rs|java|kt|scala|swift|zig|exs?)$/;
+/** What was compiled from these in the checkout may hold its path, and read its files, so another path compiles them again. */
+const MAY_EMBED_PATHS = /\.(rs|c|cc|cpp|cxx|m|mm|f|f90|cu|swift|zig|exs?)$/;
 /** These may list their sources by a pattern, which is only expanded again when they have changed. */
 const BUILD_SETTINGS = /(^|\/)(CMakeLists\.txt|meson\.build)$/;
 
 /** Sets the modification times of the tracked files at `root`. False if all had the right time already. */
 export function setSourceTimes(
   root: string,
-  options: { checkout: string; tracked: Listing; sources: Sources; changes: SourceChanges },
+  options: { checkout: string; tracked: Listing; sources: Sources; changes: SourceChanges; isRelocated: boolean },
 ): boolean {
-  const { checkout, tracked, sources, changes } = options;
+  const { checkout, tracked, sources, changes, isRelocated } = options;
   const changed = new Set(changes.changed);
   const hasOtherFiles = changes.changed.some((path) => !sources.has(path) || !tracked.files.has(path));
   const now = Date.now() + 1;
   const timeOf = (path: BytePath): number => {
     const kept = sources.get(path)?.modifiedMs;
     if (!kept || changed.has(path) || (hasOtherFiles && BUILD_SETTINGS.test(path))) return now;
+    if (isRelocated && MAY_EMBED_PATHS.test(path)) return now;
     return COMPILED.test(path) && lstatIfPresent(onDisk(checkout, path))?.mtimeMs !== kept ? now : kept;
   };
   let anySet = false;
