@@ -7,11 +7,17 @@ import { closeSync, mkdtempSync, openSync, readdirSync, readFileSync, rmSync, st
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
+import { InvalidArgumentError } from "commander";
 import { expected, resultBytes } from "./programs/work.mjs";
 
 export const inRepository = (path) => fileURLToPath(new URL(`../${path}`, import.meta.url));
 export const program = (name) => [process.execPath, inRepository(`bench/programs/${name}`)];
 export const espalier = [process.execPath, inRepository("packages/cli/bin/espalier.js")];
+
+export function wholeNumber(text) {
+  if (!/^[1-9]\d*$/.test(text)) throw new InvalidArgumentError("Give a whole number, 1 or more.");
+  return Number(text);
+}
 
 export async function inNewFolder(use) {
   const folder = mkdtempSync(join(tmpdir(), "espalier-bench-"));

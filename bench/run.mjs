@@ -1,17 +1,13 @@
 // Measures the product against its targets, and prints the table of docs/speed.md.
 
 import { cpus, loadavg } from "node:os";
-import { Argument, InvalidArgumentError, program } from "commander";
+import { Argument, program } from "commander";
 import { contests } from "./contests.mjs";
 import { scaling } from "./scaling.mjs";
+import { wholeNumber } from "./measure.mjs";
 import { tableHead, tableRow } from "./targets.mjs";
 
 const rows = { ...contests, ...scaling };
-
-function wholeNumber(text) {
-  if (!/^[1-9]\d*$/.test(text)) throw new InvalidArgumentError("Give a whole number, 1 or more.");
-  return Number(text);
-}
 
 program
   .name("npm run bench --")
