@@ -23,7 +23,8 @@ const languages = {
     tests: (m, name, cases) => [
       `m${m}/${name}_test.go`,
       `package m${m}\n\nimport "testing"\n\n${cases(
-        (id, call, want) => `func Test_${id}(t *testing.T) { if ${call.replace(/^./, (c) => c.toUpperCase())} != ${want} { t.Fatal("wrong") } }`,
+        (id, call, want) =>
+          `func Test_${id}(t *testing.T) { if ${call.replace(/^./, (c) => c.toUpperCase())} != ${want} { t.Fatal("wrong") } }`,
       )}\n`,
     ],
   },
@@ -35,7 +36,10 @@ const languages = {
       "src/lib.rs": lines(count, (m) => `pub mod m${m};`),
       ".gitignore": "target\n",
     }),
-    code: (m, extra) => [`src/m${m}.rs`, `pub fn add(a: i32) -> i32 { a + ${m} }\npub fn extra() -> i32 { ${extra} }\n`],
+    code: (m, extra) => [
+      `src/m${m}.rs`,
+      `pub fn add(a: i32) -> i32 { a + ${m} }\npub fn extra() -> i32 { ${extra} }\n`,
+    ],
     tests: (m, name, cases) => [
       `tests/m${m}_${name}.rs`,
       cases((id, call, want) => `#[test]\nfn ${id}() { assert_eq!(sums::m${m}::${call}, ${want}); }`),

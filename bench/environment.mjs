@@ -156,7 +156,9 @@ function measureLeases(repetitions) {
 const names = [...languageNames, "lease"];
 program
   .name("node bench/environment.mjs")
-  .addArgument(new Argument("[rows...]", "the projects and sizes to measure; by default, all").choices([...names, ...sizes]))
+  .addArgument(
+    new Argument("[rows...]", "the projects and sizes to measure; by default, all").choices([...names, ...sizes]),
+  )
   .option("-n, --repetitions <n>", "how often to measure; by default 1 for a run and 21 for a lease", wholeNumber)
   .parse();
 

@@ -3,8 +3,8 @@
 import { cpus, loadavg } from "node:os";
 import { Argument, program } from "commander";
 import { contests } from "./contests.mjs";
-import { scaling } from "./scaling.mjs";
 import { wholeNumber } from "./measure.mjs";
+import { scaling } from "./scaling.mjs";
 import { tableHead, tableRow } from "./targets.mjs";
 
 const rows = { ...contests, ...scaling };

@@ -1,5 +1,12 @@
 import { type Agent, AgentError, type Enforcement, type SandboxSetting } from "@espalier/tool-context";
-import { findCheckout, findCheckoutUses, hasMounts, probeSandbox, requireIncluded, withheldNames } from "@espalier/workspace";
+import {
+  findCheckout,
+  findCheckoutUses,
+  hasMounts,
+  probeSandbox,
+  requireIncluded,
+  withheldNames,
+} from "@espalier/workspace";
 import { EspalierError, messageOf, someOf } from "../errors.js";
 import type { RunEvent } from "../journal/events.js";
 import type { Measure } from "./budget/grant.js";

@@ -76,8 +76,7 @@ export async function prepare(slot: Slot, order: Order): Promise<SlotRecord> {
   await git.run(["read-tree", "--reset", "-u", "--no-recurse-submodules", commit]);
   const { lfs, smudged } = await provideContents(slot, order);
   const times = { checkout: checkout.root, tracked, sources: environment.sources, changes, isRelocated };
-  if (setSourceTimes(slot.root, times))
-    await git.run(["update-index", "-q", "--ignore-submodules", "--refresh"]);
+  if (setSourceTimes(slot.root, times)) await git.run(["update-index", "-q", "--ignore-submodules", "--refresh"]);
   // The contents of LFS files then stay for the next lease, and no git command has to read them.
   markAsCheckedOut(join(slot.gitDir, "index"), {
     root: slot.root,
