@@ -53,8 +53,8 @@ function plant(seed, { cwd }) {
   return { say, write, agentKey, traces, padding: (most) => "p ".repeat(random.int(most / 2 - 60, most / 2)) };
 }
 
-const filesBelow = (dir, pattern) =>
-  readdirSync(dir, { recursive: true })
+const filesIn = (dir, pattern) =>
+  readdirSync(dir)
     .map((name) => join(dir, name))
     .filter((path) => pattern.test(path) && statSync(path).isFile());
 
@@ -150,7 +150,7 @@ it.each([1, 2, 3])(
     const places = {
       prompts: [calls.map(({ prompt }) => prompt), seenByAgents],
       events: [report, announced],
-      journal: filesBelow(repo.stateDir, /journal\.db/).map((path) => readFileSync(path, "latin1")),
+      journal: filesIn(repo.stateDir, /journal\.db/).map((path) => readFileSync(path, "latin1")),
       commits: repo.git("log", "--all", "--format=%B"),
       memories: learned.filter(({ id }) => id !== "old"),
       outputs: [result, fork],

@@ -35,7 +35,15 @@ export function requireUnquoted(files: readonly HiddenFile[], texts: ReadonlyMap
 /** Runs in the user's repository, since a worktree gets more history than the private one holds. */
 async function git(workspace: Workspace, args: string[]): Promise<string> {
   const gitDir = repositoryAt(workspace.root)?.commonDir ?? workspace.gitDir;
-  const env = { PATH: process.env.PATH, GIT_DIR: gitDir, GIT_CONFIG_NOSYSTEM: "1", GIT_NO_REPLACE_OBJECTS: "1" };
+  // A snapshot of uncommitted work is only in the private repository.
+  const GIT_ALTERNATE_OBJECT_DIRECTORIES = JSON.stringify(join(workspace.gitDir, "objects"));
+  const env = {
+    PATH: process.env.PATH,
+    GIT_DIR: gitDir,
+    GIT_ALTERNATE_OBJECT_DIRECTORIES,
+    GIT_CONFIG_NOSYSTEM: "1",
+    GIT_NO_REPLACE_OBJECTS: "1",
+  };
   const result = await runProcess({ command: "git", args, cwd: gitDir, env, keepBytes: 2 ** 28 });
   if (result.exitCode !== 0)
     throw refusal(`Cannot tell whether the hidden tests are in git's history: ${result.stderr}`);

@@ -15,6 +15,8 @@ import { pythonHook } from "./python.js";
 /** Of a folder with more entries, such as `/tmp`, and of the more distant ones, only what tools look for is linked. */
 const MOST_NEIGHBOURS = 1000;
 const LOOKED_FOR = /^(\.(?!tmp).*|node_modules|rust-toolchain|go\.work|.*\.(toml|json|ya?ml|ini|cfg|props))$/;
+/** Git would take the first for the worktree's repository, and a tool that follows links would never leave the others. */
+const NEVER_LINKED = /\/\.git$|^\/(dev|proc|run|sys)$/;
 
 /** What such a folder holds was built from the checkout's code, so it is better missed than used. */
 const BUILT = /(^|\/)[._]?(dist|build|out|lib|bin|target)([-_.][^/]*)?$/;
@@ -84,7 +86,8 @@ function linksFor(folder: string, entries: readonly Dirent[], { checkout, move }
     const [real] = entry.isSymbolicLink() ? realPaths([path]) : [];
     return real !== undefined && isWithin(checkout, real) ? move(real) : path;
   };
-  return new Map(entries.filter(({ name }) => name !== ".git").map((entry) => [entry.name, targetOf(entry)]));
+  const isLinked = ({ name }: Dirent): boolean => !NEVER_LINKED.test(join(folder, name));
+  return new Map(entries.filter(isLinked).map((entry) => [entry.name, targetOf(entry)]));
 }
 
 /** Fills the folders above the worktree like those above the checkout. The outermost also stands for all above it. */

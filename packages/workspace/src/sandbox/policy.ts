@@ -46,9 +46,10 @@ export function resolvePolicy(options: {
   const moved = view.worktree && view.root !== view.worktree.slot.root ? view.worktree : undefined;
   const onLinux = process.platform === "linux";
   const hidesServices = onLinux && !credentials;
+  const inView = moved !== undefined;
   const project = credentials
-    ? pathsOfOtherRuns({ cwd, env, mentions: [command, ...args, ...Object.values(env)].join("\0") })
-    : privatePaths({ cwd, env, programs: command.includes("/") ? [command] : [], inView: Boolean(moved) });
+    ? pathsOfOtherRuns({ cwd, env, mentions: [command, ...args, ...Object.values(env)].join("\0"), inView })
+    : privatePaths({ cwd, env, programs: command.includes("/") ? [command] : [], inView });
   const sockets = hidesServices
     ? hostSockets().filter((path) => !writable.some((folder) => isWithin(folder, path)))
     : [];

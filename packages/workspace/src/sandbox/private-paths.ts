@@ -111,15 +111,21 @@ export function privatePaths(options: {
  * temporary folders of every run. A worktree that `mentions` names stays readable, since a worker keeps the code of a
  * workflow in one, and the program may be part of that code.
  */
-export function pathsOfOtherRuns(options: { cwd: string; env: Environment; mentions: string }): PrivatePaths {
+export function pathsOfOtherRuns(options: {
+  cwd: string;
+  env: Environment;
+  mentions: string;
+  inView: boolean;
+}): PrivatePaths {
   const worktree = worktreeAround(options.cwd);
   const hidden = outermost([...statePaths(options.env, worktree?.record.stateDir), ...scratchRoots()]);
   if (!worktree) return { hidden, revealed: [] };
-  const { folder, objects, around } = worktree.slot;
+  const { folder, objects } = worktree.slot;
+  const around = options.inView ? [] : (worktree.slot.around ?? []);
   const pool = readdirSync(dirname(folder)).map((name) => slotAt(join(dirname(folder), name)).root);
   return {
     hidden,
-    revealed: [objects, ...realPaths([around ?? "", ...pool.filter((root) => options.mentions.includes(root))])],
+    revealed: [objects, ...realPaths([around, pool.filter((root) => options.mentions.includes(root))].flat())],
     objects,
   };
 }
