@@ -1,8 +1,9 @@
 import { execFileSync } from "node:child_process";
-import { existsSync, rmSync } from "node:fs";
+import { existsSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { makeScratch, openWorkspace } from "@espalier/workspace";
 import { expect, it, onTestFinished, vi } from "vitest";
+import { worktreeAround } from "../../workspace/src/worktree/slot.js";
 import { agentCliBin, describeWith, done, failureOf, inOrder, read, scene, tempFolder, write } from "./harness.js";
 
 for (const client of ["claude", "codex"]) {
@@ -132,9 +133,9 @@ for (const client of ["claude", "codex"]) {
       onTestFinished(() => workspace.close());
       const lease = await workspace.lease((await workspace.snapshot({ runId: "run" })).commit);
       // The test copies are too large to move, so the folder that holds them is made private instead.
-      const record = JSON.parse(read(lease.root, "../espalier-worktree.json"));
+      const { slot, record } = worktreeAround(lease.root);
       record.privateFolders.push(join(agentCliBin, "../.."));
-      write(lease.root, { "../espalier-worktree.json": JSON.stringify(record) });
+      writeFileSync(slot.record, JSON.stringify(record));
       await agent(client).generate(request({ workspace: async () => lease.dir }));
       expect(results()[0]).toContain("Snapshot");
     });

@@ -129,14 +129,22 @@ it("a run keeps its environment across workspaces, until it has ended", async ()
   ]);
 });
 
-it("a source keeps the checkout's time unless it differs, so that build tools redo just enough", async () => {
+it.each([
+  { at: "the checkout's path", confined: true, kept: process.platform === "linux" },
+  { at: "another path, which a program may embed", confined: false, kept: false },
+])("only sources that must be compiled again at $at get a new time", async ({ confined, kept }) => {
   const root = repository({ "a.c": "a", "b.c": "b" });
   for (const name of ["a.c", "b.c"]) utimesSync(join(root, name), 1000, 1000);
-  const { change } = await start(root);
-  const timesIn = (dir) => ["a.c", "b.c"].map((name) => Math.floor(statSync(join(dir, name)).mtimeMs / 1000) === 1000);
+  const { change, workspace, base } = await start(root);
+  const keptIn = async (commit) => {
+    const { dir, release } = await workspace.lease(commit, { confined });
+    const times = ["a.c", "b.c"].map((name) => Math.floor(statSync(join(dir, name)).mtimeMs / 1000));
+    await release();
+    return times.map((time) => time === 1000);
+  };
   const { commit } = await change({ "b.c": "c" });
-  await change((dir) => expect(timesIn(dir)).toEqual([true, false]), commit);
-  await change((dir) => expect(timesIn(dir)).toEqual([true, true]));
+  expect(await keptIn(commit)).toEqual([kept, false]);
+  expect(await keptIn(base)).toEqual([kept, kept]);
 });
 
 it("a home folder with a mount in it gets an overlay on each of its other parts", () => {
