@@ -29,7 +29,7 @@ export const quadraticShapes = [
   (size) => sorting("CMakeLists.txt", "test_".repeat(size)),
   (size) => sorting("a.js", ' /* "'.repeat(size)),
   (size) => sorting("a.snap", "exports[".repeat(size)),
-  (size) => callConfig({ prompt: "[$a](".repeat(size / 2), worktree: { dir: "/" }, sandbox: false }),
+  (size) => callConfig({ prompt: "[$a](".repeat(size / 2), worktree: { dir: "/" }, secretNames: [] }),
   (size) => repeatEvent({ type: "stream_event", event: { type: "message_start" } }, size / 5),
   (size) => repeatEvent({ type: "system", subtype: "api_retry" }, size / 5),
   (size) => publicNpmrc(`a=b${" ".repeat(size)}c`),

@@ -84,7 +84,7 @@ export const streamTargets = {
   "skills named in a prompt"(random, size) {
     const prompt = text(random, ["$a", "[$a]", "[$a](", "(", ")", "skill://", "../"], size);
     const worktree = { root: "/w", dir: "/w" };
-    const { skills } = callConfig({ prompt, worktree, sandbox: false, hidden: [], secretNames: [] });
+    const { skills } = callConfig({ prompt, worktree, secretNames: [] });
     assert(!/\\u(0000|d[89a-f])/.test(JSON.stringify(skills).replaceAll("\\\\", "")), "TOML can hold it");
   },
 

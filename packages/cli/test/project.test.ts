@@ -68,7 +68,7 @@ it("init writes a config that loads, with its comments on or off, and overwrites
   expect(await finding("checks")).toMatchObject({ ok: true, detail: "npm test" });
 
   const uncommented = repo.read("espalier.config.ts").replace(/\/\/ (?![A-Z])/g, "");
-  writeFiles(repo.cwd, { "espalier.config.ts": uncommented });
+  writeFiles(repo.cwd, { "espalier.config.ts": uncommented, ".env.test": "" });
   expect((await finding("config")).ok).toBe(true);
   expect(await finding("agents")).toMatchObject({ ok: false, detail: expect.stringContaining("claude") });
   await repo.espalier(["init"]);

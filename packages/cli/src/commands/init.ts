@@ -40,7 +40,7 @@ ${install ? setupLines(install) : ""}
   //   luna: claudeCode({ model: "haiku" }),
   // },
 
-  // Ignored files that the checks need. Agents can read them.
+  // Files with secrets that the checks need. Agents can read them.
   // include: [".env.test"],
 };
 `;

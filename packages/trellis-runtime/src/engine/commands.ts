@@ -75,15 +75,18 @@ export async function runScript(
   return { exitCode: null, output: `${output}\nEnded after ${(timeoutMs ?? 0) / 1000} seconds.` };
 }
 
-/** Runs a check in a worktree, and reads the result of each test. With `only` it may leave the other tests out. */
+/**
+ * Runs a check in a worktree, and reads the result of each test. With `only` it may leave the other tests out. By
+ * default it gets this process's variables, without secrets.
+ */
 export async function runCheckIn(
   check: Check,
-  options: CommandOptions & { only?: readonly TestId[] },
+  options: CommandOptions & { only?: readonly TestId[]; env?: NodeJS.ProcessEnv },
 ): Promise<CheckResult> {
   return runCheck(check, {
     cwd: options.lease.dir,
     seenAt: options.sandbox ? (await viewOf(options.lease.dir, process.env)).dir : undefined,
-    env: withoutSecrets(process.env, options.sandbox ? options.sandbox.env : []),
+    env: options.env ?? withoutSecrets(process.env, options.sandbox ? options.sandbox.env : []),
     tempRoot: scratchRoot(),
     // No runner could select a test by a name that has lost a secret.
     only: options.only?.some(({ name }) => name.includes(redactionMark)) ? undefined : options.only,

@@ -2,9 +2,9 @@
 
 import { rm } from "node:fs/promises";
 import { join, relative } from "node:path";
-import { type Check, type CheckResult, runCheck } from "@espalier/proof";
+import type { Check, CheckResult } from "@espalier/proof";
 import { makeScratch, openWorkspace, type Workspace } from "@espalier/workspace";
-import { runScript } from "../engine/commands.js";
+import { runCheckIn } from "../engine/commands.js";
 import { Secrets } from "../engine/secrets.js";
 import { EspalierError } from "../errors.js";
 import type { CheckRound } from "../journal/outputs.js";
@@ -41,10 +41,7 @@ async function runByHand(options: CompareOptions): Promise<CheckResult[]> {
   const { timeoutMs } = environmentOf(options);
   const command = { lease: { dir: cwd, root: cwd }, sandbox: false as const, secrets, signal, timeoutMs };
   const results: CheckResult[] = [];
-  for (const check of checks) {
-    const redact = (text: string): string => secrets.remove(text);
-    results.push(await runCheck(check, { cwd, redact, execute: (execution) => runScript(command, execution) }));
-  }
+  for (const check of checks) results.push(await runCheckIn(check, { ...command, env: process.env }));
   return results;
 }
 

@@ -5,6 +5,7 @@ import { describeWith } from "../../../../test-support/services.js";
 import { setEnv, tempFolder, tempHome, write } from "../../test/folders.js";
 import { repository, start } from "../../test/repositories.js";
 import { makeScratch, runConfined, scratchRoot, stateRoot } from "../index.js";
+import { worktreeAround } from "../worktree/slot.js";
 import { resolvePolicy } from "./policy.js";
 import { seatbeltProfile } from "./seatbelt.js";
 import { noteStateFolder } from "./state-folders.js";
@@ -80,7 +81,7 @@ it("gives Seatbelt the same lists", async () => {
   for (const path of [...roots, folders[2], folders[3], `${folders[4]}/journal.db`, folders[5], scratchRoot()]) {
     expect(profile).toContain(`(deny file-read* file-write* (subpath "${path}"))`);
   }
-  expect(profile).toContain(`(allow file-read* (subpath "${join(lease.root, "../history/objects")}"))`);
+  expect(profile).toContain(`(allow file-read* (subpath "${worktreeAround(lease.root).slot.objects}"))`);
   expect(profile).toContain(`(allow file-read-metadata (literal "${folders[5]}"))`);
 });
 

@@ -5,11 +5,12 @@ import { describe, expect, it } from "vitest";
 import { read, tempFolder, write } from "../../test/folders.js";
 import { commitAll, git, open, repository, start } from "../../test/repositories.js";
 import { pruneStore } from "../index.js";
+import { worktreeAround } from "../worktree/slot.js";
 import { CACHED_COMMITS } from "./history.js";
 
 const sorted = (text) => text.split("\n").sort();
 const packsOf = ({ root }) => {
-  const folder = join(root, "../history/objects/pack");
+  const folder = join(worktreeAround(root).slot.objects, "pack");
   const names = readdirSync(folder).filter((name) => name.endsWith(".pack"));
   return names.map((name) => statSync(join(folder, name)).ino);
 };
