@@ -7,6 +7,5 @@ export { findInstall } from "./dependencies/installs.js";
 export { type Checked, whyInstall, whyNotOnDependencies } from "./dependencies/mismatches.js";
 export { type Comparison, declaresDependencies } from "./dependencies/sides.js";
 export type { Execute, Execution } from "./results/execute.js";
-export { isolatesFiles } from "./results/isolation.js";
 export { type RunCheckOptions, runCheck } from "./results/run-check.js";
 export * from "./verdict.js";

@@ -187,6 +187,19 @@ describe("the next observation", () => {
     expect(next(runsBy("node"), added("fixture.json"))).toEqual(["originalTests", "all"]);
   });
 
+  it.each([
+    ["go", "a/new_test.go", "added", ["originalTests", "x"]],
+    ["go", "c/new_test.go", "added", ["newTests", "z"]],
+    ["cargo", "tests/new.rs", "added", ["newTests", "z"]],
+    ["cargo", "tests/new.rs", "modified", ["originalTests", "all"]],
+    ["cargo", "src/tests/new.rs", "added", ["originalTests", "all"]],
+    ["cargo", "tests/suite/tests/new.rs", "added", ["originalTests", "all"]],
+  ])("under %s, takes the old tests that share a process with %s, which is %s", (runner, path, status, wanted) => {
+    const old = "a/one/x+ b/one/y+";
+    const runs = { baseline: ran(old, { runner }), result: ran(`${old} ${path}/z+`, { runner }) };
+    expect(next(runs, { tests: [{ path, status, onlyAdds: true }] })).toEqual(wanted);
+  });
+
   it("is none when no test changed, and none once a new test has failed", () => {
     expect(next(runsBy("node"))).toBeUndefined();
     expect(next({ baseline: ran("a.js/x+"), result: ran("a.js/x- b.js/z-") }, added("b.js"))).toBeUndefined();

@@ -1,6 +1,6 @@
 // Which checks to run next, and on which files. It asks for as few runs as can still decide the verdict.
 
-import { isolatesFiles } from "../results/isolation.js";
+import { sharingProcess } from "../results/isolation.js";
 import type { TestId } from "../types.js";
 import { assess, whyUnapproved } from "./assess.js";
 import type { Comparison } from "./compare-runs.js";
@@ -42,9 +42,13 @@ function mixedScope({ checks, change }: Evidence, { runs, undecided }: Compariso
   const mayBeFixed = new Set(undecided.baselineRerun);
   if (mayBeFixed.has(runs.command)) return {};
   if (!filesOf(runs).some((file) => file !== undefined && changed.has(file))) return undefined;
-  // Where test files share a process, a changed one can patch the code for all the others.
-  if (side === "baseline" && !testsIn(runs, "result").every(({ runner }) => isolatesFiles(runner))) return {};
-  const only = testsIn(runs, side).filter(({ name, file = "" }) => changed.has(file) || mayBeFixed.has(name));
+  const runners = [...new Set(testsIn(runs, "result").map(({ runner }) => runner))];
+  const reached =
+    side === "result" ? [] : runners.flatMap((runner) => change?.tests.map((file) => sharingProcess(runner, file)));
+  if (reached.includes(undefined)) return {};
+  const isConcerned = (file: string): boolean => changed.has(file) || reached.some((shares) => shares?.(file));
+  const files = new Set([...new Set(filesOf(runs))].filter((file) => file !== undefined && isConcerned(file)));
+  const only = testsIn(runs, side).filter(({ name, file }) => files.has(file) || mayBeFixed.has(name));
   return only.length > 0 ? { only } : undefined;
 }
 

@@ -2,7 +2,6 @@ import { existsSync } from "node:fs";
 import { runConfined } from "@espalier/workspace";
 import { describe, expect, it } from "vitest";
 import { describeWith } from "../../../../test-support/services.js";
-import { isolatesFiles } from "../../src/index.js";
 import { executePlainly } from "../../src/results/execute.js";
 import { env, fixture, manifest, run, statuses, whole } from "./fixtures.js";
 
@@ -41,14 +40,6 @@ describe("runCheck", () => {
   it("runs tests although it was itself started by a test", async () => {
     const result = await run("node --test", { "a.test.js": fails }, { env: { ...env, NODE_TEST_CONTEXT: "child-v8" } });
     expect(result.exitCode).toBe(1);
-  });
-
-  it("knows which runners keep their files apart", () => {
-    expect(["node", "vitest", "jest", "mocha", "pytest", "go"].filter(isolatesFiles)).toEqual([
-      "node",
-      "vitest",
-      "jest",
-    ]);
   });
 });
 

@@ -56,6 +56,13 @@ export function showsPrivatePaths(cwd: string, env: Environment): boolean {
   return worktree !== undefined && paths.some((path) => isInWorktree(worktree, path));
 }
 
+/** The state of every project and the temporary folders of every run, and with `record` the checkout and its repository. */
+export const privateFolders = (env: Environment, record?: SlotRecord): string[] => [
+  ...realPaths(record?.privateFolders ?? []),
+  ...statePaths(env),
+  ...scratchRoots(),
+];
+
 /**
  * What to hide from commands that run at `cwd`: the state of every project and the temporary folders of every run, and
  * in a leased worktree also the checkout and its repository. The git objects of the leased commit stay readable, and so
@@ -69,10 +76,9 @@ export function privatePaths(options: {
   inView?: boolean;
 }): PrivatePaths {
   const worktree = worktreeAround(options.cwd);
-  const ofRuns = [...statePaths(options.env), ...scratchRoots()];
-  if (!worktree) return { hidden: outermost(ofRuns), revealed: [] };
+  if (!worktree) return { hidden: outermost(privateFolders(options.env)), revealed: [] };
   const { root, slot, record } = worktree;
-  const folders = [...realPaths(record.privateFolders), ...ofRuns];
+  const folders = privateFolders(options.env, record);
   const credentials = presentCredentials(options.env);
 
   const inView = options.inView && process.platform === "linux";

@@ -10,7 +10,7 @@ import type { View } from "../types.js";
 import { type Slot, type SlotRecord, worktreeAround } from "../worktree/slot.js";
 import { homes, realPaths, statOf } from "./host-files.js";
 import { canLieBelow, makeUpper, mountPoints, type Overlay, prepareOverlays } from "./overlays.js";
-import { privatePaths } from "./private-paths.js";
+import { privateFolders } from "./private-paths.js";
 import type { Environment } from "./secrets.js";
 
 /** Variables that move a cache, a toolchain or a build folder out of the home folder. */
@@ -52,7 +52,7 @@ function cachesIn(folder: string): string[] {
 
 function disposableFolders({ slot, record }: { slot: Slot; record: SlotRecord }, env: Environment): Promise<string[]> {
   const named = WRITTEN_FOLDERS.flatMap((name) => env[name]?.split(":") ?? []);
-  const { hidden } = privatePaths({ cwd: slot.root, env });
+  const hidden = privateFolders(env, record);
   const wanted = realPaths([...homes(env), "/tmp", "/var/tmp", ...named]).filter(
     (path) => path !== "/" && !/^\/(dev|proc|sys|run)(\/|$)/.test(path) && statOf(path)?.isDirectory(),
   );

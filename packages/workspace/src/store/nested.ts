@@ -15,6 +15,6 @@ export async function commitNestedEdits(store: Store, { from, to }: Range): Prom
 /** The edits that a saved change made in submodules and nested repositories, if it made any. */
 export async function nestedEditsOf(store: Store, commit: string): Promise<Range | undefined> {
   const args = ["rev-list", "--no-walk", "--no-commit-header", "--ignore-missing", "--format=%H %P %B", `${commit}^2`];
-  const [, to, from, message] = /^(\w+) (\w+) (.*)\n*$/.exec(await store.git.text(args)) ?? [];
+  const [, to, from, message] = /^(\w+) (\w+) (.*)\n*$/.exec(await store.lookUp([commit], args)) ?? [];
   return from && to && message === SUBJECT ? { from, to } : undefined;
 }

@@ -14,6 +14,8 @@ import { lfsFolderOf, readPointers } from "./lfs.js";
 import { isGone, isLocked, thisProcess, withLock } from "./ownership.js";
 
 const CACHED_LISTINGS = 4;
+const CACHED_ANSWERS = 256;
+const LONGEST_CACHED_ANSWER = 65_536;
 const POLL_MS = 20;
 /** How long `exclusively` waits for the steps under way, during which it keeps new ones waiting. */
 const PATIENCE_MS = 10_000;
@@ -32,6 +34,7 @@ export class Store {
   readonly idLength: number;
   readonly git: Git;
   readonly #commits = new Set<string>();
+  readonly #answers = new Map<string, string>();
   readonly #listings = new Map<string, Listing>();
 
   private constructor(folder: string, objectFormat: string) {
@@ -169,15 +172,31 @@ export class Store {
     return parseTree(await this.git.fields(["ls-tree", "-r", "-z", commit]));
   }
 
-  treeOf(commit: string): Promise<string> {
-    return this.git.text(["rev-parse", `${commit}^{tree}`]);
+  /** What git says of objects that `args` name by their full `ids`. That never changes, so recent answers are kept. */
+  async lookUp(ids: readonly string[], args: string[]): Promise<string> {
+    const key = args.join(" ");
+    const known = this.#answers.get(key);
+    if (known !== undefined) return known;
+    const answer = (await this.git.run(args)).bytes.toString("latin1");
+    if (
+      answer.length <= LONGEST_CACHED_ANSWER &&
+      ids.every((id) => id.length === this.idLength && /^[\da-f]+$/.test(id))
+    ) {
+      if (this.#answers.size >= CACHED_ANSWERS) this.#answers.clear();
+      this.#answers.set(key, answer);
+    }
+    return answer;
+  }
+
+  async treeOf(commit: string): Promise<string> {
+    return (await this.lookUp([commit], ["rev-parse", `${commit}^{tree}`])).trim();
   }
 
   /** Compares two commits or trees. No attribute applies, so a commit cannot pass its text off as binary. */
   async diff({ from, to }: Range, { countLines = false } = {}): Promise<Difference[]> {
     const counts = countLines ? ["--numstat"] : [];
     const args = ["diff-tree", "-r", "-z", "--no-renames", "--raw", ...counts, from, to];
-    const differences = parseDiff(await this.git.fields(args));
+    const differences = parseDiff((await this.lookUp([from, to], args)).split("\0").slice(0, -1));
     if (!countLines || !existsSync(lfsFolderOf(this))) return differences;
     // The lines of an LFS pointer say nothing about its file.
     const idsOf = ({ before, after }: Difference): string[] => [before, after].flatMap((entry) => entry?.id ?? []);
