@@ -229,6 +229,8 @@ export interface Workspace {
   merge(options: { ours: string; theirs: string } & CommitLabel): Promise<MergeResult>;
   /** The change of a range as one commit on another base, by a three-way merge. On its own base it is `range.to` itself. */
   move(range: Range, options: { onto: string } & CommitLabel): Promise<MergeResult>;
+  /** One commit with the files of `range.to`, whose only parent is `range.from`. Repeating the call gives the same id. */
+  squash(range: Range, label: CommitLabel): Promise<string>;
   /** The text of a file in a commit, or null if there is no such file. */
   readFile(commit: string, path: string): Promise<string | null>;
   /** Those of `paths` that are a file or a folder in the commit. */

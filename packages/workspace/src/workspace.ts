@@ -14,7 +14,7 @@ import type { FileRules } from "./git/folder.js";
 import { MODE, tracks } from "./git/listing.js";
 import { type BytePath, fromCaller, toCaller, toText } from "./paths.js";
 import { RunRef } from "./remote/run-ref.js";
-import { merge, move, type Replacement, rewrite, type Sides, toFileChange } from "./store/commits.js";
+import { merge, move, type Replacement, rewrite, type Sides, squash, toFileChange } from "./store/commits.js";
 import { readerOf } from "./store/reader.js";
 import { refsOf, Store } from "./store/store.js";
 import type {
@@ -182,6 +182,13 @@ class GitWorkspace implements Workspace {
     const [resolved, onto] = [await this.#store.resolveRange(range), await this.#store.resolve(options.onto)];
     const rules = await this.#rules();
     return this.#deliver(await this.#store.whileInUse(() => move(this.#store, resolved, { ...options, onto, rules })));
+  }
+
+  async squash(range: Range, label: CommitLabel): Promise<string> {
+    const store = this.#store;
+    const commit = await store.whileInUse(async () => squash(store, await store.resolveRange(range), label));
+    await this.#shared?.send([commit]);
+    return commit;
   }
 
   async #deliver(result: { commit: string } | { conflicts: BytePath[] }): Promise<MergeResult> {

@@ -8,6 +8,19 @@ import { ABANDONED, createHeld, isGone, thisProcess, withLock } from "./ownershi
 
 const lines = (first, last) => `${first}\n2\n3\n4\n5\n${last}\n`;
 
+it("squashes a line of commits into one, with the same id whenever it is asked", async () => {
+  const { workspace, base, change } = await start(repository());
+  const to = (await change({ second: "2" }, (await change({ first: "1" })).commit)).commit;
+  const squash = () => workspace.squash({ from: base, to }, { runId: "run", message: "Both\n\nFixes #4" });
+  const commit = await squash();
+  const shown = git(workspace.gitDir, "log", "-1", "--format=%P %T %B", commit);
+  expect(shown).toBe(`${base} ${await workspace.treeOf(to)} Both\n\nFixes #4`);
+  expect(git(workspace.gitDir, "for-each-ref", "--points-at", commit, "refs/espalier/run")).not.toBe("");
+  vi.setSystemTime(Date.now() + 3_600_000);
+  onTestFinished(() => void vi.useRealTimers());
+  expect(await squash()).toBe(commit);
+});
+
 describe("merge", () => {
   it("fast-forwards, and otherwise gives the same commit whenever it runs", async () => {
     const { workspace, base, change } = await start(repository({ f: lines(1, 6) }));

@@ -85,6 +85,10 @@ export async function move(
   return { commit };
 }
 
+export async function squash(store: Store, { from, to }: Range, label: CommitLabel): Promise<string> {
+  return derive(store, { tree: await store.treeOf(to), parents: [from], datedAs: [from, to], ...label });
+}
+
 export type Replacement = { text: string } | { asIn: string };
 
 export async function rewrite(
@@ -105,10 +109,18 @@ export async function rewrite(
   return derive(store, { tree: await store.buildTree({ base: commit, entries }), parents: [commit], ...label });
 }
 
-/** A commit dated as its newest parent, so that repeating the step gives the same id. */
-async function derive(store: Store, options: { tree: string; parents: string[] } & CommitLabel): Promise<string> {
+/** A commit dated as the newest of `datedAs`, or of its parents, so that repeating the step gives the same id. */
+async function derive(
+  store: Store,
+  options: { tree: string; parents: string[]; datedAs?: string[] } & CommitLabel,
+): Promise<string> {
   const refs = refsOf(options.runId);
-  const dates = await store.git.lines(["rev-list", "--no-walk", "--timestamp", ...options.parents]);
+  const dates = await store.git.lines([
+    "rev-list",
+    "--no-walk",
+    "--timestamp",
+    ...(options.datedAs ?? options.parents),
+  ]);
   const commit = await store.commit({ ...options, date: Math.max(...dates.map((line) => Number.parseInt(line, 10))) });
   await store.keep(refs, commit);
   return commit;
