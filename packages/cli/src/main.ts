@@ -42,13 +42,15 @@ function addWorkflowCommands(program: Command, argv: string[]): void {
 function addRunCommands(program: Command): void {
   const onRun = (name: string, description: string): Command =>
     program.command(name).description(description).argument("<run>", "the run's id");
+  const onRunOrLatest = (name: string, description: string): Command =>
+    program.command(name).description(description).argument("[run]", "the run's id; default: the latest run");
   program
     .command("ps")
     .description("list this project's runs, newest first")
     .option("--all", "list all, not only the latest 20")
     .option("--json", "print JSON")
     .action(lazily(async () => (await import("./commands/observe.js")).ps));
-  onRun("inspect", "show a run's tasks and its report")
+  onRunOrLatest("inspect", "show a run's tasks and its report")
     .option("--task <id>", "show one task's prompts and output")
     .option("--json", "print { run, tasks }")
     .action(lazily(async () => (await import("./commands/observe.js")).inspect));
@@ -75,11 +77,11 @@ function addRunCommands(program: Command): void {
   onRun("cancel", "stop a run and its agents").action(
     lazily(async () => (await import("./commands/resume.js")).cancel),
   );
-  onRun("diff", "print what a run changed")
+  onRunOrLatest("diff", "print what a run changed")
     .option("--stat", "list the files only")
     .option("--change <commit>", "print a saved change that was not merged")
     .action(lazily(async () => (await import("./commands/changes.js")).diff));
-  onRun("apply", "bring a run's changes into your files")
+  onRunOrLatest("apply", "bring a run's changes into your files")
     .option("--force", "apply a run that did not succeed, or whose base your branch lacks")
     .action(lazily(async () => (await import("./commands/changes.js")).apply));
 }

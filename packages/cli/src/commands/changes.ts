@@ -6,6 +6,7 @@ import { CommandError } from "../command-error.js";
 import { fileLines } from "../display/format.js";
 import { plain, print, printNote } from "../display/terminal.js";
 import { withRun } from "../project/journals.js";
+import { runOrLatest } from "../project/latest-run.js";
 import { checkBase, targetOf } from "./apply-target.js";
 
 function savedRange(report: RunReport, prefix: string): Range {
@@ -32,7 +33,11 @@ function withRange(
   });
 }
 
-export function diff(runId: string, { stat, change }: { stat?: boolean; change?: string }): Promise<number> {
+export async function diff(
+  given: string | undefined,
+  { stat, change }: { stat?: boolean; change?: string },
+): Promise<number> {
+  const runId = await runOrLatest(given);
   const choose = (report: RunReport): Range | undefined => {
     if (change !== undefined) return savedRange(report, change);
     for (const note of branchNotes(report.run)) printNote(note);
@@ -48,7 +53,8 @@ export function diff(runId: string, { stat, change }: { stat?: boolean; change?:
   );
 }
 
-export function apply(runId: string, { force }: { force?: boolean }): Promise<number> {
+export async function apply(given: string | undefined, { force }: { force?: boolean }): Promise<number> {
+  const runId = await runOrLatest(given);
   const choose = (report: RunReport): Range | undefined => {
     const { status } = report.run;
     if (status === "running")

@@ -7,7 +7,6 @@ import {
   readRun,
   type TaskView,
 } from "@espalier/trellis-runtime";
-import { databaseUrl } from "@espalier/trellis-runtime/internal";
 import { briefSpend, duration, treeOf } from "@espalier/trellis-runtime/projection";
 import { CommandError } from "../command-error.js";
 import { eventLines } from "../display/event-lines.js";
@@ -15,7 +14,8 @@ import { colorsFor, table } from "../display/format.js";
 import { enforcementLines, memoryLines, renderReport } from "../display/report.js";
 import { oneLine, pipeClosed, plain, print, printJson, printNote } from "../display/terminal.js";
 import { renderRows, treeRows } from "../display/tree.js";
-import { ownStateDirs, withJournal, withRun } from "../project/journals.js";
+import { inOwnJournals, withRun } from "../project/journals.js";
+import { runOrLatest } from "../project/latest-run.js";
 
 const latestRuns = 20;
 
@@ -44,13 +44,11 @@ async function latest(journal: Journal): Promise<{ runs: RunSummary[]; more: boo
 
 export async function ps({ all, json }: { all?: boolean; json?: boolean }): Promise<number> {
   const list = async (journal: Journal) => (all ? { runs: await journal.list(), more: false } : latest(journal));
-  // In Postgres, all of a project's state folders have one journal.
-  const stateDirs = ownStateDirs().slice(0, databaseUrl() ? 1 : undefined);
-  const lists = await Promise.all(stateDirs.map((stateDir) => withJournal(stateDir, list)));
-  const found = lists.flatMap((listed) => listed?.runs ?? []);
+  const lists = await inOwnJournals(list);
+  const found = lists.flatMap((listed) => listed.runs);
   if (lists.length > 1) found.sort((a, b) => b.startedAt - a.startedAt);
   const runs = all ? found : found.slice(0, latestRuns);
-  const more = runs.length < found.length || lists.some((listed) => listed?.more);
+  const more = runs.length < found.length || lists.some((listed) => listed.more);
   if (json) printJson(runs);
   else if (runs.length === 0) printNote('This project has no runs. "espalier workflow list" shows what can be run.');
   else print(table([["RUN", "STATUS", "WORKFLOW", "STARTED", "SPEND", "PROMPT"], ...runs.map(psRow)]).join("\n"));
@@ -79,7 +77,11 @@ function taskText({ id, status, attempts, output, effects = [], retained = [] }:
   );
 }
 
-export async function inspect(runId: string, { task, json }: { task?: string; json?: boolean }): Promise<number> {
+export async function inspect(
+  given: string | undefined,
+  { task, json }: { task?: string; json?: boolean },
+): Promise<number> {
+  const runId = await runOrLatest(given);
   const { run, tasks: all } = await withRun(runId, ({ journal }) => readRun(journal, runId));
   const tasks = all.filter(
     ({ id, descriptor }) => task === undefined || id === task || descriptor.meta.trellis?.node === task,

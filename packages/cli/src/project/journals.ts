@@ -51,6 +51,15 @@ export function ownStateDirs(): [string, ...string[]] {
   return stateDirs;
 }
 
+/** What `read` finds in each of the project's journals. In Postgres, all of its state folders have one. */
+export async function inOwnJournals<Result>(
+  read: (journal: Journal, stateDir: string) => Promise<Result | undefined>,
+): Promise<Result[]> {
+  const stateDirs = ownStateDirs().slice(0, databaseUrl() ? 1 : undefined);
+  const found = await Promise.all(stateDirs.map((dir) => withJournal(dir, (journal) => read(journal, dir))));
+  return found.filter((result) => result !== undefined);
+}
+
 async function stateDirOf(runId: string): Promise<string> {
   const holds = (stateDir: string): Promise<unknown> => withJournal(stateDir, (journal) => journal.get(runId));
   const [own, ...related] = ownStateDirs();
