@@ -28,7 +28,7 @@ interface Command extends Place {
 
 const interpreters = /^(node|tsx|ts-node|bun|deno|sh|bash|zsh|dash|source|\.|python[\d.]*|ruby|perl|php|pwsh)$/;
 const wrappers =
-  /^(\w+=.*|-.*|\.?\d[\d.]*[smh]?|npx|env|exec|command|time|timeout|nice|nohup|xvfb-run|c8|nyc|dotenv|cross-env|uv|poetry|run|if|then|else|do|!)$/;
+  /^(\w+=.*|-.*|\.?\d[\d.]*[smh]?|npx|env|exec|command|time|timeout|nice|nohup|xvfb-run|c8|nyc|dotenv|cross-env|uv|poetry|pdm|pipenv|run|if|then|else|do|!)$/;
 const scriptRunners = /^(npm|pnpm|yarn|bun|turbo|lerna|nx|run-s|run-p|npm-run-all2?|concurrently)$/;
 const reachesOtherPackages =
   /^(turbo|lerna|nx|workspaces?|--workspaces?|-ws?|-r|--recursive|--filter|-F|--prefix|--cwd|--dir|-C)(=|$)/;

@@ -1,56 +1,83 @@
 // Finds the commands with which a project checks itself, from its own files.
 
 import type { DetectedCheck, Files } from "../types.js";
-import { Makefile } from "./command-text.js";
-import { normalized, parseToml } from "./manifest.js";
+import { cmakeChecks, makeChecks, makefiles } from "./build-checks.js";
+import { cargoChecks } from "./cargo-checks.js";
+import { goChecks } from "./go-checks.js";
+import { gradleFiles, javaChecks } from "./java-checks.js";
 import { nodeChecks } from "./node-checks.js";
 import type { Disk, Finder, Project } from "./project.js";
-import { pythonChecks } from "./python-checks.js";
+import { pythonChecks, pythonMarkers } from "./python-checks.js";
 import { readingOnce } from "./read-once.js";
 
-const tests = (run: string, source: string): DetectedCheck[] => [{ run, kind: "test", source }];
+interface Language {
+  /** The project uses the language if its folder has one of these. */
+  markers: string[];
+  sources: RegExp;
+  find: Finder;
+}
 
-const goChecks: Finder = async ({ has }) => (has("go.mod") ? tests("go test ./...", "go.mod") : []);
+const isTest = ({ kind }: DetectedCheck): boolean => kind === "test";
 
-const cargoChecks: Finder = async (project) => {
-  if (!project.has("Cargo.toml")) return [];
-  const manifest = await parseToml(await project.read("Cargo.toml"));
-  return tests(manifest?.workspace ? "cargo test --workspace" : "cargo test", "Cargo.toml");
+const buildChecks: Finder = async (project) => {
+  const made = await makeChecks(project);
+  return made.some(isTest) ? made : [...(await cmakeChecks(project)), ...made];
 };
 
-const javaChecks: Finder = async ({ has }) => {
-  if (has("pom.xml")) return tests(`${has("mvnw") ? "./mvnw" : "mvn"} -B test`, "pom.xml");
-  const source = ["build.gradle.kts", "build.gradle", "settings.gradle.kts", "settings.gradle"].find(has);
-  return source ? tests(`${has("gradlew") ? "./gradlew" : "gradle"} test`, source) : [];
-};
+const languages: Language[] = [
+  { markers: ["package.json"], sources: /\.[cm]?[jt]sx?$/, find: nodeChecks },
+  { markers: pythonMarkers, sources: /\.py$/, find: pythonChecks },
+  { markers: ["go.mod", "go.work"], sources: /\.go$/, find: goChecks },
+  { markers: ["Cargo.toml"], sources: /\.rs$/, find: cargoChecks },
+  { markers: ["pom.xml", ...gradleFiles], sources: /\.(java|kt|scala|groovy)$/, find: javaChecks },
+];
 
-const makeChecks: Finder = async (project) => {
-  const source = ["GNUmakefile", "makefile", "Makefile"].find(project.has);
-  if (!source) return [];
-  const makefile = new Makefile(normalized((await project.read(source)) ?? ""));
-  const target = ["test", "check", "tests"].find((name) => makefile.takeRecipes([name]).join("").trim() !== "");
-  return target ? tests(`make ${target}`, source) : [];
-};
+/** Languages whose tests only a build file can name. */
+const others = [
+  { markers: [...makefiles, "CMakeLists.txt", "Makefile.am", "meson.build"], sources: /\.(c|cc|cpp|cxx)$/ },
+  { markers: ["Gemfile", "composer.json", "mix.exs", "Package.swift"], sources: /\.(rb|php|exs|swift)$/ },
+];
 
-const cmakeChecks: Finder = async (project) => {
-  const text = (await project.read("CMakeLists.txt")) ?? "";
-  if (!/^[ \t]*(enable_testing[ \t]*\(|include[ \t]*\([ \t]*CTest\b)/im.test(text)) return [];
-  // A folder that is configured already points at the user's own copy of the source, and would build that copy.
-  const dir = project.exists("build/CMakeCache.txt") ? "build/espalier" : "build";
-  return tests(
-    `cmake -S . -B ${dir} && cmake --build ${dir} && ctest --test-dir ${dir} --output-on-failure`,
-    "CMakeLists.txt",
-  );
-};
+/** A language with less than this share of the main language's test files serves only the docs or the tooling. */
+const minShare = 0.1;
 
-/** The project's checks, with its tests first. Where its files do not say how it is checked, there are none. */
-export async function findChecks(files: Files, disk?: Disk): Promise<DetectedCheck[]> {
-  const project: Project = { ...readingOnce(files), exists: (path) => disk?.exists(path) ?? false };
+/** Rust keeps tests in any source file. */
+const countTests = ({ paths }: Project, sources: RegExp): number =>
+  paths.filter((path) => sources.test(path) && /test|spec|\.rs$/i.test(path) && !path.startsWith("../")).length;
+
+async function languageChecks(project: Project): Promise<DetectedCheck[]> {
+  const isUsed = ({ markers }: { markers: string[] }): boolean => markers.some(project.has);
+  // Python needs no manifest.
+  const marked = languages.filter(isUsed);
+  const used = marked.length > 0 ? marked : languages.filter(({ find }) => find === pythonChecks);
+  const most = Math.max(...[...used, ...others.filter(isUsed)].map(({ sources }) => countTests(project, sources)));
   const found: DetectedCheck[] = [];
-  const isTest = ({ kind }: DetectedCheck): boolean => kind === "test";
-  for (const find of [nodeChecks, pythonChecks, goChecks, cargoChecks, javaChecks])
-    found.push(...(await find(project)));
-  // Beside another build tool, a makefile mostly runs that tool's tests again.
-  for (const find of [makeChecks, cmakeChecks]) if (!found.some(isTest)) found.push(...(await find(project)));
+  let hasMainTests = false;
+  for (const { sources, find } of used) {
+    const count = countTests(project, sources);
+    const checks = count >= most * minShare ? await find(project) : [];
+    hasMainTests ||= count >= most / 2 && checks.some(isTest);
+    found.push(...checks);
+  }
+  // A side suite alone would prove nothing about most changes.
+  return hasMainTests ? found : found.filter((check) => !isTest(check));
+}
+
+/**
+ * The project's checks, with its tests first. Where its files do not say how it is tested, there is no test check.
+ * Without `disk`, no environment or optional tool counts as installed.
+ */
+export async function findChecks(files: Files, disk?: Disk): Promise<DetectedCheck[]> {
+  const project: Project = {
+    ...readingOnce(files),
+    exists: (path) => disk?.exists(path) ?? false,
+    env: disk && (disk.env ?? process.env),
+  };
+  const found = await languageChecks(project);
+  // Beside another build tool, a makefile mostly runs that tool's checks again.
+  if (!found.some(isTest)) {
+    const kinds = new Set(found.map(({ kind }) => kind));
+    found.push(...(await buildChecks(project)).filter(({ kind }) => !kinds.has(kind)));
+  }
   return [...found.filter(isTest), ...found.filter((check) => !isTest(check))];
 }
