@@ -79,6 +79,14 @@ it.each([
   [["make test"], { Makefile: "test: lint\n\t./unit\nlint:\n\tshellcheck a" }],
   [[cmake("build", " -DA_BUILD_TESTS=ON")], { "CMakeLists.txt": 'option(A_BUILD_TESTS "" OFF)\nenable_testing()' }],
   [[], { "CMakeLists.txt": "enable_testing()", "test/CMakeLists.txt": "FetchContent_Declare(gtest)" }],
+  [["npm test"], npm({ test: 'pnpm run "/^test:.*/"', "test:lint": "eslint .", "test:types": "tsc" })],
+  [["npm test"], npm({ test: "nx run-many --targets=unit,lint", lint: "nx affected --target=lint" })],
+  [["npm run test:a"], npm({ test: "npm install && npm run test:a", "test:a": "bun test" })],
+  [
+    ["python3 -m pyright shop"],
+    { "pyproject.toml": "[tool.tox.env.a]\ndeps = ['mypy']\ncommands = [['pyright', 'shop']]", "shop/a.py": "" },
+  ],
+  [[cmake("build")], { "CMakeLists.txt": "enable_testing()", Makefile: "test:\n\t./demo", ...ci("ctest") }],
 ])("finds %j in %j", async (commands, files) => {
   expect((await findChecks(filesOf(files))).map(({ run }) => run)).toEqual(commands);
 });

@@ -58,7 +58,9 @@ function programsOf([program = "", ...args]: string[]): string[] {
 
 /** The scripts that a word starts, with those that run before and after. It may end in a wildcard, as `test:*` does. */
 function scriptsNamed(word: string, scripts: Table): string[] {
-  const [start = "", ...rest] = word.replace(/^(npm|pnpm|yarn|bun):/, "").split("*");
+  // pnpm takes a regular expression, of which a plain beginning is understood.
+  const pattern = word.replace(/^(npm|pnpm|yarn|bun):/, "").replace(/^\/\^?([\w:-]+)(\.[*+])?\$?\/$/, "$1*");
+  const [start = "", ...rest] = pattern.split("*");
   const names = start && rest.length > 0 ? Object.keys(scripts).filter((name) => name.startsWith(start)) : [start];
   return names.flatMap((name) => [`pre${name}`, name, `post${name}`]);
 }
@@ -126,6 +128,7 @@ class Trail {
   /** Finds the commands that one simple command goes on to run, other than those in the files that it starts. */
   private async lookBehind([program = "", ...args]: string[], place: Place): Promise<void> {
     const after = (flag: string): string => (args.includes(flag) && args[args.indexOf(flag) + 1]) || "";
+    if (program === "bun" && args[0] === "test") return;
     if (scriptRunners.test(program)) return this.lookIntoManifests([program, ...args], place.dir);
     if (interpreters.test(program)) return this.enqueue({ ...place, text: after("-c") });
     if (program !== "make" && program !== "just") return;
@@ -140,7 +143,9 @@ class Trail {
 
   private async lookIntoManifests(words: string[], dir: string): Promise<void> {
     const everywhere = words.some((word) => reachesOtherPackages.test(word));
-    const names = words.slice(1).map((word) => (word === "t" ? "test" : word));
+    const names = words
+      .slice(1)
+      .flatMap((word) => (word === "t" ? "test" : word.replace(/^--targets?=/, "").split(",")));
     const fresh = names.filter((name) => this.isNew("script", name, everywhere ? "" : dir));
     if (fresh.length === 0) return;
     for (const path of everywhere ? this.manifests : this.nearestManifest(dir)) {

@@ -3,6 +3,7 @@
 import type { DetectedCheck, Files } from "../types.js";
 import { cmakeChecks, makeChecks, makefiles } from "./build-checks.js";
 import { cargoChecks } from "./cargo-checks.js";
+import { mentionsOf } from "./declared-tools.js";
 import { goChecks } from "./go-checks.js";
 import { gradleFiles, javaChecks } from "./java-checks.js";
 import { nodeChecks } from "./node-checks.js";
@@ -21,7 +22,11 @@ const isTest = ({ kind }: DetectedCheck): boolean => kind === "test";
 
 const buildChecks: Finder = async (project) => {
   const made = await makeChecks(project);
-  return made.some(isTest) ? made : [...(await cmakeChecks(project)), ...made];
+  const built = await cmakeChecks(project);
+  // Of two builds, the one that CI names is kept up.
+  const keepsMake =
+    made.some(isTest) && (built.length === 0 || (await mentionsOf(project, /^(cmake|ctest)$/)).length === 0);
+  return keepsMake ? made : [...built, ...made.filter((check) => !isTest(check))];
 };
 
 const languages: Language[] = [

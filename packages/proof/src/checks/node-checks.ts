@@ -21,7 +21,7 @@ type Kind = DetectedCheck["kind"];
 
 /** For each kind, the first of these scripts that can serve as a check is taken. */
 const usualNames: Record<Kind, string> = {
-  test: "test test:ci test:run test:unit tests unit",
+  test: "test test:ci test-ci test:run test:unit test-unit tests unit",
   lint: "lint lint:check lint:ci check:lint test:lint lint:js eslint",
   types: "typecheck type-check check-types check:types types:check test:types test:type lint:types",
 };
@@ -57,6 +57,11 @@ interface Package {
   manager: string;
   manifest: Table;
   scripts: Table;
+}
+
+interface Work {
+  lines: string[];
+  scripts: string[];
 }
 
 interface Candidate {
@@ -117,28 +122,33 @@ function candidatesFor(own: Package, kind: Kind): Candidate[] {
   ];
 }
 
-/** The commands that a candidate comes to, or undefined if it cannot serve as a check. */
-async function linesOf({ project }: Package, { run, script }: Candidate): Promise<string[] | undefined> {
+/** The commands and scripts that a candidate comes to, or undefined if it cannot serve as a check. */
+async function workOf({ project }: Package, { run, script }: Candidate): Promise<Work | undefined> {
   const isDirect = !script && !/ (--workspaces|-r|--filter|workspaces) /.test(run);
-  if (isDirect) return [run.replace(/^(npx --no-install|pnpm exec|yarn|bun run) /, "")];
+  if (isDirect) return { lines: [run.replace(/^(npx --no-install|pnpm exec|yarn|bun run) /, "")], scripts: [] };
   const reach = await followChecks([run], project);
   if (!canServe(reach)) return undefined;
-  return commandsBehind(reach).map((words) => lineOf(words).replace(/^(pnpm|yarn) /, ""));
+  const lines = commandsBehind(reach).map((words) => lineOf(words).replace(/^(pnpm|yarn) /, ""));
+  return { lines, scripts: [...(reach.scripts.get("package.json") ?? [])] };
 }
 
 export const nodeChecks: Finder = async (project) => {
   const manifest = parseJson(await project.read("package.json")) ?? {};
   const own = { project, manifest, scripts: tableAt(manifest, "scripts"), manager: await packageManager(project) };
   const checks: DetectedCheck[] = [];
-  const covered = new Set<string>();
+  const [covered, reached] = [new Set<string>(), new Set<string>()];
   for (const kind of ["test", "lint", "types"] as const) {
     const runs = (lines: Iterable<string>, tool = kind): boolean => [...lines].some((line) => tools[tool].test(line));
     for (const candidate of candidatesFor(own, kind)) {
-      const lines = await linesOf(own, candidate);
-      if (!lines) continue;
+      const found = await workOf(own, candidate);
+      if (!found) continue;
+      const { lines } = found;
       if (candidate.isGuess && (!runs(lines) || runs(covered) || (kind !== "test" && runs(lines, "test")))) continue;
-      if (!lines.every((line) => covered.has(line))) checks.push({ run: candidate.run, kind, source: "package.json" });
+      const isRun = candidate.script !== undefined && reached.has(candidate.script);
+      if (!isRun && !lines.every((line) => covered.has(line)))
+        checks.push({ run: candidate.run, kind, source: "package.json" });
       for (const line of lines) covered.add(line);
+      for (const name of found.scripts) reached.add(name);
       break;
     }
   }
