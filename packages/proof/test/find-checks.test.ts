@@ -87,6 +87,7 @@ it.each([
     { "pyproject.toml": "[tool.tox.env.a]\ndeps = ['mypy']\ncommands = [['pyright', 'shop']]", "shop/a.py": "" },
   ],
   [[cmake("build")], { "CMakeLists.txt": "enable_testing()", Makefile: "test:\n\t./demo", ...ci("ctest") }],
+  [["python3 -m mypy src"], { "src/a.py": "", "tests/typing.py": "", ...ci("mypy tests/typing.py") }],
 ])("finds %j in %j", async (commands, files) => {
   expect((await findChecks(filesOf(files))).map(({ run }) => run)).toEqual(commands);
 });

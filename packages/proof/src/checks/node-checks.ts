@@ -23,7 +23,7 @@ type Kind = DetectedCheck["kind"];
 const usualNames: Record<Kind, string> = {
   test: "test test:ci test-ci test:run test:unit test-unit tests unit",
   lint: "lint lint:check lint:ci check:lint test:lint lint:js eslint",
-  types: "typecheck type-check check-types check:types types:check test:types test:type lint:types",
+  types: "typecheck type-check check-types check:types check:type types:check test:types test:type lint:types",
 };
 
 /** Failing those, a script with a name like this is taken if it runs a tool of the kind. */

@@ -98,7 +98,7 @@ const tools: Tool[] = [
   { name: "ty", kind: "types", files: ["ty.toml"], args: "check" },
 ];
 
-/** The files and folders that the project itself gives to a tool. */
+/** The files and folders that the project itself gives to a tool, where those hold more than tests and examples. */
 function pathsGiven(project: Project, mentions: Mention[]): string[] {
   const isSource = (word: string): boolean =>
     isPlainPath(word) &&
@@ -109,7 +109,7 @@ function pathsGiven(project: Project, mentions: Mention[]): string[] {
     .map(({ args }) =>
       args.slice(0, 20).filter((word, at) => !/^--(exclude|ignore)/.test(args[at - 1] ?? "") && isSource(word)),
     );
-  return lists.find((paths) => paths.length > 0) ?? [];
+  return lists.find((paths) => paths.some((path) => !/^(\.\/)?(test|doc|example)/.test(path))) ?? [];
 }
 
 function ownCode({ paths }: Project): string[] {
