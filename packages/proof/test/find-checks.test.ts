@@ -88,6 +88,13 @@ it.each([
   ],
   [[cmake("build")], { "CMakeLists.txt": "enable_testing()", Makefile: "test:\n\t./demo", ...ci("ctest") }],
   [["python3 -m mypy src"], { "src/a.py": "", "tests/typing.py": "", ...ci("mypy tests/typing.py") }],
+  [
+    [cmake("build", " -DA_B_BUILD_TESTS=ON")],
+    {
+      "CMakeLists.txt":
+        'cmake_dependent_option(A_B_BUILD_TESTS\n "" OFF "X" OFF)\noption(A_GPU_TEST "")\ninclude(CTest)',
+    },
+  ],
 ])("finds %j in %j", async (commands, files) => {
   expect((await findChecks(filesOf(files))).map(({ run }) => run)).toEqual(commands);
 });
@@ -124,6 +131,10 @@ it.each([
   expect(await findChecks(filesOf(files))).toEqual([]);
 });
 
+const checkstyle = "/home/.m2/repository/org/apache/maven/plugins/maven-checkstyle-plugin";
+const checkstyleIn = (phase) => ({
+  "pom.xml": `<artifactId>maven-checkstyle-plugin</artifactId><execution><id>style</id><phase>${phase}</phase><goal>check</goal>`,
+});
 const maven = { "pom.xml": "", mvnw: "", ".mvn/wrapper/maven-wrapper.properties": "distributionUrl=a/m-3.9-bin.zip" };
 
 it.each([
@@ -132,6 +143,14 @@ it.each([
   ["golangci-lint run --fix=false ./...", ["/bin/golangci-lint"], { "go.mod": "", ".golangci.yml": "" }],
   ["ruff check --no-fix .", [".venv/bin/python", "/bin/ruff"], { "ruff.toml": "", "a.py": "" }],
   ["../.venv/bin/python -m pytest", ["../.venv/bin/python"], { ...pytest, "../uv.lock": "" }],
+  [
+    "staticcheck ./...",
+    ["/bin/golangci-lint", "/bin/staticcheck"],
+    { "go.mod": "", ".golangci.yml": "", ...ci("staticcheck ./...") },
+  ],
+  ["mvn -B checkstyle:check@style", [checkstyle], checkstyleIn("verify")],
+  ["mvn -B test", [checkstyle], checkstyleIn("validate")],
+  ["mvn -B test", [], checkstyleIn("verify")],
   ["make check", ["Makefile"], { "Makefile.am": "" }],
 ])("finds %s on a machine with %j", async (run, present, files) => {
   const disk = { env: { HOME: "/home", PATH: "/bin" }, exists: (path) => present.includes(path) };

@@ -37,8 +37,9 @@ export const makeChecks: Finder = async (project) => {
 
 const enablesTests = /^[ \t]*(enable_testing[ \t]*\(|include[ \t]*\([ \t]*CTest\b)/im;
 const downloads = /^[ \t]*(FetchContent_Declare|ExternalProject_Add|CPMAddPackage)\b/im;
-const switchedOff = /^[ \t]*option[ \t]*\(\s{0,80}(\w{1,80})\s{1,80}"[^"]{0,400}"\s{0,80}(?:OFF\s{0,80})?\)/gim;
-const testSwitch = /^([A-Z\d]+_)?((BUILD|ENABLE|WITH)_)?(UNIT_?)?TEST(S|ING)?$/i;
+const switchedOff =
+  /^[ \t]*(?:cmake_dependent_)?option[ \t]*\(\s{0,80}(\w{1,80})\s{1,80}"[^"]{0,400}"\s{0,80}(?:OFF\b|\))/gim;
+const testSwitch = /^([A-Z\d]+_|(\w+_)?(BUILD|ENABLE|WITH)_)?(UNIT_?)?TEST(S|ING)?$/i;
 
 export const cmakeChecks: Finder = async (project) => {
   const text = (await project.read("CMakeLists.txt")) ?? "";

@@ -1,4 +1,4 @@
-// The tests and the linter of a Go module or workspace.
+// The tests and the linters of a Go module or workspace.
 
 import { posix } from "node:path";
 import type { DetectedCheck } from "../types.js";
@@ -13,25 +13,31 @@ async function packagesOf(project: Project): Promise<string> {
   return [...new Set(folders.map((folder) => `./${posix.join(folder, "...")}`))].join(" ");
 }
 
-async function linter(project: Project, packages: string): Promise<DetectedCheck[]> {
-  const mentioned = async (tool: RegExp) => (await mentionsOf(project, tool))[0]?.source;
+/** With its settings alone, golangci-lint may rewrite files. */
+const linters: Record<string, string> = {
+  "golangci-lint": "golangci-lint run --fix=false",
+  staticcheck: "staticcheck",
+  golint: "golint -set_exit_status",
+};
+
+async function lintChecks(project: Project, packages: string): Promise<DetectedCheck[]> {
+  const mentioned = async (tool: string) =>
+    (await mentionsOf(project, new RegExp(`(^|/)${tool}(-action)?(@|$)`)))[0]?.source;
   const settings = ["yml", "yaml", "toml", "json"].map((ending) => `.golangci.${ending}`).find(project.has);
-  const golangci = settings ?? (await mentioned(/(^|\/)golangci-lint(-action)?(@|$)/));
-  // Its settings can make it rewrite files by default.
-  if (golangci && isOnPath(project, "golangci-lint"))
-    return [{ run: `golangci-lint run --fix=false ${packages}`, kind: "lint", source: golangci }];
-  const staticcheck = await mentioned(/(^|\/)staticcheck(-action)?(@|$)/);
-  // `go test` runs only a few of vet's analyses.
-  const vet = (await mentioned(/^vet$/)) ?? golangci;
-  const found = { "go vet": vet, staticcheck: isOnPath(project, "staticcheck") ? staticcheck : undefined };
-  return Object.entries(found).flatMap(([tool, source]) =>
-    source ? [{ run: `${tool} ${packages}`, kind: "lint" as const, source }] : [],
-  );
+  const golangci = settings ?? (await mentioned("golangci-lint"));
+  const checks: DetectedCheck[] = [];
+  for (const [tool, command] of Object.entries(linters).filter(([name]) => isOnPath(project, name))) {
+    const source = tool === "golangci-lint" ? golangci : await mentioned(tool);
+    if (source) checks.push({ run: `${command} ${packages}`, kind: "lint", source });
+  }
+  // `go test` runs only a few of vet's analyses, and golangci-lint runs them all.
+  const source = golangci && isOnPath(project, "golangci-lint") ? undefined : ((await mentioned("vet")) ?? golangci);
+  return source ? [{ run: `go vet ${packages}`, kind: "lint", source }, ...checks] : checks;
 }
 
 export const goChecks: Finder = async (project) => {
   const packages = await packagesOf(project);
   if (!packages) return [];
   const source = project.has("go.work") ? "go.work" : "go.mod";
-  return [{ run: `go test ${packages}`, kind: "test", source }, ...(await linter(project, packages))];
+  return [{ run: `go test ${packages}`, kind: "test", source }, ...(await lintChecks(project, packages))];
 };
