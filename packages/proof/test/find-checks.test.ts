@@ -59,7 +59,11 @@ it.each([
   [["pipenv run python -m pytest"], { ...pytest, Pipfile: "" }],
   [
     ["uv run --frozen --group=tests python -m pytest"],
-    { ...pytest, "uv.lock": "", "pyproject.toml": "[dependency-groups]\ntests = ['pytest>=8']" },
+    {
+      ...pytest,
+      "uv.lock": "",
+      "pyproject.toml": "[dependency-groups]\nall = [{include-group = 'tests'}]\ntests = ['pytest>=8']",
+    },
   ],
   [["python3 runtests.py"], { "runtests.py": "", "tests/test_a.py": unittest }],
   [

@@ -23,7 +23,8 @@ function uvChoice(pyproject: Table, tool: string): string {
   const having = (lists: Table): string[] =>
     Object.keys(lists).filter(
       (name) =>
-        /^[\w-]+$/.test(name) && [lists[name]].flat().some((line) => /^[\w-]+/.exec(String(line))?.[0] === tool),
+        /^[\w-]+$/.test(name) &&
+        [lists[name]].flat().some((line) => typeof line === "string" && /^[\w-]+/.exec(line)?.[0] === tool),
     );
   const groups = having(tableAt(pyproject, "dependency-groups"));
   const defaults = [tableAt(pyproject, "tool", "uv")["default-groups"] ?? "dev"].flat();
