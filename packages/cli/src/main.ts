@@ -6,6 +6,7 @@ import { CommandError } from "./command-error.js";
 import { addClusterCommands } from "./commands/cluster/index.js";
 import { addExperimentCommands } from "./commands/experiment/index.js";
 import { addMemoryCommands } from "./commands/memory/index.js";
+import { addSolveCommands } from "./commands/solve/index.js";
 import { addUiCommand } from "./commands/ui/index.js";
 import { flushStreams, printError, surviveClosedPipes } from "./display/terminal.js";
 import {
@@ -116,10 +117,11 @@ function addSteeringCommands(program: Command): void {
 function createProgram(argv: string[]): Command {
   const { version } = createRequire(import.meta.url)("../package.json") as { version: string };
   const program = new Command("espalier")
-    .description("Runs a bounded graph of coding agents on your repository and proves the result with your checks.")
+    .description("Runs coding agents on your repository, and proves their change with your tests and a review.")
     .version(version)
     .showHelpAfterError('Add "--help" for usage.')
     .exitOverride();
+  addSolveCommands(program);
   addWorkflowCommands(program, argv);
   addRunCommands(program);
   addSteeringCommands(program);

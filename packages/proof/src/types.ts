@@ -1,7 +1,10 @@
 // The plain data that the parts of this package hand to each other. Runs store it, so a field can be added but not changed.
 
-/** A shell command that must pass. `report` is a glob of the JUnit XML files that the command writes. */
-export type Check = string | { run: string; report?: string };
+/**
+ * A shell command that must pass. `report` is a glob of the JUnit XML files that the command writes. `detected` is the
+ * kind of a check that the user did not name, which may keep the failures that it had.
+ */
+export type Check = string | { run: string; report?: string; detected?: DetectedCheck["kind"] };
 
 /** A check that was found in the project's own files. */
 export interface DetectedCheck {

@@ -73,6 +73,8 @@ export interface Complete<Result = unknown> {
   findings?: string[];
   artifacts?: string[];
   risks?: string[];
+  /** A commit subject for the change. */
+  title?: string;
   lessons?: string[];
   /** Only in the root's reply, and only when the caller gave a schema for it. */
   result?: Result;

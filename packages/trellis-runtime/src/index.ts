@@ -25,7 +25,7 @@ export type {
 export { type FollowOptions, followRun } from "./journal/follow.js";
 export type { Journal, RunSummary, RunWriter, Undelivered } from "./journal/journal.js";
 export type { Phase, TrellisMeta } from "./journal/meta.js";
-export type { CheckRound, Outcome, ProveOutcome, TestChange, TrellisOutcome } from "./journal/outputs.js";
+export type { CheckRound, Outcome, ProveOutcome, SolveOutcome, TestChange, TrellisOutcome } from "./journal/outputs.js";
 export type { Approval as ApprovalView, Decision, Message, Question } from "./journal/steering.js";
 export { answerQuestion, cancelRun, decideApproval } from "./run/control.js";
 export { forkWorkflow } from "./run/fork.js";
@@ -42,8 +42,10 @@ export type {
 } from "./run/options.js";
 export { type RecheckOptions, type RecheckTerms, recheckRun, recheckWorkflow } from "./run/recheck.js";
 export { resumeWorkflow } from "./run/resume.js";
+export { type ReviseOptions, reviseRun, type SolveTerms, solveWorkflow } from "./run/revise.js";
 export { runWorkflow } from "./run/run.js";
 export type { AgentChain } from "./schemas.js";
+export type { Rung, SolveProps } from "./strategies/solve/settings.js";
 export type { TrellisProps } from "./strategies/trellis/settings.js";
 export type { ProofOptions } from "./verify/terms.js";
 export {
@@ -78,6 +80,7 @@ export {
   type Scope,
   Sequence,
   type SequenceProps,
+  Solve,
   Task,
   type TaskProps,
   Trellis,

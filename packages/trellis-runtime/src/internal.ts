@@ -24,11 +24,12 @@ export {
   workspaceOptionsOf,
 } from "./run/place.js";
 export { claimState, noteLocation, stateDirFor, stateDirsFor } from "./run/project-state.js";
+export { concurrencyFor, solveInput } from "./run/revise.js";
 export { newRunId } from "./run/run.js";
 export { shownPatch } from "./run/shown-patch.js";
 export { watchStopRequests } from "./run/stop-requests.js";
 export { openJournal } from "./run/store.js";
 export { allStateDirs, databaseUrl, journalPath, memoryPath, projectRoot } from "./state-dir.js";
-export { trellisAgentsSchema } from "./strategies/trellis/settings.js";
+export { castSchema } from "./strategies/solve/settings.js";
 export { checksSchema, commandOf, distinctChecks, proofOptionsShape } from "./verify/terms.js";
 export { isWorkflow } from "./workflow/define.js";

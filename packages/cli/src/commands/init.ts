@@ -1,23 +1,15 @@
 import { spawnSync } from "node:child_process";
-import { existsSync, readdirSync, writeFileSync } from "node:fs";
-import { readFile } from "node:fs/promises";
-import { findChecks, findInstall } from "@espalier/proof";
+import { writeFileSync } from "node:fs";
+import { findInstall } from "@espalier/proof";
 import { plain, print } from "../display/terminal.js";
 import { findConfig } from "../project/config.js";
-
-/** The files of this folder that git tracks or would track. Outside a repository, those at its top. */
-function listFiles(): string[] {
-  const args = ["ls-files", "-z", "--cached", "--others", "--exclude-standard", ":/"];
-  const { status, stdout } = spawnSync("git", args, { encoding: "utf8", maxBuffer: 2 ** 30 });
-  return status === 0 ? stdout.split("\0").filter(Boolean) : readdirSync(".");
-}
+import { checksAt, filesAt } from "../project/detect-checks.js";
 
 /** The commands are quoted, as the config has them. */
 async function detect(): Promise<{ checks: string[]; install?: string }> {
-  const files = { paths: listFiles(), read: (path: string) => readFile(path, "utf8").catch(() => null) };
-  const checks = (await findChecks(files, { exists: existsSync })).map(({ run }) => run);
+  const checks = (await checksAt(process.cwd())).map(({ run }) => run);
   const prefix = spawnSync("git", ["rev-parse", "--show-prefix"], { encoding: "utf8" }).stdout ?? "";
-  const install = await findInstall(files, { checks, folder: prefix.replace(/\/?\n$/, "") });
+  const install = await findInstall(filesAt(process.cwd()), { checks, folder: prefix.replace(/\/?\n$/, "") });
   return { checks: checks.map((run) => JSON.stringify(run)), install: install && JSON.stringify(install) };
 }
 
@@ -58,6 +50,6 @@ export async function init(): Promise<number> {
 
 Next
   espalier doctor
-  espalier workflow run trellis --prompt "..." --max-concurrency 4`);
+  espalier run "..."`);
   return 0;
 }

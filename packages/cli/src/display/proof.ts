@@ -87,6 +87,14 @@ function reviewLines({ review, level }: Proof, { reasons, summary: ofOutcome }: 
   return [oneLine(headline), ...caveats, ...summary, ...bullets(findings.filter(isNew))];
 }
 
+function sincePreviousLines({ sincePrevious }: StoredOutcome): string[] {
+  if (!sincePrevious) return [];
+  const lines = Object.entries(sincePrevious).flatMap(([list, names]) =>
+    testLines(names.map((name) => ({ name: `${list}: ${name}` }))),
+  );
+  return lines.length > 0 ? lines : ["No test was fixed, broken or lost."];
+}
+
 function criteriaLines({ acceptance = [] }: StoredOutcome): string[] {
   return table(acceptance.map(({ status, id, evidence }) => [status, oneLine(id), oneLine(evidence.join("; "), 160)]));
 }
@@ -99,6 +107,7 @@ export function outcomeSections(outcome: StoredOutcome): Section[] {
     [proof ? `Proof: ${proof.level}` : "Proof", meaning ? [meaning] : []],
     ["Why not complete", bullets(reasons)],
     ...testSections(outcome),
+    ["Against the previous result", sincePreviousLines(outcome)],
     ["Checks", checkLines(outcome)],
     ["Tests and check scripts changed", testChangeLines(outcome)],
     ["Notes on the proof", bullets(proof?.notes)],

@@ -3,13 +3,13 @@ import { dirname, join, relative } from "node:path";
 import { type MemoryPolicy, resolvePolicy } from "@espalier/memory-core";
 import type { openSqliteMemoryStore } from "@espalier/memory-core/sqlite";
 import { type CriticalExecutionPolicy, criticalExecutionPolicySchema } from "@espalier/trellis-ir";
-import type { DriveOptions, ProofOptions, TrellisProps } from "@espalier/trellis-runtime";
+import type { DriveOptions, ProofOptions, SolveProps, TrellisProps } from "@espalier/trellis-runtime";
 import {
+  castSchema,
   environmentShape,
   parseOrRefuse,
   projectRoot,
   proofOptionsShape,
-  trellisAgentsSchema,
 } from "@espalier/trellis-runtime/internal";
 import { z } from "zod";
 import { CommandError } from "../command-error.js";
@@ -19,11 +19,11 @@ import { loadDefaultExport } from "./load-module.js";
 /** The default export of `espalier.config.ts`. Its commands and paths are relative to its own folder. */
 export interface Config
   extends Pick<DriveOptions, "sandbox" | "include" | "timeoutMs" | "protectedPaths" | "setup" | "budget">,
-    Partial<Pick<TrellisProps, "agents" | "approvePlans">>,
+    Partial<Pick<SolveProps, "agents" | "approvePlans">>,
     ProofOptions {
   /** For a run whose input has none. */
   criticalExecutionPolicy?: CriticalExecutionPolicy;
-  /** Makes the built-in `trellis` a `MemoryTrellis`, and gives `espalier memory` its defaults. */
+  /** Turns memory on for `espalier run` and the built-in `trellis`, and gives `espalier memory` its defaults. */
   memory?: MemoryPolicy | false;
   /** An AI SDK embedding model, which adds semantic recall to the SQLite store. */
   embeddingModel?: Parameters<typeof openSqliteMemoryStore>[0]["embeddingModel"];
@@ -35,7 +35,7 @@ export function defineConfig(config: Config): Config {
 }
 
 const configSchema = z.strictObject({
-  agents: trellisAgentsSchema.optional(),
+  agents: castSchema.optional(),
   ...proofOptionsShape,
   approvePlans: z.boolean().optional(),
   criticalExecutionPolicy: criticalExecutionPolicySchema.optional(),
@@ -72,11 +72,13 @@ function globSeenFrom(glob: string, down: readonly string[]): string[] {
   return enters ? [here, ...globSeenFrom(not + rest.join("/"), down.slice(1))] : [here];
 }
 
+export const inFolder = (folder: string, command: string): string => `${shellLine(["cd", folder])}; ${command}`;
+
 /** The config as seen from `cwd`, a subfolder of the config's own `home`. */
 function seenFrom(config: Config, { cwd, home }: { cwd: string; home: string }): Config {
   const { checks, tests, setup, include, protectedPaths, criticalExecutionPolicy: policy } = config;
   const up = relative(cwd, home);
-  const there = (command: string): string => `${shellLine(["cd", up])}; ${command}`;
+  const there = (command: string): string => inFolder(up, command);
   const rebase = (path: string): string => relative(cwd, join(home, path));
   const holdsCwd = (path: string): boolean => /^(\.\.\/?)*$/.test(path);
   const prefixes =
@@ -129,7 +131,7 @@ export interface Cast {
 
 /** The config's agents, or else those that this machine has. There is no fallback beyond that. */
 export async function castFor(config: Config): Promise<Cast> {
-  if (config.agents) return { agents: config.agents, source: "the config" };
+  if (config.agents) return { agents: castSchema.parse(config.agents), source: "the config" };
   const { detectAgents, waysToGetAgents } = await import("@espalier/agents");
   const detected = await detectAgents({ env: process.env });
   if (!detected) throw new CommandError(waysToGetAgents);

@@ -6,13 +6,15 @@ import {
   type RecheckTerms,
   type RunView,
   recheckWorkflow,
+  type SolveTerms,
+  solveWorkflow,
   type Workflow,
 } from "@espalier/trellis-runtime";
 import { distinctChecks, isWorkflow, proofOptionsShape, restore } from "@espalier/trellis-runtime/internal";
 import { findCheckout } from "@espalier/workspace";
 import { z } from "zod";
 import { CommandError } from "../command-error.js";
-import { printNote } from "../display/terminal.js";
+import { oneLine, printNote } from "../display/terminal.js";
 import type { ProofFlags } from "../options.js";
 import { type Config, castFor } from "./config.js";
 import { loadDefaultExport } from "./load-module.js";
@@ -27,6 +29,7 @@ const proof = common.extend({ ...proofOptionsShape, checks: z.array(z.string()).
 /** Stored with each run, so that its id is enough to load its workflow again. */
 const launchSchema = z.discriminatedUnion("kind", [
   proof.extend({ kind: z.literal("trellis"), approvePlans: z.boolean() }),
+  proof.extend({ kind: z.literal("solve"), approvePlans: z.boolean().optional() }),
   proof.extend({ kind: z.literal("recheck") }),
   // For a detached run, and a fork of one, `file` is relative to the run's folder.
   common.extend({ kind: z.literal("file"), file: z.string(), sha256: z.string() }),
@@ -81,6 +84,17 @@ export function recheckLaunchFor({ launch }: Pick<RunView, "launch">, flags: Pro
   };
 }
 
+type SolveLaunch = Extract<Launch, { kind: "solve" }>;
+
+/** A revision keeps the command line's checks of the `earlier` run, as a recheck does. */
+export function solveLaunchFor(
+  flags: ProofFlags & { approvePlans?: boolean },
+  earlier?: Pick<RunView, "launch">,
+): SolveLaunch {
+  const given = earlier ? recheckLaunchFor(earlier, flags) : proofLaunchOf(flags);
+  return { ...given, kind: "solve", approvePlans: flags.approvePlans };
+}
+
 /** The flags, laid over the config. Their checks are added to the config's. */
 function proofOptionsOf(launch: ProofLaunch, config: Config): ProofOptions & Required<Pick<ProofOptions, "checks">> {
   return {
@@ -93,14 +107,31 @@ function proofOptionsOf(launch: ProofLaunch, config: Config): ProofOptions & Req
   };
 }
 
-/** The run of a workflow file or of a program has checks of its own, which stand unless `--check` is given. */
-export async function recheckTermsOf(launch: ProofLaunch, config: Config): Promise<RecheckTerms> {
+/** The checks that a run has of its own, such as those of a workflow file or detected ones, stand unless `--check` is given. */
+function termsOf(launch: ProofLaunch, config: Config): Omit<RecheckTerms, "agents"> {
   const { checks, ...options } = proofOptionsOf(launch, config);
-  return {
-    ...options,
-    ...(launch.checks ? { checks } : { moreChecks: checks }),
-    agents: options.review === false ? undefined : (await castFor(config)).agents,
-  };
+  return { ...options, ...(launch.checks ? { checks } : { moreChecks: checks }) };
+}
+
+export async function recheckTermsOf(launch: ProofLaunch, config: Config): Promise<RecheckTerms> {
+  const terms = termsOf(launch, config);
+  return { ...terms, agents: terms.review === false ? undefined : (await castFor(config)).agents };
+}
+
+export async function solveTermsOf(launch: SolveLaunch, config: Config): Promise<SolveTerms> {
+  const { agents, source } = await castFor(config);
+  const name = (role: keyof typeof agents): string => oneLine([agents[role]].flat()[0]?.id ?? "");
+  printNote(`Agents: ${name("terra")} works, and ${name("sol")} plans if need be (from ${source}).`);
+  const { criticalExecutionPolicy, memory } = config;
+  const approvePlans = launch.approvePlans || config.approvePlans;
+  return { ...termsOf(launch, config), agents, approvePlans, criticalExecutionPolicy, memory };
+}
+
+export async function requireCheckout(cwd: string): Promise<void> {
+  if (await findCheckout(cwd)) return;
+  throw new CommandError(
+    `${cwd} is not in a git repository, and a run works on one. Go to your project, or run "git init".`,
+  );
 }
 
 async function loadTrellis(
@@ -108,11 +139,7 @@ async function loadTrellis(
   config: Config,
   cwd: string,
 ): Promise<Workflow> {
-  if (!(await findCheckout(cwd))) {
-    throw new CommandError(
-      `${cwd} is not in a git repository, and Trellis works on one. Go to your project, or run "git init".`,
-    );
-  }
+  await requireCheckout(cwd);
   const { agents, source } = await castFor(config);
   if (!config.agents) printNote(`Agents: ${source}.`);
   return trellisWorkflow({
@@ -126,6 +153,7 @@ async function loadTrellis(
 
 export async function loadWorkflow(launch: Launch, config: Config, cwd: string): Promise<Workflow> {
   if (launch.kind === "trellis") return loadTrellis(launch, config, cwd);
+  if (launch.kind === "solve") return solveWorkflow(await solveTermsOf(launch, config));
   if (launch.kind === "recheck") return recheckWorkflow(await recheckTermsOf(launch, config));
   const file = resolve(cwd, launch.file);
   if (hashOf(file) !== launch.sha256) {

@@ -10,6 +10,7 @@ import {
   questionRule,
   rejectionSection,
   reviewFormat,
+  sharedSections,
   workMeaning,
 } from "./briefing.js";
 import { type Entry, renderPacket } from "./packet.js";
@@ -107,13 +108,14 @@ function delegationSections({ rules, reviewed, mayEnd }: AuthorBriefing): string
   );
 }
 
-function formatSection({ assignment, rules, resultSchema }: AuthorBriefing): string {
+function formatSection({ assignment, rules, resultSchema, reviewed }: AuthorBriefing): string {
   const delegates = canDelegate(rules);
   return [
     delegates
       ? 'Reply with one JSON object, {"outcome":O,"notes":"..."}, with no other keys at any level. notes is optional and is all that you will remember next turn. O is one of:\n{"tag":"subworkflow","rationale":"...","root":NODE}'
       : 'You cannot delegate any more: answer now from what is known. Reply with one JSON object, {"outcome":O}, where O is one of:',
     `${answerFormat}${assignment.work === "review" ? ` ${reviewFormat}` : ""}`,
+    reviewed && rules.generation > 0 && 'Give complete a "title", a commit subject for the whole change.',
     resultSchema && `complete must also have "result", matching this JSON Schema: ${resultSchema}`,
   ]
     .filter(Boolean)
@@ -128,6 +130,7 @@ export function authorPrompt(briefing: AuthorBriefing): string {
     : "";
   return paragraphs(
     `You are an author in charge of one goal in a repository (work: ${assignment.work}). You may read the files, but edits of yours are never merged: changes are made by agents to whom you delegate. ${questionRule(briefing)} ${dataRule}${checks}`,
+    sharedSections(briefing),
     formatSection(briefing),
     canDelegate(rules) && delegationSections(briefing),
     protectedPaths.length > 0 && `No change to ${protectedPaths.join(", ")} can be merged.`,

@@ -1,6 +1,7 @@
 import { type Diagnostic, formatDiagnostic } from "../diagnostic.js";
 import type { NodeOutcome } from "../outcome.js";
 import type { Assignment, Work } from "../protocol.js";
+import { type Conventions, conventionsSection } from "./conventions.js";
 import { type Entry, outcomeEntry, renderPacket } from "./packet.js";
 import { clip, fence, paragraphs } from "./text.js";
 
@@ -13,6 +14,11 @@ export interface Input {
 /** What authors and workers alike are told. */
 export interface Briefing {
   assignment: Assignment;
+  /** The user's own words. They are shown unless the assignment's goal is just that. */
+  request?: string;
+  conventions?: Conventions;
+  /** What was tried before this work, and why it did not stand. */
+  tried?: readonly Entry[];
   inputs?: readonly Input[];
   /** Whether the agent has the tool `ask`. */
   canAsk?: boolean;
@@ -34,6 +40,16 @@ export const workMeaning: Record<Work, string> = {
   preview: "mock up a result",
   execute: "change files",
 };
+
+/** What is the same for every call of a run. It comes early, so that a provider can cache it. */
+export function sharedSections({ assignment, request, conventions }: Briefing): string {
+  return paragraphs(
+    conventionsSection(conventions),
+    request !== undefined &&
+      request !== assignment.goal &&
+      `The user's request, word for word. Your goal is only a part of it, but all that it asks or forbids binds you:\n${fence("user_request", request)}`,
+  );
+}
 
 export function goalSection({ goal, acceptance }: Assignment): string {
   const criteria = acceptance.map(({ id, requirement }) => `${JSON.stringify(id)}: ${requirement}`);
@@ -66,8 +82,9 @@ function inputsSection(inputs: readonly Input[]): string {
   return paragraphs(`Your inputs:\n${renderPacket(inputs.map((input) => outcomeEntry(input.outcome)))}`, ...patches);
 }
 
-export function contextSections({ inputs = [], failures = [] }: Briefing): string {
+export function contextSections({ inputs = [], failures = [], tried = [] }: Briefing): string {
   return paragraphs(
+    tried.length > 0 && `What was tried before:\n${renderPacket(tried, 16_000)}`,
     failures.length > 0 && `What failed before this program began:\n${renderPacket(failures, 8000)}`,
     inputs.length > 0 && inputsSection(inputs),
   );

@@ -1,6 +1,7 @@
 import type { CheckResult } from "../outcome.js";
 import type { Assignment } from "../protocol.js";
 import { correctionSection, dataRule, goalSection } from "./briefing.js";
+import { type Conventions, conventionsSection } from "./conventions.js";
 import { checkEntry, type Entry, renderPacket } from "./packet.js";
 import { clip, fence, paragraphs } from "./text.js";
 
@@ -13,6 +14,7 @@ type TestLists = Record<
 export interface ReviewBriefing {
   /** The user's own request, and the criteria to judge. */
   assignment: Assignment;
+  conventions?: Conventions;
   /** What the user has said since, which outranks the request. */
   fromUser?: readonly string[];
   /** What those who did the work say of it. */
@@ -106,9 +108,12 @@ function diffSection({ base, files, patch, notShown }: NonNullable<ReviewBriefin
 /** The parts that are the same for every review come first, so that a provider can cache them. */
 export function reviewPrompt(briefing: ReviewBriefing): string {
   const { assignment, fromUser = [], claim, diff, leftOut = [], rejected } = briefing;
+  const conventions = conventionsSection(briefing.conventions);
   return paragraphs(
     role,
     diff ? method : noChange,
+    conventions &&
+      `${conventions}\nA change that breaks one of these rules fails. Judge by this text, even if the change edits it.`,
     `The user's request, word for word, and your criteria:\n${goalSection(assignment)}`,
     fromUser.length > 0 && `From the user, which outranks the request:\n${fence("user_words", fromUser.join("\n"))}`,
     diff && diffSection(diff),

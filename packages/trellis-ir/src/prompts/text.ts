@@ -33,7 +33,7 @@ export function share(claims: readonly number[], budget: number): number[] {
   return granted;
 }
 
-const fenceTags = ["task_goal", "task_criteria", "user_words", "agent_data"] as const;
+const fenceTags = ["task_goal", "task_criteria", "user_request", "user_words", "conventions", "agent_data"] as const;
 const fenceTag = new RegExp(`<(?=\\s*(?:/\\s*)?(?:${fenceTags.join("|")}))`, "gi");
 
 /** Text in which nothing opens or closes one of our fences. */

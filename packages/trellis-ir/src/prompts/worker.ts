@@ -9,6 +9,7 @@ import {
   questionRule,
   rejectionSection,
   reviewFormat,
+  sharedSections,
   workMeaning,
 } from "./briefing.js";
 import { paragraphs } from "./text.js";
@@ -48,15 +49,18 @@ function duties({
     .join(" ");
 }
 
+const titleFormat = 'Add "title", a commit subject for the whole change.';
+
 export function workerPrompt(briefing: WorkerBriefing): string {
   const { assignment } = briefing;
   const { work } = assignment;
   return paragraphs(
-    `You are a worker in a private copy of a repository. Your work is ${work}: ${workMeaning[work]}. Do it yourself. ${questionRule(briefing)} ${dataRule}`,
-    duties(briefing),
+    `You are a worker in a private copy of a repository. ${questionRule(briefing)} ${dataRule}`,
+    sharedSections(briefing),
+    `Your work is ${work}: ${workMeaning[work]}. Do it yourself. ${duties(briefing)}`,
     goalSection(assignment),
     contextSections(briefing),
-    `End with one JSON object, {"outcome":O}, where O is one of:\n${answerFormat}${work === "review" ? ` ${reviewFormat}` : ""} Only this reply is passed on. Report failures truthfully.`,
+    `End with one JSON object, {"outcome":O}, where O is one of:\n${answerFormat}${work === "review" ? ` ${reviewFormat}` : work === "execute" ? ` ${titleFormat}` : ""} Only this reply is passed on. Report failures truthfully.`,
     rejectionSection(briefing),
   );
 }

@@ -53,6 +53,7 @@ const complete = z.strictObject({
   findings: strings.nullish(),
   artifacts: strings.nullish(),
   risks: strings.nullish(),
+  title: z.string().nullish(),
   lessons: strings.nullish(),
 });
 

@@ -114,7 +114,8 @@ export async function callAgent(run: RunContext, attempt: AttemptScope, call: Ag
     signal: attempt.signal,
     edits: call.edits,
     sandbox: run.sandbox,
-    budget: reserved,
+    // Only a lenient budget in USD lets an agent without a price get this far.
+    budget: reserved?.usd && agent.priced === false ? { tokens: reserved.tokens } : reserved,
     processTag: run.started.processTag,
     onProgress: (text) => attempt.progress(text),
     onUsage: (total, { last }) => attempt.spent(total, { record: !last }),

@@ -118,9 +118,9 @@ export class AttemptScope {
 
   /**
    * Saves the changes on a ref and gives the worktree back. If they cannot be saved, the lease is left unreleased on
-   * purpose: that is how the pool of worktrees comes to save them later.
+   * purpose: that is how the pool of worktrees comes to save them later. `message` replaces `saveAs`.
    */
-  async close(): Promise<AttemptRecord> {
+  async close(message?: string): Promise<AttemptRecord> {
     this.closed = true;
     const { run, head, saveAs, unfinished } = this.options;
     const record: AttemptRecord = { usage: this.usage };
@@ -131,7 +131,8 @@ export class AttemptScope {
     }
     try {
       const onLeftOut = (leftOut: string[]): void => void Object.assign(record, { leftOut });
-      const change = saveAs && (await lease.capture({ runId: run.runId, message: saveAs, onLeftOut }));
+      if (message) await this.assign(lease, message);
+      const change = saveAs && (await lease.capture({ runId: run.runId, message: message ?? saveAs, onLeftOut }));
       // A record without a worktree tells a resume to look for the edits in the private repository.
       record.worktree = { base: await run.files.commit(head), dir: lease.dir };
       if (change) Object.assign(record, this.withUnfinished(change));
@@ -163,11 +164,15 @@ export class AttemptScope {
   /** The worktree is assigned after the `setup`, so that what a killed `setup` wrote is never taken for an agent's edits. */
   private async prepare(lease: Lease): Promise<Lease> {
     await this.setUp(lease);
-    const { run, head, taskHash, saveAs: message } = this.options;
-    if (!taskHash || !message) return lease;
+    await this.assign(lease, this.options.saveAs);
+    return lease;
+  }
+
+  private async assign(lease: Lease, message: string | undefined): Promise<void> {
+    const { run, head, taskHash } = this.options;
+    if (!taskHash || !message) return;
     const name = attemptName(taskHash, this.number);
     await lease.assign({ runId: run.runId, name, message, base: await run.files.commit(head) });
-    return lease;
   }
 
   private async setUp(lease: Lease): Promise<void> {

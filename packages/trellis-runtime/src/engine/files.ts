@@ -1,20 +1,26 @@
 import { existsSync } from "node:fs";
 import { dirname, join } from "node:path";
+import type { Files } from "@espalier/proof";
+import type { Conventions } from "@espalier/trellis-ir";
 import { type Change, openWorkspace, type Snapshot, type Workspace, type WorkspaceOptions } from "@espalier/workspace";
 import type { RunEnded, RunEvent } from "../journal/events.js";
+import { conventionNames, readConventions } from "./conventions.js";
 
 /** A commit, or null for the run's snapshot, which may not have been taken yet. */
 export type Head = string | null;
 
-function declaresSubmodules(folder: string): boolean {
-  const isTop = existsSync(join(folder, ".git")) || dirname(folder) === folder;
-  return isTop ? existsSync(join(folder, ".gitmodules")) : declaresSubmodules(dirname(folder));
+/** Whether the folder, or one above it in its checkout, has one of these files. */
+function checkoutHas(folder: string, names: readonly string[]): boolean {
+  if (names.some((name) => existsSync(join(folder, name)))) return true;
+  return !existsSync(join(folder, ".git")) && dirname(folder) !== folder && checkoutHas(dirname(folder), names);
 }
 
 /** A run's view of its repository. Until something asks, it makes no git call. */
 export class RunFiles {
   private opened: Promise<Workspace> | undefined;
   private taking: Promise<string> | undefined;
+  private conventionFiles: Promise<Conventions["files"]> | undefined;
+  private readonly squashed = new Set<string>();
   /** Set once it is on record. */
   private snapshot: Snapshot | undefined;
 
@@ -49,14 +55,27 @@ export class RunFiles {
     return this.taking;
   }
 
-  /** The submodules and nested repositories. It takes the snapshot only in a checkout that declares a submodule. */
+  /** The submodules and nested repositories. */
   async repositories(): Promise<string[]> {
-    try {
-      if (!this.snapshot && declaresSubmodules(this.options().cwd)) await this.commit(null);
-    } catch {
-      // The task meets the same failure when it asks for its worktree.
-    }
-    return this.snapshot?.repositories ?? [];
+    return (await this.snapshotIfItHas([".gitmodules"]))?.repositories ?? [];
+  }
+
+  /** As the snapshot has them, so that no agent of the run can rewrite them for another. */
+  async conventions(): Promise<Conventions | undefined> {
+    const { commit } = (await this.snapshotIfItHas(conventionNames)) ?? {};
+    if (!commit) return undefined;
+    this.conventionFiles ??= this.filesOf(commit).then(readConventions);
+    return { commit, files: await this.conventionFiles };
+  }
+
+  async filesOf(commit: string): Promise<Files> {
+    const workspace = await this.workspace();
+    return { paths: await workspace.listFiles(commit), read: (path) => workspace.readFile(commit, path) };
+  }
+
+  /** Says that a later head has the changes of this one in a single commit, and so not in its history. */
+  noteSquashed(head: string): void {
+    this.squashed.add(head);
   }
 
   /** The files of the user's checkout that differ from the snapshot, if there are any and that can be told. */
@@ -88,12 +107,9 @@ export class RunFiles {
     const start = snapshot.commit;
     try {
       const workspace = await this.workspace();
-      const outside = new Set(
-        await workspace.notIn(
-          head ?? start,
-          saved.map(({ commit }) => commit),
-        ),
-      );
+      let commits = saved.map(({ commit }) => commit);
+      for (const holder of [head ?? start, ...this.squashed]) commits = await workspace.notIn(holder, commits);
+      const outside = new Set(commits);
       const unmerged = saved
         .filter(({ commit }) => outside.has(commit))
         .map(({ task, commit, files }) => ({ task, commit, files: files.map(({ path }) => path) }));
@@ -108,6 +124,16 @@ export class RunFiles {
   /** `ended` says that the run is over, so that a resume of it may have another environment. */
   async close({ ended = false } = {}): Promise<void> {
     await (await this.opened?.catch(() => undefined))?.close({ ended });
+  }
+
+  /** A run that needs no worktree takes no snapshot, unless its checkout has one of these files. */
+  private async snapshotIfItHas(names: readonly string[]): Promise<Snapshot | undefined> {
+    try {
+      if (!this.snapshot && checkoutHas(this.options().cwd, names)) await this.commit(null);
+    } catch {
+      // The task meets the same failure when it asks for its worktree.
+    }
+    return this.snapshot;
   }
 
   private async takeSnapshot(): Promise<string> {

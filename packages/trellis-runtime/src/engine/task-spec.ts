@@ -60,6 +60,8 @@ export interface TaskOptions {
   digest?(result: TaskResult): TaskResult["digest"];
   /** The message of the commit that saves its changes. Without one they are thrown away. */
   saveAs?: string;
+  /** A better message, once the work has given its result. */
+  saveResultAs?(result: AttemptResult): string | undefined;
   /** Why the task fails for its change, if it does. */
   refuseChange?(change: Change): string | undefined;
   timeoutMs?: number;

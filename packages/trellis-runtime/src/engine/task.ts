@@ -89,7 +89,8 @@ const runAttempt = Effect.fnUntraced(function* (
   const start = { head, unfinished, saveAs, taskHash: taskHashOf(spec) };
   const scope = new AttemptScope({ run, descriptor, number, agent, prompt, reserved, usage, ...start });
   const exit = yield* Effect.exit(Effect.interruptible(work(run, spec, scope, allowance)));
-  const record = yield* Effect.promise(() => scope.close());
+  const message = Exit.isSuccess(exit) && !exit.value.failure ? spec.saveResultAs?.(exit.value) : undefined;
+  const record = yield* Effect.promise(() => scope.close(message));
   if (Exit.hasInterrupts(exit)) return yield* Effect.andThen(recordCancelled(run, spec, record), Effect.interrupt);
   const result = run.secrets.result(descriptor, resultOf(spec, scope, exit, yield* Clock.currentTimeMillis));
   return yield* recordEnd(run, spec, state, { result, record, reserved, called: agent });

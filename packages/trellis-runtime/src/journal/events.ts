@@ -31,6 +31,11 @@ export interface Amount {
 export interface Budget extends Amount {
   /** Time during which the run has an owner that is not suspended. */
   timeMs?: number;
+  /**
+   * Counts only the usage that agents report, so that one which reports none is neither refused nor stopped. Parallel
+   * calls also start together, and do not wait to learn what a call costs.
+   */
+  lenient?: boolean;
 }
 
 export interface Failure {

@@ -8,7 +8,7 @@ export interface TrellisMeta {
   /** Of its Trellis. It is also the key of the root. */
   id: string;
   /** Absent in a Trellis. `final-checks` marks the checks that run again when files changed after a proof. */
-  strategy?: "prove" | "final-checks";
+  strategy?: "solve" | "prove" | "final-checks";
   phase: Phase;
   /** The id that its author gave the node; `root` for the root. */
   node: string;
@@ -30,7 +30,7 @@ export interface TrellisMeta {
   fuel?: { allocated: number; remaining: number };
   /** Marks a worker's second turn, which only corrects its reply. */
   correction?: true;
-  /** Marks the merge of a parallel's branches, which settles no node. */
+  /** Marks the merge of a parallel's branches, or of one rival's code with another's tests. It settles no node. */
   merge?: true;
   /** Marks the `check` task that runs nothing, and records the verdict on those before it. */
   verdict?: true;

@@ -1,13 +1,17 @@
 // The outputs of the runtime's own tasks. They are stored, so a field can be added but not changed.
 
-import type { ChangedFile, ChangeFacts, CheckResult, CheckSummary, Proof, WrittenFile } from "@espalier/proof";
+import type { ChangedFile, ChangeFacts, Check, CheckResult, CheckSummary, Proof, WrittenFile } from "@espalier/proof";
 import type { Complete, Criterion, FailureCode, Settlement } from "@espalier/trellis-ir";
 import type { FileChange } from "@espalier/workspace";
 
 /** The output of a `check` task: one run of the checks on one set of files. */
 export interface CheckRound {
-  /** `original_tests` is the new code with the tests of the base, and `new_tests` is the base code with the new tests. */
-  on: "baseline" | "result" | "original_tests" | "new_tests";
+  /**
+   * `original_tests` is the new code with the tests of the base, and `new_tests` is the base code with the new tests.
+   * `rival_tests` is one rival's code with the tests of another, which `testsOf` names.
+   */
+  on: "baseline" | "result" | "original_tests" | "new_tests" | "rival_tests";
+  testsOf?: string;
   checks: CheckResult[];
   /** It is the second run on these files, which tells a flaky test from a steady one. */
   rerun?: boolean;
@@ -47,7 +51,7 @@ export interface RecordedProof {
   proof: Proof;
   request: string;
   acceptance: Criterion[];
-  checks: { run: string; report?: string }[];
+  checks: Exclude<Check, string>[];
   /** The ids of the agents that made the change. */
   editors: string[];
   /** Why review nodes failed this change. They stand in a recheck too. */
@@ -92,6 +96,12 @@ export interface TrellisOutcome<Result = unknown>
   fuel: { allocated: number; spent: number };
 }
 
+/** The output of a `<Solve>`. */
+export interface SolveOutcome extends TrellisOutcome {
+  /** For a revision: the tests that it fixed, and those that it broke or lost, against the result that it began from. */
+  sincePrevious?: Pick<Proof, "fixed" | "broken" | "lost">;
+}
+
 /** The output of a `<Prove>`. */
 export interface ProveOutcome extends Outcome {
   /** The output of its last child. */
@@ -99,4 +109,4 @@ export interface ProveOutcome extends Outcome {
 }
 
 /** What a `final` task holds. An outcome that release 0.1 stored has no `proof`. */
-export type StoredOutcome = Omit<Outcome, "proof"> & Partial<TrellisOutcome> & Partial<ProveOutcome>;
+export type StoredOutcome = Omit<Outcome, "proof"> & Partial<SolveOutcome> & Partial<ProveOutcome>;

@@ -1,24 +1,20 @@
 // Proves the result of an earlier run again, as a run of its own that has no worker.
 
-import type { Check, Review } from "@espalier/proof";
-import { listPaths, shorten } from "@espalier/trellis-ir";
-import { openWorkspace, type Snapshot } from "@espalier/workspace";
 import { z } from "zod";
-import { Secrets } from "../engine/secrets.js";
 import { EspalierError } from "../errors.js";
 import type { ProveOutcome } from "../journal/outputs.js";
 import { parseOrRefuse } from "../parse.js";
-import { acceptanceSchema, agentChainSchema, textSchema } from "../schemas.js";
+import { agentChainSchema, textSchema } from "../schemas.js";
 import type { TrellisProps } from "../strategies/trellis/settings.js";
 import { chooseReviewer, reviewerRoles } from "../verify/review.js";
-import { checksSchema, distinctChecks, type ProofOptions, proofOptionsShape, termsOf } from "../verify/terms.js";
-import { checkRoundOf, recordedProofOf } from "../view/outputs.js";
-import { type RunReport, type RunView, readRun } from "../view/projection.js";
+import { checksSchema, type ProofOptions, proofOptionsShape, termsOf } from "../verify/terms.js";
+import { readRun } from "../view/projection.js";
 import { defineWorkflow, type Workflow } from "../workflow/define.js";
+import { checksOf, placeChange, type RecheckInput, recheckInput, recordOf } from "./earlier-run.js";
 import { type DriveOptions, type RunOptions, type RunResult, runOptionsSchema } from "./options.js";
 import { workspaceOptionsOf } from "./place.js";
 import { newRunId, startRun } from "./run.js";
-import { type Store, withStore } from "./store.js";
+import { withStore } from "./store.js";
 
 /** What proves the change today. */
 export interface RecheckTerms extends ProofOptions {
@@ -45,27 +41,9 @@ const optionsSchema = runOptionsSchema.omit({ input: true, maxConcurrency: true,
   request: textSchema.optional(),
 });
 
-const inputSchema = z.object({
-  /** The id of the earlier run. */
-  of: z.string(),
-  onto: z.string().optional(),
-  prompt: z.string(),
-  acceptance: acceptanceSchema,
-  checks: checksSchema,
-  commit: z.string(),
-  editors: z.array(z.string()),
-  reviews: z.array(z.custom<Review>()),
-  failedReviews: z.array(z.string()).optional(),
-});
-type RecheckInput = z.input<typeof inputSchema>;
-
-function checksOf({ checks, moreChecks = [] }: RecheckTerms, earlier: Pick<RecheckInput, "checks">): Check[] {
-  return distinctChecks([...(checks ?? earlier.checks), ...moreChecks]);
-}
-
 /** The workflow of a recheck, with which one that has stopped can be resumed. */
-export function recheckWorkflow({ agents = {}, ...options }: RecheckTerms): Workflow<typeof inputSchema> {
-  return defineWorkflow({ name: "recheck", input: inputSchema, view: "trellis" }, ({ input }) => {
+export function recheckWorkflow({ agents = {}, ...options }: RecheckTerms): Workflow<typeof recheckInput> {
+  return defineWorkflow({ name: "recheck", input: recheckInput, view: "trellis" }, ({ input }) => {
     const { prompt: request, acceptance, commit, editors, reviews, failedReviews } = input;
     const choices = reviewerRoles.flatMap((role) => (agents[role] ? { role, agent: [agents[role]].flat() } : []));
     const { role, agent: reviewer } = chooseReviewer(choices, editors) ?? {};
@@ -79,74 +57,6 @@ export function recheckWorkflow({ agents = {}, ...options }: RecheckTerms): Work
     };
     return { kind: "prove", props, earlier: { commit, editors, reviews, failedReviews, role } };
   });
-}
-
-const distinct = <Value>(values: readonly Value[]): Value[] => [
-  ...new Map(values.map((value) => [JSON.stringify(value), value])).values(),
-];
-
-/** What a run was asked, how it was checked and reviewed, and who made its change. */
-function recordOf({
-  run,
-  tasks: all,
-}: RunReport): Partial<RecheckInput> & Pick<RecheckInput, "checks" | "editors" | "reviews"> {
-  const tasks = all.filter(({ status }) => status !== "discarded");
-  const proofs = tasks.flatMap((task) => recordedProofOf(task) ?? []);
-  const baselines = tasks
-    .flatMap((task) => checkRoundOf(task) ?? [])
-    .filter(({ on, rerun }) => on === "baseline" && !rerun);
-  const earlier = run.workflow === "recheck" ? inputSchema.safeParse(run.input).data : undefined;
-  const { prompt } = Object(run.input) as { prompt?: unknown };
-  const criteria = distinct(proofs.map(({ acceptance }) => acceptance));
-  const editors = tasks.flatMap(({ attempts }) => attempts.flatMap(({ agent, change }) => (change && agent) || []));
-  return {
-    prompt:
-      distinct(proofs.map(({ request }) => request)).join("\n\n") || (typeof prompt === "string" ? prompt : undefined),
-    acceptance: criteria.length === 1 ? criteria[0] : earlier?.acceptance,
-    checks: distinct(
-      proofs.length > 0
-        ? proofs.flatMap(({ checks }) => checks)
-        : baselines.flatMap(({ checks }) => checks.map(({ command }) => ({ run: command }))),
-    ),
-    editors: distinct([...(earlier?.editors ?? []), ...editors]),
-    reviews: [...(earlier?.reviews ?? []), ...proofs.flatMap(({ proof }) => proof.review ?? [])],
-    failedReviews: proofs.findLast(({ proof }) => proof.commit === run.head)?.failedReviews,
-  };
-}
-
-/** The commit to prove and its base, both kept under the new run's id. */
-async function placeChange(
-  run: RunView & Required<Pick<RunView, "snapshot" | "head">>,
-  options: RecheckOptions & Store & { runId: string; request: string },
-): Promise<{ snapshot: Snapshot; commit: string }> {
-  const { runId, onto, request } = options;
-  const open = options.openWorkspace ?? openWorkspace;
-  // Opening the workspace of a detached run fetches its commits.
-  const { shared, ...place } = workspaceOptionsOf(run, options);
-  if (shared) await (await open({ ...place, shared })).close();
-  const workspace = await open(place);
-  try {
-    const snapshot = onto === undefined ? run.snapshot : await workspace.snapshot({ runId, revision: onto });
-    const secrets = new Secrets({ ...options, cwd: place.cwd });
-    const message = `${shorten(secrets.remove(request).trim().split("\n", 1)[0] ?? "", 71)}\n\nThe change of run ${run.runId}, moved onto ${onto}.`;
-    const moved = await workspace.move(
-      { from: run.snapshot.commit, to: run.head },
-      { onto: snapshot.commit, runId, message },
-    );
-    if ("conflicts" in moved)
-      throw new EspalierError(
-        "move_conflict",
-        `The change of run ${run.runId} conflicts with ${onto} in ${listPaths(moved.conflicts)}. Run the request again on that branch.`,
-      );
-    if (onto !== undefined && (await workspace.treeOf(moved.commit)) === (await workspace.treeOf(snapshot.commit)))
-      throw new EspalierError(
-        "invalid_options",
-        `${onto} already holds the change of run ${run.runId}, so there is nothing to prove.`,
-      );
-    return { snapshot, commit: moved.commit };
-  } finally {
-    await workspace.close();
-  }
 }
 
 /**

@@ -1,4 +1,4 @@
-import { type Files, type Replacements, sortChange } from "@espalier/proof";
+import { type Replacements, sortChange } from "@espalier/proof";
 import type { Range, Workspace } from "@espalier/workspace";
 import type { RunContext } from "../engine/context.js";
 import { hashOf } from "../hash.js";
@@ -6,10 +6,6 @@ import type { CheckRound } from "../journal/outputs.js";
 import type { Terms } from "./terms.js";
 
 const maxPatchBytes = 2 ** 23;
-
-async function filesOf(workspace: Workspace, commit: string): Promise<Files> {
-  return { paths: await workspace.listFiles(commit), read: (path) => workspace.readFile(commit, path) };
-}
 
 /** The same for one change on any base, as long as the lines around it are the same. */
 async function hashOfDiff(workspace: Workspace, range: Range): Promise<string> {
@@ -29,8 +25,8 @@ export async function examineChange(
   const changed = await workspace.measure(range);
   if (changed.length === 0) return undefined;
   const [base, result, diff] = await Promise.all([
-    filesOf(workspace, range.from),
-    filesOf(workspace, range.to),
+    run.files.filesOf(range.from),
+    run.files.filesOf(range.to),
     hashOfDiff(workspace, range),
   ]);
   const { originalTests, newTests, ...sorted } = await sortChange({ base, result, changed, checks, tests });

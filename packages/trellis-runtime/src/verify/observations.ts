@@ -21,7 +21,7 @@ import { diagnoseBaseline } from "./diagnosis/baseline.js";
 import { keepIfPassed, readKnownBaseline } from "./known-baselines.js";
 import { mixedTimeout, noticeOn, type Observed, observe, requireUsable } from "./observe.js";
 import { isWantingOutputs, staleHint } from "./rebuild.js";
-import { commandOf, type Terms } from "./terms.js";
+import { commandOf, detectedAs, type Terms } from "./terms.js";
 
 /** Describes the task that takes one step of a proof. */
 export type DescribeStep = (step: string) => StepSpec["descriptor"];
@@ -31,11 +31,15 @@ export interface ObservationOptions {
   terms: Terms;
   /** Whole runs of checks that this run has made, by checks and files. Share it only between steps in one sequence. */
   known?: Map<string, Observed>;
+  /** The baseline, if an earlier step has taken it. */
+  baseline?: CheckRound;
   /** Take no baseline from an earlier run. */
   afresh?: boolean;
 }
 
-const steps: Record<Observation, Pick<CheckRound, "on" | "rerun"> & { step: string }> = {
+type Side = Exclude<CheckRound["on"], "rival_tests">;
+
+const steps: Record<Observation, { on: Side; rerun?: boolean; step: string }> = {
   baseline: { on: "baseline", step: "baseline-check" },
   baselineRerun: { on: "baseline", rerun: true, step: "baseline-recheck" },
   result: { on: "result", step: "result-check" },
@@ -62,7 +66,27 @@ export class Observations {
   ) {
     this.head = options.base;
     this.known = options.known ?? new Map();
-    this.checks = options.terms.checks.map((check) => ({ command: commandOf(check) }));
+    this.baseline = options.baseline;
+    this.checks = options.terms.checks.map((check, at) => ({
+      command: commandOf(check),
+      detected: detectedAs(check),
+      baseline: options.baseline?.checks[at],
+    }));
+  }
+
+  /** Lets other observations of the same base start from what these have seen. */
+  get shared(): Pick<ObservationOptions, "baseline" | "known"> {
+    return { baseline: this.baseline, known: this.known };
+  }
+
+  /** The builds that the checks have needed, to make stale outputs again. */
+  get rebuilt(): string[] | undefined {
+    return this.result?.outputs?.rebuilt ?? this.baseline?.outputs?.rebuilt;
+  }
+
+  /** For a run that mixes the result's code or tests with others. */
+  get mixedTimeoutMs(): number {
+    return mixedTimeout(this.run.timeoutMs, this.result);
   }
 
   get change(): CheckRound["change"] {
@@ -142,10 +166,10 @@ export class Observations {
   private turnTo(head: Head): void {
     this.head = head;
     this.result = undefined;
-    this.checks = this.checks.map(({ command, baseline }) => ({ command, baseline }));
+    this.checks = this.checks.map(({ command, detected, baseline }) => ({ command, detected, baseline }));
   }
 
-  private commitFor(on: CheckRound["on"]): Head {
+  private commitFor(on: Side): Head {
     const commits = {
       baseline: this.options.base,
       result: this.head,
@@ -217,9 +241,8 @@ export class Observations {
       (observation === "baseline" && !afresh ? await readKnownBaseline(run, terms, files) : undefined);
     if (known) return { on, files, change, ...known, reused: true };
     const startedAt = Date.now();
-    const timeoutMs = on === "baseline" || on === "result" ? run.timeoutMs : mixedTimeout(run.timeoutMs, this.result);
-    const rebuilt = this.result?.outputs?.rebuilt ?? this.baseline?.outputs?.rebuilt;
-    const observed = await observe(run, scope, { terms, planned, timeoutMs, rebuilt });
+    const timeoutMs = on === "baseline" || on === "result" ? run.timeoutMs : this.mixedTimeoutMs;
+    const observed = await observe(run, scope, { terms, planned, timeoutMs, rebuilt: this.rebuilt });
     // What a `setup` command installs comes from the network, so no two of its environments are known to be equal.
     if (!planned && !scope.setup) await keepIfPassed(run, terms, files, { ...observed, startedAt });
     return { on, rerun, files, change, ...observed };

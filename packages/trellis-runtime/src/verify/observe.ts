@@ -9,7 +9,7 @@ import { commandOfSetup, whyOtherDependencies } from "../engine/dependencies.js"
 import { EspalierError } from "../errors.js";
 import type { CheckRound } from "../journal/outputs.js";
 import { buildCommands, buildFilesAt, mayNeed, missingOutputs } from "./rebuild.js";
-import { commandOf, type Terms } from "./terms.js";
+import { commandOf, detectedAs, isOptional, type Terms } from "./terms.js";
 
 export type Observed = Pick<CheckRound, "checks" | "wrote" | "outputs" | "otherDependencies" | "reused" | "durationMs">;
 
@@ -108,7 +108,10 @@ export function requireUsable(results: readonly CheckResult[], checks: readonly 
     throw new EspalierError("invalid_options", message);
   }
   for (const [index, { command, passed, exitCode, output, report }] of results.entries()) {
-    const unread = passed && typeof checks[index] === "object" && report?.tests.length === 0 && report.notLoaded[0];
+    const check = checks[index];
+    if (isOptional(check)) continue;
+    const unread =
+      passed && typeof check === "object" && check.report && report?.tests.length === 0 && report.notLoaded[0];
     if (unread) {
       const message = `The check ${JSON.stringify(command)} passes, but its report cannot be read. Correct its "report". ${unread.message}`;
       throw new EspalierError("invalid_options", message);
@@ -121,15 +124,16 @@ export function requireUsable(results: readonly CheckResult[], checks: readonly 
 }
 
 /** What the user should know of a baseline before any money is spent. */
-export function noticeOn(baseline: readonly CheckResult[], { allowFailing }: Terms): string | undefined {
-  const notices = baseline.flatMap(({ command, passed, report }) => {
+export function noticeOn(baseline: readonly CheckResult[], { allowFailing, checks }: Terms): string | undefined {
+  const notices = baseline.flatMap(({ command, passed, report }, index) => {
     const check = JSON.stringify(command);
     if (passed) return [];
-    if (!allowFailing)
+    if (isOptional(checks[index])) return `${check} fails before the work, so it does not count.`;
+    if (!allowFailing && !detectedAs(checks[index]))
       return `${check} fails before the work, and must pass after it. If its failures lie outside the request, use --allow-failing.`;
     return report?.complete
       ? []
-      : `${check} fails before the work and does not report on all of its tests, so it must pass in spite of --allow-failing.`;
+      : `${check} fails before the work and does not report on all of its tests, so it must pass${allowFailing ? " in spite of --allow-failing" : " after it"}.`;
   });
   return notices.join(" ") || undefined;
 }

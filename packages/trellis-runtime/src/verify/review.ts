@@ -30,7 +30,7 @@ export interface ReviewCall extends Pick<Goal, "descriptor" | "inputs" | "agentN
   change?: { base: Head; commit: string };
   head: Head;
   width: number;
-  briefing: Omit<ReviewBriefing, "diff" | "rejected">;
+  briefing: Omit<ReviewBriefing, "diff" | "rejected" | "conventions">;
   subject: Review["subject"];
 }
 
@@ -93,7 +93,7 @@ export function review(run: RunContext, call: ReviewCall): Step<{ review: Review
       needsTool = (diff?.notShown.length ?? 0) > 0;
       const rejected =
         previous?.kind === "invalid" ? { raw: previous.raw ?? "", problems: previous.message } : undefined;
-      return reviewPrompt({ ...briefing, diff, rejected });
+      return reviewPrompt({ ...briefing, diff, rejected, conventions: await run.files.conventions() });
     },
     tools: () => (needsTool ? [diffTool(open)] : []),
     read: (reply) => readAnswer(reply, assignment),

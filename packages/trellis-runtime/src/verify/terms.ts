@@ -1,4 +1,4 @@
-import type { Check, Policy } from "@espalier/proof";
+import type { Check, DetectedCheck, Policy } from "@espalier/proof";
 import { z } from "zod";
 import { textSchema } from "../schemas.js";
 
@@ -21,9 +21,13 @@ export interface ProofOptions {
   tests?: readonly string[];
 }
 
-const checkSchema = z.union([textSchema, z.strictObject({ run: textSchema, report: textSchema.optional() })], {
-  error: "expected a shell command, or { run, report }",
-});
+const detected = z.enum(["test", "lint", "types"]).optional();
+const checkSchema = z.union(
+  [textSchema, z.strictObject({ run: textSchema, report: textSchema.optional(), detected })],
+  {
+    error: "expected a shell command, or { run, report }",
+  },
+);
 
 export const checksSchema = z.array(checkSchema).max(20);
 
@@ -40,6 +44,12 @@ export const proofOptionsShape = {
 export type Terms = ProofOptions & Policy & { checks: readonly Check[] };
 
 export const commandOf = (check: Check): string => (typeof check === "string" ? check : check.run);
+
+export const detectedAs = (check: Check | undefined): DetectedCheck["kind"] | undefined =>
+  typeof check === "object" ? check.detected : undefined;
+
+/** A detected lint or type check gates nothing if it fails before the work, whatever the cause. */
+export const isOptional = (check: Check | undefined): boolean => (detectedAs(check) ?? "test") !== "test";
 
 /** Each command once, as it was first given. */
 export function distinctChecks(checks: readonly Check[]): Check[] {

@@ -1,6 +1,7 @@
 // What a resume would do for a run that has failed. The runtime, the command and the page all ask here.
 
 import { keyOf } from "../journal/events.js";
+import { typeOf } from "./outputs.js";
 import type { RunView, TaskView } from "./projection.js";
 import type { NodeView, OutcomeStep, RunTree } from "./steps.js";
 import { nodesIn } from "./tree.js";
@@ -75,9 +76,14 @@ export function crashedCalls(run: RunView, tree: RunTree): TaskView[] {
   const roots = new Set(
     failed.flatMap((ending) => (goesOn(ending) ? [] : keyOf({ ...ending.task, id: ending.meta.key }))),
   );
-  return tree.top.flatMap((step) =>
-    step.type === "node" && roots.has(step.id) ? tallyBelow(step).crashes.map(({ call }) => call) : [],
-  );
+  return tree.top.flatMap((step) => {
+    if (step.type !== "node") return [];
+    if (roots.has(step.id)) return tallyBelow(step).crashes.map(({ call }) => call);
+    const calls = step.tasks.filter((task) => typeOf(task) === "worker" && hasCrashed(task));
+    return calls.filter(({ descriptor: { meta }, iteration }) =>
+      roots.has(keyOf({ id: meta.trellis?.id ?? "", iteration })),
+    );
+  });
 }
 
 /** Whether the run's end is an answer, which a resume would only give again. */
@@ -108,7 +114,9 @@ export function whyResumeCannotHelp(run: RunView, tree: RunTree): string | undef
       "its budget is spent",
       "Resume it with a higher --max-usd, --max-tokens or --max-minutes, or raise the budget of its Trellis.",
     ],
-    blocked: ["its root author is blocked", question ? `To go on: espalier answer ${runId} ${question} "..."` : fork],
+    blocked: question
+      ? ["its root author is blocked", `To go on: espalier answer ${runId} ${question} "..."`]
+      : ["its work is blocked", `To try again with what it needs: espalier revise ${runId} "..."`, fork],
     unproven: ["the result is not proven, and the same files get the same verdict", ...recheck, fork],
     fuel_exhausted: ["its authors have no turns left", ...recheck, fork],
     rejected: ["an approval was rejected, and that decision stands", fork],

@@ -62,11 +62,12 @@ const checkedOn: Record<CheckRound["on"], string> = {
   result: "on the result",
   original_tests: "with the original tests",
   new_tests: "with the new tests on the old code",
+  rival_tests: "with the tests of",
 };
 
 /** Which files a round of checks ran on, such as `on the result (second run)`. */
-export function roundWords({ on, rerun, reused }: CheckRound): string {
-  return `${checkedOn[on]}${rerun ? " (second run)" : ""}${reused ? " (reused)" : ""}`;
+export function roundWords({ on, testsOf, rerun, reused }: CheckRound): string {
+  return `${checkedOn[on]}${testsOf ? ` ${testsOf}` : ""}${rerun ? " (second run)" : ""}${reused ? " (reused)" : ""}`;
 }
 
 /** New tests are meant to fail on the old code. Only a failure on the result is certain to count against the work. */

@@ -75,7 +75,7 @@ export type StepView = PlainStep | NodeView | TurnStep | ProofStep;
 
 export interface RunTree {
   /**
-   * Plain tasks and the roots of Trellises, in the order in which they started. A proof that has no author, such as
+   * Plain tasks, the workers of Solves and the roots of Trellises, in the order in which they started. A proof that has no author, such as
    * that of a `<Prove>`, has its steps here too, among the tasks that it proves.
    */
   top: (PlainStep | NodeView | ProofStep)[];

@@ -100,6 +100,8 @@ function nodeStatus(latest: TaskView | undefined, { unstarted }: Index): Status 
   if (!latest) return unstarted;
   const outcome = settlementOf(latest) ?? finalOutcomeOf(latest);
   if (outcome) return outcomeStatus(outcome);
+  const proof = latest.descriptor.meta.trellis?.strategy && recordedProofOf(latest)?.proof;
+  if (proof) return proofStatus(proof);
   const waits = latest.status === "succeeded" || ["check", "review", "verdict"].includes(typeOf(latest));
   return waits ? { tone: "waiting", words: "not yet settled" } : taskStatus(latest);
 }
@@ -174,8 +176,11 @@ export function treeOf({ run, tasks: recorded }: RunReport): RunTree {
     if (!meta) return [{ type: "plain", id: keyOf(task), task, tasks: [task], ...taskStatus(task) }];
     const id = ownerOf({ task, meta });
     const own = index.byNode.get(id) ?? [];
-    if (own[0]?.meta.strategy) return proofStep({ task, meta }, own);
-    return meta.parent === undefined && own[0]?.task === task ? [nodeView({ id, name: meta.key }, meta, index)] : [];
+    const { strategy, parent } = own[0]?.meta ?? {};
+    if (strategy && parent === undefined) return proofStep({ task, meta }, own);
+    // The workers of a Solve have no author, and so stand at the top as the root of a Trellis does.
+    if ((parent !== undefined && !strategy) || own[0]?.task !== task) return [];
+    return [nodeView({ id, name: strategy ? meta.node : meta.key }, meta, index)];
   });
   const all: StepView[] = [];
   for (const step of top) collect(step, all);

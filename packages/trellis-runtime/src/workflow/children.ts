@@ -35,6 +35,7 @@ const kinds = new Set<unknown>([
   "loop",
   "approval",
   "trellis",
+  "solve",
   "prove",
   "memory",
   "fragment",

@@ -3,6 +3,8 @@ import type { ToolDefinition } from "@espalier/tool-context";
 import type { ZodType, z } from "zod";
 import type { AgentChain } from "../schemas.js";
 import type { EarlierChange, ProveOptions } from "../strategies/prove.js";
+import type { SolveProps } from "../strategies/solve/settings.js";
+import type { Previous } from "../strategies/solve/solve.js";
 import type { TrellisProps } from "../strategies/trellis/settings.js";
 
 /** What a function component, a function child or a `run` can see: only what comes before it in the tree. */
@@ -114,6 +116,7 @@ export type Element =
   | { kind: "loop"; props: LoopProps }
   | { kind: "approval"; props: ApprovalProps }
   | { kind: "trellis"; props: TrellisProps }
+  | { kind: "solve"; props: SolveProps; previous?: Previous }
   | { kind: "prove"; props: ProveProps; earlier?: EarlierChange }
   | { kind: "memory"; policy: MemoryPolicy | false; children: Children }
   | { kind: "fragment"; props: SequenceProps }
@@ -156,6 +159,11 @@ export function Trellis(props: TrellisProps): Element {
   return { kind: "trellis", props };
 }
 
+/** Meets a request with one worker if it can, and with a Trellis if it must. Its output has the shape of a Trellis's. */
+export function Solve(props: SolveProps): Element {
+  return { kind: "solve", props };
+}
+
 /** Runs its children as a sequence, and proves what they changed with the checks and a review. Its output is the outcome. */
 export function Prove(props: ProveProps): Element {
   return { kind: "prove", props };
@@ -183,6 +191,7 @@ const builtIn = new Set<unknown>([
   Loop,
   Approval,
   Trellis,
+  Solve,
   Prove,
   Memory,
   MemoryTrellis,

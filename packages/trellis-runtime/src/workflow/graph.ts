@@ -6,6 +6,8 @@ import { duplicateId } from "../engine/task.js";
 import { EspalierError, messageOf } from "../errors.js";
 import type { Budget, TaskDescriptor } from "../journal/events.js";
 import { foreseeProve, proveSettings } from "../strategies/prove.js";
+import { foreseeSolve } from "../strategies/solve/foresee.js";
+import { type SolveSettings, solveSettings } from "../strategies/solve/settings.js";
 import { foreseeTasks } from "../strategies/trellis/foresee.js";
 import { requireCap, type TrellisSettings, trellisSettings } from "../strategies/trellis/settings.js";
 import { commandOf, isReviewed } from "../verify/terms.js";
@@ -92,6 +94,8 @@ export class StaticWalk {
         return this.task(element.props, place, at);
       case "trellis":
         return this.trellis(trellisSettings(element.props, place), place, at);
+      case "solve":
+        return this.solve(solveSettings(element.props, place), place, at);
       case "prove":
         return this.prove(element.props, place, at);
       case "branch":
@@ -152,6 +156,15 @@ export class StaticWalk {
     return { kind: "trellis", id: settings.id, children };
   }
 
+  private solve(settings: SolveSettings, place: string, { ids, enclosing }: At): GraphNode {
+    claim(ids, settings.id, place);
+    this.need(Object.values(settings.agents).flat());
+    Object.assign(this.needs, { commands: true, workspace: true });
+    this.needs.checks.push(...settings.checks.map(commandOf));
+    const children = foreseeSolve(settings, { place, enclosing }).map((task): GraphNode => ({ kind: "task", ...task }));
+    return { kind: "sequence", children };
+  }
+
   private prove({ children, ...options }: ProveProps, place: string, at: At): GraphNode {
     const settings = proveSettings(options, place);
     claim(at.ids, settings.id, place);
@@ -184,7 +197,8 @@ export class StaticWalk {
   }
 
   private need(agents: readonly Agent[], budget?: Budget): void {
-    const limited = measures.filter((measure) => (budget?.[measure] ?? this.run?.budget?.[measure]) !== undefined);
+    const strict = [budget, this.run?.budget].filter((limits) => !limits?.lenient);
+    const limited = measures.filter((measure) => strict.some((limits) => limits?.[measure] !== undefined));
     for (const agent of agents) {
       this.needs.agents.set(agent, new Set<Measure>([...(this.needs.agents.get(agent) ?? []), ...limited]));
       this.needs.workspace ||= agent.usesWorkspace === true;

@@ -4,6 +4,7 @@ import { type BranchState, keyIn, within } from "../engine/branch-state.js";
 import { forkJoin } from "../engine/fork-join.js";
 import { evaluate, type Step, type Steps } from "../engine/step.js";
 import { proveSettings, runProve } from "../strategies/prove.js";
+import { runSolve } from "../strategies/solve/solve.js";
 import { runTrellis } from "../strategies/trellis/trellis.js";
 import type { VerifiedRun } from "../verify/final-checks.js";
 import { runApproval } from "./approval.js";
@@ -132,6 +133,8 @@ function takeStep(run: VerifiedRun, state: BranchState, step: Placed, chained = 
       );
     case "trellis":
       return runTrellis(run, state, element.props, place);
+    case "solve":
+      return runSolve(run, state, { ...element, place });
     case "prove": {
       const { children, ...options } = element.props;
       return Effect.flatMap(

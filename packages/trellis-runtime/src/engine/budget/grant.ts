@@ -6,6 +6,7 @@ export const budgetSchema = z.strictObject({
   tokens: z.int().positive().optional(),
   usd: z.number().positive().optional(),
   timeMs: z.int().positive().optional(),
+  lenient: z.boolean().optional(),
 });
 
 export const measures = ["tokens", "usd"] as const;
@@ -56,6 +57,7 @@ export interface Pool {
   free: number;
   /** By calls that are running. */
   reserved: number;
+  lenient?: boolean;
 }
 
 export interface GrantRequest {
@@ -77,11 +79,12 @@ const dust = 1 / 1000;
  */
 export function decideGrant({ pools, width, largest, capHit }: GrantRequest): Amount | "wait" | "exhausted" {
   const grant: Amount = {};
-  for (const { measure, limit, free, reserved } of pools) {
-    const share = free / (largest ? width : Math.min(width, 2));
+  for (const { measure, limit, free, reserved, lenient } of pools) {
+    const mayShare = largest || lenient;
+    const share = free / (mayShare ? width : Math.min(width, 2));
     const needed = Math.max(largest?.[measure] ?? 0, 2 * (capHit?.[measure] ?? 0), limit * dust);
     const available = free - reserved;
-    if (reserved > 0 && (!largest || available < Math.max(needed, share / 2))) return "wait";
+    if (reserved > 0 && (!mayShare || available < Math.max(needed, share / 2))) return "wait";
     const most = Math.min(available, Math.max(share, needed), grant[measure] ?? available);
     grant[measure] = measure === "tokens" ? Math.floor(most) : Math.floor(most * 1e6) / 1e6;
     if (available < limit * dust || !grant[measure]) return "exhausted";

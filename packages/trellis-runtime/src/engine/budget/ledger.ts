@@ -13,6 +13,7 @@ import {
 } from "../../journal/events.js";
 import type { Clock } from "../clock.js";
 import {
+  amountOf,
   type CallEnd,
   callEndOf,
   chargeFor,
@@ -116,7 +117,9 @@ export class Ledger {
 
   /** The measures that a call must report. */
   measuresFor(payer: Payer): Measure[] {
-    return measures.filter((measure) => this.accountsOf(payer).some(({ limit }) => limit[measure] !== undefined));
+    return measures.filter((measure) =>
+      this.accountsOf(payer).some(({ limit }) => limit[measure] !== undefined && !limit.lenient),
+    );
   }
 
   /** Changes when a limit that the task is under does. */
@@ -182,7 +185,7 @@ export class Ledger {
   }
 
   private pool(account: Account, measure: Measure, payer: Payer): Pool[] {
-    const limit = account.limit[measure];
+    const { [measure]: limit, lenient } = account.limit;
     if (limit === undefined) return [];
     const held = this.holdersIn(account).reduce(
       (sum, holder) =>
@@ -193,7 +196,7 @@ export class Ledger {
     );
     const running = [...this.calls.values()].filter((call) => call.accounts.includes(account));
     const reserved = running.reduce((sum, call) => sum + (call.reserved?.[measure] ?? 0), 0);
-    return [{ measure, limit, free: limit - account.spent[measure] - Math.min(held, limit / 2), reserved }];
+    return [{ measure, limit, free: limit - account.spent[measure] - Math.min(held, limit / 2), reserved, lenient }];
   }
 
   private settle(key: string, ended: CallEnd | "free"): void {
@@ -201,12 +204,15 @@ export class Ledger {
     if (!call) return;
     this.calls.delete(key);
     const charge = ended === "free" ? nothing : chargeFor({ ...call, ended });
-    if (ended === "replied") this.largest = larger(this.largest ?? nothing, charge);
+    const reported = amountOf(call.usage);
+    const known = this.run.limit.lenient ? totalsOf((measure) => reported[measure] ?? 0) : charge;
+    if (ended === "replied") this.largest = larger(this.largest ?? nothing, known);
     for (const account of call.accounts) {
-      account.spent = totalsOf((measure) => account.spent[measure] + charge[measure]);
+      const counts = (measure: Measure): boolean => !account.limit.lenient || reported[measure] !== undefined;
+      account.spent = totalsOf((measure) => account.spent[measure] + (counts(measure) ? charge[measure] : 0));
       if (ended !== "replied" || account === this.run) continue;
-      account.replied.push({ meta: call.meta, charge });
-      if (hasReserve(account, call.meta)) account.largestReserved = larger(account.largestReserved, charge);
+      account.replied.push({ meta: call.meta, charge: known });
+      if (hasReserve(account, call.meta)) account.largestReserved = larger(account.largestReserved, known);
     }
     for (const wake of this.waiting.splice(0)) wake();
   }

@@ -1,9 +1,12 @@
+import type { Agent } from "@espalier/tool-context";
 import { type Assignment, type Briefing, type Entry, type NodeOutcome, rootNodeId } from "@espalier/trellis-ir";
+import type { Goal } from "../../engine/attempt.js";
 import { type Enclosing, keyIn } from "../../engine/branch-state.js";
 import type { RunContext } from "../../engine/context.js";
 import type { Head } from "../../engine/files.js";
 import type { TaskDescriptor } from "../../journal/events.js";
 import type { Phase, TrellisMeta } from "../../journal/meta.js";
+import type { ObservationOptions } from "../../verify/observations.js";
 import { describeStep } from "../../verify/tasks.js";
 import type { TrellisSettings } from "./settings.js";
 
@@ -24,6 +27,14 @@ export interface TrellisRun {
   settled: Map<string, SettledNode>;
   /** What was wrong with the result when the root's current program began. */
   failures: Entry[];
+  /** Set for the workers of a Solve, which have no author. */
+  strategy?: "solve";
+  /** What a Solve has observed, and its base, which in a revision lies before `start`. */
+  observed?: Pick<ObservationOptions, "base" | "baseline" | "known">;
+  /** The ids of the agents that made the change from that base to `start`. */
+  earlierEditors?: readonly string[];
+  /** The caller's settings, for workers that no author's turn comes before. A resume compares them. */
+  pinned?: Pick<Goal, "inputs" | "agentNames">;
 }
 
 /** A node, with its place in the tree. */
@@ -35,6 +46,10 @@ export interface PlacedNode {
   generation: number;
   assignment: Assignment;
   inputs: NodeOutcome[];
+  /** What was tried before it, for the same request. */
+  tried?: Entry[];
+  /** Default: the agent of its role. */
+  agent?: readonly Agent[];
   /** The turns that it and its descendants may spend. 0 for Terra and Luna. */
   fuel: number;
 }
@@ -49,7 +64,7 @@ export interface TaskPlace extends Partial<Pick<TrellisMeta, "fuel" | "correctio
 
 /** What all tasks of a node have in common. */
 export function metaOf(
-  { settings, enclosing }: Pick<TrellisRun, "settings" | "enclosing">,
+  { settings, enclosing, strategy }: Pick<TrellisRun, "settings" | "enclosing" | "strategy">,
   { key, parent, depth, generation, assignment }: PlacedNode,
 ): { iteration: number; meta: Omit<TrellisMeta, "phase"> } {
   const { id, iteration } = keyIn(enclosing, settings.id);
@@ -58,12 +73,23 @@ export function metaOf(
   const limits = { maxConcurrency: settings.maxConcurrency, ...settings.limits };
   return {
     iteration,
-    meta: { id, node, key, ...(parent !== undefined && { parent }), depth, generation, role, work, acceptance, limits },
+    meta: {
+      id,
+      node,
+      key,
+      ...(parent !== undefined && { parent }),
+      depth,
+      generation,
+      role,
+      work,
+      acceptance,
+      ...(strategy ? { strategy } : { limits }),
+    },
   };
 }
 
 export function describeTask(
-  trellis: Pick<TrellisRun, "settings" | "enclosing">,
+  trellis: Pick<TrellisRun, "settings" | "enclosing" | "strategy">,
   placed: PlacedNode,
   { step, generation, ...place }: TaskPlace,
 ): Omit<TaskDescriptor, "kind"> {

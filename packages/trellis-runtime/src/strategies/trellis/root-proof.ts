@@ -56,6 +56,12 @@ function whyNothingMerged(nodes: readonly SettledNode[], { checks, work }: Trell
     : [];
 }
 
+export function verifierFor({ run, settings, start: base, observed }: TrellisRun): Verifier {
+  const reviewers = reviewerRoles.map((role) => ({ role, agent: settings.agents[role] }));
+  const { prompt: request, acceptance } = settings;
+  return new Verifier(run, { base, ...observed, terms: termsOf(settings), request, acceptance, reviewers });
+}
+
 export class RootProof {
   readonly verifier: Verifier;
   /** The latest verdict, while the head is the one that it was given on. */
@@ -67,10 +73,7 @@ export class RootProof {
     private readonly state: BranchState,
     private readonly root: PlacedNode,
   ) {
-    const { run, settings, start: base } = trellis;
-    const reviewers = reviewerRoles.map((role) => ({ role, agent: settings.agents[role] }));
-    const { prompt: request, acceptance } = settings;
-    this.verifier = new Verifier(run, { base, terms: termsOf(settings), request, acceptance, reviewers });
+    this.verifier = verifierFor(trellis);
     this.editorsBefore = state.editors.length;
   }
 
@@ -80,7 +83,7 @@ export class RootProof {
 
   takeBaseline(): Step<void> {
     const descriptor = describeStep(proofRoot(this.trellis, this.root), "baseline", { phase: "check" });
-    return this.isChecked ? this.verifier.observations.takeBaseline(descriptor) : Effect.void;
+    return this.isChecked && !this.trellis.observed ? this.verifier.observations.takeBaseline(descriptor) : Effect.void;
   }
 
   /** Runs the checks if the program changed files, and once more if that may tell a flaky test from a broken one. */
@@ -106,14 +109,13 @@ export class RootProof {
     const { trellis, state, verifier } = this;
     const nodes = settledNodes(trellis);
     const changed =
-      this.isChecked && !verifier.observations.hasOldRounds
-        ? verifier.observations.change
-        : state.head !== trellis.start;
+      state.head !== trellis.start &&
+      (!this.isChecked || verifier.observations.hasOldRounds || verifier.observations.change !== undefined);
     const isLeftOut = ({ work, status, verdict, change }: SettledNode): boolean =>
       work === "execute" ? status !== "complete" : (verdict ?? "pass") !== "pass" || change?.merged === false;
     const verifying = verifier.verify(state, {
       tasks: proofTasks(proofRoot(trellis, this.root, generation)),
-      editors: state.editors.slice(this.editorsBefore),
+      editors: [...(trellis.earlierEditors ?? []), ...state.editors.slice(this.editorsBefore)],
       reasons: [...reasons, ...(changed ? [] : whyNothingMerged(nodes, trellis.settings))],
       failedReviews: changed ? [...state.failedReviews] : [],
       leftOut: nodes.filter(isLeftOut).map((node) => outcomeEntry(node)),

@@ -43,7 +43,7 @@ export interface TrellisProps extends ProofOptions {
   outputs?: { result?: ZodType };
 }
 
-export const trellisAgentsSchema = z.strictObject({
+const trellisAgentsSchema = z.strictObject({
   sol: agentChainSchema,
   fable: agentChainSchema,
   terra: agentChainSchema,

@@ -50,7 +50,9 @@ export function recordSettlement(
       state &&
       outcome.status === "complete" &&
       digestOfAnswer(trellis, placed, descriptor, { ...outcome, files: merged });
-    return entry ? { ...entry, held: merged !== undefined && !state.isMain } : undefined;
+    return entry
+      ? { ...entry, held: (merged !== undefined || trellis.strategy !== undefined) && !state.isMain }
+      : undefined;
   };
   const settling = runStep(
     trellis.run,

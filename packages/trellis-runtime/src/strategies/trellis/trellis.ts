@@ -2,7 +2,7 @@ import { rootNodeId, type Settlement } from "@espalier/trellis-ir";
 import * as Effect from "effect/Effect";
 import { type BranchState, keepPending, keyIn } from "../../engine/branch-state.js";
 import { evaluate, type Step } from "../../engine/step.js";
-import { claimId, outputOf } from "../../engine/task.js";
+import { claimId, outputOf, type StepSpec } from "../../engine/task.js";
 import type { TaskDescriptor } from "../../journal/events.js";
 import type { Outcome, TrellisOutcome } from "../../journal/outputs.js";
 import { parseOrRefuse } from "../../parse.js";
@@ -12,7 +12,7 @@ import { isReviewOf } from "../../verify/tasks.js";
 import { isReviewed, termsOf } from "../../verify/terms.js";
 import type { Verification } from "../../verify/verifier.js";
 import { type AuthorResult, runAuthor } from "./author.js";
-import { describeTask, placeRoot, type SettledNode, type TrellisRun } from "./node.js";
+import { describeTask, type PlacedNode, placeRoot, type SettledNode, type TrellisRun } from "./node.js";
 import { RootProof, settledNodes } from "./root-proof.js";
 import { requireCap, type TrellisProps, trellisSettings } from "./settings.js";
 import { digestOfAnswer } from "./settlement.js";
@@ -20,9 +20,11 @@ import { outcomeWithoutProof } from "./stored-runs.js";
 
 type Standing = Pick<Outcome, "status" | "reasons" | "code">;
 
-function standingOfUnfinished({ status, code, needs, summary }: Settlement): Standing {
-  if (status === "blocked") return { status, reasons: [`The root author is blocked. It needs: ${needs}`] };
-  const reasons = [`The root author did not finish (${code}). ${summary}`];
+/** `who` begins a sentence. */
+export function standingOfUnfinished(who: string, { status, code, needs, summary }: Settlement): Standing {
+  if (status === "blocked") return { status, reasons: [`${who} is blocked. It needs: ${needs}`] };
+  if (status === "unproven") return { status, reasons: [`${who} says that the request is not met. ${summary}`] };
+  const reasons = [`${who} did not finish (${code}). ${summary}`];
   return {
     status:
       code === "fuel_exhausted"
@@ -35,13 +37,21 @@ function standingOfUnfinished({ status, code, needs, summary }: Settlement): Sta
 }
 
 function standingOf(root: Settlement, verification: Verification | undefined, nodes: readonly SettledNode[]): Standing {
-  const standing = verification ? statusOf(verification) : standingOfUnfinished(root);
+  const standing = verification ? statusOf(verification) : standingOfUnfinished("The root author", root);
   if (standing.status === "complete" || !nodes.some(({ code }) => code === "budget_exhausted")) return standing;
   return {
     ...standing,
     status: "budget_exhausted",
     reasons: ["The budget ran out before the work was done.", ...standing.reasons],
   };
+}
+
+export function unmergedOf(nodes: readonly (Settlement & { node: string })[]): TrellisOutcome["unmerged"] {
+  return nodes.flatMap(({ node, status, code, change }) =>
+    change && !change.merged
+      ? { node, status, code, commit: change.commit, files: change.files.map((file) => file.path) }
+      : [],
+  );
 }
 
 async function finalOutcome(
@@ -54,49 +64,56 @@ async function finalOutcome(
   const nodes = settledNodes(trellis);
   const standing = standingOf(settlement, verification, nodes);
   const proof = verification?.proof ?? verifier.unfinished(head, "The work was not finished.");
-  const unmerged = [{ ...settlement, node: rootNodeId }, ...nodes].flatMap(({ node, status, code, change }) =>
-    change && !change.merged
-      ? { node, status, code, commit: change.commit, files: change.files.map((file) => file.path) }
-      : [],
-  );
   return {
     ...standing,
     ...words,
     ...checkFindings(verifier.observations.evidence(), { proof, terms: termsOf(settings) }),
     files: await filesBetween(run, start, head),
-    unmerged,
+    unmerged: unmergedOf([{ ...settlement, node: rootNodeId }, ...nodes]),
     fuel: { allocated: settings.limits.maxTotalAuthorTurns, spent },
   };
 }
 
-function authorAndProve(
+/** Work that is over, and whose outcome is yet to be recorded. */
+export interface Ending extends Pick<StepSpec, "descriptor" | "digest">, Pick<VerifiedRun["proven"][number], "known"> {
+  /** Absent when the work was not finished. */
+  verification?: Verification;
+  outcome(): Promise<TrellisOutcome>;
+}
+
+/** Takes the baseline and runs the root author, within the budget. `before` is what the root is told of earlier work. */
+export function delegateAndProve(
   trellis: TrellisRun,
   state: BranchState,
-  place: string,
-): Step<Pick<VerifiedRun["proven"][number], "outcome" | "known">> {
-  return Effect.gen(function* () {
-    const root = placeRoot(trellis.settings, trellis.enclosing);
+  before?: Pick<PlacedNode, "tried" | "inputs">,
+): Step<Ending> {
+  const { run, settings, enclosing } = trellis;
+  const key = keyIn(enclosing, settings.id);
+  const authoring = Effect.gen(function* () {
+    const root = { ...placeRoot(settings, enclosing), ...before };
     const rootProof = new RootProof(trellis, state, root);
     yield* rootProof.takeBaseline();
     const authored = yield* runAuthor(trellis, state, root, rootProof);
 
     const fuel = { allocated: root.fuel, remaining: root.fuel - authored.spent };
-    const final = describeTask(trellis, { ...root, generation: authored.generation }, { phase: "final", fuel });
-    const descriptor: TaskDescriptor = { ...final, kind: "runtime" };
-    const digest = ({ output }: { output?: unknown }) => {
-      const entry = digestOfAnswer(trellis, root, descriptor, output as TrellisOutcome);
-      return entry && { ...entry, held: !state.isMain && state.head !== trellis.start };
+    const descriptor = describeTask(trellis, { ...root, generation: authored.generation }, { phase: "final", fuel });
+    const stored = outcomeWithoutProof(trellis, root) as TrellisOutcome | undefined;
+    return {
+      descriptor,
+      verification: authored.verification,
+      known: rootProof.verifier.observations.known,
+      outcome: async () => stored ?? finalOutcome(trellis, state, { ...authored, rootProof }),
+      digest({ output }: { output?: unknown }) {
+        const entry = digestOfAnswer(trellis, root, descriptor, output as TrellisOutcome);
+        return entry && { ...entry, held: !state.isMain && state.head !== trellis.start };
+      },
     };
-    const stored = outcomeWithoutProof(trellis, root);
-    const result = yield* recordOutcome(
-      trellis.run,
-      { descriptor, place, head: state.head, digest },
-      async () => stored ?? finalOutcome(trellis, state, { ...authored, rootProof }),
-    );
-    keepPending(state, descriptor, result);
-    const outcome = (yield* outputOf({ descriptor }, result)) as TrellisOutcome;
-    return { outcome, known: rootProof.verifier.observations.known };
   });
+  // The root must be able to conclude when its workers have used up the rest, and the review to follow it.
+  const isRootTurn = ({ trellis: meta }: TaskDescriptor["meta"]): boolean =>
+    meta?.id === key.id && meta.parent === undefined;
+  const reserves = isReviewed(settings) ? [isRootTurn, isReviewOf(key.id)] : [isRootTurn];
+  return run.ledger.within(key, { limit: settings.budget, reserves }, authoring);
 }
 
 /** The whole loop. Any outcome but `complete` fails the step, with the outcome as its output. */
@@ -107,16 +124,11 @@ export function runTrellis(run: VerifiedRun, state: BranchState, props: TrellisP
     yield* evaluate(() => requireCap(settings, run.started));
     const key = keyIn(enclosing, settings.id);
     yield* claimId(run, key, place);
-    // The root must be able to conclude when its workers have used up the rest, and the review to follow it.
-    const isRootTurn = ({ trellis }: TaskDescriptor["meta"]): boolean =>
-      trellis?.id === key.id && trellis.parent === undefined;
-    const reserves = isReviewed(settings) ? [isRootTurn, isReviewOf(key.id)] : [isRootTurn];
     const trellis: TrellisRun = { run, settings, enclosing, start, settled: new Map(), failures: [] };
-    const { outcome, known } = yield* run.ledger.within(
-      key,
-      { limit: settings.budget, reserves },
-      authorAndProve(trellis, state, place),
-    );
+    const { descriptor, digest, known, outcome: compute } = yield* delegateAndProve(trellis, state);
+    const result = yield* recordOutcome(run, { descriptor, place, head: state.head, digest }, compute);
+    keepPending(state, descriptor, result);
+    const outcome = (yield* outputOf({ descriptor: { ...descriptor, kind: "runtime" } }, result)) as TrellisOutcome;
     if (settings.checks.length > 0)
       run.proven.push({ ...key, base: start, commit: state.head, terms: termsOf(settings), outcome, known });
     state.outputs.set(settings.id, { json: outcome });

@@ -14,6 +14,7 @@ import type { Head } from "../../engine/files.js";
 import { EspalierError, messageOf } from "../../errors.js";
 import type { TaskResult } from "../../journal/events.js";
 import { toJson } from "../../parse.js";
+import { commitMessage } from "../../verify/commit-message.js";
 import { describeTask, type PlacedNode, type TaskPlace, type TrellisRun } from "./node.js";
 import { askTool } from "./questions.js";
 
@@ -38,13 +39,23 @@ async function briefingFor(trellis: TrellisRun, placed: PlacedNode): Promise<Bri
       patch: outcome.change && (await patchOf(outcome.change.base, outcome.change.commit)),
     })),
   );
-  const failures = placed.parent === undefined ? [] : trellis.failures;
-  return { assignment: placed.assignment, inputs, failures, canAsk: true };
+  return {
+    assignment: placed.assignment,
+    request: trellis.settings.prompt,
+    conventions: await files.conventions(),
+    inputs,
+    tried: placed.tried,
+    failures: placed.parent === undefined ? [] : trellis.failures,
+    canAsk: !trellis.strategy,
+  };
 }
 
-function commitMessage({ run }: TrellisRun, { assignment: { id, goal, role, work } }: PlacedNode): string {
-  const line = run.secrets.remove(goal).trim().split("\n", 1)[0] ?? "";
-  return `${line.length > 72 ? `${line.slice(0, 71)}…` : line}\n\nNode ${id}: ${work} by ${role}.`;
+function messageOfChange({ run, settings }: TrellisRun, { assignment }: PlacedNode, title?: string): string {
+  const { id, goal, role, work } = assignment;
+  return commitMessage(
+    run.secrets.remove({ title, goal, request: settings.prompt }),
+    `Node ${id}: ${work} by ${role}.`,
+  );
 }
 
 /** The goal of one call of a node's agent. The task's output is the reply as it was sent, valid or not. */
@@ -59,9 +70,14 @@ export function turnGoal(
     text: placed.assignment.goal,
     prompt: async () => prompt(await briefingFor(trellis, placed)),
     schema: schemaFor(turn),
-    tools: () => [askTool(trellis, placed, turn.rules ? "person" : "author")],
+    tools: () => (trellis.strategy ? [] : [askTool(trellis, placed, turn.rules ? "person" : "author")]),
     read: ({ output, text, stopped }) => ({ output: toJson(output ?? text ?? ""), stopped }),
-    saveAs: commitMessage(trellis, placed),
+    saveAs: messageOfChange(trellis, placed),
+    saveResultAs(result) {
+      const reading = options.edits ? readReply(result, turn) : undefined;
+      const answer = reading?.ok ? reading.reply.outcome : undefined;
+      return answer?.tag === "complete" && answer.title ? messageOfChange(trellis, placed, answer.title) : undefined;
+    },
     // Nobody hears of the root's failure but the user, whose resume asks for another try.
     failureIsHandled: placed.parent !== undefined,
   };

@@ -65,8 +65,9 @@ export function runWorker(trellis: TrellisRun, state: BranchState, placed: Place
     const { head } = state;
     const turn = { assignment };
     const critical = isAuthorRole(assignment.role);
-    const agent = trellis.settings.agents[assignment.role];
+    const agent = placed.agent ?? trellis.settings.agents[assignment.role];
     const goal = turnGoal(trellis, placed, {
+      ...trellis.pinned,
       place: { phase: "worker", ...(critical && { fuel: { allocated: 1, remaining: 0 } }) },
       turn,
       edits: workEdits(assignment.work),
@@ -92,7 +93,7 @@ export function runWorker(trellis: TrellisRun, state: BranchState, placed: Place
         place: { phase: "worker", step: "correction", correction: true },
         turn,
         edits: false,
-        prompt: (briefing) => workerPrompt({ ...briefing, failures: [], rejected }),
+        prompt: (briefing) => workerPrompt({ ...briefing, failures: [], tried: [], rejected }),
       });
       const reply = yield* attempt(trellis.run, agent, correction, { head: first.commit, width: state.width });
       outcome = yield* recordSettlement(trellis, placed, {

@@ -5,7 +5,7 @@ import type { CheckResult } from "@espalier/proof";
 import type { Workspace } from "@espalier/workspace";
 import type { RunContext } from "../../engine/context.js";
 import { EspalierError } from "../../errors.js";
-import type { Terms } from "../terms.js";
+import { isOptional, type Terms } from "../terms.js";
 import { refusalFor, suspicionOf } from "./advice.js";
 import { causesOf } from "./causes.js";
 import { hostFactsFor, withSources } from "./host-facts.js";
@@ -27,7 +27,7 @@ export async function diagnoseBaseline(
   { checks, allowFailing }: Terms,
 ): Promise<string | undefined> {
   const setup = results[checks.length];
-  const failed = setup ? [setup] : results.filter(({ passed }) => !passed);
+  const failed = setup ? [setup] : results.filter(({ passed }, at) => !passed && !isOptional(checks[at]));
   if (failed.length === 0) return undefined;
   const workspace = await run.files.workspace();
   const { dir } = workspace;
