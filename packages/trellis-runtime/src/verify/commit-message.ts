@@ -22,7 +22,9 @@ function firstLine(text: string): string {
 }
 
 function subjectOf({ title = "", goal = "", request }: Words): string {
-  const isOwn = (text: string): boolean => (text.match(ACTS_ON_PUSH) ?? []).every((words) => request.includes(words));
+  const allowed = new Set(request.toLowerCase().match(ACTS_ON_PUSH));
+  const isOwn = (text: string): boolean =>
+    (text.match(ACTS_ON_PUSH) ?? []).every((words) => allowed.has(words.toLowerCase()));
   return [title, goal].map(firstLine).find((line) => line !== "" && isOwn(line)) ?? firstLine(request);
 }
 
