@@ -19,7 +19,7 @@ export interface WorkspaceOptions {
   sandbox?: boolean;
   /** Keeps the environment for a later workspace with the same id, until one is closed with `ended`. */
   runId?: string;
-  /** The run's snapshot, if an earlier workspace took it. Worktrees then get the refs that it recorded. */
+  /** The run's snapshot, if an earlier workspace took it. Worktrees then get its refs, and commits its identity. */
   snapshot?: Snapshot;
   /** For a run whose commits travel through a git remote. Opening the workspace fetches them. */
   shared?: Sharing;
@@ -60,6 +60,18 @@ export interface Snapshot {
   encryptedFiles?: string[];
   /** The submodules and nested repositories, if there are any. No change that edits one can be merged. */
   repositories?: string[];
+  /** Whose name the run's commits carry, on any machine. Absent if git knew of nobody: they are then Espalier's. */
+  identity?: Identity;
+}
+
+export interface Person {
+  name: string;
+  email: string;
+}
+
+export interface Identity {
+  author: Person;
+  committer: Person;
 }
 
 export interface LeftOutFile {

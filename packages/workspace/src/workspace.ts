@@ -3,6 +3,7 @@ import { apply, isApplied } from "./checkout/apply.js";
 import { branchCommit, findUncommitted } from "./checkout/branch.js";
 import { type Checkout, openCheckout, readRules } from "./checkout/checkout.js";
 import { findUnreadable } from "./checkout/filtered.js";
+import { readIdentity } from "./checkout/identity.js";
 import { publish } from "./checkout/publish.js";
 import { RunRefs } from "./checkout/run-refs.js";
 import { takeRevision, takeSnapshot } from "./checkout/snapshot.js";
@@ -38,6 +39,12 @@ import { Pool } from "./worktree/pool.js";
 export async function openWorkspace(options: WorkspaceOptions): Promise<Workspace> {
   const checkout = await openCheckout(options);
   const store = await Store.open(checkout.stateDir, { ...checkout, root: options.origin ?? checkout.root });
+  // A run keeps the identity that it began with, so that a step which is repeated elsewhere gives the same commit.
+  let identity = options.snapshot && Promise.resolve(options.snapshot.identity);
+  store.identity = () => {
+    identity ??= readIdentity(checkout.git);
+    return identity;
+  };
   const shared = options.shared && (await RunRef.open(store, checkout, options.shared));
   const refs = new RunRefs(store, checkout);
   if (options.snapshot) refs.note(options.snapshot);
@@ -80,13 +87,17 @@ class GitWorkspace implements Workspace {
   async snapshot({ runId, revision }: { runId: string; revision?: string }): Promise<Snapshot> {
     const [store, checkout] = [this.#store, this.#checkout];
     const sinceMs = Date.now();
-    const rules = await readRules(checkout);
+    const [rules, identity] = await Promise.all([readRules(checkout), store.identity()]);
     this.#knownRules = rules;
     const snapshot = await store.whileInUse(async () => {
       const taken = await (revision === undefined
         ? takeSnapshot(store, { checkout, rules, runId })
         : takeRevision(store, { checkout, revision, runId }));
-      return { ...taken, ...(await findUnreadable(store, { checkout, rules, commit: taken.commit })) };
+      return {
+        ...taken,
+        ...(identity && { identity }),
+        ...(await findUnreadable(store, { checkout, rules, commit: taken.commit })),
+      };
     });
     this.#refs.note(snapshot);
     if (this.#snapshots.has(runId)) return snapshot;

@@ -6,7 +6,8 @@ import { isMarker } from "../process/tags.js";
 export interface GitOptions {
   /** A string is taken as one byte for each character. */
   input?: string | Buffer;
-  env?: Record<string, string>;
+  /** Undefined removes a variable. */
+  env?: Record<string, string | undefined>;
   config?: Record<string, string>;
   /** For `git config`: leaves out the settings that every other command is given. */
   asConfigured?: boolean;
@@ -41,7 +42,7 @@ const FIXED_CONFIG = {
   "filter.lfs.required": "false",
 };
 
-/** The address in the commits that Espalier makes. */
+/** The address in the commits that are not made in the user's name. */
 export const OWN_EMAIL = "espalier@localhost";
 
 const FIXED_ENV = {

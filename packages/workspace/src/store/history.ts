@@ -4,7 +4,7 @@
 import { mkdirSync, renameSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { flush, namesIn, removeTree } from "../files.js";
-import { asLines, OWN_EMAIL } from "../git/command.js";
+import { asLines } from "../git/command.js";
 import { commitCacheOf, MAX_PACKS, markUsed, newestFirst, removeCached, share } from "./pack-cache.js";
 import type { Store } from "./store.js";
 import { shallowCommits } from "./transfer.js";
@@ -14,29 +14,34 @@ export const CACHED_COMMITS = 6;
 /** A run's own work is packed anew for each lease until it comes to this much. */
 const WORTH_CACHING_BYTES = 256 * 1024;
 
+interface Leased {
+  commit: string;
+  userHead: string | null;
+}
+
 interface History {
   /** The commit and its first parents, newest first. Each leads to all that follow it. */
   line: string[];
-  /** The newest of `line` that the user made, or else the oldest. Later runs are likely to build on it too. */
+  /** The user's commit that the run rests on, or else the oldest of `line`. Later runs are likely to build on it too. */
   shared: string;
   /** The commits whose parents the store lacks. */
   shallow: string[];
 }
 
-async function historyOf(store: Store, commit: string): Promise<History> {
-  const rows = await store.git.lines(["rev-list", "--no-commit-header", "--format=%H%x00%P%x00%ce", commit]);
-  const commits = new Map(
+async function historyOf(store: Store, { commit, userHead }: Leased): Promise<History> {
+  const rows = await store.git.lines(["rev-list", "--parents", commit]);
+  const parents = new Map(
     rows.map((row) => {
-      const [id = "", parents = "", committer] = row.split("\0");
-      return [id, { parent: parents.split(" ")[0] ?? "", isUsers: committer !== OWN_EMAIL }];
+      const [id = "", parent = ""] = row.split(" ");
+      return [id, parent];
     }),
   );
   const line: string[] = [];
-  for (let id = commit; commits.has(id); id = commits.get(id)?.parent ?? "") line.push(id);
+  for (let id = commit; parents.has(id); id = parents.get(id) ?? "") line.push(id);
   return {
     line,
-    shared: line.find((id) => commits.get(id)?.isUsers) ?? line.at(-1) ?? commit,
-    shallow: (await shallowCommits(store.gitDir)).filter((id) => commits.has(id)),
+    shared: line.find((id) => id === userHead) ?? line.at(-1) ?? commit,
+    shallow: (await shallowCommits(store.gitDir)).filter((id) => parents.has(id)),
   };
 }
 
@@ -44,8 +49,9 @@ async function historyOf(store: Store, commit: string): Promise<History> {
  * Creates `objects` as a git object folder that holds `commit` with its history, and nothing else. Gives the commits
  * at which that history is cut off. The packs are shared, so no task may be able to write in the folder.
  */
-export async function provideHistory(store: Store, commit: string, objects: string): Promise<string[]> {
-  const { line, shared, shallow } = await historyOf(store, commit);
+export async function provideHistory(store: Store, leased: Leased, objects: string): Promise<string[]> {
+  const { commit } = leased;
+  const { line, shared, shallow } = await historyOf(store, leased);
   const packs = join(objects, "pack");
   const cached = new Set(namesIn(commitCacheOf(store)));
   const [nearest, sharedAt] = [line.findIndex((id) => cached.has(id)), line.indexOf(shared)];

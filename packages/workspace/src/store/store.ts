@@ -9,7 +9,7 @@ import { asLines, Git, NO_USER_CONFIG } from "../git/command.js";
 import { type FileRules, writeGitFolder } from "../git/folder.js";
 import { type Difference, type Listing, listingAfter, parseDiff, parseTree } from "../git/listing.js";
 import { buildTree, type TreeRecipe } from "../git/staging.js";
-import type { AttemptName, Range } from "../types.js";
+import type { AttemptName, Identity, Range } from "../types.js";
 import { lfsFolderOf, readPointers } from "./lfs.js";
 import { isGone, isLocked, thisProcess, withLock } from "./ownership.js";
 
@@ -24,6 +24,13 @@ function folderOf(stateDir: string, { root, objectFormat }: { root: string; obje
   return join(stateDir, "checkouts", createHash("sha256").update(`${objectFormat} ${root}`).digest("hex").slice(0, 12));
 }
 
+const variablesOf = ({ author, committer }: Identity): Record<string, string> => ({
+  GIT_AUTHOR_NAME: author.name,
+  GIT_AUTHOR_EMAIL: author.email,
+  GIT_COMMITTER_NAME: committer.name,
+  GIT_COMMITTER_EMAIL: committer.email,
+});
+
 /** The private repository of one checkout. It has its own copy of every object, and reads no setting of the user's. */
 export class Store {
   /** Holds the repository, the worktrees and scratch space. */
@@ -33,6 +40,8 @@ export class Store {
   readonly objectFormat: string;
   readonly idLength: number;
   readonly git: Git;
+  /** Whose name new commits carry. Without one they are Espalier's. */
+  identity: () => Promise<Identity | undefined> = async () => undefined;
   readonly #commits = new Set<string>();
   readonly #answers = new Map<string, string>();
   readonly #listings = new Map<string, Listing>();
@@ -144,7 +153,7 @@ export class Store {
     if (id.length !== this.idLength) {
       throw new WorkspaceError(
         "unknown_commit",
-        `${this.gitDir} has no commit "${name}". If its run was pruned, the change is in your files and on its branch. Otherwise use the checkout and the state folder that the run started with.`,
+        `${this.gitDir} has no commit "${name}". If its run was discarded, the change is gone. If it was pruned, the change is in your files and on its branch. Otherwise use the checkout and the state folder that the run started with.`,
       );
     }
     this.#commits.add(id);
@@ -204,12 +213,19 @@ export class Store {
     return differences.map((one) => (idsOf(one).some((id) => pointers.has(id)) ? { ...one, lines: null } : one));
   }
 
-  /** `date` is in seconds since the epoch. Default: now. */
-  async commit(options: { tree: string; parents: readonly string[]; message: string; date?: number }): Promise<string> {
+  /** `date` is in seconds since the epoch, by default now. `identity` takes the place of the store's, and null is Espalier's. */
+  async commit(options: {
+    tree: string;
+    parents: readonly string[];
+    message: string;
+    date?: number;
+    identity?: Identity | null;
+  }): Promise<string> {
+    const { identity = await this.identity() } = options;
     const date = `@${options.date ?? Math.floor(Date.now() / 1000)} +0000`;
     const id = await this.git.text(["commit-tree", options.tree, ...options.parents.flatMap((id) => ["-p", id])], {
       input: Buffer.from(`${options.message.replaceAll("\0", "").trimEnd()}\n`),
-      env: { GIT_AUTHOR_DATE: date, GIT_COMMITTER_DATE: date },
+      env: { ...(identity && variablesOf(identity)), GIT_AUTHOR_DATE: date, GIT_COMMITTER_DATE: date },
     });
     this.#commits.add(id);
     return id;

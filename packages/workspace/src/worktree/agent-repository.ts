@@ -39,7 +39,10 @@ export async function provideObjects(
   { store, checkout, commit, refs }: { store: Store; checkout: Checkout; commit: string; refs: Refs },
 ): Promise<Past> {
   const objects = usersObjectsOf(slot);
-  const steps = [provideHistory(store, commit, slot.objects), provideRefHistory(store, { checkout, refs, objects })];
+  const steps = [
+    provideHistory(store, { commit, userHead: refs.head }, slot.objects),
+    provideRefHistory(store, { checkout, refs, objects }),
+  ];
   await settleAll(steps);
   const [recent = [], cut = []] = await Promise.all(steps);
   const lacking = (folder: string, ids: string[]): Promise<string[]> =>

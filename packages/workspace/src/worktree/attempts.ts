@@ -5,16 +5,20 @@ import { readFile, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { nestedEditsOf } from "../store/nested.js";
 import type { Store } from "../store/store.js";
-import type { Attempt, AttemptName } from "../types.js";
+import type { Attempt, AttemptName, Identity } from "../types.js";
 import type { Slot } from "./slot.js";
+
+/** It has its run's identity, since the process that saves its work may be another run's. */
+export type Assigned = Attempt & { identity?: Identity | null };
 
 const fileOf = (slot: Slot): string => join(slot.folder, "attempt.json");
 
-export const assign = (slot: Slot, attempt: Attempt): Promise<void> => writeFile(fileOf(slot), JSON.stringify(attempt));
+export const assign = (slot: Slot, attempt: Assigned): Promise<void> =>
+  writeFile(fileOf(slot), JSON.stringify(attempt));
 
 export const unassign = (slot: Slot): Promise<void> => rm(fileOf(slot), { force: true });
 
-export function attemptIn(slot: Slot): Promise<Attempt | undefined> {
+export function attemptIn(slot: Slot): Promise<Assigned | undefined> {
   return readFile(fileOf(slot), "utf8")
     .then(JSON.parse)
     .catch(() => undefined);
@@ -29,7 +33,7 @@ export const isSameAttempt = (one: AttemptName | undefined, other: AttemptName):
  */
 export async function asOneCommit(
   store: Store,
-  { base, message }: Attempt,
+  { base, message, identity }: Assigned,
   { leased, latest }: { leased: string; latest: string },
 ): Promise<string | null> {
   if (latest === base) return null;
@@ -37,5 +41,5 @@ export async function asOneCommit(
   const tree = await store.treeOf(latest);
   const nested = await nestedEditsOf(store, latest);
   if (!nested && tree === (await store.treeOf(base))) return null;
-  return store.commit({ tree, parents: nested ? [base, nested.to] : [base], message });
+  return store.commit({ tree, parents: nested ? [base, nested.to] : [base], message, identity });
 }

@@ -8,7 +8,7 @@ import { removals } from "../git/staging.js";
 import { ancestorsOf, type BytePath, inBrief, onDisk, toCaller } from "../paths.js";
 import type { Store } from "../store/store.js";
 import { withoutUnchanged } from "../store/unchanged.js";
-import type { CaptureOptions, Change } from "../types.js";
+import type { CaptureOptions, Change, Identity } from "../types.js";
 import { markTime } from "./changes.js";
 import { type CopiedSecret, findCopiedSecrets } from "./copied-secrets.js";
 import { findNestedEdits, saveNestedEdits } from "./nested-edits.js";
@@ -16,7 +16,7 @@ import { findCommandFiles, findTaskFiles, ignoredAmong, setupStampOf, type Workt
 import type { Slot, SlotRecord } from "./slot.js";
 import { writtenAtOnce } from "./times.js";
 
-type Job = { slot: Slot; record: SlotRecord } & Omit<CaptureOptions, "runId">;
+type Job = { slot: Slot; record: SlotRecord; identity?: Identity | null } & Omit<CaptureOptions, "runId">;
 
 export interface Saved {
   commit: string;
@@ -43,7 +43,7 @@ export function refusalsOf(saved: Saved | null, prefix: BytePath): Pick<Change, 
  */
 export async function commitWorktree(
   store: Store,
-  { slot, record, message, local, onLeftOut }: Job,
+  { slot, record, message, identity, local, onLeftOut }: Job,
 ): Promise<Saved | null> {
   if (!lstatIfPresent(slot.root)?.isDirectory()) {
     throw new WorkspaceError("lease_failed", `The worktree ${slot.root} was removed while in use. Run the task again.`);
@@ -86,7 +86,7 @@ export async function commitWorktree(
     const parents = [record.commit];
     if (repositories.length > 0)
       parents.push(await saveNestedEdits(store, worktree, { written: saved(written), removed }));
-    return { commit: await store.commit({ tree, parents, message }), repositories, secrets };
+    return { commit: await store.commit({ tree, parents, message, identity }), repositories, secrets };
   });
 }
 

@@ -7,7 +7,7 @@ import { ABANDONED, createHeld, FREE, handOver, holderOf, isGone, thisProcess } 
 import { readerOf } from "../store/reader.js";
 import { refsOf, type Store } from "../store/store.js";
 import type { Attempt, AttemptName, Lease } from "../types.js";
-import { asOneCommit, assign, attemptIn, isSameAttempt, unassign } from "./attempts.js";
+import { type Assigned, asOneCommit, assign, attemptIn, isSameAttempt, unassign } from "./attempts.js";
 import { commitWorktree, refusalsOf, type Saved } from "./capture.js";
 import { type Layout, type Order, prepare } from "./prepare.js";
 import { RELOCATED_PREFIX, readRecord, type Slot, type SlotRecord, slotAt } from "./slot.js";
@@ -107,7 +107,7 @@ export class Pool {
     if (!record || !lstatIfPresent(slot.root)?.isDirectory()) return;
     const attempt = await attemptIn(slot);
     const message = attempt?.message ?? "Work of an interrupted task";
-    const saved = await commitWorktree(this.#store, { slot, record, message });
+    const saved = await commitWorktree(this.#store, { slot, record, message, identity: attempt?.identity });
     // Another process may have begun to remove the worktree, and the files that it removed are no edits.
     if (attempt && !isSameAttempt(await attemptIn(slot), attempt)) return;
     const commit = attempt ? await this.#keepAttempt(attempt, record, saved) : saved?.commit;
@@ -115,7 +115,7 @@ export class Pool {
   }
 
   /** Gives the commit with all of an attempt's work. Work that must not be merged is not kept under the attempt's name. */
-  async #keepAttempt(attempt: Attempt, { commit: leased }: SlotRecord, saved: Saved | null): Promise<string | null> {
+  async #keepAttempt(attempt: Assigned, { commit: leased }: SlotRecord, saved: Saved | null): Promise<string | null> {
     const commit = await asOneCommit(this.#store, attempt, { leased, latest: saved?.commit ?? leased });
     if (commit && !saved?.repositories.length) await this.#store.keepAttempt(attempt, commit);
     // A change whose only files were withheld for their secrets must still be reported.
@@ -186,7 +186,7 @@ export class Pool {
       assign: (attempt) =>
         whileHeld(async () => {
           assigned = attempt;
-          await assign(slot, attempt);
+          await assign(slot, { ...attempt, identity: (await store.identity()) ?? null });
         }),
       release: ({ discard = false } = {}) => end(discard ? null : FREE),
     };
