@@ -85,6 +85,9 @@ function addRunCommands(program: Command): void {
   onRunOrLatest("apply", "bring a run's changes into your files")
     .option("--force", "apply a run that did not succeed, or whose base your branch lacks")
     .action(lazily(async () => (await import("./commands/changes.js")).apply));
+  onRun("discard", "remove a run's branch and saved files, and keep its journal").action(
+    lazily(async () => (await import("./commands/discard.js")).discard),
+  );
 }
 
 function addSteeringCommands(program: Command): void {

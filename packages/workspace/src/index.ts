@@ -3,6 +3,7 @@ export { compareHead, type HeadPosition } from "./checkout/head.js";
 export { requireIncluded } from "./checkout/include.js";
 export { isDotenv } from "./checkout/left-out.js";
 export { checkoutsOf, createdAt, identify, type Repository, repositoryAt } from "./checkout/repository.js";
+export { type RunWork, removeBranch, removeSavedWork } from "./discard.js";
 export { WorkspaceError, type WorkspaceErrorCode } from "./errors.js";
 export { fullDiskNote } from "./files.js";
 export { type GitProbe, probeGit } from "./git/command.js";
@@ -39,6 +40,7 @@ export type {
   ConfinedProcessOptions,
   Confinement,
   FileChange,
+  Identity,
   Lease,
   LeaseOptions,
   LeftOutFile,

@@ -29,7 +29,7 @@ async function findStore({ stateDir, cwd }: Pick<PruneOptions, "stateDir" | "cwd
   }
 }
 
-const commitsInUse = (slots: readonly Occupancy[]): string[] =>
+export const commitsInUse = (slots: readonly Occupancy[]): string[] =>
   slots.flatMap(({ slot, holder }) => (holder === FREE ? [] : (readRecord(slot)?.commit ?? [])));
 
 /**

@@ -7,6 +7,7 @@ import { fileLines } from "../display/format.js";
 import { plain, print, printNote } from "../display/terminal.js";
 import { withRun } from "../project/journals.js";
 import { runOrLatest } from "../project/latest-run.js";
+import { requireKept } from "../project/run-folder.js";
 import { checkBase, targetOf } from "./apply-target.js";
 
 function savedRange(report: RunReport, prefix: string): Range {
@@ -26,6 +27,7 @@ function withRange(
 ): Promise<number> {
   return withRun(runId, async ({ journal, stateDir }) => {
     const report = await readRun(journal, runId);
+    requireKept(report.run);
     const range = choose(report);
     if (range) await use({ run: report.run, stateDir, range });
     else printNote(`Run ${runId} has merged no change.`);

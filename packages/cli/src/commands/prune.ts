@@ -54,7 +54,7 @@ async function pruneFolder(
         continue;
       }
       const { snapshot, forkedFrom } = report.run;
-      if (!snapshot) continue;
+      if (!snapshot || report.run.discarded) continue;
       const root = report.run.detached ? projectRoot(process.cwd()) : startOf(report.run, stateDir).origin;
       // A journal in Postgres also has the runs of other state folders.
       if (!findOrigin(stateDir, { runId, cwd: root })) continue;

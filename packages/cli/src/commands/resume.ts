@@ -20,7 +20,7 @@ import type { BudgetFlags, DetachFlags } from "../options.js";
 import { type Config, loadConfig } from "../project/config.js";
 import { withRun } from "../project/journals.js";
 import { hashOf, type Launch, launchOf, loadWorkflow } from "../project/launch.js";
-import { enterRunFolder } from "../project/run-folder.js";
+import { enterRunFolder, requireKept } from "../project/run-folder.js";
 import { budgetFrom, conclude, runInForeground } from "./foreground.js";
 
 async function requireOrdinary(run: RunView): Promise<void> {
@@ -85,6 +85,7 @@ export function resume(
     const earlier = await store.journal.read(runId);
     const report = new Projection(earlier).report();
     const { run } = report;
+    requireKept(run);
     if (run.status === "succeeded") return conclude(report, json);
     await requireOrdinary(run);
     if (uncommitted && !(run.detached && acceptChanges))

@@ -5,6 +5,7 @@ import { CommandError } from "../command-error.js";
 import { approvalLines, questionLines } from "../display/steering.js";
 import { print, printJson, printNote } from "../display/terminal.js";
 import { withRun } from "../project/journals.js";
+import { requireKept } from "../project/run-folder.js";
 import { resume } from "./resume.js";
 
 interface Flags {
@@ -27,7 +28,10 @@ export async function answer(
   const report = await withRun(runId, async (store) => {
     if (question !== undefined && text === undefined)
       throw new CommandError(`Give the answer too: espalier answer ${runId} ${question} "..."`);
-    if (question !== undefined && text !== undefined) await answerQuestion(runId, { question, answer: text }, store);
+    if (question !== undefined && text !== undefined) {
+      requireKept((await readRun(store.journal, runId)).run);
+      await answerQuestion(runId, { question, answer: text }, store);
+    }
     return readRun(store.journal, runId);
   });
   const { run } = report;
@@ -57,7 +61,9 @@ export async function approve(
   { reject, ...flags }: Flags & { reject?: string },
 ): Promise<number> {
   await withRun(runId, async (store) => {
-    const open = openApprovals((await readRun(store.journal, runId)).run);
+    const { run } = await readRun(store.journal, runId);
+    requireKept(run);
+    const open = openApprovals(run);
     const approval = id ?? (open.length === 1 ? open[0]?.approval : undefined);
     if (approval === undefined) {
       throw new CommandError(

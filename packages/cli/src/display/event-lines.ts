@@ -109,6 +109,7 @@ function words(event: StoredEvent, projection: Projection): string[] {
   if (event.type === "approval.decided")
     return [`${event.approval} ${event.approved ? "approved" : `rejected: ${event.reason}`}`];
   if (event.type === "run.started") return [`run ${event.runId} started: ${event.workflow}`];
+  if (event.type === "run.discarded") return [`run ${event.runId} discarded`];
   if (event.type === "run.resumed")
     return [`run ${event.runId} resumed`, ...event.accepted.map((change) => `accepted: ${change}`)];
   return event.type === "run.ended"

@@ -51,6 +51,7 @@ function resumeSteps(run: RunView, tree: RunTree): string[][] {
 }
 
 export function nextLines(run: RunView, tree: RunTree): string[] {
+  if (run.discarded) return [];
   const { runId, status, head, error } = run;
   const decided = isDecided(run, tree);
   const heard = status !== "succeeded" && (!decided || error?.code === "blocked");

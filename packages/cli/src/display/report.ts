@@ -130,6 +130,7 @@ function outputLines({ run, tasks }: RunReport): string[] {
 
 function branchLines(run: RunView): string[] {
   const { branch, branchError, detached } = run;
+  if (run.discarded) return ["None. The run was discarded, with its branch and its saved files."];
   if (branchError) return prose(`Not written: ${branchError}`);
   return branch
     ? [`${branch}${detached ? ", on the remote" : ""}`, ...branchNotes(run).map((note) => oneLine(note, 1000))]

@@ -19,7 +19,7 @@ async function latestIn(journal: Journal, stateDir: string): Promise<RunView | u
   for (const summary of await journal.list()) {
     if (experimentOf(summary)) continue;
     const { run } = await readRun(journal, summary.runId);
-    if (belongsHere(run, stateDir)) return run;
+    if (!run.discarded && belongsHere(run, stateDir)) return run;
   }
   return undefined;
 }

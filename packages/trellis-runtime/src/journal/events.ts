@@ -189,6 +189,8 @@ export type RunEvent =
   /** What held for one agent, or for the checks, from this point on. `withheld` names the variables that commands lack. */
   | ({ type: "run.enforcement"; subject: string; withheld?: string[] } & Enforcement)
   | RunEnded
+  /** Its branch and its saved files were removed. */
+  | { type: "run.discarded" }
   | SteeringEvent
   | { type: "workspace.created"; snapshot: Snapshot }
   | { type: "workspace.advanced"; head: string }

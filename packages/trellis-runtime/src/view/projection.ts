@@ -82,6 +82,8 @@ export interface RunView
   snapshot?: Snapshot;
   /** The commit with all that is merged so far. Absent while nothing is. */
   head?: string;
+  /** Its branch and its saved files were removed, so the commits that it names may be gone. */
+  discarded?: true;
 }
 
 export interface RunReport {
@@ -134,6 +136,7 @@ export class Projection {
     else if ("id" in event) this.applyToTask(event);
     else if (event.type === "workspace.created") run.snapshot = event.snapshot;
     else if (event.type === "workspace.advanced") run.head = event.head;
+    else if (event.type === "run.discarded") Object.assign(run, { discarded: true, branch: undefined });
     else if (event.type === "code.replaced") run.detached &&= { ...run.detached, code: event.commit };
     else if (event.type === "run.enforcement") {
       const { subject, by, enforced, advisory } = event;
@@ -152,6 +155,7 @@ export class Projection {
         budget: event.budget ?? run.budget,
         processTag: event.processTag ?? run.processTag,
       });
+      delete run.discarded;
       if (event.discarded.length > 0) run.head = undefined;
       for (const key of event.discarded) Object.assign(this.task(key) ?? {}, { status: "discarded" });
     }
