@@ -4,6 +4,7 @@ import { createRequire } from "node:module";
 import { Command, CommanderError, Option } from "commander";
 import { CommandError } from "./command-error.js";
 import { addClusterCommands } from "./commands/cluster/index.js";
+import { addCompletionCommands } from "./commands/completion/index.js";
 import { addExperimentCommands } from "./commands/experiment/index.js";
 import { addMemoryCommands } from "./commands/memory/index.js";
 import { addSolveCommands } from "./commands/solve/index.js";
@@ -148,6 +149,7 @@ function createProgram(argv: string[]): Command {
     .option("--check <command>", "a check to compare, beside the config's; repeat it for more", collect)
     .option("--json", "print JSON")
     .action(lazily(async () => (await import("./commands/doctor.js")).doctor));
+  addCompletionCommands(program);
   return program;
 }
 
