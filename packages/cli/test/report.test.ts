@@ -1,4 +1,4 @@
-import { Projection, treeOf } from "@espalier/trellis-runtime/projection";
+import { Projection } from "@espalier/trellis-runtime/projection";
 import { describe, expect, it } from "vitest";
 import {
   check,
@@ -16,7 +16,7 @@ import { change, failing } from "../../trellis-runtime/test/proof-harness.js";
 import { eventLines } from "../src/display/event-lines.js";
 import { colorsFor } from "../src/display/format.js";
 import { renderReport } from "../src/display/report.js";
-import { renderRows, treeRows } from "../src/display/tree.js";
+import { renderRows, runRows } from "../src/display/tree.js";
 
 const colors = colorsFor({});
 const text = (...events) => renderReport(reportOf(events), colors);
@@ -239,7 +239,7 @@ describe("a round of checks", () => {
 
   it("names its failing tests in the log and in the tree", () => {
     expect(logOf(baseline)).toContain("check: npm test fails before the work: a, b, c and 2 more");
-    const [, row] = renderRows(treeRows(treeOf(reportOf(baseline))), { now: 0, colors });
+    const [, row] = renderRows(runRows(reportOf(baseline)), { now: 0, colors });
     expect(row).toMatch(/! npm test +check .* fails before the work: a, b, c and 2 more$/);
   });
 
@@ -275,7 +275,7 @@ it("keeps the names of tests, their messages and a reviewer's words as text", ()
     ended("trellis:final"),
   ];
   const report = text(events);
-  const lines = [...logOf(events), ...renderRows(treeRows(treeOf(reportOf(events))), { now: 0, colors })];
+  const lines = [...logOf(events), ...renderRows(runRows(reportOf(events)), { now: 0, colors })];
   for (const line of [...lines, ...report.split("\n")]) expect(line).not.toMatch(/[\p{Cc}\u202e]/u);
   expect(titles(report).filter((title) => /^(Run|Next)/.test(title))).toEqual(["Run one failed: unproven", "Next"]);
 });

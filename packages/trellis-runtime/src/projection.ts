@@ -37,6 +37,7 @@ export {
   roundWords,
   type Status,
   type Tone,
+  taskStatus,
   testCounts,
 } from "./view/status.js";
 export type {

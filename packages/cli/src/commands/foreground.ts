@@ -70,7 +70,9 @@ export async function runInForeground(
   start: (options: DriveOptions) => Promise<RunResult>,
 ): Promise<number> {
   const projection = new Projection(earlier);
-  const progress = await openProgress(projection);
+  const memoryStore = await storeForRun({ config, stateDir });
+  const interrupt = interruption();
+  const progress = await openProgress(projection, interrupt);
   const onEvent = (event: StoredEvent): void => {
     projection.apply(event);
     // Whatever a user's own agent spawns inherits the tag, and so is found when the run stops or resumes.
@@ -79,8 +81,7 @@ export async function runInForeground(
     }
     progress.show(event);
   };
-  const memoryStore = await storeForRun({ config, stateDir });
-  await start({ ...environmentIn(config), memoryStore, onEvent, interrupt: interruption() }).finally(() => {
+  await start({ ...environmentIn(config), memoryStore, onEvent, interrupt }).finally(() => {
     progress.close();
     return memoryStore?.close();
   });

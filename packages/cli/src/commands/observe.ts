@@ -7,13 +7,13 @@ import {
   readRun,
   type TaskView,
 } from "@espalier/trellis-runtime";
-import { briefSpend, duration, treeOf } from "@espalier/trellis-runtime/projection";
+import { briefSpend, duration } from "@espalier/trellis-runtime/projection";
 import { CommandError } from "../command-error.js";
 import { eventLines } from "../display/event-lines.js";
 import { colorsFor, table } from "../display/format.js";
 import { enforcementLines, memoryLines, renderReport } from "../display/report.js";
 import { oneLine, pipeClosed, plain, print, printJson, printNote } from "../display/terminal.js";
-import { renderRows, treeRows } from "../display/tree.js";
+import { renderRows, runRows } from "../display/tree.js";
 import { inOwnJournals, withRun } from "../project/journals.js";
 import { runOrLatest } from "../project/latest-run.js";
 
@@ -98,7 +98,7 @@ export async function inspect(
   else
     print(
       [
-        ...renderRows(treeRows(treeOf({ run, tasks })), { now: Date.now(), colors }),
+        ...renderRows(runRows({ run, tasks }), { now: Date.now(), colors }),
         "",
         renderReport({ run, tasks }, colors, [
           ["Memory", memoryLines(tasks)],

@@ -14,6 +14,11 @@ export async function flushStreams(): Promise<void> {
   await Promise.all([process.stdout, process.stderr].map((stream) => new Promise((done) => stream.write("", done))));
 }
 
+/** Whether standard error is a terminal on which lines can be drawn again. */
+export function canRedraw(): boolean {
+  return Boolean(process.stderr.isTTY) && process.stderr.rows > 4 && process.env.TERM !== "dumb";
+}
+
 /** Text that cannot move the cursor, recolour or reorder what a terminal shows. Newlines and tabs stay. */
 export function plain(text: string): string {
   return stripVTControlCharacters(text)

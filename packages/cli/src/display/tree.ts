@@ -1,16 +1,19 @@
-import { spendOf, type TaskView } from "@espalier/trellis-runtime";
+import { type RunReport, spendOf, type TaskView } from "@espalier/trellis-runtime";
 import {
   briefSpend,
+  type CheckRound,
+  checkRoundOf,
   checkTone,
   duration,
   nodesIn,
-  type RunTree,
   rejectionWords,
   type Status,
   type StepView,
   summarizeCheck,
   type Tone,
+  taskStatus,
   timeOf,
+  treeOf,
   typeOf,
 } from "@espalier/trellis-runtime/projection";
 import { checkWords, proofWords } from "./checks.js";
@@ -28,6 +31,18 @@ export interface Row extends Status {
 
 export function plainName({ id, iteration }: TaskView): string {
   return iteration === 0 ? id : `${id} (iteration ${iteration})`;
+}
+
+function checkRows(row: Omit<Row, "name">, round: CheckRound | undefined): Row[] {
+  if (!round) return [{ ...row, name: "checks" }];
+  return round.checks.map((check, index) => ({
+    depth: row.depth,
+    name: check.command,
+    kind: "check",
+    tone: checkTone(round.on, check.passed),
+    words: checkWords(summarizeCheck(check), round),
+    tasks: index === round.checks.length - 1 ? row.tasks : [],
+  }));
 }
 
 /** An author's turns and outcome are in its own row, so a turn has a row only when its reply did not go ahead. */
@@ -56,18 +71,8 @@ function rowsOf(step: StepView, depth: number): Row[] {
       const own: Row = { ...row, tone: "doubtful", name: `generation ${step.meta.generation}`, tasks: [] };
       return [...(held ? [own] : []), ...nodesIn(step.program).flatMap((node) => rowsOf(node, depth))];
     }
-    case "check": {
-      const { round } = step;
-      if (!round) return [{ ...row, name: "checks" }];
-      return round.checks.map((check, index) => ({
-        depth,
-        name: check.command,
-        kind: "check",
-        tone: checkTone(round.on, check.passed),
-        words: checkWords(summarizeCheck(check), round),
-        tasks: index === round.checks.length - 1 ? tasks : [],
-      }));
-    }
+    case "check":
+      return checkRows(row, step.round);
     case "review":
       return [{ ...row, name: "review of the result", kind: `${step.meta.role} review` }];
     case "verdict":
@@ -77,9 +82,28 @@ function rowsOf(step: StepView, depth: number): Row[] {
   }
 }
 
-/** The run as people think of it: a row for each node, check, review and plain task, and for each node that is only planned. */
-export function treeRows({ top }: RunTree): Row[] {
-  return top.flatMap((step) => rowsOf(step, 0));
+/** Of a call or a round of checks. The runtime's other steps have none. */
+function looseRows(task: TaskView): Row[] {
+  const { kind, meta } = task.descriptor;
+  const row = { ...taskStatus(task), depth: 0, tasks: [task] };
+  if (typeOf(task) === "check") return checkRows(row, checkRoundOf(task));
+  if (kind !== "agent" || !meta.trellis) return [];
+  return [{ ...row, name: meta.trellis.node, kind: `${meta.trellis.role} ${meta.trellis.work}` }];
+}
+
+/**
+ * The run as people think of it: a row for each node, check, review and plain task, and for each node that is only
+ * planned. A task that the tree has no place for comes where it started.
+ */
+export function runRows(report: RunReport): Row[] {
+  const tree = treeOf(report);
+  const placed = new Set(tree.all.flatMap(({ tasks }) => tasks));
+  const starts = new Map(tree.top.map((step) => [step.tasks[0], step]));
+  return report.tasks.flatMap((task) => {
+    const step = starts.get(task);
+    if (step) return rowsOf(step, 0);
+    return placed.has(task) || task.status === "discarded" ? [] : looseRows(task);
+  });
 }
 
 /** The row's mark already says these. */
@@ -97,7 +121,11 @@ function elapsed(tasks: TaskView[], now: number): number {
 
 const spinner = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏";
 
-export function renderRows(rows: readonly Row[], { now, colors }: { now: number; colors: Colors }): string[] {
+/** With `narrow`, a row has only its name, its time and its words. */
+export function renderRows(
+  rows: readonly Row[],
+  { now, colors, narrow }: { now: number; colors: Colors; narrow?: boolean },
+): string[] {
   const marks: Record<Tone, string> = {
     waiting: colors.dim("·"),
     running: colors.cyan(spinner.charAt(Math.floor(now / 100) % spinner.length)),
@@ -108,12 +136,12 @@ export function renderRows(rows: readonly Row[], { now, colors }: { now: number;
   };
   const cells = rows.map((row) => ({
     row,
-    name: oneLine(row.name, 36),
-    kind: oneLine(row.kind ?? "", 28),
+    name: oneLine(row.name, narrow ? 16 : 36),
+    kind: narrow ? "" : oneLine(row.kind ?? "", 28),
     figures:
       row.tasks.length === 0
         ? ""
-        : [duration(elapsed(row.tasks, now)), briefSpend(spendOf(row.tasks))].filter(Boolean).join(", "),
+        : [duration(elapsed(row.tasks, now)), !narrow && briefSpend(spendOf(row.tasks))].filter(Boolean).join(", "),
   }));
   const widest = (size: (cell: (typeof cells)[number]) => number): number =>
     cells.reduce((most, cell) => Math.max(most, size(cell)), 0);
@@ -121,7 +149,7 @@ export function renderRows(rows: readonly Row[], { now, colors }: { now: number;
   const kindWidth = widest((cell) => cell.kind.length);
   const figureWidth = widest((cell) => cell.figures.length);
   return cells.map(({ row, name, kind, figures }) => {
-    const details = colors.dim(`${kind.padEnd(kindWidth)}  ${figures.padEnd(figureWidth)}`);
+    const details = colors.dim(`${narrow ? "" : `${kind.padEnd(kindWidth)}  `}${figures.padEnd(figureWidth)}`);
     return `${"  ".repeat(row.depth)}${marks[row.tone]} ${name.padEnd(nameWidth - row.depth * 2)}  ${details}  ${needless.has(row.words) ? "" : oneLine(row.words)}`.trimEnd();
   });
 }

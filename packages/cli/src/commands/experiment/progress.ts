@@ -1,7 +1,7 @@
 import { type ExperimentEvent, successText, type TrialReport } from "@espalier/evals";
 import type { Budget } from "@espalier/trellis-runtime";
 import { compact, count, duration } from "@espalier/trellis-runtime/projection";
-import { oneLine } from "../../display/terminal.js";
+import { canRedraw, oneLine, printNote } from "../../display/terminal.js";
 
 export interface Progress {
   show(event: ExperimentEvent): void;
@@ -26,35 +26,23 @@ function trialLine(trial: TrialReport): string {
 
 /** A line on standard error for each trial that ends. A terminal also shows those that are running. */
 export async function openProgress(): Promise<Progress> {
-  const { stderr } = process;
-  const live = stderr.isTTY && stderr.rows > 4 && process.env.TERM !== "dumb";
-  const redraw = live ? (await import("log-update")).createLogUpdate(stderr, { showCursor: true }) : undefined;
   const running = new Map<string, number>();
   let [finished, trials] = [0, 0];
-  const draw = (): void => {
-    const lines = [...running].map(([runId, since]) => `  running ${runId}  ${duration(Date.now() - since)}`);
-    redraw?.(lines.slice(0, stderr.rows - 2).join("\n"));
-  };
-  const timer = redraw && setInterval(draw, 250);
-  const say = (line: string): void => {
-    redraw?.clear();
-    stderr.write(`${line}\n`);
-  };
+  const frame = (): string[] =>
+    [...running].map(([runId, since]) => `  running ${runId}  ${duration(Date.now() - since)}`);
+  const hide = canRedraw() ? (await import("../../display/live-region.js")).showLive(frame) : undefined;
   return {
     show(event) {
       if (event.type === "trial.started") running.set(event.runId, Date.now());
       else if (event.type === "trial.finished") {
         running.delete(event.trial.runId);
-        say(`[${++finished}/${trials}] ${trialLine(event.trial)}`);
+        printNote(`[${++finished}/${trials}] ${trialLine(event.trial)}`);
       } else {
         ({ finished, trials } = event);
         const earlier = finished > 0 ? `, of which ${finished} have finished` : "";
-        say(`Experiment ${event.id}: ${count(trials, "trial")}${earlier}. ${limitsOf(event.trialBudget)}`);
+        printNote(`Experiment ${event.id}: ${count(trials, "trial")}${earlier}. ${limitsOf(event.trialBudget)}`);
       }
     },
-    close() {
-      clearInterval(timer);
-      redraw?.clear();
-    },
+    close: () => hide?.(),
   };
 }
