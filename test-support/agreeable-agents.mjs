@@ -1,5 +1,6 @@
 // Agents that give the simplest reply that fits whatever they are asked.
 
+import { appendFileSync } from "node:fs";
 import { z } from "zod";
 import { complete } from "./replies.mjs";
 
@@ -10,9 +11,12 @@ function sample({ type, properties = {}, items, enum: choices }) {
   return type === "array" ? [sample(items)] : { string: "text", boolean: true, number: 1, integer: 1 }[type];
 }
 
-async function generate({ schema, task }) {
+async function generate({ schema, task, workspace }) {
   const described = z.toJSONSchema(schema, { io: "input" });
   if (!task.meta.trellis) return { output: sample(described) };
+  // A Solve never succeeds without a change.
+  if (task.meta.trellis.strategy === "solve" && task.meta.trellis.phase === "worker")
+    appendFileSync(`${await workspace()}/NOTES.md`, "Done.\n");
   const result = described.properties.outcome.oneOf.find((outcome) => outcome.properties.result)?.properties.result;
   return { output: complete(task.meta.trellis, result && { result: sample(result) }) };
 }

@@ -31,7 +31,7 @@ const slug = (heading) =>
 describe.each(pages)("%s", (page) => {
   const text = readFileSync(page, "utf8");
   const examples = [...text.matchAll(/```tsx?\n\/\/ (\S+)\n(.*?)```/gs)].map(([, name, code]) => [name, code]);
-  const commands = [...text.matchAll(/^espalier workflow run trellis (?:.*\\\n)*.*/gm)].map(([command]) => command);
+  const commands = [...text.matchAll(/^espalier (?:workflow run trellis|run|revise) (?:.*\\\n)*.*/gm)].map(([command]) => command);
   const repoWith = (files) =>
     setUp({
       files: {
@@ -76,7 +76,8 @@ describe.each(pages)("%s", (page) => {
   });
 
   it.each(commands)("runs %s", async (command) => {
-    const line = command.replace("espalier", `"${process.execPath}" "${bin}"`);
+    const whole = command.startsWith("espalier revise") ? `espalier run Fix && ${command}` : command;
+    const line = whole.replaceAll("espalier", `"${process.execPath}" "${bin}"`);
     const { code, stderr } = await repoWith({}).espalier([line], { command: ["sh", "-c"] });
     expect(code, stderr).toBe(0);
   });

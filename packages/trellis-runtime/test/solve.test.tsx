@@ -194,6 +194,7 @@ it("a detected check may keep its old failures, and a detected lint that was red
   ];
   const run = await solve({ terra: editing(fixWithTest) }, { base: old, checks: found });
   expect(run.output).toMatchObject({ status: "complete", proof: { stillFailing: ["test/old.test.js > old"] } });
+  expect(run.promptOf("terra")).toMatch(/must pass: node --test\n.*fail already.*old.test.js > old/s);
   expect(run.promptOf("proof")).toMatch(/do not count.*no-such-linter/s);
 });
 

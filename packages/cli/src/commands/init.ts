@@ -7,10 +7,15 @@ import { checksAt, filesAt } from "../project/detect-checks.js";
 
 /** The commands are quoted, as the config has them. */
 async function detect(): Promise<{ checks: string[]; install?: string }> {
-  const checks = (await checksAt(process.cwd())).map(({ run }) => run);
+  const found = await checksAt(process.cwd());
+  const checks = found.map(({ run }) => run);
   const prefix = spawnSync("git", ["rev-parse", "--show-prefix"], { encoding: "utf8" }).stdout ?? "";
   const install = await findInstall(filesAt(process.cwd()), { checks, folder: prefix.replace(/\/?\n$/, "") });
-  return { checks: checks.map((run) => JSON.stringify(run)), install: install && JSON.stringify(install) };
+  // A linter that is not installed, or that is red already, must not fail every run.
+  const written = found.map(({ run, kind }) =>
+    kind === "test" ? JSON.stringify(run) : `{ run: ${JSON.stringify(run)}, detected: "${kind}" }`,
+  );
+  return { checks: written, install: install && JSON.stringify(install) };
 }
 
 const setupLines = (install: string): string => `

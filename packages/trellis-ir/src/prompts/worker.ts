@@ -12,11 +12,13 @@ import {
   sharedSections,
   workMeaning,
 } from "./briefing.js";
-import { paragraphs } from "./text.js";
+import { clip, fence, paragraphs } from "./text.js";
 
 export interface WorkerBriefing extends Briefing {
   /** The caller's check commands. */
   checks?: readonly string[];
+  /** The tests that failed before the work, and that the proof lets go on failing. */
+  mayStillFail?: readonly string[];
   criticalExecutionPolicy?: CriticalExecutionPolicy;
 }
 
@@ -52,12 +54,14 @@ function duties({
 const titleFormat = 'Add "title", a commit subject for the whole change.';
 
 export function workerPrompt(briefing: WorkerBriefing): string {
-  const { assignment } = briefing;
+  const { assignment, mayStillFail = [] } = briefing;
   const { work } = assignment;
   return paragraphs(
     `You are a worker in a private copy of a repository. ${questionRule(briefing)} ${dataRule}`,
     sharedSections(briefing),
     `Your work is ${work}: ${workMeaning[work]}. Do it yourself. ${duties(briefing)}`,
+    mayStillFail.length > 0 &&
+      `These tests fail already. Mend only those that your goal covers:\n${fence("agent_data", clip(mayStillFail.join("\n"), 2000))}`,
     goalSection(assignment),
     contextSections(briefing),
     `End with one JSON object, {"outcome":O}, where O is one of:\n${answerFormat}${work === "review" ? ` ${reviewFormat}` : work === "execute" ? ` ${titleFormat}` : ""} Only this reply is passed on. Report failures truthfully.`,

@@ -5,6 +5,7 @@ import {
   isAuthorRole,
   runtimeFailure,
   settle,
+  type WorkerBriefing,
   workEdits,
   workerPrompt,
 } from "@espalier/trellis-ir";
@@ -13,10 +14,21 @@ import { attempt } from "../../engine/attempt.js";
 import { accept, type BranchState } from "../../engine/branch-state.js";
 import type { Step } from "../../engine/step.js";
 import type { TaskResult } from "../../journal/events.js";
-import { commandOf } from "../../verify/terms.js";
+import { commandOf, detectedAs, isOptional } from "../../verify/terms.js";
 import type { PlacedNode, SettledNode, TrellisRun } from "./node.js";
 import { type Decided, recordSettlement } from "./settlement.js";
 import { failedTurn, readTurn, turnGoal } from "./turn.js";
+
+/** A worker would spend its turn on a linter that is not installed, or on old failures, unless it knew that they may stay. */
+function checksForWorker({ settings, observed }: TrellisRun): Pick<WorkerBriefing, "checks" | "mayStillFail"> {
+  const all = settings.checks.map((check, at) => ({ check, before: observed?.baseline?.checks[at] }));
+  const counting = all.filter(({ check, before }) => !isOptional(check) || before?.passed !== false);
+  const lenient = counting.filter(({ check, before }) => (settings.allowFailing || detectedAs(check)) && before?.report?.complete);
+  return {
+    checks: counting.map(({ check }) => commandOf(check)),
+    mayStillFail: lenient.flatMap(({ before }) => before?.report?.tests ?? []).flatMap(({ name, status }) => (status === "failed" ? name : [])),
+  };
+}
 
 /** Settles `reply` for the work that `first` did. They differ when the reply is a correction. */
 async function settleReply(
@@ -61,7 +73,7 @@ async function settleReply(
 export function runWorker(trellis: TrellisRun, state: BranchState, placed: PlacedNode): Step<SettledNode> {
   return Effect.gen(function* () {
     const { assignment } = placed;
-    const { checks, criticalExecutionPolicy } = trellis.settings;
+    const { criticalExecutionPolicy } = trellis.settings;
     const { head } = state;
     const turn = { assignment };
     const critical = isAuthorRole(assignment.role);
@@ -74,7 +86,7 @@ export function runWorker(trellis: TrellisRun, state: BranchState, placed: Place
       prompt: (briefing) =>
         workerPrompt({
           ...briefing,
-          checks: checks.map(commandOf),
+          ...checksForWorker(trellis),
           criticalExecutionPolicy,
           protectedPaths: trellis.run.protectedPaths,
         }),
