@@ -55,15 +55,23 @@ const format = `End with one JSON object:
 {"outcome":{"tag":"complete","summary":"...","acceptance":[{"id":"<criterion id>","status":"passed|failed|unknown","evidence":["..."]}],"verdict":"pass|fail","findings":["file: what is wrong, and what shows it"]}}
 Judge each criterion once, and no other; passed and failed need evidence. findings is needed unless the verdict is pass.`;
 
-function listed(head: string, names: readonly string[]): Entry[] {
-  return names.length > 0 ? [{ head: `${head} (${names.length})`, details: [names.join("\n")] }] : [];
+/** One new row in a table of cases changes all its tests, and their names would fill the prompt. */
+const mostExamples = 12;
+
+function listed(head: string, names: readonly string[], most = names.length): Entry[] {
+  const shown = names.length > most ? [...names.slice(0, most), `and ${names.length - most} more`] : names;
+  return names.length > 0 ? [{ head: `${head} (${names.length})`, details: [shown.join("\n")] }] : [];
 }
 
 function measuredSection({ checks, tests, notes, diff }: ReviewBriefing): string {
   const entries = [
     ...checks.map((check) => checkEntry(check, "on the result")),
     ...listed("fail on the old code, and pass now", tests.fixed),
-    ...listed("new or changed, and PASS ON THE OLD CODE TOO, so they do not notice this change", tests.passOnBase),
+    ...listed(
+      "new or changed, and PASS ON THE OLD CODE TOO, so they do not notice this change",
+      tests.passOnBase,
+      mostExamples,
+    ),
     ...listed(
       "cannot be built or loaded on the old code, so they show only that something new exists",
       tests.needNewCode,
@@ -83,7 +91,7 @@ function measuredSection({ checks, tests, notes, diff }: ReviewBriefing): string
 function approvalSection({ approvals, tests }: ReviewBriefing): string {
   const changes = [
     ...listed("existing tests, fixtures, check scripts or settings were changed in", approvals.files),
-    ...listed("existing tests whose code was changed", tests.edited),
+    ...listed("existing tests whose code was changed", approvals.files.length > 0 ? tests.edited : []),
     ...listed("ran before, and are now skipped or gone", approvals.lost),
     ...listed("in their original form, fail on the new code or cannot be built there", approvals.originalsFailing),
   ];

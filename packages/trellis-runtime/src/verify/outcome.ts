@@ -27,6 +27,12 @@ export function resultsOf({ checks }: Evidence): CheckSummary[] {
   return summaries(checks.map(({ result, resultRerun }) => (resultRerun?.passed ? resultRerun : result)));
 }
 
+/** The same, without the detected lint and type checks that failed before the work, which no agent need mend. */
+export function countingResultsOf(evidence: Evidence): CheckSummary[] {
+  const checks = evidence.checks.filter(({ detected = "test", baseline }) => detected === "test" || baseline?.passed);
+  return resultsOf({ ...evidence, checks });
+}
+
 export function checkFindings(
   evidence: Evidence,
   { proof, terms }: { proof: Proof; terms: Terms },

@@ -4,7 +4,7 @@ import { checkEntry, type Entry, findBreach, nodeKey, outcomeEntry, type Role } 
 import * as Effect from "effect/Effect";
 import { accept, type BranchState, forkState } from "../../engine/branch-state.js";
 import type { Step } from "../../engine/step.js";
-import { resultsOf } from "../../verify/outcome.js";
+import { countingResultsOf } from "../../verify/outcome.js";
 import { type ProofRoot, proofTasks } from "../../verify/tasks.js";
 import { termsOf } from "../../verify/terms.js";
 import type { ProofTasks, Verification, Verifier } from "../../verify/verifier.js";
@@ -171,7 +171,7 @@ export class Solver {
     if (!verification) return [outcomeEntry(outcome)];
     const { reasons, review } = verification.proof;
     const findings = review && !review.passed ? review.findings.map((finding) => `finding: ${finding}`) : [];
-    const failing = resultsOf(verifier.observations.evidence()).filter(({ passed }) => !passed);
+    const failing = countingResultsOf(verifier.observations.evidence()).filter(({ passed }) => !passed);
     return [
       { head: `The proof of ${outcome.node} does not hold`, details: [...reasons, ...findings] },
       ...failing.map((check) => checkEntry(check, `after ${outcome.node}`)),

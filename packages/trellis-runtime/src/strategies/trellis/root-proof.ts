@@ -4,7 +4,7 @@ import { checkEntry, type Entry, listPaths, outcomeEntry, type Settlement } from
 import * as Effect from "effect/Effect";
 import type { BranchState } from "../../engine/branch-state.js";
 import type { Step } from "../../engine/step.js";
-import { resultsOf } from "../../verify/outcome.js";
+import { countingResultsOf } from "../../verify/outcome.js";
 import { reviewerRoles } from "../../verify/review.js";
 import { describeStep, type ProofRoot, proofTasks } from "../../verify/tasks.js";
 import { termsOf } from "../../verify/terms.js";
@@ -133,13 +133,13 @@ export class RootProof {
 
   /** How the checks stand, and why the latest proof failed. */
   entries(): Entry[] {
-    const checks = resultsOf(this.verifier.observations.evidence());
+    const checks = countingResultsOf(this.verifier.observations.evidence());
     return [...checks.map((check) => checkEntry(check, "on the files as they are now")), ...this.verdictEntries()];
   }
 
   /** What a node must know to repair the result. */
   failures(): Entry[] {
-    const failing = resultsOf(this.verifier.observations.evidence()).filter(({ passed }) => !passed);
+    const failing = countingResultsOf(this.verifier.observations.evidence()).filter(({ passed }) => !passed);
     return [...failing.map((check) => checkEntry(check, "at that time")), ...this.verdictEntries()];
   }
 

@@ -23,10 +23,14 @@ import { failedTurn, readTurn, turnGoal } from "./turn.js";
 function checksForWorker({ settings, observed }: TrellisRun): Pick<WorkerBriefing, "checks" | "mayStillFail"> {
   const all = settings.checks.map((check, at) => ({ check, before: observed?.baseline?.checks[at] }));
   const counting = all.filter(({ check, before }) => !isOptional(check) || before?.passed !== false);
-  const lenient = counting.filter(({ check, before }) => (settings.allowFailing || detectedAs(check)) && before?.report?.complete);
+  const lenient = counting.filter(
+    ({ check, before }) => (settings.allowFailing || detectedAs(check)) && before?.report?.complete,
+  );
   return {
     checks: counting.map(({ check }) => commandOf(check)),
-    mayStillFail: lenient.flatMap(({ before }) => before?.report?.tests ?? []).flatMap(({ name, status }) => (status === "failed" ? name : [])),
+    mayStillFail: lenient
+      .flatMap(({ before }) => before?.report?.tests ?? [])
+      .flatMap(({ name, status }) => (status === "failed" ? name : [])),
   };
 }
 
