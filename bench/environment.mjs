@@ -1,4 +1,4 @@
-// Measures what a run adds to a project's own tests, and what ignored files add to a lease.
+// Measures what a run adds to a project's own tests, how soon it calls an agent, and what ignored files add to a lease.
 
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
@@ -47,27 +47,34 @@ function install(folder, names) {
   }
 }
 
-/** The author hands the work to one worker, which writes the fix. Every call answers at once. */
+/** The worker writes the fix, and says when its worktree was ready. Every call answers at once. */
 const configFor = (fix) => `import { writeFileSync } from "node:fs";
-import { complete, delegate, node } from "${pathToFileURL(inRepository("test-support/replies.mjs"))}";
+import { complete } from "${pathToFileURL(inRepository("test-support/replies.mjs"))}";
 async function generate({ task: { meta: { trellis } }, workspace }) {
-  if (trellis.phase === "initial") return { output: delegate(node("fix", "luna", "execute")) };
-  if (trellis.node === "fix")
-    for (const [path, text] of ${JSON.stringify(Object.entries(fix))}) writeFileSync((await workspace()) + "/" + path, text);
-  return { output: complete(trellis) };
+  if (trellis.phase === "review") return { output: complete(trellis) };
+  const dir = await workspace();
+  const summary = String(process.uptime());
+  for (const [path, text] of ${JSON.stringify(Object.entries(fix))}) writeFileSync(dir + "/" + path, text);
+  return { output: complete(trellis, { summary }) };
 }
-export default { agents: Object.fromEntries(["sol", "fable", "terra", "luna"].map((id) => [id, { id, generate }])) };
+// Like the built-in agents, it needs no copy of the ignored files, and writes nothing outside its worktree.
+const enforcement = () => ({ by: "its script", enforced: ["writes"], advisory: [] });
+export default { agents: { terra: { id: "terra", generate, enforcement, confinesCommands: true } } };
 `;
 
 /** One proven run, and the seconds that its checks took in each round. A round that was known takes none. */
 async function prove(check, where) {
-  const job = ["workflow", "run", "trellis", "--prompt", "Fix extra", "--check", check, "--max-concurrency", "4"];
+  const job = ["run", "Fix extra", "--check", check];
   const { seconds, stdout } = await timed([...espalier, ...job, "--json"], where);
   const { runId, output } = JSON.parse(stdout);
   assert.equal(output.proof.level, "demonstrated");
   const { tasks } = JSON.parse((await timed([...espalier, "inspect", runId, "--json"], where)).stdout);
   const rounds = tasks.flatMap(({ output: round }) => (round?.on ? round : []));
-  return { seconds, rounds: Object.fromEntries(rounds.map(({ on, durationMs = 0 }) => [on, durationMs / 1000])) };
+  return {
+    seconds,
+    workerStart: Number(output.summary),
+    rounds: Object.fromEntries(rounds.map(({ on, durationMs = 0 }) => [on, durationMs / 1000])),
+  };
 }
 
 async function measureRuns(language, size, repetitions) {
@@ -153,13 +160,50 @@ function measureLeases(repetitions) {
   });
 }
 
-const names = [...languageNames, "lease"];
+/** From the command's start until its first agent has a worktree, beside the baseline's own time. */
+function measureStart(repetitions) {
+  return inNewFolder(async (top) => {
+    const { files, fix, check } = generate("pytest", "small");
+    const [folder, home] = [join(top, "project"), join(top, "home")];
+    write(folder, { ...files, "AGENTS.md": "Keep it short.\n", "espalier.config.mjs": configFor(fix) });
+    for (let at = 0; at < 20_000; at++) write(folder, { [`docs/d${at % 400}/f${at}.txt`]: `${at}\n` });
+    mkdirSync(home);
+    commitAll(folder);
+    const samples = [];
+    for (let round = 0; round <= repetitions; round++) {
+      // Another variable keeps the run from knowing its baseline.
+      const { workerStart, rounds } = await prove(check, {
+        folder,
+        env: { PATH: process.env.PATH, HOME: home, ROUND: round },
+      });
+      samples.push(workerStart - rounds.baseline);
+    }
+    const [first, ...warm] = samples;
+    row(
+      "start",
+      "To the first call, beyond the baseline, with 20,000 files",
+      "",
+      verdict(median(warm), 1.5),
+      `The first run, with no worktree yet, took ${shown(first)}`,
+    );
+  });
+}
+
+const others = {
+  lease: (repetitions = 21) => measureLeases(repetitions),
+  start: (repetitions = 5) => measureStart(repetitions),
+};
+const names = [...languageNames, ...Object.keys(others)];
 program
   .name("node bench/environment.mjs")
   .addArgument(
     new Argument("[rows...]", "the projects and sizes to measure; by default, all").choices([...names, ...sizes]),
   )
-  .option("-n, --repetitions <n>", "how often to measure; by default 1 for a run and 21 for a lease", wholeNumber)
+  .option(
+    "-n, --repetitions <n>",
+    "how often to measure; by default 1 for a run, 5 for a start and 21 for a lease",
+    wholeNumber,
+  )
   .parse();
 
 const { repetitions } = program.opts();
@@ -171,9 +215,9 @@ console.log(`${cpus().length} cores (${cpus()[0].model}), load ${loadavg()[0].to
 row("Project", "Measure", "By hand, or beside nothing", "Espalier", "Limit", "Target", "Where the time goes");
 console.log(`${"|---".repeat(7)}|`);
 for (const name of chosen(names)) {
-  for (const size of name === "lease" ? [""] : chosen(sizes)) {
+  for (const size of others[name] ? [""] : chosen(sizes)) {
     try {
-      await (size ? measureRuns(name, size, repetitions ?? 1) : measureLeases(repetitions ?? 21));
+      await (size ? measureRuns(name, size, repetitions ?? 1) : others[name](repetitions));
     } catch (error) {
       row(`${name} ${size}`, "Could not be measured", "", "", "", "missed", "");
       console.error(error.message);
