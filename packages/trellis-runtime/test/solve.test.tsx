@@ -157,6 +157,12 @@ describe("rivals", () => {
     expect(run.output.unmerged.map(({ node }) => node)).toEqual(["rival-1", "rival-2"]);
   });
 
+  it("with the same diff share one review, so a second one cannot overrule it", async () => {
+    const script = { "rival-1": editing(fixWithTest), "rival-2": editing(fixWithTest), proof: [failing("No")] };
+    const run = await solve(script, { rivals: 2, ladder: ["terra"], checks: ["grep -q item.count cart.js"] });
+    expect([run.output.status, run.nodes().slice(2)]).toEqual(["unproven", ["proof", "rival-1-again"]]);
+  });
+
   it("are reviewed in order, until one passes", async () => {
     const run = await solve(
       {

@@ -35,6 +35,8 @@ export class History {
   readonly finished = new Map<string, Finished>();
   /** The failures that ended an earlier owner's run, until their tasks start again or a resume changes the run. */
   readonly failed = new Map<string, Finished>();
+  /** The results that a resume has dropped only because a task before them runs again. */
+  readonly setAside = new Map<string, Finished>();
   /** The number of each task's latest attempt, this owner's included. */
   readonly attempts = new Map<string, number>();
   /** The attempts of earlier owners at an agent task, since that task last succeeded. */
@@ -130,6 +132,9 @@ export class History {
     for (const change of accepted) this.accepted.add(change);
     if (accepted.length + discarded.length > 0) for (const kept of [this.countedFailures, this.failed]) kept.clear();
     for (const key of discarded.map(keyOf)) {
+      const result = this.finished.get(key);
+      if (accepted.length > 0) this.setAside.delete(key);
+      else if (result) this.setAside.set(key, result);
       this.finished.delete(key);
       this.changes.delete(key);
       if (accepted.length === 0) continue;

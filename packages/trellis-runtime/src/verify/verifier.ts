@@ -43,6 +43,8 @@ export interface Submission extends Pick<ReviewBriefing, "fromUser" | "claim" | 
   reasons?: string[];
   /** Why other reviews have failed this change. They count as reasons, and are recorded with the verdict. */
   failedReviews?: string[];
+  /** Reviews that this run has already paid for. One of the same diff takes the place of a new call. */
+  paidReviews?: readonly Review[];
 }
 
 export interface Verification {
@@ -114,7 +116,7 @@ export class Verifier {
 
   private reviewOnce(
     evidence: Evidence,
-    { tasks, editors, fromUser, claim, leftOut }: Submission,
+    { tasks, editors, fromUser, claim, leftOut, paidReviews = [] }: Submission,
     { head, width }: Pick<BranchState, "head" | "width">,
   ): Step<{ review?: Review; failure?: Failure }> {
     const { base, terms, request, acceptance, reviewers, earlierReviews = [] } = this.options;
@@ -122,7 +124,7 @@ export class Verifier {
     const tests = assess(evidence, terms);
     const approvals = { ...tests.approvals, files: tests.approvals.files.map(({ path }) => path) };
     const subject = { change: hashOf([request, acceptance, change?.diff]), approvals: hashOf(approvals) };
-    const earlier = earlierReviews.findLast((one) => covers(one, subject));
+    const earlier = [...earlierReviews, ...paidReviews].findLast((one) => covers(one, subject));
     const known = this.reviews.get(tree) ?? (earlier && { ...earlier, reused: true });
     if (known) return Effect.succeed({ review: known });
 

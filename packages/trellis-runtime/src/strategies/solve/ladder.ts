@@ -45,11 +45,11 @@ function climb(
     const ranked = solvers.length > 1 ? yield* rank(solve, solvers) : solvers;
     const leading = (first: Solver): [Solver, ...Solver[]] => [first, ...ranked.filter((one) => one !== first)];
     for (const solver of ranked) {
-      yield* solver.prove();
+      yield* solver.prove(ranked);
       if (isSettled(solver)) return leading(solver);
     }
     const best = ranked.some(ranOutOfBudget) ? undefined : ranked.find(({ mayRetry }) => mayRetry);
-    if (best) yield* Effect.andThen(best.retry(), () => best.prove());
+    if (best) yield* Effect.andThen(best.retry(), () => best.prove(ranked));
     return leading(best ?? (ranked[0] as Solver));
   });
 }

@@ -4,6 +4,8 @@ import { checkEntry, type Entry, findBreach, nodeKey, outcomeEntry, type Role } 
 import * as Effect from "effect/Effect";
 import { accept, type BranchState, forkState } from "../../engine/branch-state.js";
 import type { Step } from "../../engine/step.js";
+import { keyOf } from "../../journal/events.js";
+import type { RecordedProof } from "../../journal/outputs.js";
 import { countingResultsOf } from "../../verify/outcome.js";
 import { type ProofRoot, proofTasks } from "../../verify/tasks.js";
 import { termsOf } from "../../verify/terms.js";
@@ -123,17 +125,23 @@ export class Solver {
     );
   }
 
-  prove(): Step<void> {
+  /** A diff that has been reviewed, for one of its `rivals` or before a resume, keeps that verdict. */
+  prove(rivals: readonly Solver[]): Step<void> {
     return Effect.gen({ self: this }, function* () {
       const { state, verifier, outcome } = this;
       if (outcome.status !== "complete") return;
       yield* this.observe();
       const changed = state.head !== this.solve.start && verifier.observations.change;
+      const setAside = this.solve.run.history.setAside.get(keyOf(this.tasks.verdict))?.output as
+        | RecordedProof
+        | undefined;
+      const proven = [setAside, ...rivals.map(({ verification }) => verification)];
       this.verification = yield* verifier.verify(state, {
         tasks: this.tasks,
         editors: [...(this.solve.earlierEditors ?? []), ...state.editors],
         reasons: changed ? [] : ["The worker changed no file."],
         claim: outcome.summary,
+        paidReviews: proven.flatMap((one) => one?.proof.review ?? []),
       });
     });
   }
