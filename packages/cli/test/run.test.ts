@@ -26,7 +26,10 @@ describe("espalier run", () => {
     ]);
     expect([stdout, nodesOf(repo)]).toEqual([expect.stringContaining("demonstrated"), ["terra", "proof"]]);
     expect((await repo.espalier(["diff"])).stdout).toContain(`+${fix["sum.js"]}`);
-    expect((await repo.json("recheck", "one")).output.proof).toMatchObject({ level: "demonstrated", review: { reused: true } });
+    expect((await repo.json("recheck", "one")).output.proof).toMatchObject({
+      level: "demonstrated",
+      review: { reused: true },
+    });
     await exits(0, repo.espalier(["apply", "one"]));
     expect([repo.read("sum.js"), repo.calls().length]).toEqual([fix["sum.js"], 2]);
   });
@@ -60,7 +63,10 @@ describe("espalier run", () => {
     const repo = sums({ edits: { "rival-2": fix } });
     const args = ["run", "--rivals", "2", "--run-id", "one", ...check];
     const { stderr } = await exits(0, repo.espalier(args, { stdin: "Make `sum` add $1\n" }));
-    expect([stderr, nodesOf(repo).sort()]).toEqual([expect.stringMatching(/Ceiling: 30/), ["proof", "rival-1", "rival-2"]]);
+    expect([stderr, nodesOf(repo).sort()]).toEqual([
+      expect.stringMatching(/Ceiling: 30/),
+      ["proof", "rival-1", "rival-2"],
+    ]);
     expect(repo.git("log", "--format=%s", "main..espalier/one")).toBe("Make `sum` add $1\n");
   });
 
@@ -86,9 +92,15 @@ it("espalier revise builds on the named or the latest run, and the whole can be 
   expect(second.stderr).toContain(`Checks: ${check[1]}`);
   const { stderr } = await revise({ "NEWS.md": "News\n" }, "Tell the news", "--run-id", "three");
   expect(stderr).toMatch(/^The latest run is two/);
-  expect(repo.git("log", "--format=%B", "main..espalier/three")).toMatch(/^Make it add\n.*Write it down.*Tell the news/s);
+  expect(repo.git("log", "--format=%B", "main..espalier/three")).toMatch(
+    /^Make it add\n.*Write it down.*Tell the news/s,
+  );
   expect(repo.git("rev-parse", "espalier/three^")).toBe(repo.git("rev-parse", "main"));
-  expect((await repo.espalier(["diff"])).stdout.match(/(?<=^\+\+\+ b\/).*/gm)).toEqual(["NEWS.md", "NOTES.md", "sum.js"]);
+  expect((await repo.espalier(["diff"])).stdout.match(/(?<=^\+\+\+ b\/).*/gm)).toEqual([
+    "NEWS.md",
+    "NOTES.md",
+    "sum.js",
+  ]);
   expect((await repo.json("recheck", "three")).output.proof.level).toBe("demonstrated");
   await exits(0, repo.espalier(["apply", "three"]));
   expect(repo.git("status", "--porcelain")).toBe(" M sum.js\n?? NEWS.md\n?? NOTES.md\n");

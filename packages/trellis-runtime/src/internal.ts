@@ -24,7 +24,7 @@ export {
   workspaceOptionsOf,
 } from "./run/place.js";
 export { claimState, noteLocation, stateDirFor, stateDirsFor } from "./run/project-state.js";
-export { concurrencyFor, solveInput } from "./run/revise.js";
+export { checksOfRevision, concurrencyFor, solveInput } from "./run/revise.js";
 export { newRunId } from "./run/run.js";
 export { shownPatch } from "./run/shown-patch.js";
 export { watchStopRequests } from "./run/stop-requests.js";

@@ -1,6 +1,7 @@
 // The workflow of `espalier run`, and a new run of it that starts from an earlier run's result.
 
 import type { MemoryPolicy } from "@espalier/memory-core";
+import type { Check } from "@espalier/proof";
 import { checkEntry, type Entry } from "@espalier/trellis-ir";
 import { z } from "zod";
 import { EspalierError } from "../errors.js";
@@ -74,6 +75,10 @@ const optionsSchema = runOptionsSchema.omit({ input: true, maxConcurrency: true,
   ),
 });
 
+/** Those of the terms, or else those of the earlier run. */
+export const checksOfRevision = (report: RunReport, terms: Pick<SolveTerms, "checks" | "moreChecks">): Check[] =>
+  checksOf(terms, recordOf(report));
+
 function reportOf(report: RunReport): Entry[] {
   const { status, head, error } = report.run;
   const { summary, needs, reasons = [], proof, checks = [] } = treeOf(report).outcomes[0]?.outcome ?? {};
@@ -103,7 +108,7 @@ export async function reviseRun(of: string, options: ReviseOptions): Promise<Run
     if (run.status === "running") throw refuse("is still running. Wait for it, or cancel it.");
     const { prompt: request, checks, editors } = recordOf(report);
     if (!request) throw refuse("has no request on record, so there is nothing to revise. Start a new run.");
-    if (checksOf(options, { checks }).length === 0)
+    if (checksOfRevision(report, options).length === 0)
       throw refuse("had no check, and none is given now. Give one with --check (checks).");
     const prompt = `${request}\n\nFeedback on an earlier result, which outranks what stands above:\n${feedback}`;
     const { snapshot: start, head } = run;

@@ -1,14 +1,15 @@
 import { readRun, reviseRun } from "@espalier/trellis-runtime";
+import { checksOfRevision } from "@espalier/trellis-runtime/internal";
 import type { Command } from "commander";
 import { CommandError } from "../../command-error.js";
-import { reserveStdout } from "../../display/terminal.js";
+import { printNote, reserveStdout } from "../../display/terminal.js";
 import { loadConfig } from "../../project/config.js";
 import { withRun } from "../../project/journals.js";
 import { runOrLatest } from "../../project/latest-run.js";
 import { solveLaunchFor, solveTermsOf } from "../../project/launch.js";
 import { enterRunFolder } from "../../project/run-folder.js";
 import { runInForeground } from "../foreground.js";
-import { announceBudget, ladderOf, readWords, type SolveFlags } from "./start.js";
+import { announceBudget, checksLine, ladderOf, readWords, type SolveFlags } from "./start.js";
 
 const isRun = (id: string): Promise<boolean> =>
   withRun(id, ({ journal }) => journal.get(id)).then(Boolean, () => false);
@@ -28,10 +29,13 @@ export async function revise(
   const feedback = await readWords(given, { what: "feedback", flags, command });
   const of = await runOrLatest(id);
   return withRun(of, async (store) => {
-    const { run } = await readRun(store.journal, of);
+    const report = await readRun(store.journal, of);
+    const { run } = report;
     const config = await loadConfig(enterRunFolder(run, store.stateDir).cwd);
     const launch = solveLaunchFor(flags, run);
     const terms = await solveTermsOf(launch, config);
+    const checks = checksOfRevision(report, terms);
+    if (checks.length > 0) printNote(checksLine(checks));
     const budget = announceBudget(flags, config, terms.agents);
     const { runId, json } = flags;
     return runInForeground({ ...store, config, json }, (options) =>
