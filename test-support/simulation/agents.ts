@@ -95,6 +95,8 @@ async function workerReply(call, { random, happens, git, proofs, words }) {
     const dir = await cleanWorkspace(call);
     words.summary += ` ${path} has ${appendTo(dir, path, task.id)} lines.`;
     if (proofs && !meta.fuel) randomEdit(dir, `${own.slice(0, -4)}-${task.iteration}`, happens);
+    if (meta.strategy === "solve" && !meta.node.endsWith("-again") && happens("firstTryBreaks"))
+      appendTo(dir, "broken.txt", "Broken");
   }
   const mishap = random.int(0, 19);
   if (mishap === 0) throw new Error("The agent fell over.");

@@ -50,18 +50,30 @@ function proofFeatures(task, played) {
   return verdict ? verdictFeatures(task) : roundFeatures(task, played);
 }
 
-/** A part of a proof counts only if a crash landed in its task. */
+function solveFeatures(task) {
+  const { id, strategy, phase, node } = metaOf(task);
+  if (id?.endsWith("/plan") && task.descriptor.kind === "agent") return `solve_plan_${phase}`;
+  if (strategy !== "solve") return [];
+  return [
+    phase === "worker" && node.startsWith("rival") && "solve_rival",
+    phase === "worker" && node.endsWith("-again") && "solve_second_try",
+    task.id.endsWith("withdrawn") && "solve_withdrawn",
+  ];
+}
+
+/** A part of a proof or of a Solve counts only if a crash landed in its task. */
 export function featuresOf(played) {
   const { stored, tasks, crashes } = played;
   const metas = tasks.flatMap((task) => task.descriptor.meta.trellis ?? []);
-  const hit = tasks.filter((task) => isOfProof(task) && crashes.some((point) => isPointOf(task, point)));
+  const hit = tasks.filter((task) => crashes.some((point) => isPointOf(task, point)));
   return [
     ...stored.map((event) => event.type),
     ...stored.flatMap((event) => event.error?.code ?? event.output?.code ?? []),
     ...metas.map((meta) => (meta.merge ? "merge" : meta.phase)),
     metas.some((meta) => meta.depth > 0 && meta.phase === "initial") && "nested_author",
     tasks.some((task) => task.iteration > 0) && "loop",
-    ...hit.flatMap((task) => proofFeatures(task, played)),
+    ...hit.filter(isOfProof).flatMap((task) => proofFeatures(task, played)),
+    ...hit.flatMap(solveFeatures),
   ].filter(Boolean);
 }
 

@@ -6,18 +6,18 @@ import { play } from "./play.js";
 import { expectSound, outcomeOf } from "./verdict.js";
 
 /**
- * Runs a scenario, `{ seed, git, proofs, odds, tight }`, undisturbed. Then it crashes it before and after each of its writes, with
+ * Runs a scenario, `{ seed, git, proofs, solve, odds, tight }`, undisturbed. Then it crashes it before and after each of its writes, with
  * `perRun` crashes in each run, evenly spread. With `Infinity`, one run takes them all, and also crashes at the writes
  * that only a recovery makes. `every` thins out the runs, and `only` the crash points: a run crashes only in the
- * tasks of proofs, at the writes whose names match it. Gives the number of crashes, and the features that it met.
+ * tasks of proofs, or in any task with `solve`, at the writes whose names match it. Gives the number of crashes, and the features that it met.
  */
 export async function simulate(scenario, { perRun, every = 1, only }) {
   const repo = project(projectFiles);
   const undisturbed = await play(scenario, { repo, crashesAt: () => false });
   expectSound(scenario, undisturbed);
   const expected = outcomeOf(undisturbed);
-  const ofProofs = undisturbed.tasks.filter(isOfProof);
-  const isWanted = (point) => !only || (only.test(point) && ofProofs.some((task) => isPointOf(task, point)));
+  const exposed = undisturbed.tasks.filter((task) => scenario.solve || isOfProof(task));
+  const isWanted = (point) => !only || (only.test(point) && exposed.some((task) => isPointOf(task, point)));
   const points = undisturbed.points.filter(isWanted);
   const runs = Math.max(1, Math.ceil(points.length / perRun));
   const features = new Set();

@@ -4,6 +4,11 @@ const usual = {
   isTrellis: 0.65,
   secondProof: 0.35,
   laterEdit: 0.7,
+  // A Solve
+  twoWorkerRungs: 0.25,
+  planRung: 0.75,
+  rivals: 0.45,
+  firstTryBreaks: 0.4,
   // The terms of a proof
   oldFailure: 0.3,
   report: 0.65,

@@ -9,6 +9,7 @@ import {
   Parallel,
   Prove,
   Sequence,
+  Solve,
   Task,
   Trellis,
 } from "@espalier/trellis-runtime";
@@ -28,6 +29,12 @@ export function settingsFor({ seed, tight }) {
   const scarce = random.pick([{ tokens: random.int(1000, 4000) }, { usd: random.int(8, 32) / 8 }]);
   return { maxConcurrency: random.pick([1, 2, 4, 4]), budget: tight ? scarce : random.pick([undefined, ample]), ample };
 }
+
+const criticalExecutionPolicy = {
+  allowedCategories: ["data_integrity"],
+  allowedPathPrefixes: ["core"],
+  maxChangedLines: 50,
+};
 
 export function randomWorkflow(scenario, life) {
   const { seed, git, proofs } = scenario;
@@ -98,17 +105,29 @@ export function randomWorkflow(scenario, life) {
         ...(random.chance(0.3) && { budget: ample }),
         ...(git && random.chance(0.5) && { checks: ["wc -l shared.txt sums.test.js"], allowTestChanges: true }),
         ...(proofs && termsOf(ids.at(-1))),
-        criticalExecutionPolicy: {
-          allowedCategories: ["data_integrity"],
-          allowedPathPrefixes: ["core"],
-          maxChangedLines: 50,
-        },
+        criticalExecutionPolicy,
       }),
     );
   const prove = () => {
     const id = newId("prove");
     const children = random.chance(0.2) ? nested(leaves.edit) : leaves.edit();
     return Prove(noted({ id, request: "Mend the sums", reviewer: agents.terra, ...termsOf(id), children }));
+  };
+  const solve = () => {
+    const id = newId("solve");
+    const workers = happens("twoWorkerRungs") ? ["luna", "terra"] : ["terra"];
+    return Solve(
+      noted({
+        id,
+        prompt: "Mend the sums",
+        agents: { sol: agents.sol, fable: agents.fable, terra: agents.terra, luna: agents.luna },
+        ladder: happens("planRung") ? [...workers, "plan"] : workers,
+        rivals: happens("rivals") ? random.int(2, 3) : 1,
+        approvePlans: random.chance(0.2),
+        criticalExecutionPolicy,
+        ...termsOf(id),
+      }),
+    );
   };
 
   const leaf = () => leaves[random.pick(["ask", "ask", "ask", "compute", "compute", "gate"])]();
@@ -126,7 +145,7 @@ export function randomWorkflow(scenario, life) {
     },
   ];
   const nested = (inner) => random.pick(containers)(() => (random.chance(0.3) ? nested(inner) : inner()));
-  const proven = () => (happens("isTrellis") ? trellis() : prove());
+  const proven = scenario.solve ? solve : () => (happens("isTrellis") ? trellis() : prove());
   const provenSteps = () => [
     random.pick([proven, proven, () => nested(proven), () => Parallel({ children: [prove(), proven()] })])(),
     ...(happens("secondProof") ? [proven()] : []),

@@ -8,6 +8,7 @@ vi.mock("../../workspace/src/process/tags.js", async (original) => ({
 }));
 
 const proofs = { git: true, proofs: true };
+const solves = { ...proofs, solve: true };
 const allCrashes = { perRun: Number.POSITIVE_INFINITY };
 const inProofs = { ...allCrashes, only: /./ };
 
@@ -23,6 +24,12 @@ const kinds = {
   "one crash a run": [{}, { perRun: 1 }],
   "git, eight crashes a run": [{ git: true }, { perRun: 8 }],
   "proofs, eight crashes a run": [proofs, { perRun: 8 }],
+  "Solve, all crashes in one run": [solves, allCrashes],
+  "Solve, crashes at results": [solves, { ...allCrashes, only: /task\.finished/ }],
+  "Solve, a tight budget, crashes at results": [
+    { ...solves, tight: true },
+    { ...allCrashes, only: /task\.finished/ },
+  ],
 };
 const check = (kind, seed, { odds, ...more } = {}) =>
   simulate({ seed, odds, ...kinds[kind][0] }, { ...kinds[kind][1], ...more });
@@ -63,6 +70,13 @@ const newTests = {
   mendsOldFailure: 1,
 };
 const undone = { isTrellis: 0, laterEdit: 1, oldFailure: 0, breaksTest: 0.5, reviewFails: 0, reviewCrashes: 0 };
+/** A Solve has many tasks, so in the sample it crashes only after their results. */
+const afterResults = (odds) => ({
+  ...atResults({ twoWorkerRungs: 0, planRung: 1, oldFailure: 0, reviewCrashes: 0, reviewGarbles: 0, ...odds }),
+  only: /after task\.finished/,
+});
+const handOver = { rivals: 0, firstTryBreaks: 1, repairsTest: 0, reviewNode: 0, reviewFails: 0, final: 1 };
+const rivalry = { rivals: 1, firstTryBreaks: 0, addsTest: 1, report: 1, reviewFails: 0 };
 
 const sample = [
   ["git, all crashes in one run", 302, { perRun: 40, every: 100 }],
@@ -74,6 +88,8 @@ const sample = [
   ["a tight budget, crashes in proofs", 3, atResults(mishaps)],
   ["crashes in proofs", 3, atResults(newTests)],
   ["crashes in proofs", 28, atResults(undone)],
+  ["Solve, crashes at results", 2, afterResults(handOver)],
+  ["Solve, crashes at results", 2, afterResults(rivalry)],
 ];
 
 /** The sample must reach all of these, or it shows too little. */
@@ -83,6 +99,7 @@ const wanted = [
   "review_pass review_fail review_invalid_return review_crash review_budget_exhausted second_review failed_review_node",
   "final_program review_off allowed_failure flaky trellis_complete prove_complete",
   "final_checks_result final_checks_complete final_checks_unproven",
+  "solve_second_try solve_withdrawn solve_plan_initial solve_plan_worker solve_rival rival_tests solve_complete",
 ].flatMap((line) => line.split(" "));
 
 const { CRASHES, SEED = "0", KIND } = process.env;
