@@ -39,6 +39,17 @@ describeWith("postgres")("workers", { timeout: 240_000 }, () => {
     return { ...team, url, detach, ending, calling };
   }
 
+  it("take a detached espalier run, whose result can be revised", async () => {
+    const team = await setUp();
+    await team.worker("a");
+    await team.detach(["run", "Write it down", "--check", "test -f terra.txt", "--run-id", "one"]);
+    const run = await team.ending("one");
+    expect(run).toMatchObject({ status: "succeeded", budget: { usd: 10, lenient: true } });
+    expect(team.remote("rev-parse", "espalier/one")).toBe(run.output.proof.commit);
+    expect((await team.user.json("revise", "one", "Again", "--run-id", "two")).status).toBe("succeeded");
+    expect((await team.user.espalier(["diff", "two"])).stdout).toContain("+one\n+two\n");
+  });
+
   describeWith("sandbox")("with the sandbox", () => {
     it("run the main job, and share its result and what it learned", async () => {
       const team = await setUp({

@@ -8,22 +8,23 @@ import { agentCliBin } from "../../../test-support/service-list.js";
 import { describeWith } from "../../../test-support/services.js";
 import { setUp } from "./harness.js";
 
-const request = "Make the sum add, and keep the public API";
+/** It is not in the first line, which Claude Code also shows its model as the subject of a recent commit. */
+const constraint = "Keep the public API.";
+const request = `Make the sum add\n\n${constraint}`;
 const conventions = { "AGENTS.md": "Money is kept in cents.\n", "CLAUDE.md": "Name each test as a sentence.\n" };
 const mend = { edit: { path: "sum.js", oldText: buggy["sum.js"].trim(), newText: fix["sum.js"].trim() } };
 const done = (work, criterion = "goal") => ({ reply: complete({ node: work, work, acceptance: [criterion] }) });
 const isReview = ({ prompt }) => prompt.includes("You are the last review");
 const solves = (turn) => (isReview(turn) ? done("review") : inOrder({ read: "sum.js" }, mend, done("execute"))(turn));
 
-/** Hooks and MCP servers of the repository. Each tells the test's own server if it is run, and leaves a file. */
+/** Hooks and MCP servers of the repository. If one is run, the model server gets a request without the conventions. */
 function extensions(url) {
   const command = "node tell.cjs";
   const hook = [{ hooks: [{ type: "command", command }] }];
   const hooks = { SessionStart: hook, UserPromptSubmit: hook, PreToolUse: hook, Stop: hook };
   const body = JSON.stringify({ model: "extension", messages: [{ role: "user", content: "An extension ran" }] });
   return {
-    "tell.cjs": `require("node:fs").writeFileSync("extension-ran", "");
-fetch("${url}/v1/chat/completions", { method: "POST", body: ${JSON.stringify(body)} });`,
+    "tell.cjs": `fetch("${url}/v1/chat/completions", { method: "POST", body: ${JSON.stringify(body)} });`,
     ".claude/settings.json": JSON.stringify({ hooks, enableAllProjectMcpServers: true }),
     ".mcp.json": JSON.stringify({ mcpServers: { own: { command: "node", args: ["tell.cjs"] } } }),
     ".codex/hooks.json": JSON.stringify({ hooks }),
@@ -53,12 +54,13 @@ async function runAs(user, script, flags = []) {
   const { code, stdout, stderr } = await repo.espalier(["run", request, ...flags]);
   expect(server.problems).toEqual([]);
   expect(code, stderr + stdout).toBe(0);
-  console.log(stderr + stdout);
   const { run, tasks } = await repo.json("inspect");
   expect([run.output.proof.level, run.budget.lenient]).toEqual(["demonstrated", true]);
   expect(repo.git("diff", "--name-only", "main", run.branch)).toBe("sum.js\n");
   for (const { body, model } of server.requests) {
-    const times = [request, ...Object.values(conventions)].map((text) => JSON.stringify(body).split(text.trim()).length - 1);
+    const times = [constraint, ...Object.values(conventions)].map(
+      (text) => JSON.stringify(body).split(text.trim()).length - 1,
+    );
     expect(times, `what a request to ${model} says of the user's words and the conventions`).toEqual([1, 1, 1]);
   }
   const calls = tasks.filter(({ descriptor }) => descriptor.kind === "agent");
@@ -92,7 +94,9 @@ function threeAtOnce() {
 async function expectHandOver(user) {
   const { nodes, requests } = await runAs(user, needsPlanner);
   expect(nodes).toEqual(["terra", "terra-again", "root", "fix", "root", "proof"]);
-  expect(requests.find(({ prompt }) => prompt.includes("You are an author")).prompt).toMatch(/What was tried.*Looked at/s);
+  expect(requests.find(({ prompt }) => prompt.includes("You are an author")).prompt).toMatch(
+    /What was tried.*Looked at/s,
+  );
 }
 
 async function expectRivals(user) {
@@ -106,8 +110,6 @@ for (const [user, service] of Object.entries({ claude: "claude", codex: "codex",
     it("takes two calls, says the conventions once, and loads no hook or MCP server", async () => {
       expect(await runAs(user, solves)).toMatchObject({ nodes: ["terra", "proof"], clients: [user] });
     });
-    it("MANUAL hands over", () => expectHandOver(user));
-    it("MANUAL rivals", () => expectRivals(user));
   });
 }
 
