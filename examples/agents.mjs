@@ -5,10 +5,10 @@ import { join } from "node:path";
 import { detectAgents, waysToGetAgents } from "@espalier/agents";
 import { scriptedAgent } from "@espalier/tool-context/testing";
 
-/** `script` gives the steps for a prompt: any `{ write }` and `{ tool }`, then one `{ reply }`. */
+/** `script` gives the steps for a prompt and the name of its node: any `{ write }` and `{ tool }`, then one `{ reply }`. */
 function following(script) {
-  return async ({ prompt, tools, workspace }) => {
-    const steps = script(prompt);
+  return async ({ prompt, task, tools, workspace }) => {
+    const steps = script(prompt, task.meta.trellis?.node);
     for (const { write, tool } of steps) {
       if (write) await writeFile(join(await workspace(), write.path), write.text);
       if (tool) await tools[tool.name].execute(tool.input);

@@ -58,14 +58,14 @@ function useAsANewcomer(dir, scope) {
 
   const repository = `${dir}-repository`;
   cpSync("examples/demo/repository", repository, { recursive: true });
-  cpSync("examples/demo/scripted-agents.mjs", join(repository, "agents.mjs"));
+  cpSync("examples/bill.mjs", join(repository, "bill.mjs"));
+  cpSync("examples/demo/scripted-agents.mjs", join(repository, "demo/agents.mjs"));
   const config =
-    'import { defineConfig } from "@espalier/cli"; import { agents } from "./agents.mjs"; export default defineConfig({ agents, memory: { bank: "b", retain: "on-complete" } });';
+    'import { defineConfig } from "@espalier/cli"; import { agents } from "./demo/agents.mjs"; export default defineConfig({ agents, memory: { bank: "b", retain: "on-complete" } });';
   writeFileSync(join(repository, "espalier.config.ts"), config);
   run(repository, "git", "init");
   const espalier = (...args) => run(repository, join(dir, "node_modules/.bin/espalier"), ...args);
-  const job = ["--prompt", "Fix the bug", "--check", "npm test", "--max-concurrency", "4", "--json"];
-  const { runId, output } = JSON.parse(espalier("workflow", "run", "trellis", ...job));
+  const { runId, output } = JSON.parse(espalier("run", "Stop split from losing cents", "--json"));
   assert.equal(output.status, "complete");
   espalier("apply", runId);
   run(repository, "npm", "test");

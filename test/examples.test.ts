@@ -1,7 +1,7 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { expect, it, onTestFinished } from "vitest";
-import { fix } from "../examples/fix-bug/offline.mjs";
+import { fix } from "../examples/bill.mjs";
 import { bin, setUp } from "../packages/cli/test/harness.js";
 import { inOrder, startModelServer } from "../test-support/model-server/index.js";
 import { describeWith } from "../test-support/services.js";
@@ -23,6 +23,14 @@ const expectations = {
     expect([repo.read(fix.path), stdout]).toEqual([fix.text, expect.stringContaining("complete after 2")]),
 };
 
+const proves = (progress) => (repo, stdout, stderr) => {
+  expect([onBranch(repo), stdout]).toEqual([fix.text, expect.stringContaining("demonstrated")]);
+  expect(stderr).toMatch(progress);
+};
+/** The tests of the command take these through real agents. */
+const offlineOnly = { solve: proves(/luna.*blocked.*terra/s), rivals: proves(/rival-3/), prove: proves(/implement/) };
+const all = { ...expectations, ...offlineOnly };
+
 /** Runs the command of an example's README. */
 async function runExample(name, { offline, env }) {
   const without = { "espalier.config.mjs": null, "sum.js": null, "sum.test.js": null };
@@ -31,11 +39,11 @@ async function runExample(name, { offline, env }) {
   const line = command.replace("OFFLINE=1", offline ? "$&" : "").replace(" espalier ", ` node "${bin}" `);
   const { code, stdout, stderr } = await repo.espalier([line], { command: ["sh", "-c"] });
   expect(code, stderr + stdout).toBe(0);
-  expectations[name](repo, stdout, stderr);
+  all[name](repo, stdout, stderr);
 }
 
 describeWith("sandbox")("the example", () => {
-  it.each(Object.keys(expectations))("%s runs offline", (name) => runExample(name, { offline: true }));
+  it.each(Object.keys(all))("%s runs offline", (name) => runExample(name, { offline: true }));
 
   it.each(Object.keys(expectations))(
     "%s runs on a detected HTTP agent, whose model follows the same script",

@@ -10,21 +10,21 @@ const here = (path) => fileURLToPath(new URL(path, import.meta.url));
 const cwd = mkdtempSync(join(tmpdir(), "espalier-demo-"));
 const sandbox = await probeSandbox();
 cpSync(here("repository"), cwd, { recursive: true });
-cpSync(here("scripted-agents.mjs"), join(cwd, "scripted-agents.mjs"));
+const agents = JSON.stringify(new URL("scripted-agents.mjs", import.meta.url));
 writeFileSync(
   join(cwd, "espalier.config.mjs"),
-  `import { agents } from "./scripted-agents.mjs";\n\nexport default { agents, sandbox: ${sandbox.ok} };\n`,
+  `import { agents } from ${agents};\n\nexport default { agents, sandbox: ${sandbox.ok} };\n`,
 );
 commitAll(cwd, "Split a bill");
 
-const prompt = "Fix the bug, review it independently, and prove it works";
+const prompt = "Splitting 1000 cents among 3 people loses a cent";
 console.log(`The agents of this demo are scripted: no model is called, and nothing is spent.
-The edits, git, checks and journal are real. The repository, whose test fails, is ${cwd}
+The edits, git, checks and journal are real. The repository is ${cwd}
+Its tests pass although it has a bug. The worker's first try will break one of them, and be sent back.
 ${sandbox.ok ? "" : `Its check runs with sandbox: false. ${sandbox.problem}\n`}
-$ espalier workflow run trellis --prompt "${prompt}" --check "npm test" --max-concurrency 4
+$ espalier run "${prompt}"
 `);
-const args = ["workflow", "run", "trellis", "--prompt", prompt, "--check", "npm test", "--max-concurrency", "4"];
-process.exitCode = runEspalier(cwd, args);
+process.exitCode = runEspalier(cwd, ["run", prompt]);
 console.log('\nIn this clone, type "npx espalier" for "espalier".');
 console.log(`To open this run in the web UI:
   ${uiCommand(cwd)}`);

@@ -1,76 +1,35 @@
-// Stand-ins for models. They know this one bug, and they really read and edit the files that they are given.
+// Stand-ins for models. They know this one bug, and they really edit the files that they are given.
 
-import { readFile, writeFile } from "node:fs/promises";
+import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
+import { complete, fix, isReview, review, sumTest, unfairFix } from "../bill.mjs";
 
-const fixedLine = "(_, index) => each + (index < cents % people ? 1 : 0)";
+const title = "Hand out the leftover cents of a bill";
 
-const node = (id, role, work, goal, requirement, more) => ({
-  tag: "agent",
-  id,
-  role,
-  work,
-  goal,
-  acceptance: [{ id: "done", requirement }],
-  ...more,
-});
-
-const program = {
-  tag: "sequence",
-  steps: [
-    node("fix", "luna", "execute", "Make split hand out the leftover cents", "The shares add up to the bill", {
-      paths: ["src"],
-    }),
-    node("review", "terra", "review", "Review the fix to split", "The remainder is shared out", { inputs: ["fix"] }),
-  ],
-};
-
-function answer({ task }, summary, passed, evidence, more) {
-  const status = passed ? "passed" : "failed";
-  const acceptance = task.meta.trellis.acceptance.map((id) => ({ id, status, evidence: [evidence] }));
-  return { tag: "complete", summary, acceptance, ...more };
+/** The first try is wrong, and says that it is done. The second comes only if the worker is shown the test that it broke. */
+function stepsFor(prompt) {
+  if (isReview(prompt)) return review(prompt);
+  if (/FAILED .*nobody pays more/.test(prompt))
+    return [{ write: fix }, complete("The first payers take one leftover cent each.", { title })];
+  return [
+    { write: unfairFix },
+    { write: sumTest(1000, 3) },
+    complete("The first payer takes the leftover cents.", { title }),
+  ];
 }
 
-function author(request) {
-  if (request.task.meta.trellis.phase === "initial") {
-    return { tag: "subworkflow", rationale: "One edit, then a review by another agent.", root: program };
-  }
-  const passed = request.prompt.includes("review: complete, verdict pass");
-  return answer(
-    request,
-    "split dropped the leftover cents. The first payers now take one each.",
-    passed,
-    "the review's verdict",
-  );
-}
-
-async function implementer(request) {
-  const file = join(await request.workspace(), "src/split.js");
-  request.onProgress("edit src/split.js");
-  await writeFile(file, (await readFile(file, "utf8")).replace("() => each", fixedLine));
-  return answer(request, "The leftover cents go to the first payers.", true, "edited src/split.js");
-}
-
-async function reviewer(request) {
-  request.onProgress("read src/split.js");
-  const passed = (await readFile(join(await request.workspace(), "src/split.js"), "utf8")).includes(fixedLine);
-  const verdict = passed ? { verdict: "pass" } : { verdict: "fail", findings: ["The remainder is still dropped."] };
-  return answer(request, "Read the change.", passed, "src/split.js, line 4", verdict);
-}
-
-const scripted = (name, act) => ({
+const scripted = (name) => ({
   id: `scripted:${name}`,
-  async generate(request) {
-    const outcome = await act(request);
-    await sleep(600, undefined, { signal: request.signal });
-    return { output: { outcome } };
+  async generate({ prompt, workspace, onProgress, signal }) {
+    const steps = stepsFor(prompt);
+    for (const { write } of steps.slice(0, -1)) {
+      onProgress(`edit ${write.path}`);
+      await writeFile(join(await workspace(), write.path), write.text);
+    }
+    await sleep(600, undefined, { signal });
+    return { output: steps.at(-1).reply };
   },
 });
 
-export const agents = {
-  sol: scripted("sol", author),
-  fable: scripted("fable", author),
-  terra: scripted("terra", reviewer),
-  luna: scripted("luna", implementer),
-};
+export const agents = Object.fromEntries(["sol", "fable", "terra", "luna"].map((role) => [role, scripted(role)]));

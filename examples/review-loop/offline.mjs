@@ -1,4 +1,4 @@
-import { fix } from "../fix-bug/offline.mjs";
+import { fix } from "../bill.mjs";
 
 export function script(prompt) {
   if (prompt.includes("Review the change")) {
