@@ -15,7 +15,13 @@ export interface Expected {
 }
 
 /** By the name of an argument, or of an option's value. */
-const sources: Record<string, Expected["from"]> = { run: "runs", file: "files", json: "files", workflow: "files" };
+const sources: Record<string, Expected["from"]> = {
+  run: "runs",
+  file: "files",
+  path: "files",
+  json: "files",
+  workflow: "files",
+};
 
 function expectValue(prefix: string, name: string, choices: readonly string[] = []): Expected {
   const words = name === "workflow" ? ["trellis"] : choices;
