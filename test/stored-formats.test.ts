@@ -27,6 +27,9 @@ async function open(sample) {
   return { ...repo, journal, store, contents };
 }
 
+/** The events that were added to a released format, as they are stored. Earlier releases pass over them. */
+const addedEvents = [{ type: "run.discarded", idle: true }];
+
 describe.each(samples)("%s", (sample) => {
   it("holds no machine's paths, and reads as it did when it was written", async () => {
     const { journal, store, contents } = await open(sample);
@@ -35,6 +38,16 @@ describe.each(samples)("%s", (sample) => {
     expect(await contentsOf(journal, store)).toEqual(contents);
     const recalled = await store.recall({ bank: "shop", query: "frozen lockfile", tags: ["team:a"], maxTokens: 100 });
     expect(recalled[0]).toMatchObject({ id: "deploys" });
+  });
+
+  it("takes the events that were added since", async () => {
+    const { journal } = await open(sample);
+    const { run } = await readRun(journal, "finished");
+    const writer = await journal.claim("finished");
+    for (const event of addedEvents) await writer.append(event);
+    await writer.release();
+    const { status, activeMs, output } = run;
+    expect((await readRun(journal, "finished")).run).toMatchObject({ status, activeMs, output, discarded: true });
   });
 
   it("resumes its killed run, which repeats nothing and ends as the finished one did", async () => {
@@ -62,12 +75,13 @@ describe.each(samples)("%s", (sample) => {
   });
 });
 
-it("the samples have an event of every type", async () => {
+it("the samples and the added events have every type", async () => {
   const source = ["journal/events.ts", "journal/steering.ts"]
     .map((file) => readFileSync(pathTo(`../packages/trellis-runtime/src/${file}`), "utf8"))
     .join("");
   const missing = new Set(source.match(/(?<=type: ")\w+\.\w+(?=")/g));
   expect(missing).toContain("task.finished");
+  for (const { type } of addedEvents) missing.delete(type);
   for (const sample of samples) {
     const { journal } = await open(sample);
     for (const { runId } of await journal.list())

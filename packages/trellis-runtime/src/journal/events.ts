@@ -1,4 +1,5 @@
-// These events are stored. A change to one needs a migration, and a new format version.
+// These events are stored. A change to one needs a migration, and a new format version. A new type that earlier
+// releases can pass over needs only a test that adds it to the stored samples.
 
 import type { MemoryConfig, MemoryRecord, Recollection } from "@espalier/memory-core";
 import type { Enforcement, Usage } from "@espalier/tool-context";
