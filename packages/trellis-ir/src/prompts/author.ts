@@ -108,14 +108,14 @@ function delegationSections({ rules, reviewed, mayEnd }: AuthorBriefing): string
   );
 }
 
-function formatSection({ assignment, rules, resultSchema, reviewed }: AuthorBriefing): string {
+function formatSection({ assignment, rules, resultSchema }: AuthorBriefing): string {
   const delegates = canDelegate(rules);
   return [
     delegates
       ? 'Reply with one JSON object, {"outcome":O,"notes":"..."}, with no other keys at any level. notes is optional and is all that you will remember next turn. O is one of:\n{"tag":"subworkflow","rationale":"...","root":NODE}'
       : 'You cannot delegate any more: answer now from what is known. Reply with one JSON object, {"outcome":O}, where O is one of:',
     `${answerFormat}${assignment.work === "review" ? ` ${reviewFormat}` : ""}`,
-    reviewed && rules.generation > 0 && 'Give complete a "title", a commit subject for the whole change.',
+    'complete may also have "title", a commit subject.',
     resultSchema && `complete must also have "result", matching this JSON Schema: ${resultSchema}`,
   ]
     .filter(Boolean)
