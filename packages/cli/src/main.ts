@@ -155,6 +155,7 @@ function createProgram(argv: string[]): Command {
 
 const notTheCallersFault = new Set<unknown>([
   "run_owned",
+  "run_discarded",
   "ownership_lost",
   "journal_unusable",
   "apply_conflict",

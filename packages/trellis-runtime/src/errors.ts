@@ -16,6 +16,7 @@ export type EspalierErrorCode =
   | "run_exists"
   | "run_not_found"
   | "run_owned"
+  | "run_discarded"
   | "run_changed"
   | "ownership_lost"
   | "journal_unusable";

@@ -19,6 +19,7 @@ export {
   isRepositoryOf,
   lastFolderOf,
   remoteName,
+  requireKept,
   startOf,
   withChangesOf,
   workspaceOptionsOf,

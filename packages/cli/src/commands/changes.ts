@@ -1,5 +1,5 @@
 import { type RunReport, type RunView, readRun } from "@espalier/trellis-runtime";
-import { shownPatch, withChangesOf } from "@espalier/trellis-runtime/internal";
+import { requireKept, shownPatch, withChangesOf } from "@espalier/trellis-runtime/internal";
 import { branchNotes, count, resultRange, savedRanges } from "@espalier/trellis-runtime/projection";
 import { isWithin, openWorkspace, type Range } from "@espalier/workspace";
 import { CommandError } from "../command-error.js";
@@ -7,7 +7,6 @@ import { fileLines } from "../display/format.js";
 import { plain, print, printNote } from "../display/terminal.js";
 import { withRun } from "../project/journals.js";
 import { runOrLatest } from "../project/latest-run.js";
-import { requireKept } from "../project/run-folder.js";
 import { checkBase, targetOf } from "./apply-target.js";
 
 function savedRange(report: RunReport, prefix: string): Range {

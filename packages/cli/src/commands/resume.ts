@@ -13,6 +13,7 @@ import {
   type TaskView,
   type Workflow,
 } from "@espalier/trellis-runtime";
+import { requireKept } from "@espalier/trellis-runtime/internal";
 import { treeOf, whyResumeCannotHelp } from "@espalier/trellis-runtime/projection";
 import { CommandError } from "../command-error.js";
 import { oneLine, print, printError, reserveStdout } from "../display/terminal.js";
@@ -20,7 +21,7 @@ import type { BudgetFlags, DetachFlags } from "../options.js";
 import { type Config, loadConfig } from "../project/config.js";
 import { withRun } from "../project/journals.js";
 import { hashOf, type Launch, launchOf, loadWorkflow } from "../project/launch.js";
-import { enterRunFolder, requireKept } from "../project/run-folder.js";
+import { enterRunFolder } from "../project/run-folder.js";
 import { budgetFrom, conclude, runInForeground } from "./foreground.js";
 
 async function requireOrdinary(run: RunView): Promise<void> {

@@ -1,11 +1,11 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { answerQuestion, decideApproval, readRun } from "@espalier/trellis-runtime";
+import { requireKept } from "@espalier/trellis-runtime/internal";
 import { isDecided, openApprovals, treeOf } from "@espalier/trellis-runtime/projection";
 import { CommandError } from "../command-error.js";
 import { approvalLines, questionLines } from "../display/steering.js";
 import { print, printJson, printNote } from "../display/terminal.js";
 import { withRun } from "../project/journals.js";
-import { requireKept } from "../project/run-folder.js";
 import { resume } from "./resume.js";
 
 interface Flags {

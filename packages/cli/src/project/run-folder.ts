@@ -11,18 +11,8 @@ export interface RunFolder {
   locate(path: string): string;
 }
 
-/** Refuses a run whose files are gone, for a command that needs them. */
-export function requireKept({ runId, discarded }: RunView): void {
-  if (!discarded) return;
-  throw new CommandError(
-    `Run ${runId} was discarded, so its branch and saved files are gone. "espalier inspect ${runId}" still shows its request and its report.`,
-    1,
-  );
-}
-
 /** Makes the run's folder, wherever that is now, the current one. */
 export function enterRunFolder(run: RunView, stateDir: string): RunFolder {
-  requireKept(run);
   const [cwd, root] = [folderOf(run, { stateDir }), checkoutOf(run, { stateDir }) as string];
   if (!existsSync(cwd))
     throw new CommandError(`Run ${run.runId} works in ${cwd}, which is gone. Put that folder back.`);

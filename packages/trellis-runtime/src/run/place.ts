@@ -22,7 +22,7 @@ import type { RunView } from "../view/projection.js";
 import type { StoreOptions } from "./options.js";
 import { claimState, lastLocation, namesakeOf, stateDirsFor } from "./project-state.js";
 
-type Run = Pick<RunView, "runId" | "cwd" | "checkout" | "detached" | "snapshot">;
+type Run = Pick<RunView, "runId" | "cwd" | "checkout" | "detached" | "snapshot" | "discarded">;
 
 /** `cwd` is the folder that the caller is in, and `stateDir` is the run's. */
 type Caller = Pick<StoreOptions, "cwd"> & { stateDir: string };
@@ -100,8 +100,18 @@ function findFolder(run: Run, caller: Caller): string | undefined {
 /** The same, or else the folder where the run began. It is only for reading, since another project may be there now. */
 export const lastFolderOf = (run: Run, caller: Caller): string => findFolder(run, caller) ?? run.cwd;
 
+/** Refuses a run whose files are gone, for work that needs them. */
+export function requireKept({ runId, discarded }: Run): void {
+  if (!discarded) return;
+  throw new EspalierError(
+    "run_discarded",
+    `Run ${runId} was discarded, so its branch and saved files are gone. "espalier inspect ${runId}" still shows its request and its report.`,
+  );
+}
+
 /** The run's folder, for work that cannot do without it. */
 export function folderOf(run: Run, caller: Caller): string {
+  requireKept(run);
   const folder = findFolder(run, caller);
   if (folder) return folder;
   throw new EspalierError(
@@ -128,6 +138,7 @@ export async function withChangesOf<Result>(
   caller: Caller,
   use: (changes: ChangeReader) => Promise<Result>,
 ): Promise<Result> {
+  requireKept(run);
   if (!run.detached) return use(readChanges(caller.stateDir, startOf(run, caller.stateDir)));
   const workspace = await openWorkspace(workspaceOptionsOf(run, caller));
   return use(workspace).finally(() => workspace.close());

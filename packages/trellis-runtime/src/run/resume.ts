@@ -17,7 +17,7 @@ import { requireWorkflow, type Workflow } from "../workflow/define.js";
 import type { Children } from "../workflow/elements.js";
 import { type ResumeOptions, type RunResult, resumeOptionsSchema, sandboxSetting } from "./options.js";
 import type { Owner } from "./owner.js";
-import { folderOf } from "./place.js";
+import { folderOf, requireKept } from "./place.js";
 import { claimState } from "./project-state.js";
 import { asOwner, prepare, raiseBudget, requireSameWorkflow } from "./run.js";
 import { withStore } from "./store.js";
@@ -95,6 +95,7 @@ export async function resumeWorkflow<Output extends ZodType>(
     const { status, output, error, branch, processTag } = owner.found;
     requireSameWorkflow(owner.found, workflow);
     if (status === "succeeded") return { runId, status, output, ...(branch && { branch }) };
+    requireKept(owner.found);
     await endTaggedProcesses(processTag);
     await owner.readInbox();
     const budget = raiseBudget(owner.found.budget, options.budget);
