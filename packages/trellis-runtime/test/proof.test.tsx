@@ -368,11 +368,14 @@ describe("the checks", () => {
     expect(run.output).toMatchObject({ status: "unproven", checks: [{ passed: false, exitCode: null }] });
   });
 
-  it("refuse a program that is not installed before any agent is called", async () => {
-    const run = await trellis({}, { checks: ["CI=1 npn test"] });
-    expect(run.error).toMatchObject({ code: "check_not_found", refused: true });
-    expect(run.calls).toEqual([]);
-  });
+  it.each(["CI=1 npn test", ".venv/bin/pytest -q"])(
+    "refuse %s, which is not installed, before any call",
+    async (check) => {
+      const run = await trellis({}, { checks: [check] });
+      expect(run.error).toMatchObject({ code: "check_not_found", refused: true });
+      expect(run.calls).toEqual([]);
+    },
+  );
 
   it("test the run's code without a sandbox, or are refused before any agent is called", async () => {
     const repo = project(shop);

@@ -20,7 +20,7 @@ import { examineChange } from "./change.js";
 import { diagnoseBaseline } from "./diagnosis/baseline.js";
 import { keepIfPassed, readKnownBaseline } from "./known-baselines.js";
 import { mixedTimeout, noticeOn, type Observed, observe, requireUsable } from "./observe.js";
-import { isWantingOutputs, staleHint } from "./rebuild.js";
+import { mayNeed, staleHint } from "./rebuild.js";
 import { commandOf, detectedAs, type Terms } from "./terms.js";
 
 /** Describes the task that takes one step of a proof. */
@@ -100,6 +100,7 @@ export class Observations {
 
   evidence(): Evidence {
     const { head, baseline, result, change } = this;
+    const missing = result?.outputs?.missing ?? [];
     const setup = result?.checks[this.checks.length];
     return {
       commit: head ?? this.run.files.start ?? null,
@@ -107,7 +108,7 @@ export class Observations {
         head === this.options.base ? this.checks.map((runs) => ({ ...runs, result: runs.baseline })) : this.checks,
       change,
       wrote: { baseline: baseline?.wrote, result: result?.wrote },
-      hints: result && isWantingOutputs(result, baseline) ? [staleHint(result.outputs?.missing ?? [])] : [],
+      hints: result && mayNeed(missing, result.checks, baseline?.checks) ? [staleHint(missing)] : [],
       reasons: setup
         ? [`The setup command fails on the result: ${setup.output.slice(-400)}`]
         : [(result ?? (head === this.options.base ? baseline : undefined))?.otherDependencies ?? []].flat(),
@@ -242,7 +243,13 @@ export class Observations {
     if (known) return { on, files, change, ...known, reused: true };
     const startedAt = Date.now();
     const timeoutMs = on === "baseline" || on === "result" ? run.timeoutMs : this.mixedTimeoutMs;
-    const observed = await observe(run, scope, { terms, planned, timeoutMs, rebuilt: this.rebuilt });
+    const observed = await observe(run, scope, {
+      terms,
+      planned,
+      timeoutMs,
+      rebuilt: this.rebuilt,
+      baseline: this.baseline?.checks,
+    });
     // What a `setup` command installs comes from the network, so no two of its environments are known to be equal.
     if (!planned && !scope.setup) await keepIfPassed(run, terms, files, { ...observed, startedAt });
     return { on, rerun, files, change, ...observed };

@@ -27,8 +27,8 @@ async function findWritten(run: RunContext, scope: AttemptScope, { tests }: Term
  * Runs the checks in order, in the task's worktree, as far as the last planned one: a check may need what those before
  * it have built. Without a plan, all of them run whole. A `setup` that failed there counts as one more check.
  *
- * `rebuilt` are the builds that an earlier round needed. Without any, whole checks that fail for want of a stale output
- * run once more, after the project's build.
+ * `rebuilt` are the builds that an earlier round needed. Without any, whole checks that fail or skip tests for want of a stale
+ * output run once more, after the project's build.
  */
 export async function observe(
   run: RunContext,
@@ -38,7 +38,8 @@ export async function observe(
     planned,
     timeoutMs,
     rebuilt,
-  }: { terms: Terms; planned?: readonly PlannedRun[]; timeoutMs: number; rebuilt?: string[] },
+    baseline,
+  }: { terms: Terms; planned?: readonly PlannedRun[]; timeoutMs: number; rebuilt?: string[]; baseline?: CheckResult[] },
 ): Promise<Observed> {
   const { sandbox, secrets, started } = run;
   await run.preflight.commands((event) => run.record(event));
@@ -74,7 +75,7 @@ export async function observe(
   const startedAt = awakeMs();
   let builds = lease.stale.length > 0 ? rebuilt : undefined;
   let checks = await runChecks(builds);
-  if (!builds && !planned && mayNeed(missingOutputs(lease), checks)) {
+  if (!builds && !planned && mayNeed(missingOutputs(lease), checks, baseline)) {
     const found = buildCommands(missingOutputs(lease), buildFilesAt(lease.dir, (await viewOf(lease.dir, {})).dir));
     if (found.length > 0) [builds, checks] = [found, await runChecks(found)];
   }
@@ -100,6 +101,10 @@ export function mixedTimeout(timeoutMs: number, result: CheckRound | undefined):
   return Math.min(timeoutMs, Math.max(60_000, 5 * (result?.durationMs ?? timeoutMs)));
 }
 
+/** A program on the PATH, or an installed one. A script of the project may be missing because the work is to write it. */
+const MISSING_PROGRAM =
+  /: ((?:\/|(?:\.\/)?(?:\.?venv|node_modules)\/)[\w./+-]+|[\w.+-]+): (?:(?:command )?not found|No such file)/;
+
 /** No edit can mend the setup command or a check's `report`, or supply a program that is not installed, so the run would only burn money. */
 export function requireUsable(results: readonly CheckResult[], checks: readonly Check[]): void {
   const setup = results[checks.length];
@@ -116,9 +121,9 @@ export function requireUsable(results: readonly CheckResult[], checks: readonly 
       const message = `The check ${JSON.stringify(command)} passes, but its report cannot be read. Correct its "report". ${unread.message}`;
       throw new EspalierError("invalid_options", message);
     }
-    const program = exitCode === 127 && /: ([\w.+-]+): (?:command )?not found/.exec(output)?.[1];
+    const program = exitCode === 127 && MISSING_PROGRAM.exec(output)?.[1];
     if (!program || !command.split(/[\s;&|()]+/).includes(program)) continue;
-    const message = `The check ${JSON.stringify(command)} cannot run: there is no program "${program}" on the PATH. Correct the check, or install the program.`;
+    const message = `The check ${JSON.stringify(command)} cannot run: there is no program "${program}"${program.includes("/") ? "" : " on the PATH"}. Correct the check, or install the program.`;
     throw new EspalierError("check_not_found", message);
   }
 }

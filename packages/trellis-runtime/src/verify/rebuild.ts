@@ -5,7 +5,6 @@ import { existsSync, readFileSync, statSync } from "node:fs";
 import { join, posix } from "node:path";
 import type { CheckResult } from "@espalier/proof";
 import type { Lease } from "@espalier/workspace";
-import type { CheckRound } from "../journal/outputs.js";
 
 const MISSING_FILE =
   /cannot find|could not find|can't find|unable to find|failed to resolve|could not resolve|no such file|ENOENT|not found|no module named/i;
@@ -27,8 +26,13 @@ export function missingOutputs({ dir, stale }: Lease): string[] {
   });
 }
 
-/** Whether a check may have failed for want of these files. */
-export function mayNeed(missing: readonly string[], results: readonly CheckResult[]): boolean {
+const skippedIn = (results: readonly CheckResult[]): number =>
+  results.flatMap(({ report }) => report?.tests ?? []).filter(({ status }) => status === "skipped").length;
+
+/** Whether a check may have failed, or skipped more tests than in the `baseline`, for want of these files. */
+export function mayNeed(missing: readonly string[], results: readonly CheckResult[], baseline = results): boolean {
+  if (missing.length === 0) return false;
+  if (skippedIn(results) > skippedIn(baseline)) return true;
   const names = missing.map((path) => posix.basename(path));
   return results.some(({ passed, output, report }) => {
     const text = [
@@ -54,6 +58,13 @@ function buildFor(path: string, { exists, hasBuildScript }: BuildFiles): string 
   const crate = folders.find((folder) => exists(`${folder}/Cargo.toml`));
   const profile = /(?:^|\/)target\/(debug|release)\/[^/]+$/.exec(path)?.[1];
   if (crate && profile) return within(crate, profile === "release" ? "cargo build --release" : "cargo build");
+  const python =
+    /\.(cpython-[^/]*|abi3)\.so$/.test(path) &&
+    folders.find((folder) => ["pyproject.toml", "setup.py"].some((name) => exists(`${folder}/${name}`)));
+  // uv has the build's own dependencies in its cache, and pip keeps none, so that needs them to be installed.
+  if (python && exists(`${python}/uv.lock`)) return within(python, "uv pip install --no-deps --reinstall -e .");
+  if (python && exists(`${python}/setup.py`))
+    return within(python, `${exists(`${python}/.venv`) ? ".venv/bin/python" : "python3"} setup.py build_ext --inplace`);
   // The outermost script builds a monorepo's packages in the right order.
   const scripted = folders.findLast(hasBuildScript);
   const lock = Object.entries(NODE_RUNNERS).find(([name]) => folders.some((folder) => exists(`${folder}/${name}`)));
@@ -78,14 +89,6 @@ export function buildFilesAt(dir: string, checkout: string): BuildFiles {
       }
     },
   };
-}
-
-/** Whether the result's failures or skipped tests may come from outputs that nothing made again. */
-export function isWantingOutputs({ checks, outputs }: CheckRound, baseline: CheckRound | undefined): boolean {
-  const skipped = (results: readonly CheckResult[] = []): number =>
-    results.flatMap(({ report }) => report?.tests ?? []).filter(({ status }) => status === "skipped").length;
-  if (!outputs?.missing.length) return false;
-  return mayNeed(outputs.missing, checks) || skipped(checks) > skipped(baseline?.checks);
 }
 
 export function staleHint(missing: readonly string[]): string {
