@@ -172,7 +172,7 @@ function measureStart(repetitions) {
     const samples = [];
     for (let round = 0; round <= repetitions; round++) {
       // Another variable keeps the run from knowing its baseline.
-      const { workerStart, rounds } = await prove(check, {
+      const { workerStart, rounds } = await prove(`${check} tests`, {
         folder,
         env: { PATH: process.env.PATH, HOME: home, ROUND: round },
       });
