@@ -6,8 +6,11 @@ import { posix } from "node:path";
  */
 export type BytePath = string;
 
-export const toBytes = (text: string): BytePath => Buffer.from(text).toString("latin1");
-export const toText = (path: BytePath): string => Buffer.from(path, "latin1").toString();
+/** Most paths read the same either way, and a repository has tens of thousands to convert. */
+const isAscii = (text: string): boolean => !/[^ -~]/.test(text);
+
+export const toBytes = (text: string): BytePath => (isAscii(text) ? text : Buffer.from(text).toString("latin1"));
+export const toText = (path: BytePath): string => (isAscii(path) ? path : Buffer.from(path, "latin1").toString());
 
 /** The form of an absolute `BytePath` that `node:fs` takes. */
 export const raw = (path: BytePath): Buffer => Buffer.from(path, "latin1");
@@ -49,6 +52,7 @@ export function fromCaller(prefix: BytePath, path: string): BytePath | null {
 
 /** A final `/` stays. */
 export function toCaller(prefix: BytePath, path: BytePath): string {
+  if (prefix === "" && path !== "") return toText(path);
   return (toText(posix.relative(`/${prefix}`, `/${path}`)) || ".") + (path.endsWith("/") ? "/" : "");
 }
 

@@ -241,6 +241,8 @@ export class Observations {
       (rerun ? undefined : this.known.get(this.keyOf(files.tree))) ??
       (observation === "baseline" && !afresh ? await readKnownBaseline(run, terms, files) : undefined);
     if (known) return { on, files, change, ...known, reused: true };
+    // The first agent needs these as soon as the baseline is known, and meets any failure to read them itself.
+    if (observation === "baseline") run.files.conventions().catch(() => {});
     const startedAt = Date.now();
     const timeoutMs = on === "baseline" || on === "result" ? run.timeoutMs : this.mixedTimeoutMs;
     const observed = await observe(run, scope, {
