@@ -32,6 +32,26 @@ it("puts plain tasks side by side only where they overlapped", () => {
   ]);
 });
 
+it("shows the worker of a Solve, and then its proof", () => {
+  const worker = {
+    strategy: "solve",
+    key: "solve/g0/terra",
+    parent: "solve",
+    node: "terra",
+    role: "terra",
+    work: "execute",
+  };
+  const tree = treeFrom(
+    started("work", 1, { trellis: { ...worker, phase: "worker" } }),
+    finished("work", 2),
+    started("check", 2, { trellis: { ...worker, phase: "check" } }),
+  );
+  expect(flowOf(tree).children[0].children).toMatchObject([
+    { name: "terra", tasks: [{ id: "work" }] },
+    { name: "Checks" },
+  ]);
+});
+
 it("lays steps out without overlap, and links only what follows in order", () => {
   const step = (id) => ({ shape: "step", id });
   const group = (shape, id, ...children) => ({ shape, id, children });

@@ -87,11 +87,27 @@ function stages(items: { block: Block; tasks: TaskView[] }[]): Block[] {
   return found.flatMap((stage) => (stage.children.length === 1 ? stage.children : [stage]));
 }
 
+/** A worker of a Solve is one card, which the steps of its own proof follow. */
+function workerBlocks(node: NodeView): Block[] {
+  const proving = new Set(node.steps.flatMap(({ tasks }) => tasks));
+  return [
+    { ...stepOf(node), tasks: node.tasks.filter((task) => !proving.has(task)) },
+    ...node.steps.map((step) => stepOf(step)),
+  ];
+}
+
+export const isTrellisRoot = (view: StepView): boolean =>
+  view.type === "node" && !view.tasks[0]?.descriptor.meta.trellis?.strategy;
+
 export function flowOf({ top }: RunTree): Group {
   const items = top.map((view) => {
     const block: Block =
       view.type === "node"
-        ? { shape: "sequence", id: `${view.id} trellis`, children: authorBlocks(view) }
+        ? {
+            shape: "sequence",
+            id: `${view.id} trellis`,
+            children: isTrellisRoot(view) ? authorBlocks(view) : workerBlocks(view),
+          }
         : stepOf(view);
     return { block, tasks: view.tasks };
   });

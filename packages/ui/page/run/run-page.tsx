@@ -1,7 +1,7 @@
 import { type ReactNode, useMemo } from "react";
 import type { Setup } from "../../src/wire.js";
 import { type RunState, useLiveRun } from "../live-run.js";
-import { flowOf } from "../model/flow.js";
+import { flowOf, isTrellisRoot } from "../model/flow.js";
 import { dateTime, joined } from "../model/format.js";
 import { runTones, type Step, stepsIn } from "../model/step.js";
 import { Badge, Empty, Fold, Verbatim } from "../parts.js";
@@ -131,7 +131,7 @@ export function RunPage({
       </div>
     );
   }
-  const isTrellis = state.run.workflow === "trellis" || state.tree.top.some(({ type }) => type === "node");
+  const isTrellis = state.run.workflow === "trellis" || state.tree.top.some(isTrellisRoot);
   const trellis = view === "trellis" && isTrellis;
   return (
     <div className="run">
