@@ -76,7 +76,7 @@ main().then((code) => (process.exitCode = code));
 
 /** For each program: the command lines to run in place of the given one, and what to show of each line that they print. */
 export const plans = String.raw`"use strict";
-const { existsSync, readFileSync } = require("fs");
+const { existsSync } = require("fs");
 const path = require("path");
 const { settings } = require("./shared.cjs");
 
@@ -184,11 +184,8 @@ exports.cargo = ({ args, wanted, ask, env }) => {
   };
 };
 
-exports.maven = ({ args, wanted, env }) => {
+exports.maven = ({ args, wanted }) => {
   if (!has(args, /^(test|package|verify|install|deploy|integration-test|(surefire|failsafe):.*test)$/)) return;
-  // Maven's own JVM ends before its optimising compiler pays off, unless it hosts Scala's or Kotlin's. Tests run in another.
-  const pom = existsSync("pom.xml") ? readFileSync("pom.xml", "utf8") : undefined;
-  if (pom && !/scala|kotlin|forkCount[>=]0/.test(pom + args)) env.MAVEN_OPTS = "-XX:TieredStopAtLevel=1 " + (env.MAVEN_OPTS || "");
   const quiet = has(args, /^(-q|--quiet)$/);
   const classes = [...new Set((wanted || []).map((test) => path.parse(test.file).name))];
   const canNarrow = classes.length > 0 && !has(args, /^(-D)?test=|^(package|verify|install|deploy|integration-test)$/);
