@@ -15,7 +15,9 @@ async function work({ task, prompt, signal, workspace }) {
   await sleep(Number(process.env.CALL_MS ?? 0), undefined, { signal });
   // A test holds a node's calls for as long as it keeps this file.
   while (existsSync(join(folder, `hold-${meta.node}`))) await sleep(50, undefined, { signal });
-  if (meta.work === "execute") appendFileSync(join(await workspace(), `${meta.node}.txt`), `${task.runId}\n`);
+  // An attempt that was cut short may have written the line already.
+  if (meta.work === "execute" && !prompt.includes("has left its edits in place"))
+    appendFileSync(join(await workspace(), `${meta.node}.txt`), `${task.runId}\n`);
   if (meta.node === "fix") writeFileSync(join(await workspace(), "sum.js"), "module.exports = (a, b) => a + b;\n");
   if (meta.phase === "initial") return delegate(program);
   return meta.node === "root" && prompt.includes("Ask me") && !prompt.includes("Go ahead") ? blocked() : complete(meta);

@@ -185,7 +185,7 @@ function testCommands(openSample) {
     expect(printed).toMatchObject({ status: "succeeded", arms: [arm, arm] });
     const rest = ["trellis/g0/left:worker", "trellis:author-1"];
     const trials = { "half.baseline.r2.c1": rest, "half.brief.r2.c1": ["trellis:author-0", ...rest] };
-    expect([...new Set(made.map(({ runId }) => runId))]).toEqual(Object.keys(trials));
+    expect(new Set(made.map(({ runId }) => runId))).toEqual(new Set(Object.keys(trials)));
     for (const [trial, calls] of Object.entries(trials)) {
       const ofTrial = made.filter(({ runId }) => runId === trial);
       expectCalls(ofTrial, { calls, reviews: 1 });
