@@ -58,7 +58,7 @@ async function loggedInClis(env: Environment): Promise<DetectedAgents[]> {
     return { agents, source: "Claude Code" };
   };
   const findCodex = async (): Promise<DetectedAgents | undefined> => {
-    const models = codexModels(await readCatalogue(await locateCodex({ env })));
+    const models = codexModels(await readCatalogue(locateCodex({ env })));
     if (!models) return undefined;
     const agents = forRoles(models, (model) => codex({ model, env }));
     await agents.sol.preflight?.({ sandbox: false });

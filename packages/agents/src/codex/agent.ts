@@ -11,14 +11,14 @@ import { modelEnforcement } from "../enforcement.js";
 import { failure, verdicts } from "../failures.js";
 import { parseJson } from "../json.js";
 import { checkOptions, type Environment, environment, httpUrl, text } from "../options.js";
-import { type Price, priceSchema } from "../price.js";
+import { listPrice, type Price, priceSchema } from "../price.js";
 import { requireProgram } from "../programs.js";
 import { leaseWorktree, requireSandbox, sandboxOf, type Worktree } from "../request.js";
 import { openaiStrict } from "../schema/dialects.js";
 import { promptOf, toWire, type WireSchema } from "../schema/wire.js";
 import { CLI_RESULT_LENGTH, type ServedTools, withServedTools, withToolAccess } from "../tools/serve.js";
 import { type CatalogueModel, readCatalogue, withoutEditing } from "./catalogue.js";
-import { type Config, callConfig, customProvider, FOREIGN_VARIABLES, providerConfig } from "./config.js";
+import { type Config, callConfig, customProvider, FOREIGN_VARIABLES, providerConfig, providerUrl } from "./config.js";
 import { denials } from "./denials.js";
 import { CodexEvents } from "./events.js";
 import { followSessionLog, readUserConfig, userHomeOf, withLogin, writeConfig } from "./home.js";
@@ -33,7 +33,7 @@ export interface CodexOptions {
   env?: Environment;
   /** A server for the Responses API, with its `/v1`. It receives the key or login. Default: the user's provider. */
   baseURL?: string;
-  /** Codex reports no cost, so without it usage has no `usd`. */
+  /** Default: the list price, at a provider that the list knows. With neither, usage has no `usd`. */
   price?: Price;
 }
 
@@ -60,23 +60,32 @@ export function codex(options: CodexOptions): Agent {
   checkOptions("codex", shape, options);
   const id = `codex:${options.model}`;
   let catalogue: CatalogueModel[] | undefined;
-  const { model, price } = options;
-  const priced = price !== undefined;
+  const { model } = options;
+  const priceNow = (): Price | undefined =>
+    options.price ?? listPrice(model, { url: providerUrl(userSetUp(options).provider) });
   return {
     id,
     usesWorkspace: true,
     confinesCommands: true,
-    priced,
+    get priced() {
+      try {
+        return priceNow() !== undefined;
+      } catch {
+        // The preflight says what is wrong with the user's config.
+        return undefined;
+      }
+    },
     credentials: () => options.env ?? {},
     enforcement: ({ sandbox }) => modelEnforcement("Codex's sandbox", sandbox),
     async preflight({ sandbox }) {
-      await requireLogin(id, await locateCodex(options));
+      await requireLogin(id, locateCodex(options));
       await requireSandbox(sandbox);
     },
     async generate(request) {
       request.signal.throwIfAborted();
-      requireBudget(request, { id, priced, priceFix: 'Give it a "price".' });
-      const cli = await locateCodex(options, sandboxOf(request));
+      const price = priceNow();
+      requireBudget(request, { id, priced: price !== undefined, priceFix: 'Give it a "price".' });
+      const cli = locateCodex(options, sandboxOf(request));
       if (request.edits === false) catalogue ??= withoutEditing(await readCatalogue(cli, request));
       const models = request.edits === false ? catalogue : undefined;
       return withServedTools(request, CLI_RESULT_LENGTH, (tools) => {
@@ -91,16 +100,20 @@ export function codex(options: CodexOptions): Agent {
   };
 }
 
-export async function locateCodex(options: Omit<CodexOptions, "model">, sandbox?: SandboxSetting): Promise<Codex> {
+function userSetUp(options: Omit<CodexOptions, "model">, sandbox?: SandboxSetting): Omit<Codex, "command"> {
   const env = inheritEnvironment({ drop: FOREIGN_VARIABLES, sandbox, overrides: options.env });
-  const command = requireProgram(options.command ?? "codex", { env, fix: INSTALL_FIX });
   const userHome = userHomeOf(env);
   // Codex ignores OPENAI_API_KEY. It stands in only for a missing login, so that a subscriber is never billed by key.
   if (env.OPENAI_API_KEY && !existsSync(join(userHome, "auth.json"))) env.CODEX_API_KEY ||= env.OPENAI_API_KEY;
-  const user = await readUserConfig(userHome);
+  const user = readUserConfig(userHome);
   // OPENAI_BASE_URL goes with a key. A subscription's tokens are never sent there.
   const urlOfKey = (env.CODEX_API_KEY && !user.model_provider && env.OPENAI_BASE_URL) || undefined;
-  return { command, env, userHome, provider: providerConfig(user, options.baseURL ?? urlOfKey) };
+  return { env, userHome, provider: providerConfig(user, options.baseURL ?? urlOfKey) };
+}
+
+export function locateCodex(options: Omit<CodexOptions, "model">, sandbox?: SandboxSetting): Codex {
+  const setUp = userSetUp(options, sandbox);
+  return { ...setUp, command: requireProgram(options.command ?? "codex", { env: setUp.env, fix: INSTALL_FIX }) };
 }
 
 async function requireLogin(agent: string, { command, env, userHome, provider }: Codex): Promise<void> {

@@ -1,6 +1,7 @@
 import { dirname, resolve } from "node:path";
 import type { Access } from "../cli/access.js";
-import { isRecord, wellFormed } from "../json.js";
+import { OPENAI_URL } from "../http/providers.js";
+import { firstString, isRecord, wellFormed } from "../json.js";
 import type { Worktree } from "../request.js";
 import { SERVER_NAME, TOKEN_VARIABLE, TOOL_TIMEOUT_MS } from "../tools/serve.js";
 
@@ -36,6 +37,12 @@ export function providerConfig(user: Config, baseURL: string | undefined): Confi
 export function customProvider({ model_provider: name, model_providers: providers }: Config): Config | undefined {
   if (typeof name !== "string") return undefined;
   return isRecord(providers) && isRecord(providers[name]) ? providers[name] : {};
+}
+
+/** The server that the requests go to. Undefined for a provider that Codex has built in, other than OpenAI. */
+export function providerUrl(provider: Config): string | undefined {
+  const custom = customProvider(provider);
+  return firstString(custom ? custom.base_url : (provider.openai_base_url ?? OPENAI_URL)) || undefined;
 }
 
 export interface CodexCall {

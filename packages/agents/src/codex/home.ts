@@ -1,5 +1,6 @@
-import { closeSync, existsSync, openSync, readdirSync, readSync, statSync } from "node:fs";
-import { chmod, copyFile, lstat, readFile, realpath, rename, symlink, writeFile } from "node:fs/promises";
+import { closeSync, existsSync, openSync, readdirSync, readFileSync, readSync, statSync } from "node:fs";
+import { chmod, copyFile, lstat, realpath, rename, symlink, writeFile } from "node:fs/promises";
+import { createRequire } from "node:module";
 import { basename, dirname, join, resolve } from "node:path";
 import { StringDecoder } from "node:string_decoder";
 import { LineSplitter } from "@espalier/workspace";
@@ -11,12 +12,14 @@ import type { Config } from "./config.js";
 
 export const userHomeOf = (env: Environment): string => resolve(env.CODEX_HOME || join(homeOf(env), ".codex"));
 
-export async function readUserConfig(userHome: string): Promise<Config> {
+/** Loaded on first use, and at once, since an agent's price depends on the user's provider. */
+const toml = (): typeof import("smol-toml") => createRequire(import.meta.url)("smol-toml");
+
+export function readUserConfig(userHome: string): Config {
   const file = join(userHome, "config.toml");
   if (!existsSync(file)) return {};
-  const { parse } = await import("smol-toml");
   try {
-    return parse(await readFile(file, "utf8"), { integersAsBigInt: "asNeeded" });
+    return toml().parse(readFileSync(file, "utf8"), { integersAsBigInt: "asNeeded" });
   } catch (error) {
     // The rest of the parser's message quotes the file, which may hold a key.
     throw setupError(`${file} cannot be read: ${(error as Error).message.split("\n")[0]}. Correct it.`);
@@ -24,8 +27,7 @@ export async function readUserConfig(userHome: string): Promise<Config> {
 }
 
 export async function writeConfig(home: string, config: Config): Promise<void> {
-  const { stringify } = await import("smol-toml");
-  await writeFile(join(home, "config.toml"), stringify(config));
+  await writeFile(join(home, "config.toml"), toml().stringify(config));
 }
 
 /**

@@ -3,9 +3,9 @@ import type { LanguageModel } from "ai";
 import { z } from "zod";
 import { requireBudget } from "../budget.js";
 import { modelEnforcement, OWN_SANDBOX } from "../enforcement.js";
-import { isRecord } from "../json.js";
+import { firstString, isRecord } from "../json.js";
 import { checkOptions, text } from "../options.js";
-import { type Price, priceSchema } from "../price.js";
+import { listPrice, type Price, priceSchema } from "../price.js";
 import { requireProgram } from "../programs.js";
 import { requireSandbox } from "../request.js";
 
@@ -17,7 +17,7 @@ export interface LoopSettings {
   maxSteps?: number;
   /** For each request. Default: the provider's, or under a budget up to 64,000. */
   maxOutputTokens?: number;
-  /** Without it, usage has no `usd`. */
+  /** Default: the list price, at a provider that the list knows. With neither, usage has no `usd`. */
   price?: Price;
 }
 
@@ -36,19 +36,22 @@ export const loopShape = {
 export interface ModelSource {
   id: string;
   loginFix: string;
+  listPrice(): Price | undefined;
   /** Throws, with the fix, when a key is needed and there is none. */
   key(): string | undefined;
   load(apiKey: string | undefined): Promise<LanguageModel>;
 }
 
 export function loopAgent(source: ModelSource, settings: LoopSettings & { apiKey?: string }): Agent {
-  const { id = source.id, maxSteps = 100, maxOutputTokens, price } = settings;
-  const priced = price !== undefined;
+  const { id = source.id, maxSteps = 100, maxOutputTokens } = settings;
+  const priceNow = (): Price | undefined => settings.price ?? source.listPrice();
   return {
     id,
     usesWorkspace: true,
     confinesCommands: true,
-    priced,
+    get priced() {
+      return priceNow() !== undefined;
+    },
     credentials: () => ({ apiKey: settings.apiKey }),
     enforcement: ({ sandbox }) => modelEnforcement(OWN_SANDBOX, sandbox),
     async preflight({ sandbox }) {
@@ -57,7 +60,8 @@ export function loopAgent(source: ModelSource, settings: LoopSettings & { apiKey
       await requireSandbox(sandbox);
     },
     async generate(request) {
-      requireBudget(request, { id, priced, priceFix: 'Give it a "price".' });
+      const price = priceNow();
+      requireBudget(request, { id, priced: price !== undefined, priceFix: 'Give it a "price".' });
       const apiKey = source.key();
       const [{ ToolLoop }, model] = await Promise.all([import("./loop.js"), source.load(apiKey)]);
       const { loginFix } = source;
@@ -69,6 +73,16 @@ export function loopAgent(source: ModelSource, settings: LoopSettings & { apiKey
 const isModel = (value: unknown): boolean =>
   text.safeParse(value).success || (isRecord(value) && typeof value.doStream === "function");
 
+/** Where a model sends its requests. The SDK's own providers keep that in one of these two ways. */
+function urlOf(model: Exclude<LanguageModel, string>): string | undefined {
+  const { baseURL, url } = Object(Reflect.get(model, "config"));
+  try {
+    return firstString(baseURL) || firstString(url({ path: "/", modelId: model.modelId }));
+  } catch {
+    return undefined;
+  }
+}
+
 /** A tool loop around any AI SDK model, with file tools and a sandboxed shell. */
 export function httpAgent(options: HttpAgentOptions): Agent {
   checkOptions("httpAgent", { model: z.custom(isModel, "must be an AI SDK language model"), ...loopShape }, options);
@@ -76,6 +90,7 @@ export function httpAgent(options: HttpAgentOptions): Agent {
   const source = {
     id: typeof model === "string" ? model : `${model.provider.split(".")[0]}:${model.modelId}`,
     loginFix: "Check the key of the model's provider.",
+    listPrice: () => (typeof model === "string" ? undefined : listPrice(model.modelId, { url: urlOf(model) })),
     key: () => undefined,
     load: async () => model,
   };

@@ -3,6 +3,7 @@ import type { LanguageModel } from "ai";
 import { z } from "zod";
 import { failure, verdicts } from "../failures.js";
 import { checkOptions, httpUrl, text } from "../options.js";
+import { listPrice } from "../price.js";
 import { type LoopSettings, loopAgent, loopShape } from "./agent.js";
 import { boundedFetch, chatFetch } from "./fetch.js";
 
@@ -41,6 +42,7 @@ export function anthropic(options: AnthropicOptions): Agent {
   checkOptions("anthropic", shape, options);
   const id = `anthropic:${options.model}`;
   const loginFix = keyFix(options, "ANTHROPIC_API_KEY");
+  const url = (): string => options.baseURL ?? (process.env.ANTHROPIC_BASE_URL || ANTHROPIC_URL);
   const key = (): string => {
     const apiKey = keyFor(options, "ANTHROPIC_API_KEY");
     if (!apiKey) throw failure(verdicts.auth, { agent: id, detail: "there is no API key.", loginFix });
@@ -48,10 +50,11 @@ export function anthropic(options: AnthropicOptions): Agent {
   };
   const load = async (apiKey: string | undefined): Promise<LanguageModel> => {
     const { createAnthropic } = await import("@ai-sdk/anthropic");
-    const url = options.baseURL ?? (process.env.ANTHROPIC_BASE_URL || ANTHROPIC_URL);
-    return createAnthropic({ apiKey, fetch: boundedFetch, baseURL: url.replace(/(\/v1)?\/*$/, "/v1") })(options.model);
+    return createAnthropic({ apiKey, fetch: boundedFetch, baseURL: url().replace(/(\/v1)?\/*$/, "/v1") })(
+      options.model,
+    );
   };
-  return loopAgent({ id, loginFix, key, load }, options);
+  return loopAgent({ id, loginFix, key, load, listPrice: () => listPrice(options.model, { url: url() }) }, options);
 }
 
 /** A model of OpenAI's, or of any server that speaks one of its APIs. */
@@ -82,5 +85,5 @@ export function openaiCompatible(options: OpenAICompatibleOptions): Agent {
       fetch: chatFetch(),
     })(options.model);
   };
-  return loopAgent({ id, loginFix, key, load }, options);
+  return loopAgent({ id, loginFix, key, load, listPrice: () => listPrice(options.model, { url: url() }) }, options);
 }
