@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { defineConfig, type Options } from "tsup";
 
 // Runs in each package's folder. Every subpath of its export map is built from the source file of the same name.
-const { exports, peerDependencies = {} } = JSON.parse(readFileSync("package.json", "utf8"));
+const { name, exports, peerDependencies = {} } = JSON.parse(readFileSync("package.json", "utf8"));
 
 /**
  * The runtime carries the small part of Effect that its engine uses, which spares every user a large install and a slow
@@ -24,6 +24,12 @@ const carryEffect = (): Options => ({
   onSuccess: () => copyFile("../../node_modules/effect/LICENSE", "dist/effect.LICENSE"),
 });
 
+/** The agents carry the part of the protocol's SDK that a client uses, which is a small part of the whole package. */
+const carryAcp = (): Options => ({
+  noExternal: [/^@agentclientprotocol\/sdk/],
+  onSuccess: () => copyFile("../../node_modules/@agentclientprotocol/sdk/LICENSE", "dist/acp-sdk.LICENSE"),
+});
+
 export default defineConfig({
   entry: Object.keys(exports).map((subpath) => `src/${subpath === "." ? "index" : subpath.slice(2)}.ts`),
   format: "esm",
@@ -32,4 +38,5 @@ export default defineConfig({
   clean: true,
   silent: true,
   ...("effect" in peerDependencies && carryEffect()),
+  ...(name === "@espalier/agents" && carryAcp()),
 });
