@@ -7,12 +7,11 @@ import {
   type RunResult,
   type RunView,
   type RunWriter,
-  readRun,
   resumeWorkflow,
   type StoreOptions,
   type Workflow,
 } from "@espalier/trellis-runtime";
-import { hasCode, messageOf, stateDirFor, workspaceOptionsOf } from "@espalier/trellis-runtime/internal";
+import { endInPlace, hasCode, messageOf, stateDirFor, workspaceOptionsOf } from "@espalier/trellis-runtime/internal";
 import { type JobDelivery, openPostgresJournal } from "@espalier/trellis-runtime/postgres";
 import { totalTokens } from "@espalier/trellis-runtime/projection";
 import { openWorkspace } from "@espalier/workspace";
@@ -40,16 +39,6 @@ export interface AssignmentOptions extends Omit<StoreOptions, "journal"> {
   interrupt?: AbortSignal;
   /** Gives the run's workflow, and options such as `sandbox`. `dir` is its folder, as of the commit that was sent. */
   load(place: { run: RunView; dir: string }): LoadedWorkflow | Promise<LoadedWorkflow>;
-}
-
-/** Journals an end to a run that this owner has not worked on, and so touches neither its files nor its branch. */
-export async function endInPlace(
-  { journal, runId, writer }: { journal: Journal; runId: string; writer: RunWriter },
-  result: Pick<RunResult, "status" | "error">,
-): Promise<void> {
-  const { spend, branch, files } = (await readRun(journal, runId)).run;
-  const ended = { type: "run.ended", ...result, output: null, spend, branch, files } as const;
-  await writer.append(Object.assign({ idle: true }, ended));
 }
 
 async function resumeFromRemote(

@@ -7,10 +7,9 @@ import {
   type StoreOptions,
   type Workflow,
 } from "@espalier/trellis-runtime";
-import { environmentShape, packRun, parseOrRefuse } from "@espalier/trellis-runtime/internal";
+import { endInPlace, environmentShape, packRun, parseOrRefuse } from "@espalier/trellis-runtime/internal";
 import { openPostgresJournal, type PostgresJournal } from "@espalier/trellis-runtime/postgres";
 import { type ZodType, z } from "zod";
-import { endInPlace } from "./assignment.js";
 import { type Instructions, type JobData, jobOptions, openQueue, queueName } from "./queue.js";
 
 export interface Cluster {

@@ -2,16 +2,20 @@
 
 export { callWithRetries } from "./engine/agent-call.js";
 export { callEndOf, measures, type Totals, totalsOf } from "./engine/budget/grant.js";
+export { chargedTo } from "./engine/budget/ledger.js";
 export { runCheckIn, runSetup } from "./engine/commands.js";
 export { openDefaultMemoryStore } from "./engine/memory/default-store.js";
 export { addressOf, deliverMemories } from "./engine/memory/sender.js";
 export { Preflight } from "./engine/preflight.js";
 export { restore, Secrets } from "./engine/secrets.js";
 export { hasCode, messageOf } from "./errors.js";
+export { asIdle, type PullRequest } from "./journal/events.js";
 export { outboxEntryOf } from "./journal/journal.js";
+export { holdLock } from "./journal/sqlite/owner-lock.js";
 export { parseOrRefuse } from "./parse.js";
 export { type ComparedTest, type Comparison, compareChecks } from "./run/compare.js";
 export { packRun, pinCode, replaceCode } from "./run/detach.js";
+export { type Placed, recordOf } from "./run/earlier-run.js";
 export { environmentShape, sandboxSetting } from "./run/options.js";
 export {
   checkoutOf,
@@ -25,12 +29,16 @@ export {
   workspaceOptionsOf,
 } from "./run/place.js";
 export { claimState, noteLocation, stateDirFor, stateDirsFor } from "./run/project-state.js";
-export { checksOfRevision, concurrencyFor, solveInput } from "./run/revise.js";
-export { newRunId } from "./run/run.js";
+export { endInPlace, queueRun, recordIdle } from "./run/queue.js";
+export { planRecheck } from "./run/recheck.js";
+export { checksOfRevision, concurrencyFor, planRevision, solveInput } from "./run/revise.js";
+export { newRunId, type RunPlan, startRun } from "./run/run.js";
 export { shownPatch } from "./run/shown-patch.js";
 export { watchStopRequests } from "./run/stop-requests.js";
 export { openJournal } from "./run/store.js";
 export { allStateDirs, databaseUrl, journalPath, memoryPath, projectRoot } from "./state-dir.js";
 export { castSchema } from "./strategies/solve/settings.js";
+export { isCiFile } from "./verify/ci-files.js";
+export { commitMessage } from "./verify/commit-message.js";
 export { checksSchema, commandOf, distinctChecks, proofOptionsShape } from "./verify/terms.js";
 export { isWorkflow } from "./workflow/define.js";

@@ -16,6 +16,7 @@ export { endTaggedProcesses, tagEnvironment } from "./process/tags.js";
 export { pruneStore } from "./prune.js";
 export { findCheckoutUses } from "./relocation/checkout-uses.js";
 export { worktreeEnvironment, worktreeScript } from "./relocation/variables.js";
+export { type Addition, PullBranches, remoteUrlOf } from "./remote/pull-branches.js";
 export { fetchRemote } from "./remote/remote.js";
 export { hostServicePaths } from "./sandbox/policy.js";
 export { hostPorts, listeningPorts, type PortRelay, relayPorts } from "./sandbox/ports.js";
@@ -29,6 +30,7 @@ export { stateRoot } from "./sandbox/state-folders.js";
 export { hasMounts, viewOf } from "./sandbox/view.js";
 export { secretValuesOfProject } from "./secrets/project.js";
 export { secretValuesIn, secretValuesOf } from "./secrets/values.js";
+export { type Conflict, findConflicts } from "./store/conflicts.js";
 export { findOrigin, fitsRepository, type SavedWork, wasPublishedIn } from "./store/origin.js";
 export { type ChangeReader, readChanges } from "./store/reader.js";
 export type {

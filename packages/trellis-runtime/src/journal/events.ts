@@ -169,6 +169,18 @@ export interface RunEnded {
   checkoutChanges?: string[];
 }
 
+/** The pull request that holds a run's change. */
+export interface PullRequest {
+  number: number;
+  url: string;
+  branch: string;
+  /** What the branch was at once it had the change. */
+  commit: string;
+  draft: boolean;
+  /** False if the branch had the change already. */
+  pushed: boolean;
+}
+
 export interface Spend extends Required<Usage> {
   /** Calls that reported tokens but no price. `usd` leaves them out. */
   unpricedCalls: number;
@@ -192,6 +204,11 @@ export type RunEvent =
   | RunEnded
   /** Its branch and its saved files were removed. */
   | { type: "run.discarded" }
+  /** It waits in the queue, at least until `notBefore`. A `budget` takes the place of its own from now on. */
+  | { type: "run.queued"; budget?: Budget; notBefore?: number }
+  | { type: "pull.updated"; pull: PullRequest }
+  /** Why its change was not pushed. */
+  | { type: "pull.refused"; message: string }
   | SteeringEvent
   | { type: "workspace.created"; snapshot: Snapshot }
   | { type: "workspace.advanced"; head: string }
@@ -232,6 +249,9 @@ export type RunEvent =
  * the run was not working. `suspendedMs` is how long its owner was suspended, or its machine asleep, since the event before.
  */
 export type StoredEvent = RunEvent & { runId: string; seq: number; at: number; idle?: true; suspendedMs?: number };
+
+/** Marks an event that is written while its run is not working. */
+export const asIdle = (event: RunEvent): RunEvent => Object.assign({ idle: true }, event);
 
 /** How long the run worked between an event and the one before it, which was written at `since`. */
 export function workBefore(event: StoredEvent, since: number): number {

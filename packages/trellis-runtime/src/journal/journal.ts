@@ -11,7 +11,7 @@ export interface RunSummary {
   startedAt: number;
   /** As of the last time that the run ended. */
   spend?: Spend;
-  /** It counts as `running`, but waits for a worker. */
+  /** It counts as `running`, but waits in the queue or for a worker. */
   queued?: true;
   /** The worker that has it. */
   worker?: string;
@@ -54,8 +54,8 @@ export interface Journal {
   /** In order. Rejects with `run_not_found`. */
   read(runId: string, options?: { after?: number }): Promise<StoredEvent[]>;
   get(runId: string): Promise<RunSummary | undefined>;
-  /** Newest first. */
-  list(options?: { limit?: number }): Promise<RunSummary[]>;
+  /** Newest first. `inQueue` keeps only the runs that the queue has yet to finish, whether they wait or work. */
+  list(options?: { limit?: number; inQueue?: boolean }): Promise<RunSummary[]>;
   /** Asks the current owner to cancel. A later owner does not see the request. */
   requestCancel(runId: string): Promise<void>;
   /** Leaves a message for the run's owners to journal. False if its question or approval already has one. */

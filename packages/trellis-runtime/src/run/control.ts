@@ -55,9 +55,9 @@ export function cancelRun(runId: string, options: ControlOptions = {}): Promise<
       {
         whileOwned: async () => void (await store.journal.requestCancel(runId)),
         async asTheOwner(owner) {
-          const { status } = owner.found;
-          const over =
-            ["succeeded", "failed", "cancelled"].includes(status) && !(await store.journal.get(runId))?.queued;
+          const { status, queue } = owner.found;
+          const waits = queue?.open || (await store.journal.get(runId))?.queued;
+          const over = ["succeeded", "failed", "cancelled"].includes(status) && !waits;
           return over ? (status as RunResult["status"]) : (await owner.end({ status: "cancelled" })).status;
         },
       },

@@ -1,7 +1,7 @@
 import { isAbsolute, relative } from "node:path";
 import { openWorkspace, type Snapshot, type Workspace } from "@espalier/workspace";
 import { EspalierError, someOf } from "../errors.js";
-import type { RunEvent } from "../journal/events.js";
+import { asIdle, type RunEvent } from "../journal/events.js";
 import { runExists } from "../journal/refusals.js";
 import { parseOrRefuse } from "../parse.js";
 import { requireWorkflow, type Workflow } from "../workflow/define.js";
@@ -13,9 +13,9 @@ import { withStore } from "./store.js";
 /** The commit that workers load the workflow from. It holds uncommitted work only on the caller's word. */
 async function chooseCode(
   workspace: Workspace,
-  { runId, uncommitted, requires = [] }: CodeOptions & { runId: string },
+  { runId, uncommitted, requires = [], codeAt }: CodeOptions & { runId: string; codeAt?: string },
 ): Promise<Snapshot> {
-  const code = await workspace.snapshot({ runId, revision: uncommitted === "leave" ? "HEAD" : undefined });
+  const code = await workspace.snapshot({ runId, revision: codeAt ?? (uncommitted === "leave" ? "HEAD" : undefined) });
   const { commit, userHead } = code;
   if (commit !== userHead && uncommitted !== "send") {
     const paths = userHead
@@ -43,11 +43,13 @@ export async function pinCode(options: CodeOptions & { cwd: string; stateDir: st
 
 /**
  * Checks a run as far as can be told without its agents, and puts its commits on the remote. It stores nothing: the
- * events that it gives are the run's first, with which any machine can resume it.
+ * events that it gives are the run's first, with which any machine can resume it. Workers load the workflow from the
+ * commit `codeAt`, if one is named, and `commits` are others that the run needs.
  */
 export async function packRun(
   workflow: Workflow,
   options: DetachOptions & Pick<StoreOptions, "journal">,
+  { codeAt, commits = [] }: { codeAt?: string; commits?: readonly string[] } = {},
 ): Promise<{ runId: string; events: RunEvent[] }> {
   requireWorkflow(workflow);
   parseOrRefuse(detachOptionsSchema, options, { what: "The call of submit", code: "invalid_options" });
@@ -59,16 +61,13 @@ export async function packRun(
     const shared = { remote: remoteName(options), runId, epoch: 0 };
     const workspace = await openWorkspace({ cwd: started.cwd, stateDir, shared });
     try {
-      const code = options.code ?? (await chooseCode(workspace, { ...options, runId }));
+      const code = options.code ?? (await chooseCode(workspace, { ...options, runId, codeAt }));
       const snapshot = revision === undefined ? code : await workspace.snapshot({ runId, revision });
-      await workspace.send([code.commit, snapshot.commit]);
+      await workspace.send([code.commit, snapshot.commit, ...commits]);
       const detached = { folder: relative(workspace.root, started.cwd), code: code.commit };
       return {
         runId,
-        events: [
-          { ...started, detached },
-          Object.assign({ idle: true }, { type: "workspace.created" as const, snapshot }),
-        ],
+        events: [{ ...started, detached }, asIdle({ type: "workspace.created", snapshot })],
       };
     } finally {
       await workspace.close();

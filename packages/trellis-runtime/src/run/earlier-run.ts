@@ -74,11 +74,17 @@ export function recordOf({
   };
 }
 
-/** The commit to prove and its base, both kept under the new run's id. */
+/** A commit and its base, both kept under a new run's id. */
+export interface Placed {
+  snapshot: Snapshot;
+  commit: string;
+}
+
+/** Gives the earlier run's change to a new run. */
 export async function placeChange(
   run: RunView & Required<Pick<RunView, "snapshot" | "head">>,
   options: DriveOptions & Store & { runId: string; request: string; onto?: string },
-): Promise<{ snapshot: Snapshot; commit: string }> {
+): Promise<Placed> {
   const { runId, onto, request } = options;
   const open = options.openWorkspace ?? openWorkspace;
   // Opening the workspace of a detached run fetches its commits.

@@ -1,3 +1,4 @@
+import { posix } from "node:path";
 import { awakeMs, endTaggedProcesses } from "@espalier/workspace";
 import * as Cause from "effect/Cause";
 import * as Effect from "effect/Effect";
@@ -28,6 +29,7 @@ import {
 } from "../journal/events.js";
 import { outboxEntryOf, type RunWriter } from "../journal/journal.js";
 import { parseOrRefuse } from "../parse.js";
+import { isCiFile } from "../verify/ci-files.js";
 import { requireProofsHold, type VerifiedRun } from "../verify/final-checks.js";
 import { warningsIn } from "../view/left-out.js";
 import { Projection, type RunView } from "../view/projection.js";
@@ -84,7 +86,7 @@ export class Owner {
         ...workspaceOptionsOf(this.found, { ...options, epoch: writer.epoch || undefined }),
         ...{ include, runId, sandbox: sandbox !== false },
         // The checkout's build outputs may come from a later commit, and so hold the answer to an experiment's case.
-        ignored: revision && this.found.workflow !== "recheck" ? "installed" : "all",
+        ignored: revision && !["recheck", "solve"].includes(this.found.workflow) ? "installed" : "all",
       }),
       { runId, snapshot, revision, open, record: (event) => this.record(event) },
     );
@@ -273,9 +275,20 @@ export class Owner {
     return haltFor(Cause.squash(exit.cause));
   }
 
+  /** Workers push the branch of a run, and nobody watches a run that comes from the queue. */
+  private async unreadCiFiles(head: string): Promise<string[]> {
+    const { detached, queue } = this.found;
+    if (!detached || !queue) return [];
+    const files = await (await this.files.workspace()).measure({ from: await this.files.commit(null), to: head });
+    return files.map(({ path }) => posix.join(detached.folder, path)).filter(isCiFile);
+  }
+
   private async publish(): Promise<Pick<RunEnded, "branch" | "branchError">> {
     if (!this.head) return {};
     try {
+      const [ciFile] = await this.unreadCiFiles(this.head);
+      if (ciFile)
+        return { branchError: `It would be pushed with a change to ${ciFile}, which no person has read yet.` };
       return { branch: await this.files.publish(this.head) };
     } catch (error) {
       return { branchError: messageOf(error) };

@@ -10,11 +10,11 @@ import { chooseReviewer, reviewerRoles } from "../verify/review.js";
 import { checksSchema, type ProofOptions, proofOptionsShape, termsOf } from "../verify/terms.js";
 import { readRun } from "../view/projection.js";
 import { defineWorkflow, type Workflow } from "../workflow/define.js";
-import { checksOf, placeChange, type RecheckInput, recheckInput, recordOf } from "./earlier-run.js";
+import { checksOf, type Placed, placeChange, type RecheckInput, recheckInput, recordOf } from "./earlier-run.js";
 import { type DriveOptions, type RunOptions, type RunResult, runOptionsSchema } from "./options.js";
 import { workspaceOptionsOf } from "./place.js";
-import { newRunId, startRun } from "./run.js";
-import { withStore } from "./store.js";
+import { newRunId, type RunPlan, startRun } from "./run.js";
+import { type Store, withStore } from "./store.js";
 
 /** What proves the change today. */
 export interface RecheckTerms extends ProofOptions {
@@ -59,44 +59,36 @@ export function recheckWorkflow({ agents = {}, ...options }: RecheckTerms): Work
   });
 }
 
+/** With `placed`, that commit is proven in place of the run's own result. */
+export async function planRecheck(of: string, options: RecheckOptions & Store, placed?: Placed): Promise<RunPlan> {
+  parseOrRefuse(optionsSchema, options, { what: "The call of recheckRun", code: "invalid_options" });
+  const { runId = newRunId(), onto } = options;
+  const refuse = (problem: string): EspalierError => new EspalierError("invalid_options", `Run ${of} ${problem}`);
+  const report = await readRun(options.journal, of);
+  if (report.run.status === "running") throw refuse("is still running. Wait for it, or cancel it.");
+  const { snapshot: start, head } = report.run;
+  if (!start || !head) throw refuse("has merged no change, so there is nothing to prove.");
+  const record = recordOf(report);
+  const request = options.request ?? record.prompt;
+  if (!request) throw refuse("has no request on record. Say what its change is meant to do, with --request (request).");
+  if (checksOf(options, record).length === 0)
+    throw refuse("had no check, and none is given now. Give one with --check (checks).");
+  if (options.review !== false && !reviewerRoles.some((role) => options.agents?.[role]))
+    throw refuse("cannot be reviewed without an agent for Terra, Fable or Sol. Give agents, or turn the review off.");
+  const { snapshot, commit } =
+    placed ?? (await placeChange({ ...report.run, snapshot: start, head }, { ...options, runId, request }));
+  const input: RecheckInput = { ...record, of, onto, prompt: request, commit };
+  const { cwd, origin } = workspaceOptionsOf(report.run, options);
+  const revision = placed?.snapshot.commit ?? onto ?? report.run.revision;
+  const workflow = recheckWorkflow(options) as Workflow;
+  return { workflow, options: { ...options, runId, input, cwd, revision }, snapshot, commits: [commit], origin };
+}
+
 /**
  * Proves the result of a run again, as a new run. Every check runs afresh, and a review of the same diff is reused. The
  * earlier run is untouched.
  */
 export async function recheckRun(of: string, options: RecheckOptions = {}): Promise<RunResult<ProveOutcome>> {
-  parseOrRefuse(optionsSchema, options, { what: "The call of recheckRun", code: "invalid_options" });
-  const { runId = newRunId(), onto } = options;
-  const refuse = (problem: string): EspalierError => new EspalierError("invalid_options", `Run ${of} ${problem}`);
-  return withStore(options, async (store) => {
-    const report = await readRun(store.journal, of);
-    if (report.run.status === "running") throw refuse("is still running. Wait for it, or cancel it.");
-    const { snapshot: start, head } = report.run;
-    if (!start || !head) throw refuse("has merged no change, so there is nothing to prove.");
-    const record = recordOf(report);
-    const request = options.request ?? record.prompt;
-    if (!request)
-      throw refuse("has no request on record. Say what its change is meant to do, with --request (request).");
-    if (checksOf(options, record).length === 0)
-      throw refuse("had no check, and none is given now. Give one with --check (checks).");
-    if (options.review !== false && !reviewerRoles.some((role) => options.agents?.[role]))
-      throw refuse("cannot be reviewed without an agent for Terra, Fable or Sol. Give agents, or turn the review off.");
-    const { snapshot, commit } = await placeChange(
-      { ...report.run, snapshot: start, head },
-      { ...options, ...store, runId, request },
-    );
-    const input: RecheckInput = { ...record, of, onto, prompt: request, commit };
-    const { cwd, origin } = workspaceOptionsOf(report.run, { ...options, ...store });
-    const run = {
-      ...options,
-      ...store,
-      runId,
-      input,
-      cwd,
-      revision: onto ?? report.run.revision,
-    };
-    return startRun(recheckWorkflow(options) as Workflow, run, {
-      given: [{ type: "workspace.created", snapshot }],
-      origin,
-    });
-  }) as Promise<RunResult<ProveOutcome>>;
+  const result = withStore(options, async (store) => startRun(await planRecheck(of, { ...options, ...store })));
+  return result as Promise<RunResult<ProveOutcome>>;
 }

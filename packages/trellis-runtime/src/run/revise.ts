@@ -14,12 +14,12 @@ import { checksSchema, proofOptionsShape, termsOf } from "../verify/terms.js";
 import { type RunReport, readRun } from "../view/projection.js";
 import { treeOf } from "../view/tree.js";
 import { defineWorkflow, type Workflow } from "../workflow/define.js";
-import { checksOf, placeChange, recordOf } from "./earlier-run.js";
+import { checksOf, type Placed, placeChange, recordOf } from "./earlier-run.js";
 import { type DriveOptions, defaultConcurrency, type RunOptions, type RunResult, runOptionsSchema } from "./options.js";
 import { workspaceOptionsOf } from "./place.js";
 import type { RecheckTerms } from "./recheck.js";
-import { newRunId, startRun } from "./run.js";
-import { withStore } from "./store.js";
+import { newRunId, type RunPlan, startRun } from "./run.js";
+import { type Store, withStore } from "./store.js";
 
 /** What the project decides about a Solve. Without `checks`, those of the input are used. */
 export interface SolveTerms
@@ -94,39 +94,42 @@ function reportOf(report: RunReport): Entry[] {
   ];
 }
 
+/** With `from`, the revision starts from that commit and not from the run's own result. */
+export async function planRevision(of: string, options: ReviseOptions & Store, from?: Placed): Promise<RunPlan> {
+  parseOrRefuse(optionsSchema, options, { what: "The call of reviseRun", code: "invalid_options" });
+  const { runId = newRunId(), feedback, ladder, rivals } = options;
+  const refuse = (problem: string): EspalierError => new EspalierError("invalid_options", `Run ${of} ${problem}`);
+  const report = await readRun(options.journal, of);
+  const { run } = report;
+  if (run.status === "running") throw refuse("is still running. Wait for it, or cancel it.");
+  const { prompt: request, checks, editors } = recordOf(report);
+  if (!request) throw refuse("has no request on record, so there is nothing to revise. Start a new run.");
+  if (checksOfRevision(report, options).length === 0)
+    throw refuse("had no check, and none is given now. Give one with --check (checks).");
+  const prompt = `${request}\n\nFeedback on an earlier result, which outranks what stands above:\n${feedback}`;
+  const { snapshot: start, head } = run;
+  const placed =
+    from ??
+    (start && head ? await placeChange({ ...run, snapshot: start, head }, { ...options, runId, request }) : undefined);
+  const previous: Previous = { commit: placed?.commit, editors, report: reportOf(report) };
+  const { cwd, origin } = workspaceOptionsOf(run, options);
+  return {
+    workflow: solveWorkflow(options) as Workflow,
+    options: {
+      ...{ ...options, runId, cwd },
+      input: { prompt, ladder, rivals, checks, of, previous },
+      maxConcurrency: concurrencyFor(rivals),
+      revision: from?.snapshot.commit ?? (run.workflow === "recheck" ? undefined : run.revision),
+    },
+    ...(placed && { snapshot: placed.snapshot, commits: [placed.commit], origin }),
+  };
+}
+
 /**
  * Starts a new run from the result of an earlier one, with its request, its report and the feedback. The new run keeps the
  * earlier one's base, so its commit, its review and its original tests are about the two changes together.
  */
 export async function reviseRun(of: string, options: ReviseOptions): Promise<RunResult<SolveOutcome>> {
-  parseOrRefuse(optionsSchema, options, { what: "The call of reviseRun", code: "invalid_options" });
-  const { runId = newRunId(), feedback, ladder, rivals } = options;
-  const refuse = (problem: string): EspalierError => new EspalierError("invalid_options", `Run ${of} ${problem}`);
-  return withStore(options, async (store) => {
-    const report = await readRun(store.journal, of);
-    const { run } = report;
-    if (run.status === "running") throw refuse("is still running. Wait for it, or cancel it.");
-    const { prompt: request, checks, editors } = recordOf(report);
-    if (!request) throw refuse("has no request on record, so there is nothing to revise. Start a new run.");
-    if (checksOfRevision(report, options).length === 0)
-      throw refuse("had no check, and none is given now. Give one with --check (checks).");
-    const prompt = `${request}\n\nFeedback on an earlier result, which outranks what stands above:\n${feedback}`;
-    const { snapshot: start, head } = run;
-    const placed =
-      start && head
-        ? await placeChange({ ...run, snapshot: start, head }, { ...options, ...store, runId, request })
-        : undefined;
-    const previous: Previous = { commit: placed?.commit, editors, report: reportOf(report) };
-    const { cwd, origin } = workspaceOptionsOf(run, { ...options, ...store });
-    return startRun(
-      solveWorkflow(options) as Workflow,
-      {
-        ...{ ...options, ...store, runId, cwd },
-        input: { prompt, ladder, rivals, checks, of, previous },
-        maxConcurrency: concurrencyFor(rivals),
-        revision: run.workflow === "recheck" ? undefined : run.revision,
-      },
-      placed && { given: [{ type: "workspace.created", snapshot: placed.snapshot }], origin },
-    );
-  }) as Promise<RunResult<SolveOutcome>>;
+  const result = withStore(options, async (store) => startRun(await planRevision(of, { ...options, ...store })));
+  return result as Promise<RunResult<SolveOutcome>>;
 }

@@ -1,5 +1,6 @@
 import { randomBytes, randomUUID } from "node:crypto";
 import { realpathSync, statSync } from "node:fs";
+import type { Snapshot } from "@espalier/workspace";
 import type { ZodType, z } from "zod";
 import { type Needs, Preflight } from "../engine/preflight.js";
 import { restore, Secrets } from "../engine/secrets.js";
@@ -105,15 +106,20 @@ export async function runWorkflow<Input extends ZodType, Output extends ZodType>
 ): Promise<RunResult<z.output<Output>>> {
   requireWorkflow(workflow);
   parseOrRefuse(runOptionsSchema, options, { what: "The call of runWorkflow", code: "invalid_options" });
-  return startRun(workflow as Workflow, options) as Promise<RunResult<z.output<Output>>>;
+  return startRun({ workflow: workflow as Workflow, options }) as Promise<RunResult<z.output<Output>>>;
 }
 
-/** `given` are events that the run begins with, such as the snapshot of an earlier run, whose commits `origin` has. */
-export async function startRun(
-  workflow: Workflow,
-  options: RunOptions,
-  { given = [], origin }: { given?: RunEvent[]; origin?: string } = {},
-): Promise<RunResult> {
+/** A run that is ready to be started or queued. */
+export interface RunPlan {
+  workflow: Workflow;
+  options: RunOptions;
+  /** For a run that builds on another: its base, the other commits that it needs, and the private repository with both. */
+  snapshot?: Snapshot;
+  commits?: string[];
+  origin?: string;
+}
+
+export async function startRun({ workflow, options, snapshot, origin }: RunPlan): Promise<RunResult> {
   const { runId = newRunId() } = options;
   const started = firstEvent(workflow.name, options);
   const { tree, needs } = prepare(workflow, { ...started, runId }, options);
@@ -122,6 +128,7 @@ export async function startRun(
 
   return withStore(options, async (store) => {
     const checkout = await enterCheckout(started.cwd, store.stateDir, origin);
+    const given: RunEvent[] = snapshot ? [{ type: "workspace.created", snapshot }] : [];
     const writer = await store.journal.create(runId, { ...started, checkout }, given);
     return asOwner(store, { ...options, runId, writer, preflight }, (owner) => {
       owner.announceSoFar();

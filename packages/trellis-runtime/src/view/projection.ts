@@ -5,6 +5,7 @@ import {
   type Amount,
   type Failure,
   keyOf,
+  type PullRequest,
   type RunEnded,
   type RunStarted,
   type RunStatus,
@@ -17,6 +18,7 @@ import {
 import { type Journal, outboxEntryOf, type RunSummary } from "../journal/journal.js";
 import { addSpend, noSpend } from "../journal/spend.js";
 import { type Approval, isSteering, type Question, Steering } from "../journal/steering.js";
+import { statusAfter } from "../journal/stored-status.js";
 import { warningsIn } from "./left-out.js";
 
 export interface AttemptView {
@@ -84,6 +86,11 @@ export interface RunView
   head?: string;
   /** Its branch and its saved files were removed, so the commits that it names may be gone. */
   discarded?: true;
+  /** Absent if it was never queued. `open` says that the queue has yet to finish it. */
+  queue?: { open: boolean; notBefore?: number };
+  pull?: PullRequest;
+  /** Why the latest try at a pull request pushed nothing. */
+  pullRefusal?: string;
 }
 
 export interface RunReport {
@@ -132,11 +139,16 @@ export class Projection {
     if (event.suspendedMs) this.suspend(event.suspendedMs);
     run.updatedAt = event.at;
     run.warnings.push(...warningsIn(event));
+    if (run.queue?.open && statusAfter("queued", event) !== "queued") run.queue = { open: false };
     if (isSteering(event)) this.steering.apply(event);
     else if ("id" in event) this.applyToTask(event);
     else if (event.type === "workspace.created") run.snapshot = event.snapshot;
     else if (event.type === "workspace.advanced") run.head = event.head;
     else if (event.type === "run.discarded") Object.assign(run, { discarded: true, branch: undefined });
+    else if (event.type === "run.queued")
+      Object.assign(run, { queue: { open: true, notBefore: event.notBefore }, budget: event.budget ?? run.budget });
+    else if (event.type === "pull.updated") Object.assign(run, { pull: event.pull, pullRefusal: undefined });
+    else if (event.type === "pull.refused") run.pullRefusal = event.message;
     else if (event.type === "code.replaced") run.detached &&= { ...run.detached, code: event.commit };
     else if (event.type === "run.enforcement") {
       const { subject, by, enforced, advisory } = event;

@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { messageOf, WorkspaceError } from "../errors.js";
-import { Git, type GitOptions, type GitOutput } from "../git/command.js";
+import { asLines, Git, type GitOptions, type GitOutput } from "../git/command.js";
+import { quoted } from "../git/folder.js";
 
 /** These say how to reach a remote and log in to it. */
 const TRANSPORT_VARIABLES = /^GIT_(SSH|ASKPASS|SSL_|HTTP_|PROXY_|CONFIG_(COUNT|KEY_|VALUE_))/;
@@ -11,23 +12,44 @@ const PROTOCOLS = { "protocol.allow": "user", "protocol.ext.allow": "never" };
 const PUSH_NAME = "espalier-push";
 const PUSH_SETTINGS = ["url", "pushurl", "proxy", "proxyauthmethod", "receivepack", "vcs"];
 
+/** An HTTP header that logs in at the addresses which begin with `url`. */
+export interface RemoteLogin {
+  url: string;
+  header: string;
+}
+
+/** Git's settings as variables, after those that `env` has. Unlike arguments, other users cannot read them. */
+function withSettings(env: Record<string, string>, settings: readonly (readonly [string, string])[]) {
+  const first = Number(env.GIT_CONFIG_COUNT || 0);
+  const added = settings.flatMap(([key, value], index) => [
+    [`GIT_CONFIG_KEY_${first + index}`, key],
+    [`GIT_CONFIG_VALUE_${first + index}`, value],
+  ]);
+  return { ...env, ...Object.fromEntries(added), GIT_CONFIG_COUNT: String(first + settings.length) };
+}
+
 type RemoteOptions = GitOptions & { refs?: readonly string[] };
 
 /** A remote of the user's repository, reached with the user's settings and logins, and never with a prompt. */
 export class Remote {
   readonly #git: Git;
+  readonly #env: Record<string, string>;
 
   private constructor(
     git: Git,
     readonly name: string,
+    login?: RemoteLogin,
   ) {
     const passed = Object.entries(process.env).filter(([variable]) => TRANSPORT_VARIABLES.test(variable));
-    this.#git = git.with({ ...(Object.fromEntries(passed) as Record<string, string>), GIT_TERMINAL_PROMPT: "0" });
+    // The empty value clears a header that the repository's own settings have, since two logins are refused.
+    const headers = login ? ["", login.header].map((value) => [`http.${login.url}.extraHeader`, value] as const) : [];
+    this.#env = withSettings({ ...Object.fromEntries(passed), GIT_TERMINAL_PROMPT: "0" }, headers);
+    this.#git = git.with(this.#env);
   }
 
-  static async open({ git, root }: { git: Git; root: string }, name: string): Promise<Remote> {
+  static async open({ git, root }: { git: Git; root: string }, name: string, login?: RemoteLogin): Promise<Remote> {
     const names = (await git.text(["remote"])).split("\n").filter(Boolean);
-    if (names.includes(name)) return new Remote(git, name);
+    if (names.includes(name)) return new Remote(git, name, login);
     const fix =
       names.length > 0 ? `Set ESPALIER_REMOTE to one of: ${names.join(", ")}` : `Add it: git remote add ${name} URL`;
     throw new WorkspaceError(
@@ -46,15 +68,40 @@ export class Remote {
    */
   async push(flags: readonly string[], options: RemoteOptions): Promise<GitOutput> {
     const entries = (await this.#git.text(["config", "--null", "--get-regexp", "^remote\\."])).split("\0");
-    const env = { ...options.env };
-    let count = Number(process.env.GIT_CONFIG_COUNT || 0);
-    for (const entry of entries) {
+    const settings = entries.flatMap((entry) => {
       const setting = PUSH_SETTINGS.find((key) => entry.startsWith(`remote.${this.name}.${key}\n`));
-      if (!setting) continue;
-      env[`GIT_CONFIG_KEY_${count}`] = `remote.${PUSH_NAME}.${setting}`;
-      env[`GIT_CONFIG_VALUE_${count++}`] = entry.slice(entry.indexOf("\n") + 1);
-    }
-    return this.#run(PUSH_NAME, ["push", ...flags], { ...options, env: { ...env, GIT_CONFIG_COUNT: String(count) } });
+      return setting ? [[`remote.${PUSH_NAME}.${setting}`, entry.slice(entry.indexOf("\n") + 1)] as const] : [];
+    });
+    const env = { ...options.env, ...withSettings(this.#env, settings) };
+    return this.#run(PUSH_NAME, ["push", ...flags], { ...options, env });
+  }
+
+  /** Pushes commits of a private repository. Gives what the remote said if it refused. */
+  async pushFrom(
+    { objects }: { objects: string },
+    { refs, flags = [] }: { refs: readonly string[]; flags?: readonly string[] },
+  ): Promise<string | undefined> {
+    const { code, bytes, stderr } = await this.push(
+      ["--porcelain", "--no-verify", "--no-follow-tags", "--no-signed", "--recurse-submodules=no", ...flags],
+      { refs, env: { GIT_ALTERNATE_OBJECT_DIRECTORIES: quoted(objects) }, accept: [1] },
+    );
+    if (code === 0) return undefined;
+    const refused = bytes.toString().match(/^!\t.*\[(remote )?rejected\].*/gm);
+    if (refused) return `${refused.join("\n")}\n${stderr.replace(/^hint:.*\n/gm, "")}`;
+    throw this.failure("remote_unavailable", stderr);
+  }
+
+  /** Sends contents from the repository's own Git LFS folder. */
+  async pushLfs(oids: readonly string[]): Promise<void> {
+    const args = ["lfs", "push", "--object-id", this.name, "--stdin"];
+    await this.#git.run(args, { input: asLines(oids), config: PROTOCOLS, timeoutMs: TIMEOUT_MS }).catch((error) => {
+      throw this.failure("remote_unavailable", messageOf(error));
+    });
+  }
+
+  /** It may hold a password. */
+  url(): Promise<string> {
+    return this.#git.text(["remote", "get-url", "--", this.name]);
   }
 
   async #run(

@@ -6,7 +6,6 @@
 import type { Checkout } from "../checkout/checkout.js";
 import { WorkspaceError } from "../errors.js";
 import type { Git } from "../git/command.js";
-import { quoted } from "../git/folder.js";
 import { missingObjects, refsOf, type Store } from "../store/store.js";
 import { borrowing, copyHistory, importObjects } from "../store/transfer.js";
 import type { Sharing } from "../types.js";
@@ -162,19 +161,9 @@ export class RunRef {
     const { remote, store } = this.place;
     const tip = await this.#link([this.#tip || (await this.#link([])), ...commits]);
     const lease = branch ? ["--atomic", `--force-with-lease=${branch.ref}:${branch.from}`] : [];
-    const { code, bytes, stderr } = await remote.push(
-      ["--porcelain", "--no-verify", "--no-follow-tags", "--no-signed", "--recurse-submodules=no", ...lease],
-      {
-        refs: [`${tip}:${this.#ref}`, ...(branch ? [`${branch.to}:${branch.ref}`] : [])],
-        env: { GIT_ALTERNATE_OBJECT_DIRECTORIES: quoted(store.objects) },
-        accept: [1],
-      },
-    );
-    if (code !== 0) {
-      const refused = bytes.toString().match(/^!\t.*\[(remote )?rejected\].*/gm);
-      if (refused) return `${refused.join("\n")}\n${stderr.replace(/^hint:.*\n/gm, "")}`;
-      throw remote.failure("remote_unavailable", stderr);
-    }
+    const refs = [`${tip}:${this.#ref}`, ...(branch ? [`${branch.to}:${branch.ref}`] : [])];
+    const refusal = await remote.pushFrom(store, { refs, flags: lease });
+    if (refusal) return refusal;
     this.#tip = tip;
     for (const commit of commits) this.#sent.add(commit);
     return undefined;

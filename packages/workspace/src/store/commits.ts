@@ -70,15 +70,27 @@ export async function merge(
   return { commit: await derive(store, { tree: merged.tree, parents: [ours, theirs], ...label }) };
 }
 
+/** The files of `onto` with the difference between the ends of a range, by a three-way merge. No ref is written. */
+export async function mergeChange(
+  store: Store,
+  { from, to }: Range,
+  { onto, rules }: { onto: string; rules: FileRules },
+): Promise<Merged> {
+  if (onto === from) return { tree: await store.treeOf(to) };
+  // Before git 2.40 a merge cannot be told its base, so each side is given that base as its parent.
+  const side = async (commit: string): Promise<string> =>
+    store.commit({ tree: await store.treeOf(commit), parents: [from], message: commit, date: 1, identity: null });
+  const [ours, theirs] = await Promise.all([side(onto), side(to)]);
+  return mergeByAttributes(store, { ours, theirs }, rules);
+}
+
 export async function move(
   store: Store,
   { from, to }: Range,
   { onto, rules, ...label }: { onto: string; rules: FileRules } & CommitLabel,
 ): Promise<{ commit: string } | { conflicts: BytePath[] }> {
   if (onto === from) return merge(store, { ours: from, theirs: to, rules, ...label });
-  // Before git 2.40 a merge cannot be told its base, so the other side is given that base as its parent.
-  const ours = await store.commit({ tree: await store.treeOf(onto), parents: [from], message: label.message });
-  const merged = await mergeByAttributes(store, { ours, theirs: to }, rules);
+  const merged = await mergeChange(store, { from, to }, { onto, rules });
   if ("conflicts" in merged) return merged;
   const commit = await store.commit({ tree: merged.tree, parents: [onto], message: label.message });
   await store.keep(refsOf(label.runId), commit);

@@ -115,6 +115,11 @@ export class Ledger {
     });
   }
 
+  /** What counts against the run's budget so far. */
+  get charged(): Totals {
+    return this.run.spent;
+  }
+
   /** The measures that a call must report. */
   measuresFor(payer: Payer): Measure[] {
     return measures.filter((measure) =>
@@ -221,4 +226,11 @@ export class Ledger {
 function endingOf(event: Extract<RunEvent, { type: "task.stopped" | "task.finished" }>): CallEnd | "free" {
   if (event.type === "task.finished" && (event.cached || event.inherited || event.status === "skipped")) return "free";
   return callEndOf(event.error);
+}
+
+/** What a run that has no owner has been charged. A call that was under way counts as cut short. */
+export function chargedTo(events: readonly StoredEvent[]): Totals {
+  const ledger = new Ledger(events, { now: () => 0 });
+  ledger.apply({ type: "run.resumed", accepted: [], discarded: [] });
+  return ledger.charged;
 }

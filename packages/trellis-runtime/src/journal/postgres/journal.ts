@@ -1,14 +1,15 @@
-import type { OutboxEntry, RunEvent, RunStarted, RunStatus, StoredEvent } from "../events.js";
+import type { OutboxEntry, RunEvent, RunStarted, StoredEvent } from "../events.js";
 import type { Row } from "../group-commit.js";
 import type { Journal, RunSummary, RunWriter, Undelivered } from "../journal.js";
 import { runExists, runNotFound, runOwned } from "../refusals.js";
 import { type Message, subjectOf } from "../steering.js";
+import type { StoredStatus } from "../stored-status.js";
 import { Database, type Query } from "./database.js";
 import { migrate } from "./migrations.js";
 import { insertRows, type Owned, writerFor } from "./writer.js";
 
 interface RunRow extends Owned {
-  status: RunStatus;
+  status: StoredStatus;
   started_at: string;
   spend: string | null;
   job: string | null;
@@ -27,7 +28,7 @@ export interface JobDelivery {
 
 const selectRuns = `
   SELECT runs.*, (SELECT body FROM espalier.events WHERE run = number AND seq = 1) AS started,
-    CASE WHEN status = 'running' THEN (number, epoch) IN (
+    CASE WHEN status IN ('running', 'queued') THEN (number, epoch) IN (
       SELECT classid::integer, objid::integer FROM pg_locks WHERE locktype = 'advisory' AND objsubid = 2 AND granted
         AND database = (SELECT oid FROM pg_database WHERE datname = current_database())) END AS owned
   FROM espalier.runs`;
@@ -45,10 +46,11 @@ function summarize({ id, status, started_at, spend, job, worker, started, owned 
     runId: id,
     workflow,
     input,
-    status: job || owned ? "running" : status === "running" ? "interrupted" : status,
+    status: job || owned || status === "queued" ? "running" : status === "running" ? "interrupted" : status,
     startedAt: Number(started_at),
     spend: JSON.parse(spend ?? "null") ?? undefined,
     ...(job && (owned && worker ? { worker } : { queued: true })),
+    ...(status === "queued" && !owned && { queued: true }),
   };
 }
 
@@ -151,8 +153,9 @@ export class PostgresJournal implements Journal {
     return (await this.summaries("WHERE id = $1", lookup(runId)))[0];
   }
 
-  list({ limit }: { limit?: number } = {}): Promise<RunSummary[]> {
-    return this.summaries("ORDER BY started_at DESC, number DESC LIMIT $1", limit);
+  list({ limit, inQueue }: { limit?: number; inQueue?: boolean } = {}): Promise<RunSummary[]> {
+    const only = inQueue ? "WHERE status = 'queued'" : "";
+    return this.summaries(`${only} ORDER BY started_at DESC, number DESC LIMIT $1`, limit);
   }
 
   async requestCancel(runId: string): Promise<void> {

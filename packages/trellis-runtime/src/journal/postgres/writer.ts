@@ -5,6 +5,7 @@ import type { OutboxEntry, RunEnded } from "../events.js";
 import { groupCommit, type Row } from "../group-commit.js";
 import { outboxEntryOf, type RunWriter } from "../journal.js";
 import { ownershipLost } from "../refusals.js";
+import { changesStatus, type StoredStatus, statusAfter } from "../stored-status.js";
 import type { Query, Session } from "./database.js";
 
 export interface Owned {
@@ -26,7 +27,8 @@ const insert = insertFor("SELECT id FROM espalier.runs WHERE number = $1 AND epo
 /** A run that is interrupted stays with its job, so that a worker goes on with it. Any other end frees it. */
 const insertWithStatus = insertFor(`
   UPDATE espalier.runs
-  SET status = $7, spend = coalesce($8, spend), job = CASE WHEN $7 IN ('running', 'interrupted') THEN job END
+  SET status = CASE status WHEN 'queued' THEN $9 ELSE $7 END, spend = coalesce($8, spend),
+    job = CASE WHEN $7 IN ('running', 'interrupted', 'queued') THEN job END
   WHERE number = $1 AND epoch = $2 RETURNING id`);
 
 /** Stores the rows and the outbox entries together, unless the run has a later owner. */
@@ -44,12 +46,18 @@ export async function insertRows(
     events.map((event) => JSON.stringify(event)),
     (entries ?? events.flatMap((event) => outboxEntryOf(event) ?? [])).map((entry) => JSON.stringify(entry)),
   ];
-  const latest = events.findLast(({ type }) => type === "run.ended" || type === "run.resumed");
-  const ended = latest && events.findLast((event): event is RunEnded => event.type === "run.ended");
-  const status = latest?.type === "run.ended" ? latest.status : "running";
-  const written = latest
-    ? await query(insertWithStatus, [...values, status, ended ? JSON.stringify(ended.spend) : null])
-    : await query(insert, values);
+  const changes = events.filter(changesStatus);
+  const ended = changes.findLast((event): event is RunEnded => event.type === "run.ended");
+  const from = (status: StoredStatus): StoredStatus => changes.reduce(statusAfter, status);
+  const written =
+    changes.length > 0
+      ? await query(insertWithStatus, [
+          ...values,
+          from("running"),
+          ended ? JSON.stringify(ended.spend) : null,
+          from("queued"),
+        ])
+      : await query(insert, values);
   if (written.length === 0) throw ownershipLost(run.id);
 }
 

@@ -1,11 +1,12 @@
 import { join } from "node:path";
 import { crc32 } from "node:zlib";
 import type Sqlite from "better-sqlite3";
-import type { OutboxEntry, RunEvent, RunStarted, RunStatus, StoredEvent } from "../events.js";
+import type { OutboxEntry, RunEvent, RunStarted, StoredEvent } from "../events.js";
 import { groupCommit, type Row } from "../group-commit.js";
 import { type Journal, outboxEntryOf, type RunSummary, type RunWriter, type Undelivered } from "../journal.js";
 import { newerFormat, ownershipLost, runExists, runNotFound, runOwned } from "../refusals.js";
 import { type Message, subjectOf } from "../steering.js";
+import { changesStatus, type StoredStatus, statusAfter } from "../stored-status.js";
 import { damagedEvent, openFile, unusable } from "./file.js";
 import { migrations } from "./migrations.js";
 import { isLocked, tryLock } from "./owner-lock.js";
@@ -14,7 +15,7 @@ import { createPrivately, locksOf } from "./private.js";
 interface RunRow {
   number: number;
   id: string;
-  status: RunStatus;
+  status: StoredStatus;
   epoch: number;
   cancel_requested: number;
   spend: string | null;
@@ -92,8 +93,8 @@ class SqliteJournal implements Journal {
     });
   }
 
-  async list({ limit = -1 }: { limit?: number } = {}): Promise<RunSummary[]> {
-    const query = "SELECT * FROM runs ORDER BY number DESC LIMIT ?";
+  async list({ limit = -1, inQueue }: { limit?: number; inQueue?: boolean } = {}): Promise<RunSummary[]> {
+    const query = `SELECT * FROM runs ${inQueue ? "WHERE status = 'queued'" : ""} ORDER BY number DESC LIMIT ?`;
     return this.guard(() => (this.sql(query).all(limit) as RunRow[]).map((run) => this.summarize(run)));
   }
 
@@ -176,13 +177,16 @@ class SqliteJournal implements Journal {
   }
 
   private summarize(seen: RunRow): RunSummary {
-    const ownerless = seen.status === "running" && !isLocked(this.Driver, this.lockPath(seen));
+    const ownerless =
+      (seen.status === "running" || seen.status === "queued") && !isLocked(this.Driver, this.lockPath(seen));
     // The owner may have ended the run between the first read and the look at its lock.
     const run = ownerless ? this.require(seen.id) : seen;
     const first = this.sql("SELECT * FROM events WHERE run = ? AND seq = 1").get(run.number) as EventRow | undefined;
     // One damaged run must not hide the others.
     const { workflow = "(damaged)", input = null } = parseIfSound<RunStarted>(first?.body) ?? {};
-    const status = ownerless && run.status === "running" && run.epoch === seen.epoch ? "interrupted" : run.status;
+    const isLeft = ownerless && run.epoch === seen.epoch;
+    const status =
+      run.status === "queued" ? "running" : isLeft && run.status === "running" ? "interrupted" : run.status;
     return {
       runId: run.id,
       workflow,
@@ -190,6 +194,7 @@ class SqliteJournal implements Journal {
       status,
       startedAt: first?.at ?? 0,
       spend: parseIfSound(run.spend),
+      ...(isLeft && run.status === "queued" && { queued: true }),
     };
   }
 
@@ -198,11 +203,10 @@ class SqliteJournal implements Journal {
     this.sql("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?)").run(run.number, seq, run.epoch, at, crc32(body), body);
     const entry = outboxEntryOf(event);
     if (entry) this.sql("INSERT INTO outbox (run_id, parcel) VALUES (?, ?)").run(run.id, JSON.stringify(entry));
-    if (event.type === "run.resumed") this.sql("UPDATE runs SET status = 'running' WHERE number = ?").run(run.number);
-    if (event.type === "run.ended") {
-      const update = this.sql("UPDATE runs SET status = ?, spend = ? WHERE number = ?");
-      update.run(event.status, JSON.stringify(event.spend), run.number);
-    }
+    if (!changesStatus(event)) return;
+    const spend = event.type === "run.ended" ? JSON.stringify(event.spend) : null;
+    const update = this.sql("UPDATE runs SET status = ?, spend = coalesce(?, spend) WHERE number = ?");
+    update.run(statusAfter(this.require(run.id).status, event), spend, run.number);
   }
 
   /** The lock is taken inside the transaction, so a run is never seen as running without an owner that holds it. */

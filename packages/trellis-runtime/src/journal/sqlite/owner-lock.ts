@@ -3,6 +3,7 @@
 
 import { existsSync } from "node:fs";
 import type Sqlite from "better-sqlite3";
+import { createPrivately } from "./private.js";
 
 export function isBusy(error: unknown): boolean {
   return String((error as { code?: unknown }).code).startsWith("SQLITE_BUSY");
@@ -36,4 +37,10 @@ export function isLocked(Driver: typeof Sqlite, path: string): boolean {
   } finally {
     lock.close();
   }
+}
+
+/** The same lock, on a file of the caller's. */
+export async function holdLock(path: string): Promise<{ close(): unknown } | undefined> {
+  createPrivately(path);
+  return tryLock((await import("better-sqlite3")).default, path);
 }
