@@ -3,6 +3,7 @@ import { existsSync } from "node:fs";
 import { delimiter, join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { service as embeddings } from "./embeddings/service.js";
+import { service as gitea } from "./gitea/service.js";
 import { service as hindsight } from "./hindsight/service.js";
 import { service as postgres } from "./postgres/service.js";
 
@@ -24,6 +25,7 @@ const onMac = process.platform === "darwin";
 
 export const services = {
   embeddings,
+  gitea,
   hindsight,
   postgres,
   chromium: {

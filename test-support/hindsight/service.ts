@@ -5,7 +5,7 @@ import { join } from "node:path";
 export const asRoot = process.getuid?.() === 0;
 
 // These follow setup.sh.
-const cache = asRoot ? "/var/cache" : process.env.XDG_CACHE_HOME || join(homedir(), ".cache");
+export const cache = asRoot ? "/var/cache" : process.env.XDG_CACHE_HOME || join(homedir(), ".cache");
 const home = process.env.ESPALIER_HINDSIGHT_HOME || join(cache, "espalier", "hindsight");
 const version =
   process.env.ESPALIER_HINDSIGHT_VERSION || readFileSync(new URL("version", import.meta.url), "utf8").trim();
