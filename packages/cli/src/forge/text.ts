@@ -47,7 +47,7 @@ export function inertLine(text: string): string {
 function withClosedFences(text: string): string {
   let open: string | undefined;
   const lines = text.split("\n").map((line) => {
-    const [, fence, info = ""] = /^ {0,3}(`{3,}(?!.*`)|~{3,})(.*)$/s.exec(line) ?? [];
+    const [, fence, info = ""] = /^ {0,3}(`{3,}(?=[^`]*$)|~{3,})(.*)$/s.exec(line) ?? [];
     if (!fence) return line;
     if (!open) {
       open = fence;
