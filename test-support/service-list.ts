@@ -4,6 +4,7 @@ import { delimiter, join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { service as embeddings } from "./embeddings/service.js";
 import { service as gitea } from "./gitea/service.js";
+import { service as github } from "./github/service.js";
 import { service as hindsight } from "./hindsight/service.js";
 import { service as postgres } from "./postgres/service.js";
 
@@ -26,6 +27,7 @@ const onMac = process.platform === "darwin";
 export const services = {
   embeddings,
   gitea,
+  github,
   hindsight,
   postgres,
   chromium: {

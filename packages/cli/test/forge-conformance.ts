@@ -1,4 +1,4 @@
-import { beforeAll, describe, expect, it } from "vitest";
+import { beforeAll, describe, expect, it, vi } from "vitest";
 import { type Host, nextSecond, type Repository } from "../../../test-support/forges.js";
 import { scratch } from "../../../test-support/project.js";
 import { type Forge, ForgeError } from "../src/forge/forge.js";
@@ -15,7 +15,7 @@ export const failureOf = (promise: Promise<unknown>): Promise<ForgeError> =>
 
 /** Waits until a version stays the same from one reading to the next. */
 export const settled = (version: () => Promise<string>) =>
-  expect.poll(async () => new Set([await version(), await version()]).size, { timeout: 30_000, interval: 200 }).toBe(1);
+  vi.waitUntil(async () => new Set([await version(), await version()]).size === 1, { timeout: 30_000, interval: 100 });
 
 /** What every `Forge` must do. The tests share one repository, and each has its own labels and branches. */
 export function conformance(host: () => Host) {
@@ -75,7 +75,7 @@ export function conformance(host: () => Host) {
     });
   });
 
-  describe("issues", () => {
+  describe.concurrent("issues", () => {
     it("lists the open issues with a label, and none for an unknown label", async () => {
       const [first, closed, second] = [
         await labelled("1", "listed"),
