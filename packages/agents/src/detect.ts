@@ -1,11 +1,6 @@
-import type { Agent } from "@espalier/tool-context";
-import { claudeCode } from "./claude/agent.js";
-import { codex, locateCodex } from "./codex/agent.js";
-import { type CatalogueModel, readCatalogue } from "./codex/catalogue.js";
-import { ANTHROPIC_URL, anthropic, OPENAI_URL, openaiCompatible } from "./http/providers.js";
+import type { Agent, SandboxSetting } from "@espalier/tool-context";
+import { defaultAgents, type Roles, type Source, sources } from "./names.js";
 import { checkOptions, type Environment, environment } from "./options.js";
-
-type Roles<T> = Record<"sol" | "fable" | "terra" | "luna", T>;
 
 export interface DetectedAgents {
   agents: Roles<Agent>;
@@ -17,74 +12,34 @@ export const waysToGetAgents = `No agent was found. Any one of these will do:
   Claude Code:   npm install -g @anthropic-ai/claude-code && claude auth login
   Codex:         npm install -g @openai/codex && codex login
   An API key:    set ANTHROPIC_API_KEY or OPENAI_API_KEY
-  Anything else: name your agents in espalier.config.ts`;
+  Anything else: name it, as in --agent ollama:MODEL, or in espalier.config.ts`;
 
-const CLAUDE_ALIASES = { sol: "opus", fable: "fable", terra: "sonnet", luna: "haiku" };
-const ANTHROPIC_MODELS = {
-  sol: "claude-opus-5-6",
-  fable: "claude-fable-5-2",
-  terra: "claude-sonnet-5-6",
-  luna: "claude-haiku-5-5",
-};
-const OPENAI_MODELS = { sol: "gpt-6.3-astra", fable: "gpt-6.2-astra", terra: "gpt-6.2-sol", luna: "gpt-6-luna" };
+/** What each of these gives, in order, without those that reject or give nothing. */
+async function fulfilled<T>(attempts: Promise<T | undefined>[]): Promise<T[]> {
+  const results = await Promise.allSettled(attempts);
+  return results.flatMap((result) => (result.status === "fulfilled" && result.value) || []);
+}
 
-const forRoles = (models: Roles<string>, make: (model: string) => Agent): Roles<Agent> => ({
-  sol: make(models.sol),
-  fable: make(models.fable),
-  terra: make(models.terra),
-  luna: make(models.luna),
-});
-
-/** Picks by family, in the catalogue's own order. The two roles of a pair differ whenever it lists two models. */
-export function codexModels(catalogue: CatalogueModel[]): Roles<string> | undefined {
-  const listed = catalogue
-    .filter(({ visibility }) => visibility === "list")
-    .sort((a, b) => (a.priority ?? 0) - (b.priority ?? 0))
-    .map(({ slug }) => slug);
-  const [sol] = listed;
-  if (sol === undefined) return undefined;
-  const pick = (family: RegExp, other: string): string => {
-    const others = listed.filter((slug) => slug !== other);
-    return others.find((slug) => family.test(slug)) ?? others[0] ?? other;
+async function find(kind: Source["detected"], env: Environment): Promise<DetectedAgents[]> {
+  const examine = async (source: Source): Promise<DetectedAgents | undefined> => {
+    if ((await source.installed?.(env))?.length === 0) return undefined;
+    const agents = await defaultAgents(source, env);
+    if (kind === "cli") await agents.sol.preflight?.({ sandbox: false });
+    return { agents, source: source.label };
   };
-  const terra = pick(/-(sol|terra)$/, sol);
-  return { sol, fable: pick(/-astra$/, sol), terra, luna: pick(/-(luna|mini)$/, terra) };
+  const attempts = Object.values(sources).flatMap((source) => (source.detected === kind ? examine(source) : []));
+  // A CLI that fails may not be installed. A key was set on purpose, so what is wrong with it is said.
+  if (kind === "key") await Promise.all(attempts);
+  return fulfilled(attempts);
 }
 
-async function loggedInClis(env: Environment): Promise<DetectedAgents[]> {
-  const findClaude = async (): Promise<DetectedAgents> => {
-    const agents = forRoles(CLAUDE_ALIASES, (model) => claudeCode({ model, env }));
-    await agents.sol.preflight?.({ sandbox: false });
-    return { agents, source: "Claude Code" };
-  };
-  const findCodex = async (): Promise<DetectedAgents | undefined> => {
-    const models = codexModels(await readCatalogue(locateCodex({ env })));
-    if (!models) return undefined;
-    const agents = forRoles(models, (model) => codex({ model, env }));
-    await agents.sol.preflight?.({ sandbox: false });
-    return { agents, source: "Codex" };
-  };
-  const found = await Promise.allSettled([findClaude(), findCodex()]);
-  return found.flatMap((result) => (result.status === "fulfilled" && result.value) || []);
-}
-
-function keys(env: Environment): DetectedAgents[] {
-  const providers = [
-    { prefix: "ANTHROPIC", factory: anthropic, models: ANTHROPIC_MODELS, url: ANTHROPIC_URL },
-    { prefix: "OPENAI", factory: openaiCompatible, models: OPENAI_MODELS, url: OPENAI_URL },
-  ];
-  return providers.flatMap(({ prefix, factory, models, url }) => {
-    const [apiKey, baseURL] = [env[`${prefix}_API_KEY`]?.trim(), env[`${prefix}_BASE_URL`] || url];
-    if (!apiKey) return [];
-    return { agents: forRoles(models, (model) => factory({ model, apiKey, baseURL })), source: `${prefix}_API_KEY` };
-  });
-}
-
-async function confinable(candidates: DetectedAgents[]): Promise<DetectedAgents[]> {
-  const checks = candidates.map(({ agents }) => agents.sol.preflight?.({ sandbox: { network: false } }));
-  const results = await Promise.allSettled(checks);
-  return candidates.filter((_, index) => results[index]?.status === "fulfilled");
-}
+const confinable = (candidates: DetectedAgents[]): Promise<DetectedAgents[]> =>
+  fulfilled(
+    candidates.map(async (candidate) => {
+      await candidate.agents.sol.preflight?.({ sandbox: { network: false } });
+      return candidate;
+    }),
+  );
 
 /** With two providers, each pair of roles has one of each, so that a review crosses providers. */
 function combine([first, second]: DetectedAgents[]): DetectedAgents | undefined {
@@ -103,6 +58,30 @@ export async function detectAgents(options: { env?: Environment } = {}): Promise
   // Only the differences are passed on, so the adapters still drop what they would drop from this process's.
   const names = Object.keys({ ...process.env, ...env }).filter((name) => env[name] !== process.env[name]);
   const overrides = Object.fromEntries(names.map((name) => [name, env[name]]));
-  const clis = await loggedInClis(overrides);
-  return combine(await confinable(clis)) ?? combine(keys(env)) ?? combine(clis) ?? null;
+  const clis = await find("cli", overrides);
+  return combine(await confinable(clis)) ?? combine(await find("key", overrides)) ?? combine(clis) ?? null;
+}
+
+/** The names that this machine has the program, login, key or server for, by source. No model is called. */
+export function availableNames({
+  sandbox,
+}: {
+  sandbox: SandboxSetting;
+}): Promise<{ label: string; names: string[] }[]> {
+  const modelsOf = async (source: Source): Promise<(string | undefined)[]> => {
+    if (source.installed) return source.installed({});
+    const models = Object.values((await source.defaults?.({})) ?? {});
+    await source.make(models[0], {}).preflight?.({ sandbox });
+    return models;
+  };
+  return fulfilled(
+    Object.entries(sources).map(async ([name, source]) => {
+      const models = await modelsOf(source);
+      const names = [
+        ...(source.defaults ? [name] : []),
+        ...models.flatMap((model) => (model ? `${name}:${model}` : [])),
+      ];
+      return models.length > 0 ? { label: source.label, names: [...new Set(names)] } : undefined;
+    }),
+  );
 }

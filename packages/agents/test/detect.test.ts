@@ -1,7 +1,7 @@
 import { rmSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { describe, expect, it } from "vitest";
-import { codexModels } from "../src/detect.js";
+import { codexModels } from "../src/codex/catalogue.js";
 import { detectAgents, waysToGetAgents } from "../src/index.js";
 import { describeWith, scene, write } from "./harness.js";
 

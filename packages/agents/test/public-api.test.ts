@@ -70,5 +70,6 @@ it("runs the example of the README", async () => {
 
 it("runs the example of the docs", async () => {
   const { agents } = await runExample("../../../docs/agents.md", "config");
-  expect(new Set(Object.values(agents).map(({ id }) => id)).size).toBe(4);
+  for (const name of agents.sol) api.checkAgentName(name);
+  expect(new Set([agents.fable.id, agents.terra.id, agents.luna.id]).size).toBe(3);
 });

@@ -14,6 +14,7 @@ import {
   collect,
   lazily,
   wholeNumber,
+  withAgentOptions,
   withBudgetOptions,
   withDetachOptions,
   withInputOptions,
@@ -70,7 +71,8 @@ function addRunCommands(program: Command): void {
     .option("--accept-changes", "go on although the workflow or its agents have changed")
     .option("--json", "print { runId, status, output }")
     .action(lazily(async () => (await import("./commands/resume.js")).resume));
-  withBudgetOptions(withProofOptions(onRun("recheck", "prove a run's change again, as a new run with no worker")))
+  const recheck = onRun("recheck", "prove a run's change again, as a new run with no worker");
+  withBudgetOptions(withProofOptions(withAgentOptions(recheck, ["reviewer"])))
     .option("--onto <branch>", "first move the change onto this branch, tag or commit")
     .option("--request <text>", "what the change is meant to do, if not what the run was asked")
     .option("--run-id <id>", "name the new run")
@@ -142,9 +144,9 @@ function createProgram(argv: string[]): Command {
     .command("init")
     .description("write a starting espalier.config.ts")
     .action(lazily(async () => (await import("./commands/init.js")).init));
-  program
-    .command("doctor")
-    .description("check that this machine and project can run Trellis, at no cost")
+  withAgentOptions(program.command("doctor"), ["agent"])
+    .description("check that this machine and project are ready for a run; only --call costs anything")
+    .option("--call", "make one tiny real call of each role's agent, with a tool call and a sandboxed command")
     .option("--compare", "run the checks both by hand and as in a run, and explain each test that differs")
     .option("--check <command>", "a check to compare, beside the config's; repeat it for more", collect)
     .option("--json", "print JSON")

@@ -1,4 +1,5 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
+import { CommandError } from "./command-error.js";
 
 export function wholeNumber(text: string): number {
   if (!/^[1-9]\d{0,11}$/.test(text)) throw new InvalidArgumentError("Give a whole number, 1 or more, in digits only.");
@@ -81,4 +82,28 @@ export function withInputOptions(command: Command): Command {
     .argument("<workflow>", '"trellis", or a workflow file')
     .option("--prompt <text>", "the request; the same as the input field prompt")
     .option("--input <json>", 'the input: JSON, a file of it, or "-" for standard input');
+}
+
+export interface AgentFlags {
+  agent?: string;
+  reviewer?: string;
+}
+
+const agentOptions = {
+  agent: 'who does the work, such as claude:sonnet or ollama:MODEL; "espalier doctor" lists the names',
+  reviewer: "who reviews the change, by the same kind of name as --agent takes",
+};
+
+/** A name that is misspelt is refused before the command does anything. */
+export function withAgentOptions(command: Command, flags: (keyof AgentFlags)[] = ["agent", "reviewer"]): Command {
+  for (const flag of flags) command.option(`--${flag} <name>`, agentOptions[flag]);
+  return command.hook("preAction", async () => {
+    const given = command.opts<AgentFlags & ProofFlags>();
+    if (given.reviewer !== undefined && given.review === false)
+      throw new CommandError("--reviewer names a reviewer, and --no-review calls none. Give one of the two.");
+    for (const flag of flags) {
+      const name = given[flag];
+      if (name !== undefined) await (await import("./project/cast.js")).requireAgentName(name, `--${flag}`);
+    }
+  });
 }

@@ -27,6 +27,13 @@ export interface OpenAICompatibleOptions extends LoopSettings {
 
 export const ANTHROPIC_URL = "https://api.anthropic.com/v1";
 export const OPENAI_URL = "https://api.openai.com/v1";
+export const OPENROUTER_URL = "https://openrouter.ai/api/v1";
+
+/** What a user does about a key that is missing or refused, and whether the server is known to need one. */
+export interface KeyTerms {
+  keyFix: string;
+  needsKey?: boolean;
+}
 
 const shape = { model: text, apiKey: text.optional(), baseURL: httpUrl.optional(), ...loopShape };
 
@@ -38,10 +45,12 @@ const keyFix = (options: AnthropicOptions, variable: string): string =>
   options.baseURL === undefined ? `Set ${variable}, or give a valid apiKey.` : "Give a valid apiKey beside baseURL.";
 
 /** A model behind Anthropic's Messages API, with prompt caching. */
-export function anthropic(options: AnthropicOptions): Agent {
+export const anthropic = (options: AnthropicOptions): Agent => anthropicAgent(options);
+
+export function anthropicAgent(options: AnthropicOptions, terms?: KeyTerms): Agent {
   checkOptions("anthropic", shape, options);
-  const id = `anthropic:${options.model}`;
-  const loginFix = keyFix(options, "ANTHROPIC_API_KEY");
+  const id = options.id ?? `anthropic:${options.model}`;
+  const loginFix = terms?.keyFix ?? keyFix(options, "ANTHROPIC_API_KEY");
   const url = (): string => options.baseURL ?? (process.env.ANTHROPIC_BASE_URL || ANTHROPIC_URL);
   const key = (): string => {
     const apiKey = keyFor(options, "ANTHROPIC_API_KEY");
@@ -58,15 +67,18 @@ export function anthropic(options: AnthropicOptions): Agent {
 }
 
 /** A model of OpenAI's, or of any server that speaks one of its APIs. */
-export function openaiCompatible(options: OpenAICompatibleOptions): Agent {
+export const openaiCompatible = (options: OpenAICompatibleOptions): Agent => compatibleAgent(options);
+
+export function compatibleAgent(options: OpenAICompatibleOptions, terms?: KeyTerms): Agent {
   checkOptions("openaiCompatible", { ...shape, api: z.enum(["chat", "responses"]).optional() }, options);
-  const id = `openai-compatible:${options.model}`;
-  const loginFix = keyFix(options, "OPENAI_API_KEY");
+  const id = options.id ?? `openai-compatible:${options.model}`;
+  const loginFix = terms?.keyFix ?? keyFix(options, "OPENAI_API_KEY");
   const url = (): string => options.baseURL ?? (process.env.OPENAI_BASE_URL || OPENAI_URL);
   const isOpenai = (): boolean => /^https:\/\/([\w-]+\.)?api\.openai\.com\//.test(url());
   const key = (): string | undefined => {
     const apiKey = keyFor(options, "OPENAI_API_KEY");
-    if (!apiKey && isOpenai()) throw failure(verdicts.auth, { agent: id, detail: "there is no API key.", loginFix });
+    if (!apiKey && (terms?.needsKey || isOpenai()))
+      throw failure(verdicts.auth, { agent: id, detail: "there is no API key.", loginFix });
     return apiKey;
   };
   const load = async (apiKey: string | undefined): Promise<LanguageModel> => {

@@ -1,4 +1,3 @@
-import { roles } from "@espalier/trellis-ir";
 import {
   type Comparison,
   commandOf,
@@ -6,7 +5,6 @@ import {
   databaseUrl,
   distinctChecks,
   openJournal,
-  sandboxSetting,
   stateDirFor,
 } from "@espalier/trellis-runtime/internal";
 import { findCheckout, probeGit, probeSandbox, requireIncluded } from "@espalier/workspace";
@@ -14,7 +12,9 @@ import { CommandError } from "../command-error.js";
 import { comparisonLines } from "../display/comparison.js";
 import { table } from "../display/format.js";
 import { plain, print, printJson, printNote } from "../display/terminal.js";
-import { type Config, castFor, environmentIn, findConfig, loadConfig } from "../project/config.js";
+import { castFor } from "../project/cast.js";
+import { type Config, environmentIn, findConfig, loadConfig } from "../project/config.js";
+import { describeAgents, describeNames } from "./doctor-agents.js";
 import { exitCodes, interruption } from "./foreground.js";
 
 interface Finding {
@@ -27,6 +27,8 @@ interface Finding {
 interface DoctorFlags {
   json?: boolean;
   compare?: boolean;
+  call?: boolean;
+  agent?: string;
   check?: string[];
 }
 
@@ -34,24 +36,8 @@ function fail(problem: string): never {
   throw new Error(problem);
 }
 
-async function describeAgents(config: Config): Promise<string> {
-  const { agents, source } = await castFor(config);
-  const sandbox = sandboxSetting(config.sandbox);
-  for (const agent of new Set(Object.values(agents).flat())) {
-    await agent.preflight?.({ sandbox })?.catch((error: Error) => fail(`${agent.id}: ${error.message}`));
-  }
-  const cast = roles.map(
-    (role) =>
-      `${role}: ${[agents[role]]
-        .flat()
-        .map((agent) => agent.id)
-        .join(", then ")}`,
-  );
-  return [`from ${source}; no model was called`, ...cast].join("\n");
-}
-
 /** Each gives what it found, or throws the cause and the fix. They run in order. */
-function examinations(cwd: string): Record<string, () => Promise<string>> {
+function examinations(cwd: string, agent: string | undefined): Record<string, () => Promise<string>> {
   let config: Config | undefined;
   const loaded = (): Config => config ?? fail("Unknown until the config loads.");
   return {
@@ -77,7 +63,8 @@ function examinations(cwd: string): Record<string, () => Promise<string>> {
       const probe = await probeSandbox();
       return probe.ok ? probe.backend : fail(probe.problem);
     },
-    agents: () => describeAgents(loaded()),
+    agents: async () => describeAgents(await castFor(loaded(), { agent }), loaded()),
+    names: () => describeNames(config),
     checks: async () =>
       loaded().checks?.map(commandOf).join("\n") ||
       "none in the config; without --check a result rests on the agents' word",
@@ -94,19 +81,30 @@ async function compareIn(cwd: string, given: string[], interrupt: AbortSignal): 
   return { ok, detail: comparisonLines(comparison).join("\n"), comparison };
 }
 
-export async function doctor({ json, compare, check = [] }: DoctorFlags): Promise<number> {
+async function callsIn(cwd: string, agent: string | undefined, interrupt: AbortSignal): Promise<Finding[]> {
+  const config = await loadConfig(cwd).catch(() => undefined);
+  const cast = config && (await castFor(config, { agent }).catch(() => undefined));
+  if (!cast) return [{ name: "call", ok: false, detail: 'Unknown until "agents" is mended.' }];
+  return (await import("./doctor-call.js")).callAgents(cast, { config, interrupt });
+}
+
+export async function doctor({ json, compare, call, agent, check = [] }: DoctorFlags): Promise<number> {
   if (check.length > 0 && !compare) throw new CommandError("--check is for --compare. Give both.");
   const findings: Finding[] = [];
-  for (const [name, examine] of Object.entries(examinations(process.cwd()))) {
+  for (const [name, examine] of Object.entries(examinations(process.cwd(), agent))) {
     try {
       findings.push({ name, ok: true, detail: await examine() });
     } catch (error) {
       findings.push({ name, ok: false, detail: (error as Error).message });
     }
   }
-  if (compare) {
-    const interrupt = interruption();
-    const blocker = findings.find(({ name, ok }) => !ok && name !== "agents");
+  const interrupt = call || compare ? interruption() : undefined;
+  if (call && interrupt) {
+    findings.push(...(await callsIn(process.cwd(), agent, interrupt)));
+    if (interrupt.aborted) return exitCodes.interrupted;
+  }
+  if (compare && interrupt) {
+    const blocker = findings.find(({ name, ok }) => !ok && name !== "agents" && name !== "call");
     const found = blocker
       ? { ok: false, detail: `Unknown until "${blocker.name}" is mended.` }
       : await compareIn(process.cwd(), check, interrupt).catch((error: Error) => ({

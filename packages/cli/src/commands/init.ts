@@ -23,19 +23,12 @@ const setupLines = (install: string): string => `
   setup: { install: ${install} },
 `;
 
-const template = (checks: string[], install?: string): string => `// import { claudeCode } from "@espalier/agents";
-
-export default {
+const template = (checks: string[], install?: string): string => `export default {
   // Commands that must pass on the result. They run sandboxed, with no network.
   checks: [${checks.join(", ")}],
 ${install ? setupLines(install) : ""}
   // Without agents, the roles map to the agent CLIs and API keys that you have. "espalier doctor" shows how.
-  // agents: {
-  //   sol: claudeCode({ model: "opus" }),
-  //   fable: claudeCode({ model: "fable" }),
-  //   terra: claudeCode({ model: "sonnet" }),
-  //   luna: claudeCode({ model: "haiku" }),
-  // },
+  // agents: { sol: "claude:opus", fable: "codex", terra: ["claude:sonnet", "codex"], luna: "claude:haiku" },
 
   // Files with secrets that the checks need. Agents can read them.
   // include: [".env.test"],

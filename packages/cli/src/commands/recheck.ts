@@ -1,13 +1,13 @@
 import { readRun, recheckRun } from "@espalier/trellis-runtime";
 import { reserveStdout } from "../display/terminal.js";
-import type { BudgetFlags, ProofFlags } from "../options.js";
+import type { AgentFlags, BudgetFlags, ProofFlags } from "../options.js";
 import { loadConfig } from "../project/config.js";
 import { withRun } from "../project/journals.js";
 import { recheckLaunchFor, recheckTermsOf } from "../project/launch.js";
 import { enterRunFolder } from "../project/run-folder.js";
 import { budgetFrom, runInForeground } from "./foreground.js";
 
-interface RecheckFlags extends ProofFlags, BudgetFlags {
+interface RecheckFlags extends Pick<AgentFlags, "reviewer">, ProofFlags, BudgetFlags {
   onto?: string;
   request?: string;
   runId?: string;

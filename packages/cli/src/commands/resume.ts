@@ -20,7 +20,7 @@ import { oneLine, print, printError, reserveStdout } from "../display/terminal.j
 import type { BudgetFlags, DetachFlags } from "../options.js";
 import { type Config, loadConfig } from "../project/config.js";
 import { withRun } from "../project/journals.js";
-import { hashOf, type Launch, launchOf, loadWorkflow } from "../project/launch.js";
+import { hashOf, type Launch, launchOf, loadWorkflow, withoutNames } from "../project/launch.js";
 import { enterRunFolder } from "../project/run-folder.js";
 import { budgetFrom, conclude, runInForeground } from "./foreground.js";
 
@@ -36,12 +36,14 @@ async function reload(
 ): Promise<{ config: Config; workflow: Workflow; launch: Launch }> {
   const found = launchOf(run);
   const { cwd, locate } = enterRunFolder(run, stateDir);
-  const launch = {
+  const stored = {
     ...found,
     ...(found.kind === "file" && { file: locate(found.file) }),
     config: configFile ?? (found.config && locate(found.config)),
   };
-  const config = await loadConfig(cwd, launch.config);
+  const config = await loadConfig(cwd, stored.config);
+  // A fork is given a config with agents so that they take over.
+  const launch = configFile && config.agents ? withoutNames(stored) : stored;
   return { config, launch, workflow: await loadWorkflow(launch, config, cwd) };
 }
 

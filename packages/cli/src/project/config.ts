@@ -3,24 +3,21 @@ import { dirname, join, relative } from "node:path";
 import { type MemoryPolicy, resolvePolicy } from "@espalier/memory-core";
 import type { openSqliteMemoryStore } from "@espalier/memory-core/sqlite";
 import { type CriticalExecutionPolicy, criticalExecutionPolicySchema } from "@espalier/trellis-ir";
-import type { DriveOptions, ProofOptions, SolveProps, TrellisProps } from "@espalier/trellis-runtime";
-import {
-  castSchema,
-  environmentShape,
-  parseOrRefuse,
-  projectRoot,
-  proofOptionsShape,
-} from "@espalier/trellis-runtime/internal";
+import type { DriveOptions, ProofOptions, SolveProps } from "@espalier/trellis-runtime";
+import { environmentShape, parseOrRefuse, projectRoot, proofOptionsShape } from "@espalier/trellis-runtime/internal";
 import { z } from "zod";
 import { CommandError } from "../command-error.js";
 import { shellLine } from "../display/format.js";
+import { type ConfiguredAgents, configuredAgentsSchema, namesIn, requireAgentName } from "./cast.js";
 import { loadDefaultExport } from "./load-module.js";
 
 /** The default export of `espalier.config.ts`. Its commands and paths are relative to its own folder. */
 export interface Config
   extends Pick<DriveOptions, "sandbox" | "include" | "timeoutMs" | "protectedPaths" | "setup" | "budget">,
-    Partial<Pick<SolveProps, "agents" | "approvePlans">>,
+    Partial<Pick<SolveProps, "approvePlans">>,
     ProofOptions {
+  /** A role that is not given falls back to one that is. Default: the agent CLIs and API keys of this machine. */
+  agents?: ConfiguredAgents;
   /** For a run whose input has none. */
   criticalExecutionPolicy?: CriticalExecutionPolicy;
   /** Turns memory on for `espalier run` and the built-in `trellis`, and gives `espalier memory` its defaults. */
@@ -35,7 +32,7 @@ export function defineConfig(config: Config): Config {
 }
 
 const configSchema = z.strictObject({
-  agents: castSchema.optional(),
+  agents: configuredAgentsSchema.optional(),
   ...proofOptionsShape,
   approvePlans: z.boolean().optional(),
   criticalExecutionPolicy: criticalExecutionPolicySchema.optional(),
@@ -113,6 +110,7 @@ export async function loadConfig(cwd: string, chosen?: string): Promise<Config> 
     throw new CommandError(`${file} has no default export. End it with: export default { ... }`);
   const config = parseOrRefuse(configSchema, loaded, { what: file, code: "invalid_options" });
   resolvePolicy(config.memory, { place: `The memory in ${file}` });
+  for (const name of namesIn(config)) await requireAgentName(name, `The agents in ${file}`);
   const here = realpathSync(cwd);
   const home = own ? dirname(own) : here;
   return here === home ? config : seenFrom(config, { cwd: here, home });
@@ -121,19 +119,4 @@ export async function loadConfig(cwd: string, chosen?: string): Promise<Config> 
 /** The settings that say how a run's commands and calls are run. */
 export function environmentIn({ sandbox, include, timeoutMs, protectedPaths, setup }: Config): DriveOptions {
   return { sandbox, include, timeoutMs, protectedPaths, setup };
-}
-
-export interface Cast {
-  agents: TrellisProps["agents"];
-  /** Where they come from, for people. */
-  source: string;
-}
-
-/** The config's agents, or else those that this machine has. There is no fallback beyond that. */
-export async function castFor(config: Config): Promise<Cast> {
-  if (config.agents) return { agents: castSchema.parse(config.agents), source: "the config" };
-  const { detectAgents, waysToGetAgents } = await import("@espalier/agents");
-  const detected = await detectAgents({ env: process.env });
-  if (!detected) throw new CommandError(waysToGetAgents);
-  return detected;
 }

@@ -15,16 +15,22 @@ import { findCheckout } from "@espalier/workspace";
 import { z } from "zod";
 import { CommandError } from "../command-error.js";
 import { oneLine, printNote } from "../display/terminal.js";
-import type { ProofFlags } from "../options.js";
-import { type Config, castFor } from "./config.js";
+import type { AgentFlags, ProofFlags } from "../options.js";
+import { castFor, reviewerNamed } from "./cast.js";
+import type { Config } from "./config.js";
 import { loadDefaultExport } from "./load-module.js";
 import { trellisWorkflow } from "./trellis-workflow.js";
 
 /** A fork may have a config file of its own. */
 const common = z.object({ config: z.string().optional() });
 
-/** The flags that say how the change is proven. */
-const proof = common.extend({ ...proofOptionsShape, checks: z.array(z.string()).optional() });
+/** The flags that say who makes the change, and how it is proven. */
+const proof = common.extend({
+  ...proofOptionsShape,
+  checks: z.array(z.string()).optional(),
+  agent: z.string().optional(),
+  reviewer: z.string().optional(),
+});
 
 /** Stored with each run, so that its id is enough to load its workflow again. */
 const launchSchema = z.discriminatedUnion("kind", [
@@ -53,8 +59,11 @@ export function hashOf(file: string): string {
 
 type ProofLaunch = z.output<typeof proof>;
 
-function proofLaunchOf({ check: checks, allowFailing, allowTestChanges, review, require }: ProofFlags): ProofLaunch {
-  return { checks, allowFailing, allowTestChanges, review: review === false ? false : undefined, require };
+function proofLaunchOf(flags: ProofFlags & AgentFlags): ProofLaunch {
+  const { check: checks, allowFailing, allowTestChanges, require, agent, reviewer } = flags;
+  // Naming a reviewer outranks a config that turns the review off.
+  const review = flags.review === false ? false : reviewer ? true : undefined;
+  return { checks, allowFailing, allowTestChanges, review, require, agent, reviewer };
 }
 
 export function launchFor(
@@ -73,27 +82,35 @@ export function launchFor(
   return { kind: "file", file, sha256 };
 }
 
-/** Without `--check`, a recheck keeps the checks that were given on the earlier run's command line. */
-export function recheckLaunchFor({ launch }: Pick<RunView, "launch">, flags: ProofFlags): Launch & ProofLaunch {
+/** A recheck keeps the checks and the agents of the earlier run's command line, unless it is given others. */
+export function recheckLaunchFor(
+  { launch }: Pick<RunView, "launch">,
+  flags: ProofFlags & AgentFlags,
+): Launch & ProofLaunch {
   const earlier = launchSchema.safeParse(launch).data;
-  const kept = earlier?.kind === "file" ? undefined : earlier?.checks;
+  const kept = earlier?.kind === "file" ? undefined : earlier;
+  const reviewer = flags.review === false ? undefined : (flags.reviewer ?? kept?.reviewer);
   return {
     kind: "recheck",
-    ...proofLaunchOf(flags),
-    checks: flags.check ?? restore(kept, "A check of the earlier run"),
+    ...proofLaunchOf({ ...flags, agent: flags.agent ?? kept?.agent, reviewer }),
+    checks: flags.check ?? restore(kept?.checks, "A check of the earlier run"),
   };
 }
 
 type SolveLaunch = Extract<Launch, { kind: "solve" }>;
 
-/** A revision keeps the command line's checks of the `earlier` run, as a recheck does. */
+/** A revision keeps the command line's checks and agents of the `earlier` run, as a recheck does. */
 export function solveLaunchFor(
-  flags: ProofFlags & { approvePlans?: boolean },
+  flags: ProofFlags & AgentFlags & { approvePlans?: boolean },
   earlier?: Pick<RunView, "launch">,
 ): SolveLaunch {
   const given = earlier ? recheckLaunchFor(earlier, flags) : proofLaunchOf(flags);
   return { ...given, kind: "solve", approvePlans: flags.approvePlans };
 }
+
+/** The launch as if it had named no agent. */
+export const withoutNames = (launch: Launch): Launch =>
+  launch.kind === "file" ? launch : { ...launch, agent: undefined, reviewer: undefined };
 
 /** The flags, laid over the config. Their checks are added to the config's. */
 function proofOptionsOf(launch: ProofLaunch, config: Config): ProofOptions & Required<Pick<ProofOptions, "checks">> {
@@ -115,16 +132,19 @@ function termsOf(launch: ProofLaunch, config: Config): Omit<RecheckTerms, "agent
 
 export async function recheckTermsOf(launch: ProofLaunch, config: Config): Promise<RecheckTerms> {
   const terms = termsOf(launch, config);
-  return { ...terms, agents: terms.review === false ? undefined : (await castFor(config)).agents };
+  if (terms.review === false) return terms;
+  if (launch.reviewer) return { ...terms, reviewer: await reviewerNamed(launch.reviewer) };
+  return { ...terms, agents: (await castFor(config, launch)).agents };
 }
 
 export async function solveTermsOf(launch: SolveLaunch, config: Config): Promise<SolveTerms> {
-  const { agents, source } = await castFor(config);
+  const { agents, reviewer, source } = await castFor(config, launch);
   const name = (role: keyof typeof agents): string => oneLine([agents[role]].flat()[0]?.id ?? "");
-  printNote(`Agents: ${name("terra")} works, and ${name("sol")} plans if need be (from ${source}).`);
+  const reviews = reviewer ? ` ${oneLine(reviewer.id)} reviews.` : "";
+  printNote(`Agents: ${name("terra")} works, and ${name("sol")} plans if need be (from ${source}).${reviews}`);
   const { criticalExecutionPolicy, memory } = config;
   const approvePlans = launch.approvePlans || config.approvePlans;
-  return { ...termsOf(launch, config), agents, approvePlans, criticalExecutionPolicy, memory };
+  return { ...termsOf(launch, config), agents, reviewer, approvePlans, criticalExecutionPolicy, memory };
 }
 
 export async function requireCheckout(cwd: string): Promise<void> {

@@ -6,7 +6,7 @@ import type { ProveOutcome } from "../journal/outputs.js";
 import { parseOrRefuse } from "../parse.js";
 import { agentChainSchema, textSchema } from "../schemas.js";
 import type { TrellisProps } from "../strategies/trellis/settings.js";
-import { chooseReviewer, reviewerRoles } from "../verify/review.js";
+import { chooseReviewer, reviewersOf } from "../verify/review.js";
 import { checksSchema, type ProofOptions, proofOptionsShape, termsOf } from "../verify/terms.js";
 import { readRun } from "../view/projection.js";
 import { defineWorkflow, type Workflow } from "../workflow/define.js";
@@ -24,6 +24,8 @@ export interface RecheckTerms extends ProofOptions {
   moreChecks?: ProofOptions["checks"];
   /** The review goes to the first of Terra, Fable and Sol that edited nothing. They are needed unless `review` is false. */
   agents?: Partial<TrellisProps["agents"]>;
+  /** Gives the review in their place. An earlier review is then reused only if it gave that one. */
+  reviewer?: TrellisProps["reviewer"];
 }
 
 export interface RecheckOptions extends DriveOptions, RecheckTerms, Pick<RunOptions, "runId" | "launch"> {
@@ -37,16 +39,17 @@ const optionsSchema = runOptionsSchema.omit({ input: true, maxConcurrency: true,
   ...proofOptionsShape,
   moreChecks: checksSchema.optional(),
   agents: z.record(z.string(), agentChainSchema).optional(),
+  reviewer: agentChainSchema.optional(),
   onto: textSchema.optional(),
   request: textSchema.optional(),
 });
 
 /** The workflow of a recheck, with which one that has stopped can be resumed. */
-export function recheckWorkflow({ agents = {}, ...options }: RecheckTerms): Workflow<typeof recheckInput> {
+export function recheckWorkflow(options: RecheckTerms): Workflow<typeof recheckInput> {
   return defineWorkflow({ name: "recheck", input: recheckInput, view: "trellis" }, ({ input }) => {
-    const { prompt: request, acceptance, commit, editors, reviews, failedReviews } = input;
-    const choices = reviewerRoles.flatMap((role) => (agents[role] ? { role, agent: [agents[role]].flat() } : []));
-    const { role, agent: reviewer } = chooseReviewer(choices, editors) ?? {};
+    const { prompt: request, acceptance, commit, editors, failedReviews } = input;
+    const { role, agent: reviewer } = chooseReviewer(reviewersOf(options), editors) ?? {};
+    const reviews = input.reviews.filter(({ agent }) => !options.reviewer || reviewer?.some(({ id }) => id === agent));
     const props = {
       ...termsOf(options),
       checks: checksOf(options, input),
@@ -73,7 +76,7 @@ export async function planRecheck(of: string, options: RecheckOptions & Store, p
   if (!request) throw refuse("has no request on record. Say what its change is meant to do, with --request (request).");
   if (checksOf(options, record).length === 0)
     throw refuse("had no check, and none is given now. Give one with --check (checks).");
-  if (options.review !== false && !reviewerRoles.some((role) => options.agents?.[role]))
+  if (options.review !== false && reviewersOf(options).length === 0)
     throw refuse("cannot be reviewed without an agent for Terra, Fable or Sol. Give agents, or turn the review off.");
   const { snapshot, commit } =
     placed ?? (await placeChange({ ...report.run, snapshot: start, head }, { ...options, runId, request }));

@@ -44,10 +44,10 @@ export const concurrencyFor = (rivals = 1): number => Math.max(defaultConcurrenc
 
 /** The workflow of `espalier run` and of a revision, with which one that has stopped can be resumed. */
 export function solveWorkflow(terms: SolveTerms): Workflow<typeof solveInput> {
-  const { agents, approvePlans, criticalExecutionPolicy, memory = false } = terms;
+  const { agents, reviewer, approvePlans, criticalExecutionPolicy, memory = false } = terms;
   return defineWorkflow({ name: "solve", input: solveInput, view: "trellis" }, ({ input }) => {
     const { prompt, ladder, rivals, previous } = input;
-    const given = { agents, approvePlans, criticalExecutionPolicy, prompt, ladder, rivals };
+    const given = { agents, reviewer, approvePlans, criticalExecutionPolicy, prompt, ladder, rivals };
     const props = { ...termsOf(terms), ...given, checks: checksOf(terms, input) };
     return { kind: "memory", policy: memory, children: { kind: "solve", props, previous } };
   });
@@ -68,7 +68,7 @@ const optionsSchema = runOptionsSchema.omit({ input: true, maxConcurrency: true,
   feedback: textSchema,
   // The Solve checks these.
   ...Object.fromEntries(
-    ["agents", "approvePlans", "criticalExecutionPolicy", "memory", "ladder", "rivals"].map((name) => [
+    ["agents", "reviewer", "approvePlans", "criticalExecutionPolicy", "memory", "ladder", "rivals"].map((name) => [
       name,
       z.unknown().optional(),
     ]),

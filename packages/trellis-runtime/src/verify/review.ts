@@ -20,6 +20,7 @@ import type { Step } from "../engine/step.js";
 import type { AttemptResult } from "../engine/task-spec.js";
 import type { Failure } from "../journal/events.js";
 import type { ReviewAnswer } from "../journal/outputs.js";
+import type { AgentChain } from "../schemas.js";
 import { diffForReview, diffTool } from "./review-diff.js";
 
 export interface ReviewCall extends Pick<Goal, "descriptor" | "inputs" | "agentNames"> {
@@ -35,11 +36,17 @@ export interface ReviewCall extends Pick<Goal, "descriptor" | "inputs" | "agentN
 }
 
 /** Those who can give the review, in the order of preference. */
-export const reviewerRoles = ["terra", "fable", "sol"] as const;
+const reviewerRoles = ["terra", "fable", "sol"] as const;
 
 export interface Reviewer {
   role: Role;
   agent: readonly Agent[];
+}
+
+/** A named `reviewer` is the only choice. Like that of `<Prove>`, it takes Terra's role. */
+export function reviewersOf(cast: { agents?: Partial<Record<Role, AgentChain>>; reviewer?: AgentChain }): Reviewer[] {
+  const agents = cast.reviewer ? { terra: cast.reviewer } : (cast.agents ?? {});
+  return reviewerRoles.flatMap((role) => (agents[role] ? { role, agent: [agents[role]].flat() } : []));
 }
 
 /** The first choice that has an agent which edited nothing, cut down to such agents. If all have edited, the first choice. */

@@ -9,7 +9,7 @@ import { foreseeProve, proveSettings } from "../strategies/prove.js";
 import { foreseeSolve } from "../strategies/solve/foresee.js";
 import { type SolveSettings, solveSettings } from "../strategies/solve/settings.js";
 import { foreseeTasks } from "../strategies/trellis/foresee.js";
-import { requireCap, type TrellisSettings, trellisSettings } from "../strategies/trellis/settings.js";
+import { chainsOf, requireCap, type TrellisSettings, trellisSettings } from "../strategies/trellis/settings.js";
 import { commandOf, isReviewed } from "../verify/terms.js";
 import { type Placed, type Reader, stepsOf, type Unforeseen } from "./children.js";
 import type { BranchProps, Children, Condition, ProveProps, Scope, TaskProps } from "./elements.js";
@@ -148,7 +148,7 @@ export class StaticWalk {
   private trellis(settings: TrellisSettings, place: string, at: At): GraphNode {
     if (this.run) requireCap(settings, this.run);
     claim(at.ids, settings.id, place);
-    this.need(Object.values(settings.agents).flat(), settings.budget);
+    this.need(Object.values(chainsOf(settings)).flat(), settings.budget);
     this.needs.checks.push(...settings.checks.map(commandOf));
     this.needs.commands ||= settings.checks.length > 0;
     this.needs.workspace ||= this.needs.commands;
@@ -158,7 +158,7 @@ export class StaticWalk {
 
   private solve(settings: SolveSettings, place: string, { ids, enclosing }: At): GraphNode {
     claim(ids, settings.id, place);
-    this.need(Object.values(settings.agents).flat());
+    this.need(Object.values(chainsOf(settings)).flat());
     Object.assign(this.needs, { commands: true, workspace: true });
     this.needs.checks.push(...settings.checks.map(commandOf));
     const children = foreseeSolve(settings, { place, enclosing }).map((task): GraphNode => ({ kind: "task", ...task }));

@@ -1,13 +1,13 @@
 import { relative, resolve } from "node:path";
 import { type Cluster, type Instructions, openCluster } from "@espalier/cluster";
-import { roles } from "@espalier/trellis-ir";
 import type { CodeOptions, DetachOptions, RunView, StoredEvent } from "@espalier/trellis-runtime";
 import { folderOf, replaceCode } from "@espalier/trellis-runtime/internal";
 import { warningsIn } from "@espalier/trellis-runtime/projection";
 import { print, printJson, printNote, printWarning } from "../../display/terminal.js";
+import { standInsFor } from "../../project/cast.js";
 import { type Config, findConfig } from "../../project/config.js";
 import { requireDatabase, type Store } from "../../project/journals.js";
-import { type Launch, launchOf, loadWorkflow } from "../../project/launch.js";
+import { type Launch, launchOf, loadWorkflow, withoutNames } from "../../project/launch.js";
 import { watch } from "../foreground.js";
 
 export async function withCluster<Result>(use: (cluster: Cluster) => Promise<Result>): Promise<Result> {
@@ -36,17 +36,11 @@ function announce(runId: string, json: boolean | undefined): number {
   return 0;
 }
 
-/** Workers find their own agents where the config names none. Until then, these let the workflow be checked. */
-function withStandIns(config: Config): Config {
-  const generate = (): Promise<never> => Promise.reject(new Error("Only a worker calls agents."));
-  const standIns = Object.fromEntries(roles.map((id) => [id, { id, generate }]));
-  return { ...config, agents: config.agents ?? (standIns as unknown as Config["agents"]) };
-}
-
 type Submission = DetachOptions & { launch: Launch; config: Config; cwd: string; json?: boolean };
 
 export async function submit({ launch, config, json, ...options }: Submission): Promise<number> {
-  const workflow = await loadWorkflow(launch, withStandIns(config), options.cwd);
+  const agents = standInsFor(config, launch.kind === "file" ? {} : launch);
+  const workflow = await loadWorkflow(withoutNames(launch), { ...config, agents }, options.cwd);
   const packed = { ...options, ...forWorkers(launch, options.cwd) };
   return withCluster(async (cluster) => {
     const runId = await cluster.submit(workflow, packed);

@@ -7,7 +7,8 @@ import { z } from "zod";
 import { CommandError } from "../../command-error.js";
 import { shellLine } from "../../display/format.js";
 import { printNote } from "../../display/terminal.js";
-import { type Config, castFor } from "../../project/config.js";
+import { castFor } from "../../project/cast.js";
+import type { Config } from "../../project/config.js";
 import { loadDefaultExport } from "../../project/load-module.js";
 import { chosenStore } from "../../project/memory-store.js";
 

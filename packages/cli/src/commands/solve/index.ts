@@ -1,5 +1,12 @@
 import type { Command } from "commander";
-import { lazily, wholeNumber, withBudgetOptions, withDetachOptions, withProofOptions } from "../../options.js";
+import {
+  lazily,
+  wholeNumber,
+  withAgentOptions,
+  withBudgetOptions,
+  withDetachOptions,
+  withProofOptions,
+} from "../../options.js";
 
 function withSolveOptions(command: Command, text: string): Command {
   command
@@ -7,7 +14,7 @@ function withSolveOptions(command: Command, text: string): Command {
     .option("--rivals <n>", "let up to 8 workers try at once, and choose by each other's tests", wholeNumber)
     .option("--plan", "start with a planner, and not with one worker")
     .option("--approve-plans", "pause before each of the planner's programs, until you approve it");
-  return withBudgetOptions(withProofOptions(command))
+  return withBudgetOptions(withProofOptions(withAgentOptions(command)))
     .option("--run-id <id>", "name the run")
     .option("--json", "print { runId, status, output }");
 }

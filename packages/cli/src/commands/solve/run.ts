@@ -37,7 +37,7 @@ export async function run(request: string | undefined, flags: SolveFlags, comman
     return submit({ ...options, budget: announceBudget(flags, config), config, uncommitted, json });
   }
   const terms = await solveTermsOf(launch, config);
-  const budget = announceBudget(flags, config, terms.agents);
+  const budget = announceBudget(flags, config, terms);
   return runInForeground({ config, stateDir: stateDirFor(cwd), json }, (driving) =>
     runWorkflow(solveWorkflow(terms), { ...driving, ...options, budget }),
   );

@@ -6,12 +6,12 @@ import type { Command } from "commander";
 import { CommandError } from "../../command-error.js";
 import { oneLine, printNote } from "../../display/terminal.js";
 import { readText } from "../../input/read-text.js";
-import type { BudgetFlags, DetachFlags, ProofFlags } from "../../options.js";
+import type { AgentFlags, BudgetFlags, DetachFlags, ProofFlags } from "../../options.js";
 import type { Config } from "../../project/config.js";
 import { budgetFrom } from "../foreground.js";
 import { ceilingLine, defaultCeiling } from "./ceiling.js";
 
-export interface SolveFlags extends ProofFlags, BudgetFlags, DetachFlags {
+export interface SolveFlags extends AgentFlags, ProofFlags, BudgetFlags, DetachFlags {
   file?: string;
   rivals?: number;
   plan?: boolean;
@@ -61,9 +61,14 @@ export function checksLine(checks: readonly Check[]): string {
 }
 
 /** The user's budget, or else the default ceiling. It is printed either way. */
-export function announceBudget(flags: SolveFlags, config: Config, agents?: SolveProps["agents"]): Budget {
+export function announceBudget(
+  flags: SolveFlags,
+  config: Config,
+  cast?: Pick<SolveProps, "agents" | "reviewer">,
+): Budget {
   const given = budgetFrom(flags, config.budget);
-  const budget = given ?? defaultCeiling(agents && (Object.values(agents).flat() as Agent[]), flags.rivals);
+  const agents = cast && ([...Object.values(cast.agents), cast.reviewer ?? []].flat() as Agent[]);
+  const budget = given ?? defaultCeiling(agents, flags.rivals);
   printNote(ceilingLine(budget, { isDefault: !given }));
   return budget;
 }

@@ -54,7 +54,10 @@ async function describe(name: string, config: Config): Promise<Pick<UiOptions, "
   const project = { name: basename(projectRoot(process.cwd())), budget: config.budget };
   if (name !== "trellis") return { workflow: await loadWorkflow(launchFor(name, {}), config, process.cwd()), project };
   const { agents, checks = [], criticalExecutionPolicy, approvePlans = false } = config;
-  const ids = Object.entries(agents ?? {}).map(([role, chain]) => [role, [chain].flat().map(({ id }) => id)]);
+  const ids = Object.entries(agents ?? {}).map(([role, chain]) => [
+    role,
+    [chain].flat().map((agent) => (typeof agent === "string" ? agent : agent.id)),
+  ]);
   return {
     workflow: { name, description: trellisDescription, input: trellisInput, view: "trellis" },
     project: {

@@ -11,7 +11,9 @@ import { type TrellisProps, type TrellisSettings, trellisSettings } from "../tre
 /** One worker of that role, or with `plan` a Trellis. */
 export type Rung = "luna" | "terra" | "plan";
 
-export interface SolveProps extends ProofOptions, Pick<TrellisProps, "approvePlans" | "criticalExecutionPolicy"> {
+export interface SolveProps
+  extends ProofOptions,
+    Pick<TrellisProps, "reviewer" | "approvePlans" | "criticalExecutionPolicy"> {
   /** Default: `solve`. */
   id?: string;
   /** The request, in the user's own words. */
@@ -56,6 +58,7 @@ const settingsSchema = z
     id: idSchema.default("solve"),
     prompt: textSchema,
     agents: castSchema,
+    reviewer: agentChainSchema.optional(),
     checks: checksSchema.min(1, "expected at least one check, such as the command that runs the tests"),
     ladder: ladderSchema,
     rivals: rivalsSchema,

@@ -16,6 +16,7 @@ import { describeStep, isReviewOf, proofTasks } from "../../verify/tasks.js";
 import { commandOf, isReviewed, termsOf } from "../../verify/terms.js";
 import type { TrellisRun } from "../trellis/node.js";
 import { settledNodes } from "../trellis/root-proof.js";
+import { chainsOf } from "../trellis/settings.js";
 import { delegateAndProve, type Ending, unmergedOf } from "../trellis/trellis.js";
 import { type Ladder, runWorkers } from "./ladder.js";
 import { asPlan, asTrellis, rootOf, type SolveProps, solveSettings } from "./settings.js";
@@ -79,13 +80,13 @@ export function runSolve(
     yield* observations.takeBaseline(proofTasks(root).check("baseline"));
     yield* accept(run, state, { commit: previous?.commit ?? base });
 
-    const { prompt, ladder: rungs, rivals, agents } = settings;
+    const { prompt, ladder: rungs, rivals } = settings;
     const solve: TrellisRun = {
       ...{ run, settings: shared, enclosing, start: state.head, settled: new Map(), failures: [] },
       strategy: "solve",
       observed: { base, ...observations.shared },
       earlierEditors: previous?.editors,
-      pinned: { inputs: { prompt, ladder: rungs, rivals, ...terms }, agentNames: agents },
+      pinned: { inputs: { prompt, ladder: rungs, rivals, ...terms }, agentNames: chainsOf(settings) },
     };
     const ladder = { solve, settings, root };
     const reserves = isReviewed(settings) ? [isReviewOf(key.id)] : [];

@@ -36,6 +36,7 @@ import { describeTask, type PlacedNode, type SettledNode, type TaskPlace, type T
 import { runProgram } from "./program.js";
 import { askerOf, questionsOf } from "./questions.js";
 import { type RootProof, unmetCriteria } from "./root-proof.js";
+import { chainsOf } from "./settings.js";
 import { recordSettlement } from "./settlement.js";
 import { whatFollowed } from "./stored-runs.js";
 import { failedTurn, readTurn, turnGoal } from "./turn.js";
@@ -80,7 +81,7 @@ function pinned({ settings }: TrellisRun): Pick<Goal, "inputs" | "agentNames"> {
   const inputs = { prompt, maxConcurrency, role, work, acceptance, limits, criticalExecutionPolicy, approvePlans };
   return {
     inputs: { ...inputs, ...termsOf(settings), outputs: describeSchema(settings.outputs.result) },
-    agentNames: settings.agents,
+    agentNames: chainsOf(settings),
   };
 }
 

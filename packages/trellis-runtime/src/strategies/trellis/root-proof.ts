@@ -5,7 +5,7 @@ import * as Effect from "effect/Effect";
 import type { BranchState } from "../../engine/branch-state.js";
 import type { Step } from "../../engine/step.js";
 import { countingResultsOf } from "../../verify/outcome.js";
-import { reviewerRoles } from "../../verify/review.js";
+import { reviewersOf } from "../../verify/review.js";
 import { describeStep, type ProofRoot, proofTasks } from "../../verify/tasks.js";
 import { termsOf } from "../../verify/terms.js";
 import { type Verification, Verifier } from "../../verify/verifier.js";
@@ -57,7 +57,7 @@ function whyNothingMerged(nodes: readonly SettledNode[], { checks, work }: Trell
 }
 
 export function verifierFor({ run, settings, start: base, observed }: TrellisRun): Verifier {
-  const reviewers = reviewerRoles.map((role) => ({ role, agent: settings.agents[role] }));
+  const reviewers = reviewersOf(settings);
   const { prompt: request, acceptance } = settings;
   return new Verifier(run, { base, ...observed, terms: termsOf(settings), request, acceptance, reviewers });
 }

@@ -1,3 +1,4 @@
+import type { Agent } from "@espalier/tool-context";
 import {
   type AuthorRole,
   type Criterion,
@@ -17,13 +18,15 @@ import { parseOrRefuse } from "../../parse.js";
 import type { AgentChain } from "../../schemas.js";
 import { acceptanceSchema, agentChainSchema, idSchema, textSchema, zodSchema } from "../../schemas.js";
 
-import { checksSchema, type ProofOptions, proofOptionsShape } from "../../verify/terms.js";
+import { checksSchema, isReviewed, type ProofOptions, proofOptionsShape } from "../../verify/terms.js";
 
 export interface TrellisProps extends ProofOptions {
   /** Default: `trellis`. */
   id?: string;
   prompt: string;
   agents: Record<Role, AgentChain>;
+  /** Gives the proof's review. Default: the first of Terra, Fable and Sol that edited nothing. */
+  reviewer?: AgentChain;
   /** 1 to 16, default 4. The run must be given the same cap. */
   maxConcurrency?: number;
   /** The root author. Default: `sol`. */
@@ -56,6 +59,7 @@ const settingsSchema = z
     prompt: textSchema,
     ...proofOptionsShape,
     agents: trellisAgentsSchema,
+    reviewer: agentChainSchema.optional(),
     maxConcurrency: z.int().min(1).max(16).default(4),
     role: z.enum(["sol", "fable"]).default("sol"),
     work: z.enum(workKinds).default("synthesize"),
@@ -77,6 +81,14 @@ export type TrellisSettings = z.output<typeof settingsSchema>;
 
 export function trellisSettings(props: TrellisProps, place: string): TrellisSettings {
   return parseOrRefuse(settingsSchema, props, { what: place, code: "invalid_workflow" });
+}
+
+/** Every chain that may be called, by the name under which a resume compares it. */
+export function chainsOf(
+  settings: Pick<TrellisSettings, "agents" | "reviewer"> & ProofOptions,
+): Record<string, readonly Agent[]> {
+  const { agents, reviewer } = settings;
+  return { ...agents, ...(reviewer && isReviewed(settings) && { "the reviewer": reviewer }) };
 }
 
 export function requireCap(
