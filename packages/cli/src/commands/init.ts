@@ -28,7 +28,7 @@ const template = (checks: string[], install?: string): string => `export default
   checks: [${checks.join(", ")}],
 ${install ? setupLines(install) : ""}
   // Without agents, the roles map to the agent CLIs and API keys that you have. "espalier doctor" shows how.
-  // agents: { sol: "claude:opus", fable: "codex", terra: ["claude:sonnet", "codex"], luna: "claude:haiku" },
+  // agents: { sol: "claude:opus", fable: "claude:fable", terra: "claude:sonnet", luna: "claude:haiku" },
 
   // Files with secrets that the checks need. Agents can read them.
   // include: [".env.test"],
