@@ -49,10 +49,18 @@ export function reviewersOf(cast: { agents?: Partial<Record<Role, AgentChain>>; 
   return reviewerRoles.flatMap((role) => (agents[role] ? { role, agent: [agents[role]].flat() } : []));
 }
 
-/** The first choice that has an agent which edited nothing, cut down to such agents. If all have edited, the first choice. */
+/**
+ * The first choice that has an agent which edited nothing, cut down to such agents. If all have edited, the first choice.
+ * What is left of a chain that failed over may be the very agents that were unavailable, so the later choices back it up.
+ */
 export function chooseReviewer(choices: readonly Reviewer[], editors: readonly string[]): Reviewer | undefined {
   const others = choices.map(({ role, agent }) => ({ role, agent: agent.filter(({ id }) => !editors.includes(id)) }));
-  return others.find(({ agent }) => agent.length > 0) ?? choices[0];
+  const at = others.findIndex(({ agent }) => agent.length > 0);
+  const chosen = others[at];
+  if (!chosen) return choices[0];
+  if (chosen.agent[0] !== choices[at]?.agent[0] || chosen.agent.length === choices[at]?.agent.length) return chosen;
+  const all = others.flatMap(({ agent }) => agent);
+  return { ...chosen, agent: all.filter(({ id }, index) => all.findIndex((one) => one.id === id) === index) };
 }
 
 /** A verdict of pass beside a failed criterion is no pass. */
