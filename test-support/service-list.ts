@@ -8,7 +8,7 @@ import { service as github } from "./github/service.js";
 import { service as hindsight } from "./hindsight/service.js";
 import { service as postgres } from "./postgres/service.js";
 
-/** Where `npm run setup:agent-clis` puts `claude` and `codex`. Tests use no other copy. */
+/** Where `npm run setup:agent-clis` puts the agent CLIs. Tests use no other copy. */
 export const agentCliBin = fileURLToPath(new URL("agent-clis/node_modules/.bin", import.meta.url));
 
 /** Where `test-support/runners/setup.sh` puts jest, mocha, pytest and a Maven repository. */
@@ -85,5 +85,15 @@ export const services = {
     suites: "the Codex suites",
     install: "npm run setup:agent-clis && sudo apt-get install bubblewrap",
     present: () => existsSync(join(agentCliBin, "codex")) && services.sandbox.present(),
+  },
+  gemini: {
+    suites: "the Gemini CLI suites",
+    install: "npm run setup:agent-clis && sudo apt-get install bubblewrap",
+    present: () => existsSync(join(agentCliBin, "gemini")) && services.sandbox.present(),
+  },
+  opencode: {
+    suites: "the OpenCode suites",
+    install: "npm run setup:agent-clis && sudo apt-get install bubblewrap",
+    present: () => existsSync(join(agentCliBin, "opencode")) && services.sandbox.present(),
   },
 };

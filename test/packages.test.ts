@@ -21,6 +21,9 @@ const mayImport = {
   cli: readdirSync("packages"),
 };
 
+/** What the build puts inside a package. */
+const bundled = { agents: "@agentclientprotocol/sdk" };
+
 const manifestOf = (dir) => JSON.parse(readFileSync(join(dir, "package.json"), "utf8"));
 const needs = (manifest) => ({ ...manifest.dependencies, ...manifest.peerDependencies });
 const packageOf = (specifier) => specifier.match(/^(@[^/]+\/)?[^/]+/)[0];
@@ -54,7 +57,7 @@ describe.each(readdirSync("packages"))("%s", (folder) => {
 
   it("declares what it imports, as does the root package", () => {
     expect(Object.keys(needs(manifest)).map((name) => name.replace(/^@types\//, ""))).toEqual(
-      expect.arrayContaining(imported),
+      expect.arrayContaining(imported.filter((name) => name !== bundled[folder])),
     );
     const outside = Object.entries(needs(manifest)).filter(([name]) => !name.startsWith("@espalier/"));
     expect(needs(manifestOf("."))).toMatchObject(Object.fromEntries(outside));

@@ -28,6 +28,25 @@ function linkPrograms(bin: string): void {
   }
 }
 
+/** What logs Gemini CLI in to the server. It is kept from the system's keyring. */
+export const geminiVariables = (url: string): Record<string, string> => ({
+  GEMINI_API_KEY: dummyKey,
+  GOOGLE_GEMINI_BASE_URL: url,
+  GEMINI_FORCE_FILE_STORAGE: "true",
+});
+
+/** A configuration for OpenCode in which the server is the provider `mock`, with the model `m1`. */
+export const openCodeConfig = (url: string, { apiKey = dummyKey, m1 = {} } = {}): object => ({
+  model: "mock/m1",
+  provider: {
+    mock: { npm: "@ai-sdk/openai-compatible", options: { baseURL: `${url}/v1`, apiKey }, models: { m1 } },
+  },
+});
+
+export const openCodeVariables = (url: string): Record<string, string> => ({
+  OPENCODE_CONFIG_CONTENT: JSON.stringify(openCodeConfig(url)),
+});
+
 /** An empty HOME, a short PATH, dummy keys, no telemetry, and every base URL on the given server. */
 export function cleanEnvironment({ url }: { url: string }): CleanEnvironment {
   const root = realpathSync(mkdtempSync(join(tmpdir(), "clean-")));
@@ -52,10 +71,15 @@ export function cleanEnvironment({ url }: { url: string }): CleanEnvironment {
   };
   const baseURL = `${url}/v1`;
   const unset = Object.fromEntries(Object.keys(process.env).map((name) => [name, undefined]));
-  const cli = (name: string): object => ({ command: join(agentCliBin, name), env: { ...unset, ...env } });
+  const cli = (name: string, own = {}): object => ({
+    command: join(agentCliBin, name),
+    env: { ...unset, ...env, ...own },
+  });
   const adapters = {
     claude: { factory: "claudeCode", model: "sonnet", ...cli("claude") },
     codex: { factory: "codex", model: "gpt-6.2-sol", ...cli("codex"), baseURL },
+    gemini: { factory: "geminiCli", model: "gemini-2.5-pro", ...cli("gemini", geminiVariables(url)) },
+    opencode: { factory: "openCode", model: "mock/m1", ...cli("opencode", openCodeVariables(url)) },
     anthropic: { factory: "anthropic", model: "claude-sonnet-5-5", apiKey: dummyKey, baseURL },
     openaiCompatible: { factory: "openaiCompatible", model: "gpt-6.2-sol", apiKey: dummyKey, baseURL },
   };

@@ -169,7 +169,7 @@ function chatParts({ text, calls = [], stop, usage }: ModelMessage, model: strin
 const openaiChat: Protocol = {
   provider: "openai",
   read: (body) => ({
-    client: "openaiCompatible",
+    client: body.tools?.some((tool: Json) => tool.function.name === "espalier_read") ? "opencode" : "openaiCompatible",
     prompt: userText(body.messages),
     results: body.messages
       .filter((message: Json) => message.role === "tool")

@@ -1,5 +1,5 @@
 // The providers' published rules for schemas. This file shares no code with the converter that it checks.
-import type { Json, OfferedTool } from "./types.js";
+import type { Json, OfferedTool, Protocol } from "./types.js";
 
 interface Place {
   node: Json;
@@ -87,7 +87,7 @@ function* anthropicStrictProblems(root: Json): Generator<string> {
 }
 
 /** Why the provider would answer 400 to this tool or output format. Empty when it would not. */
-export function schemaProblems(provider: "anthropic" | "openai", { name, schema, strict }: OfferedTool): string[] {
+export function schemaProblems(provider: Protocol["provider"], { name, schema, strict }: OfferedTool): string[] {
   if (!schema) return [];
   const problems = [...anyToolProblems(schema)];
   if (strict && problems.length === 0) {

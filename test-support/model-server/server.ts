@@ -2,10 +2,11 @@ import { once } from "node:events";
 import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
 import type { AddressInfo } from "node:net";
 import { json } from "node:stream/consumers";
+import { geminiRoute } from "./gemini.js";
 import { protocols } from "./protocols.js";
 import { schemaProblems } from "./schema-rules.js";
 import { messageFor, replyTarget, unscripted } from "./steps.js";
-import type { Conversation, HttpFailure, Json, Script, Step, TokenCounts, Turn } from "./types.js";
+import type { Conversation, HttpFailure, Json, Protocol, Script, Step, TokenCounts, Turn } from "./types.js";
 
 export interface ModelServer {
   /** `http://127.0.0.1:PORT`, without `/v1`. */
@@ -29,11 +30,11 @@ const errorTypes: Record<number, string> = {
   529: "overloaded_error",
 };
 
-function fail(response: ServerResponse, { status, message = "Scripted failure", headers, fields }: HttpFailure): void {
+function fail(response: ServerResponse, failure: HttpFailure, protocol?: Protocol): void {
+  const { status, message = "Scripted failure", headers, fields } = failure;
+  const shared = { type: "error", error: { type: errorTypes[status] ?? "api_error", message, ...fields } };
   response.writeHead(status, { "content-type": "application/json", ...headers });
-  response.end(
-    JSON.stringify({ type: "error", error: { type: errorTypes[status] ?? "api_error", message, ...fields } }),
-  );
+  response.end(JSON.stringify(protocol?.error?.({ ...failure, message }) ?? shared));
 }
 
 const frame = (event: Json): string =>
@@ -52,15 +53,16 @@ function toTurn(conversation: Conversation, body: Json, headers: Turn["headers"]
   };
 }
 
-/** Serves Anthropic Messages, OpenAI Responses and OpenAI Chat Completions on loopback, from one script. */
+/** Serves Anthropic Messages, OpenAI Responses, OpenAI Chat Completions and Gemini on loopback, from one script. */
 export async function startModelServer(script: Script): Promise<ModelServer> {
   const requests: Turn[] = [];
   const problems: string[] = [];
 
   async function answer(request: IncomingMessage, response: ServerResponse): Promise<unknown> {
-    const protocol = protocols[request.url?.split("?")[0] ?? ""];
+    const path = request.url?.split("?")[0] ?? "";
+    const { protocol, inPath } = geminiRoute(path) ?? { protocol: protocols[path], inPath: {} };
     if (!protocol || request.method !== "POST") return fail(response, { status: 404 });
-    const body: Json = await json(request);
+    const body: Json = { ...((await json(request)) as Json), ...inPath };
     const conversation = protocol.read(body);
     const turn = toTurn(conversation, body, request.headers);
     requests.push(turn);
@@ -70,7 +72,7 @@ export async function startModelServer(script: Script): Promise<ModelServer> {
 
     const step = await script(turn);
     if ("hang" in step) return;
-    if ("error" in step) return fail(response, step.error);
+    if ("error" in step) return fail(response, step.error, protocol);
     const said = messageFor("drop" in step ? { text: "Lost" } : step, conversation);
     const message = { ...said, usage: { ...usagePerStep, ...step.usage } };
     const parts = body.stream

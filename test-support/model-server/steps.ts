@@ -52,7 +52,17 @@ function httpAgentCalls(step: Step): ToolCall[] {
   return "edit" in step ? [call("edit", step.edit)] : [];
 }
 
+/** These clients get Espalier's own tools, and the task's, from its MCP server. */
+const prefixes: Record<string, string> = { gemini: "mcp_espalier_", opencode: "espalier_" };
+
+const servedCalls =
+  (prefix = "") =>
+  (step: Step): ToolCall[] =>
+    httpAgentCalls(step).map((made) => ({ ...made, name: prefix + made.name }));
+
 const callsFor = {
+  gemini: servedCalls(prefixes.gemini),
+  opencode: servedCalls(prefixes.opencode),
   claude: claudeCalls,
   codex: codexCalls,
   anthropic: httpAgentCalls,
@@ -76,7 +86,7 @@ function replyMessage(reply: Json, conversation: Conversation): Omit<ModelMessag
 /** Claude Code puts the MCP server's name before a tool's, and Codex makes a namespace of it. */
 function taskToolCall({ name, input }: { name: string; input: unknown }, { client, tools }: Conversation): ToolCall {
   if (client === "claude") return call(`mcp__espalier__${name}`, input);
-  if (client !== "codex") return call(name, input);
+  if (client !== "codex") return call((prefixes[client] ?? "") + name, input);
   const [namespace, inner] = ["mcp__espalier", name.replaceAll("-", "_")];
   if (!tools.some((tool) => tool.namespace === namespace && tool.name === inner)) {
     throw new Error(`The tool ${name} was not offered in ${namespace}`);
@@ -94,6 +104,7 @@ export function messageFor(step: Step, conversation: Conversation): Omit<ModelMe
   if ("reply" in step) return replyMessage(step.reply, conversation);
   if ("text" in step) return { text: step.text };
   if ("cutOff" in step) return { text: step.cutOff, stop: "cut_off" };
+  if ("unoffered" in step) return { calls: [call(step.unoffered.name, step.unoffered.input)] };
   if ("refusal" in step) return { text: step.refusal, stop: "refused" };
   const calls = callsOf(step, conversation);
   if (calls.length === 0) throw new Error(`Unknown step ${JSON.stringify(step)}`);

@@ -1,13 +1,15 @@
 // biome-ignore lint/suspicious/noExplicitAny: request bodies and schemas are whatever the client sent
 export type Json = any;
 
-export type ClientName = "claude" | "codex" | "anthropic" | "openaiCompatible";
+export type ClientName = "claude" | "codex" | "gemini" | "opencode" | "anthropic" | "openaiCompatible";
 
 export interface TokenCounts {
   /** Without the cached tokens. */
   input: number;
   cached: number;
   output: number;
+  /** The part of the output that was reasoning. Only Gemini's protocol counts it apart. */
+  thoughts?: number;
 }
 
 export interface HttpFailure {
@@ -28,6 +30,8 @@ export type Step = { usage?: Partial<TokenCounts> } & (
   | { write: { path: string; text: string } }
   /** Any offered tool, by the name that the client gave it. */
   | { tool: { name: string; input: unknown } }
+  /** A tool that the client may not have offered. */
+  | { unoffered: { name: string; input: unknown } }
   /** One of the task's tools, by the name that the task gave it, however the client offers it. */
   | { taskTool: { name: string; input: unknown } }
   /** The structured answer, by whichever means the client asked for it. */
@@ -92,10 +96,12 @@ export interface Conversation {
 }
 
 export interface Protocol {
-  provider: "anthropic" | "openai";
+  provider: "anthropic" | "openai" | "google";
   read(body: Json): Conversation;
   /** The server-sent events of a streamed answer. */
   events(message: ModelMessage, model: string): Json[];
   /** The body of an answer that is not streamed, for clients that ask for one. */
   whole?(message: ModelMessage, model: string): Json;
+  /** The body of an error, where it is not in the form that Anthropic and OpenAI share. */
+  error?(failure: HttpFailure): Json;
 }

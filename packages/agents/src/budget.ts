@@ -1,5 +1,6 @@
 import { type AgentRequest, type CallBudget, totalTokens, type Usage } from "@espalier/tool-context";
 import { failure, verdicts } from "./failures.js";
+import { type Price, ratesOf } from "./price.js";
 
 /** What `spent` leaves of the budget. Where there is no limit, that is `Infinity`. */
 export const remainder = (budget: CallBudget | undefined, spent: Usage | undefined): Required<CallBudget> => ({
@@ -13,6 +14,12 @@ export const isLimit = (amount: number | undefined): amount is number => amount 
 export function canGoOn(budget: CallBudget | undefined, { spent, next }: { spent?: Usage; next: CallBudget }): boolean {
   const left = remainder(budget, spent);
   return left.tokens > (next.tokens ?? 0) && left.usd > (next.usd ?? 0);
+}
+
+/** The least that a request costs which reads this many tokens. */
+export function leastCost(tokens: number, price: Price | undefined): CallBudget {
+  const rates = price && ratesOf(price, tokens);
+  return { tokens, usd: rates ? (tokens * Math.min(rates.input, rates.cachedInput)) / 1e6 : 0 };
 }
 
 export function describeShortfall(budget: CallBudget | undefined): string {

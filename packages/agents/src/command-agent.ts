@@ -1,44 +1,23 @@
-import { createHash } from "node:crypto";
-import { existsSync } from "node:fs";
-import { basename, join } from "node:path";
-import type { Agent, AgentReply, AgentRequest, CallBudget, SandboxSetting } from "@espalier/tool-context";
+import { basename } from "node:path";
+import type { Agent, AgentReply, AgentRequest, CallBudget } from "@espalier/tool-context";
 import { type ProcessResult, runConfined } from "@espalier/workspace";
-import { z } from "zod";
 import { isLimit } from "./budget.js";
-import { homeOf, inheritEnvironment } from "./cli/environment.js";
+import {
+  locateProgram,
+  type ProgramOptions,
+  programAccess,
+  programName,
+  programShape,
+  requireNetworkChoice,
+} from "./cli/program.js";
 import { commandEnforcement } from "./enforcement.js";
-import { failure, fromProcessError, MAX_REPLY_LENGTH, setupError, type Verdict, verdicts } from "./failures.js";
-import { checkOptions, type Environment, environment, text } from "./options.js";
-import { requireProgram } from "./programs.js";
+import { failure, fromProcessError, MAX_REPLY_LENGTH, type Verdict, verdicts } from "./failures.js";
+import { checkOptions, type Environment } from "./options.js";
 import { leaseWorktree, reportProgress, requireSandbox, sandboxOf } from "./request.js";
 import { promptWithSchema } from "./schema/wire.js";
 import { type ServedTools, TOKEN_VARIABLE, withServedTools, withToolAccess } from "./tools/serve.js";
 
-export interface CommandAgentOptions {
-  /** A program on PATH, or a path from this process's folder. No shell reads it. */
-  command: string;
-  args?: readonly string[];
-  /** Default: the program's name, with a hash of the arguments. */
-  id?: string;
-  /** Added to this process's environment. Undefined unsets a variable. */
-  env?: Environment;
-  /** What it may write to besides the worktree, such as its login folder. Absolute, or starting with `~/`. */
-  writable?: readonly string[];
-  /**
-   * With false it is held to the sandbox's network, so only the named ports and the task's tools answer. With true it has
-   * the whole network. Default: true, but it must be given when the sandbox names ports.
-   */
-  network?: boolean;
-}
-
-const shape = {
-  command: text,
-  args: z.array(z.string()).optional(),
-  id: text.optional(),
-  env: environment.optional(),
-  writable: z.array(z.string().regex(/^~?\//, "must be absolute or start with ~/")).optional(),
-  network: z.boolean().optional(),
-};
+export type CommandAgentOptions = ProgramOptions;
 
 /** EX_TEMPFAIL, EX_NOPERM and EX_CONFIG of sysexits.h, the shell's codes for a missing program, and a signal. */
 const EXITS = new Map<number | null, Verdict>([
@@ -59,29 +38,6 @@ function toReply(agent: string, { exitCode, stdout, stderr }: ProcessResult): Ag
   }
   if (!stdout.trim()) throw failure(verdicts.emptyReply, { agent, detail: `it printed no answer.\n${stderr}` });
   return { text: stdout };
-}
-
-function defaultId({ command, args = [] }: CommandAgentOptions): string {
-  const hash = createHash("sha256").update(JSON.stringify(args)).digest("hex").slice(0, 8);
-  return `command:${basename(command)}${args.length > 0 ? `:${hash}` : ""}`;
-}
-
-function locate(options: CommandAgentOptions): { command: string; env: Environment; writable: string[] } {
-  const env = inheritEnvironment({ overrides: options.env });
-  const command = requireProgram(options.command, { env, fix: "Install it, or correct the agent's command." });
-  const writable = (options.writable ?? []).map((path) => (path[0] === "~" ? join(homeOf(env), path.slice(1)) : path));
-  const missing = writable.find((path) => !existsSync(path));
-  if (missing) throw setupError(`${missing} does not exist. Create it, or take it out of the agent's "writable".`);
-  return { command, env, writable };
-}
-
-/** Naming ports promises that no other answers, which cannot hold for a program that has the whole network. */
-function requireNetworkChoice(id: string, { network }: CommandAgentOptions, sandbox: SandboxSetting): void {
-  if (network !== undefined || !sandbox || sandbox.network || !sandbox.ports?.length) return;
-  throw setupError(
-    `The sandbox allows only the ports ${sandbox.ports.join(", ")}, but ${id} would have the whole network. Give ` +
-      'commandAgent "network: false" to hold it to those ports, or "network: true" if it needs the network for its model.',
-  );
 }
 
 const URL_VARIABLE = "ESPALIER_MCP_URL";
@@ -108,7 +64,7 @@ async function run(
   request: AgentRequest,
   { id, options, tools }: { id: string; options: CommandAgentOptions; tools: ServedTools | undefined },
 ): Promise<ProcessResult> {
-  const { command, env, writable } = locate(options);
+  const { command, env, writable } = locateProgram(options);
   const stdin = promptWithSchema(tools ? `${request.prompt}\n\n${toolsLine(tools)}` : request.prompt, request.schema);
   const { root, dir } = await leaseWorktree(request);
   const sandbox = sandboxOf(request);
@@ -125,8 +81,7 @@ async function run(
     maxBytes: MAX_REPLY_LENGTH,
     confinement: sandbox && {
       writable: [root, ...writable],
-      network: sandbox.network || options.network !== false,
-      ports: [...(sandbox.ports ?? []), ...(tools ? [Number(new URL(tools.url).port)] : [])],
+      ...programAccess(options, { sandbox, tools }),
       credentials: true,
     },
   }).catch((error: unknown) => Promise.reject(fromProcessError(error, { agent: id })));
@@ -134,8 +89,8 @@ async function run(
 
 /** Any program: the prompt and its schema go to standard input, and standard output is the reply. */
 export function commandAgent(options: CommandAgentOptions): Agent {
-  checkOptions("commandAgent", shape, options);
-  const id = options.id ?? defaultId(options);
+  checkOptions("commandAgent", programShape, options);
+  const id = options.id ?? `command:${programName(options)}`;
   return {
     id,
     usesWorkspace: true,
@@ -145,13 +100,13 @@ export function commandAgent(options: CommandAgentOptions): Agent {
     metered: false,
     enforcement: ({ sandbox }) => commandEnforcement(sandbox),
     async preflight({ sandbox }) {
-      locate(options);
-      requireNetworkChoice(id, options, sandbox);
+      locateProgram(options);
+      requireNetworkChoice({ id, factory: "commandAgent" }, options, sandbox);
       await requireSandbox(sandbox);
     },
     async generate(request) {
       request.signal.throwIfAborted();
-      requireNetworkChoice(id, options, sandboxOf(request));
+      requireNetworkChoice({ id, factory: "commandAgent" }, options, sandboxOf(request));
       const result = await withServedTools(request, MAX_REPLY_LENGTH, (tools) => run(request, { id, options, tools }));
       request.signal.throwIfAborted();
       return toReply(id, result);

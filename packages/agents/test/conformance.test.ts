@@ -1,7 +1,7 @@
 import { agentConformance } from "@espalier/tool-context/testing";
 import { it } from "vitest";
 import { commandAgent } from "../src/index.js";
-import { describeWith, inOrder, scene } from "./harness.js";
+import { describeWith, inOrder, scene, write } from "./harness.js";
 
 const price = { input: 3, output: 15 };
 const sandbox = { network: false };
@@ -12,7 +12,16 @@ const errors = {
   fatal: { status: 401, headers: { "retry-after-ms": "1" } },
   anthropicQuota: { status: 400, message: "Your credit balance is too low to access the Anthropic API." },
   openaiQuota: { status: 429, fields: { type: "usage_limit_reached" } },
+  googleQuota: {
+    status: 429,
+    fields: {
+      details: [
+        { "@type": "type.googleapis.com/google.rpc.QuotaFailure", violations: [{ quotaId: "RequestsPerDay" }] },
+      ],
+    },
+  },
 };
+const quotas = { claude: errors.anthropicQuota, anthropic: errors.anthropicQuota, gemini: errors.googleQuota };
 
 function scriptFor(behaviour) {
   switch (behaviour.kind) {
@@ -26,13 +35,14 @@ function scriptFor(behaviour) {
       return inOrder(use(behaviour.afterTool), { hang: true });
     case "spend":
       // Offered nothing but the reply, this model still does not give one.
-      return ({ tools }) => ({
+      // Near its budget, each step of Gemini CLI takes a second.
+      return ({ tools, client }) => ({
         ...(tools.some((name) => name.endsWith(behaviour.tool)) ? use(behaviour.tool) : { text: " " }),
-        usage: { input: 2000 },
+        usage: { input: client === "gemini" ? 6000 : 2000 },
       });
     case "fail":
       return ({ client }) => ({
-        error: errors[behaviour.as] ?? (/claude|anthropic/.test(client) ? errors.anthropicQuota : errors.openaiQuota),
+        error: errors[behaviour.as] ?? quotas[client] ?? errors.openaiQuota,
       });
   }
 }
@@ -40,11 +50,17 @@ function scriptFor(behaviour) {
 for (const [client, service, options] of [
   ["claude", "claude", { env: { CLAUDE_CODE_MAX_RETRIES: "0" } }],
   ["codex", "codex", { price }],
+  ["gemini", "gemini", { price }],
+  ["opencode", "opencode", { price }],
   ["anthropic", "sandbox", { price }],
   ["openaiCompatible", "sandbox", {}],
 ]) {
   describeWith(service)(client, () => {
-    const create = async (behaviour) => (await scene(scriptFor(behaviour))).agent(client, options);
+    async function create(behaviour) {
+      const { agent, home } = await scene(scriptFor(behaviour));
+      write(home, { ".gemini/settings.json": JSON.stringify({ general: { maxAttempts: 1 } }) });
+      return agent(client, options);
+    }
     for (const { name, run } of agentConformance(create, { sandbox })) it(name, run);
   });
 }

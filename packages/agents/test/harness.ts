@@ -5,12 +5,14 @@ import { dirname, join } from "node:path";
 import { expect, onTestFinished, vi } from "vitest";
 import { z } from "zod";
 import { cleanEnvironment, startModelServer } from "../../../test-support/model-server/index.js";
-import { anthropic, claudeCode, codex, openaiCompatible } from "../src/index.js";
+import { anthropic, claudeCode, codex, geminiCli, openaiCompatible, openCode } from "../src/index.js";
 
 export { dummyKey, inOrder, schemaProblems } from "../../../test-support/model-server/index.js";
 export { agentCliBin, describeWith } from "../../../test-support/services.js";
 
-const factories = { anthropic, claudeCode, codex, openaiCompatible };
+const factories = { anthropic, claudeCode, codex, geminiCli, openaiCompatible, openCode };
+
+const definedIn = (env) => Object.fromEntries(Object.entries(env).filter(([, value]) => value !== undefined));
 
 export const Answer = z.strictObject({ answer: z.string() });
 export const done = { reply: { answer: "done" } };
@@ -64,7 +66,7 @@ export async function scene(script = () => done) {
   });
   const agent = (client, overrides = {}) => {
     const { factory, options } = clean.adapter(client);
-    const env = options.env && { env: { ...clean.env, ...overrides.env } };
+    const env = options.env && { env: { ...definedIn(options.env), ...overrides.env } };
     return factories[factory]({ ...options, ...overrides, ...env });
   };
   const results = () => server.requests.at(-1).results;

@@ -5,12 +5,13 @@ import { onTestFinished } from "vitest";
 import { done, inOrder, scene, write } from "./harness.js";
 
 /** A checkout and a state folder in the home folder, as most users have them, and a lease such as the runtime takes. */
-export async function project(steps) {
+export async function project(steps, moreFiles = () => ({})) {
   const made = await scene((turn) => inOrder(...steps(checkout), done)(turn));
   const checkout = join(made.home, "project");
   write(checkout, { "a.txt": "one\n", ".gitignore": "node_modules\n.env\n", ".env": "HIDDEN" });
   write(checkout, { "node_modules/kit/index.js": "installed\n", "node_modules/old/index.js": "GONE\n" });
   write(made.home, { ".cache/warm": "warm\n", ".ssh/id": "HIDDEN", ".claude/own": "HIDDEN", ".codex/own": "HIDDEN" });
+  write(checkout, moreFiles(made));
   execFileSync("git", ["init", "--quiet"], { cwd: checkout });
   const workspace = await openWorkspace({ cwd: checkout, stateDir: join(made.home, ".local/state/espalier/project") });
   onTestFinished(() => workspace.close());

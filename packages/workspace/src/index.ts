@@ -25,7 +25,7 @@ export { probeSandbox } from "./sandbox/probe.js";
 export { copyRegistrySettings } from "./sandbox/registry-settings.js";
 export { runConfined, runInView, withWritableFolders } from "./sandbox/run-confined.js";
 export { makeScratch, scratchRoot } from "./sandbox/scratch.js";
-export { credentialPaths, withheldNames, withoutSecrets } from "./sandbox/secrets.js";
+export { credentialPaths, hasSecretName, withheldNames, withoutSecrets } from "./sandbox/secrets.js";
 export { stateRoot } from "./sandbox/state-folders.js";
 export { hasMounts, viewOf } from "./sandbox/view.js";
 export { secretValuesOfProject } from "./secrets/project.js";

@@ -337,6 +337,10 @@ export interface Confinement {
   env?: readonly string[];
   /** Shows credentials, secrets in the environment and the checkout. The state of projects and runs stays hidden. */
   credentials?: boolean;
+  /** Shows the checkout, and leaves the worktree at its own path, so that a program in the checkout is the user's copy. */
+  checkout?: boolean;
+  /** Further files that it cannot read, as absolute paths. */
+  hidden?: readonly string[];
 }
 
 export interface ConfinedProcessOptions extends ProcessOptions {

@@ -6,7 +6,7 @@ import { isWithin } from "@espalier/workspace";
 import { requireBudget } from "../budget.js";
 import { type Access, withAccess } from "../cli/access.js";
 import { homeOf, inheritEnvironment, secretNames } from "../cli/environment.js";
-import { type Cli, query, type Scratch, streamEvents, withScratch } from "../cli/run.js";
+import { type Cli, FIRST_LINE, query, type Scratch, streamEvents, withScratch } from "../cli/run.js";
 import { assignments, isShellName } from "../cli/shell.js";
 import { modelEnforcement } from "../enforcement.js";
 import { failure, verdicts } from "../failures.js";
@@ -23,7 +23,6 @@ import {
   claudeDialect,
   claudeSettings,
   DEFAULT_VARIABLES,
-  FIRST_LINE,
   FIXED_VARIABLES,
   FOREIGN_VARIABLES,
   hasListPrice,

@@ -8,9 +8,6 @@ import { type Dialect, plainTool } from "../schema/dialects.js";
 import type { JsonSchema } from "../schema/json-schema.js";
 import { SERVER_NAME, type ServedTools, TOKEN_VARIABLE, TOOL_TIMEOUT_MS } from "../tools/serve.js";
 
-/** Keeps a prompt that begins with a slash from running as a command. */
-export const FIRST_LINE = "Your task:\n";
-
 /** Claude Code has prices for its aliases and for Anthropic's models, under any cloud's spelling. */
 export const hasListPrice = (model: string): boolean =>
   /^(opus|sonnet|haiku|fable|opusplan|best|default)(\[\w+\])?$|(^|[./])claude-/.test(model);

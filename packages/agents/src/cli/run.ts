@@ -3,9 +3,11 @@ import { join } from "node:path";
 import type { AgentRequest, Usage } from "@espalier/tool-context";
 import {
   afterAwake,
+  type Confinement,
   makeScratch,
   type ProcessOptions,
   type ProcessResult,
+  runConfined,
   runInView,
   runProcess,
   withAwakeTimeout,
@@ -16,6 +18,9 @@ import { isRecord, parseJson } from "../json.js";
 import type { Environment } from "../options.js";
 import { reportProgress } from "../request.js";
 import type { Place } from "./place.js";
+
+/** Keeps a prompt that begins with a slash from running as a command. */
+export const FIRST_LINE = "Your task:\n";
 
 /** A program, found on disk, with the whole environment for it. */
 export interface Cli {
@@ -67,6 +72,10 @@ export async function query(cli: Cli, args: string[], request?: AgentRequest): P
 
 /** Folds a CLI's events into the state of one call. */
 export interface EventReader {
+  /** The key that every event has a string for. Default: `type`. */
+  eventKey?: string;
+  /** Takes a line that is no event. */
+  readStray?(line: string): void;
   /** Takes one parsed line, and gives the progress lines that it warrants. */
   read(event: unknown): string[];
   /** The running total. */
@@ -98,13 +107,18 @@ function start(options: ProcessOptions & { env: Environment }, place: Place | un
   return runInView({ ...options, ...mounts, env: { ...(place.view.dir === options.cwd ? env : options.env), ...own } });
 }
 
-type Launch = Cli & Pick<ProcessOptions, "args" | "cwd" | "stdin"> & { agent: string; place: Place | undefined };
+export interface Launch extends Cli, Pick<ProcessOptions, "args" | "cwd" | "stdin"> {
+  agent: string;
+  place?: Place;
+  /** For a program that runs inside Espalier's sandbox, and has none of its own. */
+  confinement?: Confinement;
+}
 
 /** Runs a CLI to its end, feeding `reader` as lines arrive. After an abort it rejects with the signal's reason. */
 export async function streamEvents(
   request: AgentRequest,
   reader: EventReader,
-  { agent, place, ...options }: Launch,
+  { agent, place, confinement, ...options }: Launch,
 ): Promise<ProcessResult> {
   const stop = new AbortController();
   const end = (): void => stop.abort();
@@ -129,13 +143,13 @@ export async function streamEvents(
   let strayLines = 0;
   const onLine = (line: string): void => {
     const event = parseJson(line);
-    if (isRecord(event) && typeof event.type === "string") {
+    if (isRecord(event) && typeof event[reader.eventKey ?? "type"] === "string") {
       for (const progress of reader.read(event)) reportProgress(request, progress);
       review();
     } else if (++strayLines > MAX_STRAY_LINES) {
       const detail = `it printed over ${MAX_STRAY_LINES} lines that are not events, and was stopped. Check its command.`;
       throw failure(verdicts.outputTooLarge, { agent, detail, usage });
-    }
+    } else reader.readStray?.(line);
   };
   let fault: { error: unknown } | undefined;
   const onTick = (): void => {
@@ -151,7 +165,8 @@ export async function streamEvents(
   const poll = setInterval(onTick, POLL_MS);
   try {
     const limits = { maxBytes: MAX_STREAM_BYTES, signal: stop.signal, tag: request.processTag };
-    const result = await start({ ...options, ...limits, onLine }, place);
+    const all = { ...options, ...limits, onLine };
+    const result = await (confinement ? runConfined({ ...all, confinement }) : start(all, place));
     if (fault) throw fault.error;
     review();
     request.signal.throwIfAborted();

@@ -1,10 +1,10 @@
 import type { CallBudget, Usage } from "@espalier/tool-context";
 import { z } from "zod";
-import { canGoOn, describeShortfall } from "../budget.js";
+import { canGoOn, describeShortfall, leastCost } from "../budget.js";
 import { type Ending, type EventReader, type Exit, unfinished } from "../cli/run.js";
 import { verdicts } from "../failures.js";
 import { lenient, tokenCount } from "../json.js";
-import { addUsage, type Price, ratesOf, type TokenCounts, toUsage } from "../price.js";
+import { addUsage, type Price, type TokenCounts, toUsage } from "../price.js";
 import { classifyCodexFailure, stopReason } from "./failures.js";
 
 const string = lenient(z.string());
@@ -120,9 +120,7 @@ export class CodexEvents implements EventReader {
 
   isOverBudget(): boolean {
     const { budget, price } = this.terms;
-    const rates = price && ratesOf(price, this.context);
-    const cheapest = rates ? Math.min(rates.input, rates.cachedInput) : 0;
-    const next = { tokens: this.context, usd: (this.context * cheapest) / 1e6 };
+    const next = leastCost(this.context, price);
     this.overBudget ||= this.goesOn && !canGoOn(budget, { spent: this.total, next });
     return this.overBudget;
   }

@@ -1,10 +1,9 @@
-import { closeSync, existsSync, openSync, readdirSync, readFileSync, readSync, statSync } from "node:fs";
-import { chmod, copyFile, lstat, realpath, rename, symlink, writeFile } from "node:fs/promises";
+import { existsSync, readdirSync, readFileSync } from "node:fs";
+import { symlink, writeFile } from "node:fs/promises";
 import { createRequire } from "node:module";
-import { basename, dirname, join, resolve } from "node:path";
-import { StringDecoder } from "node:string_decoder";
-import { LineSplitter } from "@espalier/workspace";
+import { join, resolve } from "node:path";
 import { homeOf } from "../cli/environment.js";
+import { followFile, withLinkedFiles } from "../cli/files.js";
 import { setupError } from "../failures.js";
 import { parseJson } from "../json.js";
 import type { Environment } from "../options.js";
@@ -39,48 +38,18 @@ export async function withLogin<T>(
   use: () => Promise<T>,
 ): Promise<T> {
   if (!existsSync(join(userHome, "auth.json"))) return use();
-  const [login, link] = [await realpath(join(userHome, "auth.json")), join(home, "auth.json")];
-  await symlink(login, link);
   await symlink(join(userHome, "auth.lock"), join(home, "auth.lock"));
-  try {
-    return await use();
-  } finally {
-    // A Codex that saves by renaming has replaced the link with the only valid tokens.
-    if ((await lstat(link).catch(() => undefined))?.isFile()) {
-      const staged = `${login}.${basename(dirname(home))}`;
-      await chmod(link, 0o600);
-      await copyFile(link, staged);
-      await rename(staged, login);
-    }
-  }
+  return withLinkedFiles(["auth.json"], { home, userHome }, use);
 }
-
-const READ_BYTES = 2 ** 16;
 
 /** Gives a function that yields the entries which the session log in `home` has gained since its last call. */
 export function followSessionLog(home: string): () => Iterable<unknown> {
   const folder = join(home, "sessions");
   const list = (): string[] => (existsSync(folder) ? readdirSync(folder, { recursive: true, encoding: "utf8" }) : []);
-  const [chunk, decoder] = [Buffer.alloc(READ_BYTES), new StringDecoder()];
-  const entries: unknown[] = [];
-  const lines = new LineSplitter((line) => entries.push(parseJson(line)));
-  let name: string | undefined;
-  let offset = 0;
+  let newLines: (() => Iterable<string>) | undefined;
   return function* () {
-    name ??= list().find((path) => path.endsWith(".jsonl"));
-    const path = name && join(folder, name);
-    const size = (path && statSync(path, { throwIfNoEntry: false })?.size) || 0;
-    if (!path || size <= offset) return;
-    const file = openSync(path, "r");
-    try {
-      for (let read = 1; read > 0 && offset < size; ) {
-        read = readSync(file, chunk, { position: offset });
-        offset += read;
-        lines.push(decoder.write(chunk.subarray(0, read)));
-        yield* entries.splice(0);
-      }
-    } finally {
-      closeSync(file);
-    }
+    const name = newLines ? undefined : list().find((path) => path.endsWith(".jsonl"));
+    if (name) newLines = followFile(join(folder, name));
+    for (const line of newLines?.() ?? []) yield parseJson(line);
   };
 }

@@ -15,11 +15,16 @@ import { ToolProblem } from "../tools/task-tools.js";
 import { withFiles } from "./disk.js";
 import { inside, MAX_RESULT } from "./files.js";
 
-export interface CommandContext {
+/** What an agent logs in with, beyond what every sandbox hides. */
+export interface ModelSecrets {
+  /** Kept out of the environment, under whatever name they are there. */
+  keys: readonly (string | undefined)[];
+  keyFiles?: readonly string[];
+}
+
+export interface CommandContext extends ModelSecrets {
   request: AgentRequest;
   worktree: Worktree;
-  /** Kept out of the environment, under whatever name it is there. */
-  apiKey: string | undefined;
 }
 
 export const DEFAULT_TIMEOUT_SECONDS = 600;
@@ -33,7 +38,7 @@ type Command = Pick<ProcessOptions, "command" | "args" | "cwd" | "keepBytes" | "
 };
 
 async function run(
-  { request, worktree, apiKey }: CommandContext,
+  { request, worktree, keys, keyFiles }: CommandContext,
   { timeoutSeconds, stop = new AbortController(), ...options }: Command,
 ): Promise<ProcessResult & { stopped: boolean }> {
   request.signal.throwIfAborted();
@@ -46,8 +51,8 @@ async function run(
     const harmless = Object.entries(withoutSecrets(process.env, named));
     const result = await runConfined({
       ...options,
-      env: Object.fromEntries(harmless.filter(([name, value]) => value !== apiKey || named.includes(name))),
-      confinement: sandbox && { ...sandbox, env: named, writable: [worktree.root] },
+      env: Object.fromEntries(harmless.filter(([name, value]) => !keys.includes(value) || named.includes(name))),
+      confinement: sandbox && { ...sandbox, env: named, writable: [worktree.root], hidden: keyFiles },
       signal: stop.signal,
       tag: request.processTag,
     });

@@ -67,7 +67,7 @@ export class ToolLoop {
     private readonly options: LoopOptions,
   ) {
     this.format = replyFormat(options.model, request.schema);
-    this.toolbox = createToolbox(request, { apiKey: options.apiKey });
+    this.toolbox = createToolbox(request, { keys: [options.apiKey] });
     const prompt = promptOf(request, this.format);
     this.messages = [{ role: "user", content: prompt }];
     this.meter = new Meter({ budget: request.budget, price: options.price, content: [prompt, this.tools(false)] });

@@ -12,7 +12,7 @@ import {
   type ToolResult,
   toolResult,
 } from "../tools/task-tools.js";
-import { type CommandContext, DEFAULT_TIMEOUT_SECONDS, runShell, searchFiles } from "./commands.js";
+import { type CommandContext, DEFAULT_TIMEOUT_SECONDS, type ModelSecrets, runShell, searchFiles } from "./commands.js";
 import { withFiles } from "./disk.js";
 import { listFolder, MAX_RESULT, readLines, replaceText, writeText } from "./files.js";
 
@@ -111,7 +111,7 @@ function untilAborted<T>(signal: AbortSignal, work: Promise<T>): Promise<T> {
 const isFileError = (error: unknown): error is Error => error instanceof Error && "syscall" in error;
 
 /** The agent's own tools and the task's. The worktree is leased when one of the former first runs. */
-export function createToolbox(request: AgentRequest, { apiKey }: { apiKey: string | undefined }): Toolbox {
+export function createToolbox(request: AgentRequest, secrets: ModelSecrets): Toolbox {
   checkToolNames(request.tools);
   const taskTools = renamed(request.tools);
   const ownTools = new Map(Object.entries(OWN_TOOLS).filter(([, tool]) => !tool.edits || request.edits !== false));
@@ -128,7 +128,7 @@ export function createToolbox(request: AgentRequest, { apiKey }: { apiKey: strin
     if (!tool) return untilAborted(request.signal, runTaskTool(taskTools.get(name) as Tool, input));
     const valid = await parseInput(tool.input, input);
     worktree ??= await leaseWorktree(request);
-    return tool.run({ request, worktree, apiKey }, valid as never).catch((error: unknown) => {
+    return tool.run({ request, worktree, ...secrets }, valid as never).catch((error: unknown) => {
       throw isFileError(error) ? new ToolProblem(error.message) : error;
     });
   }

@@ -1,6 +1,9 @@
-import type { AgentRequest } from "@espalier/tool-context";
+import type { AgentRequest, Tool } from "@espalier/tool-context";
+import type { Toolbox } from "../http/tools.js";
 import type { Environment } from "../options.js";
-import { checkToolNames } from "./task-tools.js";
+import { reportProgress } from "../request.js";
+import { mapValues } from "../schema/json-schema.js";
+import { checkToolNames, declareTool, runTaskTool, toolResult } from "./task-tools.js";
 
 export const SERVER_NAME = "espalier";
 /** The name marks it as a secret, so it is taken out of the environment of a model's commands. */
@@ -16,6 +19,38 @@ export interface ServedTools {
   url: string;
   token: string;
   names: string[];
+  /** True once the process has asked what the tools are. */
+  wasListed(): boolean;
+}
+
+/** Serves a toolbox while `use` runs. */
+export async function withServedToolbox<T>(
+  toolbox: Toolbox,
+  maxResultLength: number,
+  use: (tools: ServedTools) => Promise<T>,
+): Promise<T> {
+  const { startToolServer } = await import("./mcp-server.js");
+  const { close, ...served } = await startToolServer(toolbox, maxResultLength);
+  try {
+    return await use({ ...served, names: Object.keys(toolbox.declarations) });
+  } finally {
+    await close();
+  }
+}
+
+function taskToolbox(request: AgentRequest, maxLength: number): Toolbox {
+  const declarations = mapValues(request.tools, declareTool);
+  return {
+    declarations,
+    async run(name, input) {
+      if (request.signal.aborted) return { text: "The task has ended.", isError: true };
+      reportProgress(request, name);
+      return runTaskTool(request.tools[name] as Tool, declarations[name]?.unwrap(input)).then(
+        (text) => toolResult(text, { isError: false, maxLength }),
+        (problem: Error) => toolResult(problem.message, { isError: true, maxLength }),
+      );
+    },
+  };
 }
 
 /** Serves the task's tools while `use` runs. For a task with none it starts nothing, and does not load the SDK. */
@@ -24,16 +59,9 @@ export async function withServedTools<T>(
   maxResultLength: number,
   use: (tools: ServedTools | undefined) => Promise<T>,
 ): Promise<T> {
-  const names = Object.keys(request.tools);
-  if (names.length === 0) return use(undefined);
+  if (Object.keys(request.tools).length === 0) return use(undefined);
   checkToolNames(request.tools);
-  const { startToolServer } = await import("./mcp-server.js");
-  const { url, token, close } = await startToolServer(request, maxResultLength);
-  try {
-    return await use({ url, token, names });
-  } finally {
-    await close();
-  }
+  return withServedToolbox(taskToolbox(request, maxResultLength), maxResultLength, use);
 }
 
 /** `env` with the token. Loopback is exempted from any proxy, which could not reach the server and would see the token. */

@@ -41,20 +41,22 @@ export function resolvePolicy(options: {
   binds: readonly Bind[];
 }): Policy {
   const { cwd, env, command, args = [], view } = options;
-  const { network, credentials = false } = options.confinement;
+  const { network, credentials = false, checkout = false } = options.confinement;
   const { writable, binds } = grantWrites(view, options.binds, options.confinement.writable);
   const moved = view.worktree && view.root !== view.worktree.slot.root ? view.worktree : undefined;
   const onLinux = process.platform === "linux";
   const hidesServices = onLinux && !credentials;
   const inView = moved !== undefined;
-  const project = credentials
-    ? pathsOfOtherRuns({ cwd, env, mentions: [command, ...args, ...Object.values(env)].join("\0"), inView })
-    : privatePaths({ cwd, env, programs: command.includes("/") ? [command] : [], inView });
+  const project =
+    credentials || checkout
+      ? pathsOfOtherRuns({ cwd, env, mentions: [command, ...args, ...Object.values(env)].join("\0"), inView })
+      : privatePaths({ cwd, env, programs: command.includes("/") ? [command] : [], inView });
   const sockets = hidesServices
     ? hostSockets().filter((path) => !writable.some((folder) => isWithin(folder, path)))
     : [];
   const runtime = hidesServices ? realPaths(RUNTIME_FOLDERS) : [];
-  const wanted = [...(credentials ? [] : presentCredentials(env)), ...project.hidden, ...sockets, ...runtime];
+  const secret = [...(credentials ? [] : presentCredentials(env)), ...realPaths(options.confinement.hidden ?? [])];
+  const wanted = [...secret, ...project.hidden, ...sockets, ...runtime];
   // To cover a path that the worktree lacks, bubblewrap would make a file there.
   const isSeen = (path: string): boolean =>
     !moved || !isWithin(view.root, path) || project.hidden.includes(path) || isInWorktree(moved, path);

@@ -49,7 +49,8 @@ export async function runConfined({ confinement, ...options }: ConfinedProcessOp
   if (confinement === false) return runProcess({ ...options, env: worktreeEnvironment(cwd, given) });
 
   const writable = confinement.writable.map((folder) => realFolder(resolve(cwd, folder), options.command));
-  const view = await planView(cwd, given, { ownPath: confinement.credentials && namesCheckout(cwd, options) });
+  const ownPath = confinement.checkout || (confinement.credentials && namesCheckout(cwd, options));
+  const view = await planView(cwd, given, { ownPath });
   const env = view.dir === cwd ? worktreeEnvironment(cwd, given) : given;
   if (!view.ignored && !findProgram(options.command, { cwd, path: env.PATH })) throw commandNotFound(options.command);
   const scratch = await makeScratch();

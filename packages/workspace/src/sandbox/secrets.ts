@@ -8,8 +8,8 @@ const IN_HOME = [
   ...[".1password", ".vault-token", ".local/share/keyrings", ".local/share/kwalletd", "Library/Keychains"],
   // Agents and model providers
   ...[".claude", ".claude.json", ".codex", ".gemini", ".qwen", ".copilot", ".anthropic", ".openai"],
-  ...[".aider.conf.yml", ".local/share/opencode/auth.json", ".huggingface", ".cache/huggingface/token"],
-  ".cache/huggingface/stored_tokens",
+  ...[".aider.conf.yml", ".local/share/opencode", ".huggingface", ".cache/huggingface/token"],
+  ...[".cache/huggingface/stored_tokens", ".opencode/opencode.json", ".opencode/opencode.jsonc"],
   // Clouds and databases
   ...[".aws", ".azure", ".kube", ".docker", ".oci", ".boto", ".s3cfg", ".fly", ".wrangler", ".databrickscfg"],
   ...[".terraformrc", ".terraform.d/credentials.tfrc.json", ".pulumi/credentials.json", ".pgpass", ".my.cnf"],
@@ -25,7 +25,16 @@ const IN_HOME = [
 
 const IN_CONFIG_HOME = [
   ...["gh", "hub", "glab-cli", "git/credentials", "github-copilot", "gcloud", "doctl", "rclone", "op", "sops"],
-  ...["claude", "anthropic", "openai", "goose", "configstore", "containers/auth.json", "pypoetry/auth.toml"],
+  ...[
+    "claude",
+    "anthropic",
+    "openai",
+    "opencode",
+    "goose",
+    "configstore",
+    "containers/auth.json",
+    "pypoetry/auth.toml",
+  ],
   ...["composer/auth.json", "pnpm/rc", "google-chrome", "chromium", "BraveSoftware"],
 ];
 
@@ -37,7 +46,7 @@ export const CREDENTIAL_VARIABLES = [
   ...["CLAUDE_CONFIG_DIR", "CODEX_HOME", "GNUPGHOME", "GH_CONFIG_DIR", "DOCKER_CONFIG", "KUBECONFIG", "NETRC"],
   ...["AWS_SHARED_CREDENTIALS_FILE", "AWS_WEB_IDENTITY_TOKEN_FILE", "AZURE_CONFIG_DIR", "CLOUDSDK_CONFIG"],
   ...["GOOGLE_APPLICATION_CREDENTIALS", "NPM_CONFIG_USERCONFIG", "npm_config_userconfig", "PGPASSFILE"],
-  "CREDENTIALS_DIRECTORY",
+  ...["CREDENTIALS_DIRECTORY", "OPENCODE_CONFIG", "OPENCODE_CONFIG_DIR"],
 ];
 
 /** Where credentials are commonly kept, as absolute paths that need not exist. `env` adds those that it relocates. */
@@ -46,6 +55,7 @@ export function credentialPaths(home: string, env: Environment = {}): string[] {
   const paths = [
     ...IN_HOME.map((path) => join(home, path)),
     ...configHomes.flatMap((folder) => IN_CONFIG_HOME.map((path) => join(folder, path))),
+    ...[join(env.XDG_DATA_HOME ?? "", "opencode"), join(env.GEMINI_CLI_HOME ?? "", ".gemini")],
     ...MOUNTED,
     ...CREDENTIAL_VARIABLES.flatMap((name) => env[name]?.split(":") ?? []),
   ];
@@ -56,6 +66,7 @@ const SECRET_NAMES = [
   /(TOKEN|SECRETS?|PASSWORD|PASSWD|PASSPHRASE|CREDENTIALS?|(API|ACCESS|PRIVATE|SECRET)KEY)(?![A-Z])/i,
   /(?<![A-Z])(KEYS?|PASS|PAT|JWT|AUTH|AUTHORIZATION|BEARER|COOKIE|DSN|WEBHOOK|HEADERS)(?![A-Z])/i,
   /^(ESPALIER_DATABASE_URL|MYSQL_PWD|BW_SESSION|OP_SESSION_.*|DBUS_SESSION_BUS_ADDRESS|GPG_AGENT_INFO|.*_CONNECTION_STRING)$/i,
+  /^OPENCODE_CONFIG_CONTENT$/,
   // These carry authorization headers in CI, and git fails unless they go together.
   /^GIT_CONFIG_(COUNT|PARAMETERS|VALUE_\d+)$/,
 ];
