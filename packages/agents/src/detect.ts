@@ -11,6 +11,8 @@ export interface DetectedAgents {
 export const waysToGetAgents = `No agent was found. Any one of these will do:
   Claude Code:   npm install -g @anthropic-ai/claude-code && claude auth login
   Codex:         npm install -g @openai/codex && codex login
+  Gemini CLI:    npm install -g @google/gemini-cli && gemini
+  OpenCode:      npm install -g opencode-ai && opencode
   An API key:    set ANTHROPIC_API_KEY or OPENAI_API_KEY
   Anything else: name it, as in --agent ollama:MODEL, or in espalier.config.ts`;
 
@@ -24,7 +26,7 @@ async function find(kind: Source["detected"], env: Environment): Promise<Detecte
   const examine = async (source: Source): Promise<DetectedAgents | undefined> => {
     if ((await source.installed?.(env))?.length === 0) return undefined;
     const agents = await defaultAgents(source, env);
-    if (kind === "cli") await agents.sol.preflight?.({ sandbox: false });
+    if (kind !== "key") await agents.sol.preflight?.({ sandbox: false });
     return { agents, source: source.label };
   };
   const attempts = Object.values(sources).flatMap((source) => (source.detected === kind ? examine(source) : []));
@@ -49,8 +51,8 @@ function combine([first, second]: DetectedAgents[]): DetectedAgents | undefined 
 }
 
 /**
- * Maps the roles to the logged-in CLIs on PATH, or else to the API keys, without calling a model. `env` is the whole
- * environment. An agent that cannot be confined is chosen last, and its preflight then names the fix.
+ * Maps the roles to Claude Code and Codex, or else to the API keys, or else to the other CLIs, without calling a model.
+ * `env` is the whole environment. A CLI that cannot be confined comes after the keys, and its preflight then names the fix.
  */
 export async function detectAgents(options: { env?: Environment } = {}): Promise<DetectedAgents | null> {
   checkOptions("detectAgents", { env: environment.optional() }, options);
@@ -59,7 +61,8 @@ export async function detectAgents(options: { env?: Environment } = {}): Promise
   const names = Object.keys({ ...process.env, ...env }).filter((name) => env[name] !== process.env[name]);
   const overrides = Object.fromEntries(names.map((name) => [name, env[name]]));
   const clis = await find("cli", overrides);
-  return combine(await confinable(clis)) ?? combine(await find("key", overrides)) ?? combine(clis) ?? null;
+  const usual = combine(await confinable(clis)) ?? combine(await find("key", overrides)) ?? combine(clis);
+  return usual ?? combine(await find("last", overrides)) ?? null;
 }
 
 /** The names that this machine has the program, login, key or server for, by source. No model is called. */

@@ -5,8 +5,10 @@ import { claudeCode } from "./claude/agent.js";
 import { codex, locateCodex } from "./codex/agent.js";
 import { codexModels, readCatalogue } from "./codex/catalogue.js";
 import { setupError } from "./failures.js";
+import { geminiCli } from "./gemini/agent.js";
 import { ollamaAgent, ollamaModels } from "./http/ollama.js";
 import { ANTHROPIC_URL, anthropicAgent, compatibleAgent, OPENAI_URL, OPENROUTER_URL } from "./http/providers.js";
+import { openCode } from "./opencode/agent.js";
 import { type Environment, httpUrl } from "./options.js";
 
 export type Roles<T> = Record<"sol" | "fable" | "terra" | "luna", T>;
@@ -15,8 +17,8 @@ export type Roles<T> = Record<"sol" | "fable" | "terra" | "luna", T>;
 export interface Source {
   /** For people to read. */
   label: string;
-  /** A logged-in `cli` is detected before a `key`. Without this, it is used only by name. */
-  detected?: "cli" | "key";
+  /** A logged-in `cli` is detected before a `key`, and `last` only if neither is. Without this, it is used only by name. */
+  detected?: "cli" | "key" | "last";
   /** The model of each role when the name gives none, where undefined leaves it to the agent. Without this, a name needs its model. */
   defaults?(env: Environment): Promise<Roles<string | undefined>>;
   make(model: string | undefined, env: Environment): Agent;
@@ -70,6 +72,14 @@ const compatibleHosts: Record<string, [keyVariable: string, url: string]> = {
   cerebras: ["CEREBRAS_API_KEY", "https://api.cerebras.ai/v1"],
 };
 
+/** Leaves every role to the model that the user has chosen in the agent. */
+const ownModel = async (): Promise<Roles<undefined>> => ({
+  sol: undefined,
+  fable: undefined,
+  terra: undefined,
+  luna: undefined,
+});
+
 /** Detection prefers the earlier of two. */
 export const sources: Record<string, Source> = {
   claude: {
@@ -87,6 +97,13 @@ export const sources: Record<string, Source> = {
     },
     make: (model = "", env) => codex({ model, env }),
   },
+  gemini: {
+    label: "Gemini CLI",
+    detected: "last",
+    defaults: ownModel,
+    make: (model, env) => geminiCli({ model, env }),
+  },
+  opencode: { label: "OpenCode", detected: "last", defaults: ownModel, make: (model, env) => openCode({ model, env }) },
   anthropic: hosted({
     ...{ detected: "key", keyVariable: "ANTHROPIC_API_KEY", url: ANTHROPIC_URL, urlVariable: "ANTHROPIC_BASE_URL" },
     factory: anthropicAgent,
@@ -108,6 +125,7 @@ export const sources: Record<string, Source> = {
 /** An agent's id is a name for it too. */
 const ALIASES = new Map([
   ["claude-code", "claude"],
+  ["gemini-cli", "gemini"],
   ["openai-compatible", "openai"],
 ]);
 
