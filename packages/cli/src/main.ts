@@ -7,6 +7,7 @@ import { addClusterCommands } from "./commands/cluster/index.js";
 import { addCompletionCommands } from "./commands/completion/index.js";
 import { addExperimentCommands } from "./commands/experiment/index.js";
 import { addMemoryCommands } from "./commands/memory/index.js";
+import { addQueueCommands } from "./commands/queue/index.js";
 import { addSolveCommands } from "./commands/solve/index.js";
 import { addUiCommand } from "./commands/ui/index.js";
 import { flushStreams, printError, surviveClosedPipes } from "./display/terminal.js";
@@ -128,6 +129,7 @@ function createProgram(argv: string[]): Command {
     .showHelpAfterError('Add "--help" for usage.')
     .exitOverride();
   addSolveCommands(program);
+  addQueueCommands(program);
   addWorkflowCommands(program, argv);
   addRunCommands(program);
   addSteeringCommands(program);

@@ -12,6 +12,11 @@ export function amount(text: string): number {
   return Number(text);
 }
 
+export function slots(text: string): number {
+  if (wholeNumber(text) > 64) throw new InvalidArgumentError("Give 64 at most. For more, start several workers.");
+  return Number(text);
+}
+
 export function portNumber(text: string): number {
   if (!/^\d{1,5}$/.test(text) || Number(text) > 65_535)
     throw new InvalidArgumentError("Give a port up to 65535, or 0 for any free one.");

@@ -11,6 +11,7 @@ export { restore, Secrets } from "./engine/secrets.js";
 export { hasCode, messageOf } from "./errors.js";
 export { asIdle, type PullRequest } from "./journal/events.js";
 export { outboxEntryOf } from "./journal/journal.js";
+export { addSpend, noSpend } from "./journal/spend.js";
 export { holdLock } from "./journal/sqlite/owner-lock.js";
 export { parseOrRefuse } from "./parse.js";
 export { type ComparedTest, type Comparison, compareChecks } from "./run/compare.js";

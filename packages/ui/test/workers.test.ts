@@ -18,7 +18,7 @@ describeWith("postgres")("with workers", () => {
       const ui = team.user.start(["ui", "--detach", "--port", "0"]);
       const page = await open(await until(() => /^http.*(?=\n)/.exec(ui.seen.stdout)?.[0]));
       await launch(page);
-      await hasStatus(page, /waits for a worker/);
+      await hasStatus(page, /queued/);
       await server.halt();
       await server.start();
 

@@ -6,16 +6,21 @@ import {
   Projection,
   type RunReport,
   type RunResult,
+  type RunView,
   type StoredEvent,
 } from "@espalier/trellis-runtime";
+import { messageOf } from "@espalier/trellis-runtime/internal";
+import { totalTokens } from "@espalier/trellis-runtime/projection";
 import { tagEnvironment } from "@espalier/workspace";
+import { CommandError } from "../command-error.js";
 import { colorsFor } from "../display/format.js";
 import { openProgress } from "../display/progress.js";
 import { errorLines, renderReport } from "../display/report.js";
 import { pipeClosed, print, printError, printJson, printWarning } from "../display/terminal.js";
-import type { BudgetFlags } from "../options.js";
+import type { BudgetFlags, DetachFlags } from "../options.js";
 import { type Config, environmentIn } from "../project/config.js";
 import { storeForRun } from "../project/memory-store.js";
+import { originOf } from "../pull/origin.js";
 
 export const exitCodes: Record<RunResult["status"], number> = {
   succeeded: 0,
@@ -59,16 +64,22 @@ export function budgetFrom({ maxUsd, maxTokens, maxMinutes }: BudgetFlags, base?
   return Object.keys(given).length > 0 ? given : undefined;
 }
 
-/** Shows a run as it goes and reports its end. It resolves to the exit code. */
-export async function runInForeground(
-  {
-    config,
-    stateDir,
-    json,
-    earlier = [],
-  }: { config: Config; stateDir: string; json?: boolean; earlier?: StoredEvent[] },
-  start: (options: DriveOptions) => Promise<RunResult>,
-): Promise<number> {
+export function requireDetachFor({ uncommitted, detach }: DetachFlags): void {
+  if (uncommitted && !detach)
+    throw new CommandError("--uncommitted is for --detach. A run on this machine pushes nothing.");
+}
+
+interface Showing {
+  config: Config;
+  stateDir: string;
+  /** For a resume: all that the journal holds of the run. */
+  earlier?: StoredEvent[];
+}
+
+type Start = (options: DriveOptions) => Promise<RunResult>;
+
+/** Shows a run as it goes, and gives its report. */
+export async function showRun({ config, stateDir, earlier = [] }: Showing, start: Start): Promise<RunReport> {
   const projection = new Projection(earlier);
   const memoryStore = await storeForRun({ config, stateDir });
   const interrupt = interruption();
@@ -85,7 +96,38 @@ export async function runInForeground(
     progress.close();
     return memoryStore?.close();
   });
-  return conclude(projection.report(), json);
+  return projection.report();
+}
+
+/** What is left of a run's budget, for the proof of its pull request. A limit cannot be 0. */
+function budgetLeft({ budget = {}, spend }: RunView): Budget {
+  const { usd, tokens } = budget;
+  return {
+    ...budget,
+    ...(usd && { usd: Math.max(1e-6, usd - spend.usd) }),
+    ...(tokens && { tokens: Math.max(1, tokens - totalTokens(spend)) }),
+  };
+}
+
+/** Shows a run, opens any pull request that it was started for, and reports its end. It resolves to the exit code. */
+export async function runInForeground(
+  { json, ...showing }: Showing & { json?: boolean },
+  start: Start,
+): Promise<number> {
+  const { config } = showing;
+  const report = await showRun(showing, start);
+  const { run } = report;
+  if (run.status === "succeeded" && originOf(run).pr) {
+    const { openPullRequest } = await import("./pr.js");
+    await openPullRequest(run.runId, { config, budget: budgetLeft(run), keepProof: true }).then(
+      (pull) => Object.assign(run, { pull }),
+      (error: unknown) => Object.assign(run, { pullRefusal: messageOf(error) }),
+    );
+  }
+  const code = conclude(report, json);
+  if (json && run.pullRefusal) printError(run.pullRefusal);
+  if (config.notify) await (await import("../notify.js")).notify(config.notify, report);
+  return run.pullRefusal ? 1 : code;
 }
 
 /** The same for a run that another process has. An interruption ends only the watching. */
@@ -106,7 +148,7 @@ export function conclude(report: RunReport, json: boolean | undefined): number {
   const { runId, error } = report.run;
   const status = report.run.status as RunResult["status"];
   if (!json) print(renderReport(report, colorsFor(process.stdout)));
-  else printJson({ runId, status, output: report.run.output ?? null });
+  else printJson({ runId, status, output: report.run.output ?? null, pullRequest: report.run.pull });
   if (json && process.stderr.isTTY) for (const warning of report.run.warnings) printWarning(warning);
   if (error && (json || error.refused)) printError(errorLines(report.run).join("\n"));
   return error?.refused ? 2 : exitCodes[status];

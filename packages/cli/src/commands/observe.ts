@@ -121,7 +121,8 @@ export function logs(runId: string, { follow, json }: { follow?: boolean; json?:
       },
     });
     if (status === "interrupted") printNote(`The run has no owner. Go on with: espalier resume ${runId}`);
-    if (queued) printNote('The run waits for a worker. "espalier worker" starts one.');
+    const starter = projection.report().run.queue?.open ? "queue run" : "worker";
+    if (queued) printNote(`The run is queued. It needs "espalier ${starter}".`);
     return 0;
   });
 }

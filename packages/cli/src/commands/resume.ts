@@ -11,40 +11,22 @@ import {
   readRun,
   resumeWorkflow,
   type TaskView,
-  type Workflow,
 } from "@espalier/trellis-runtime";
 import { requireKept } from "@espalier/trellis-runtime/internal";
 import { treeOf, whyResumeCannotHelp } from "@espalier/trellis-runtime/projection";
 import { CommandError } from "../command-error.js";
 import { oneLine, print, printError, reserveStdout } from "../display/terminal.js";
 import type { BudgetFlags, DetachFlags } from "../options.js";
-import { type Config, loadConfig } from "../project/config.js";
 import { withRun } from "../project/journals.js";
-import { hashOf, type Launch, launchOf, loadWorkflow, withoutNames } from "../project/launch.js";
-import { enterRunFolder } from "../project/run-folder.js";
+import { hashOf } from "../project/launch.js";
+import { reload } from "../project/reload.js";
+import { originOf } from "../pull/origin.js";
+import { withholdTokens } from "../pull/tokens.js";
 import { budgetFrom, conclude, runInForeground } from "./foreground.js";
 
 async function requireOrdinary(run: RunView): Promise<void> {
   const experiment = experimentOf(run);
   if (experiment) (await import("./experiment/load.js")).refuseOutside(run, experiment);
-}
-
-/** Loads a run's config and workflow as they are now, in the run's folder. */
-async function reload(
-  run: RunView,
-  { stateDir, configFile }: { stateDir: string; configFile?: string },
-): Promise<{ config: Config; workflow: Workflow; launch: Launch }> {
-  const found = launchOf(run);
-  const { cwd, locate } = enterRunFolder(run, stateDir);
-  const stored = {
-    ...found,
-    ...(found.kind === "file" && { file: locate(found.file) }),
-    config: configFile ?? (found.config && locate(found.config)),
-  };
-  const config = await loadConfig(cwd, stored.config);
-  // A fork is given a config with agents so that they take over.
-  const launch = configFile && config.agents ? withoutNames(stored) : stored;
-  return { config, launch, workflow: await loadWorkflow(launch, config, cwd) };
 }
 
 function offerToAccept(how: string): (error: unknown) => never {
@@ -103,6 +85,7 @@ export function resume(
       const { resumeOnWorkers } = await import("./cluster/detached.js");
       return resumeOnWorkers(store, run, { ...instructions, earlier, detach, uncommitted, json });
     }
+    if (originOf(run).pr || originOf(run).issue) withholdTokens();
     const { config, workflow } = await reload(run, store);
     let unchanged: true | undefined;
     const code = await runInForeground({ ...store, config, json, earlier }, async (options) => {

@@ -8,7 +8,7 @@ import { loadConfig } from "../project/config.js";
 import { launchFor, loadWorkflow } from "../project/launch.js";
 import { trellisInput } from "../project/trellis-workflow.js";
 import { correctedCommand } from "./corrected-command.js";
-import { budgetFrom, runInForeground } from "./foreground.js";
+import { budgetFrom, requireDetachFor, runInForeground } from "./foreground.js";
 
 interface RunFlags extends InputFlags, BudgetFlags, DetachFlags, ProofFlags {
   maxConcurrency?: number;
@@ -59,7 +59,7 @@ export function runCommand(argv: string[]): (name: string, flags: RunFlags) => P
     };
     if (detach)
       return (await import("./cluster/detached.js")).submit({ ...run, config, uncommitted, json }).catch(advise);
-    if (uncommitted) throw new CommandError("--uncommitted is for --detach. A run on this machine pushes nothing.");
+    requireDetachFor({ uncommitted });
     const workflow = await loadWorkflow(launch, config, cwd);
     return runInForeground({ config, stateDir: stateDirFor(cwd), json }, async (options) => {
       const result = await runWorkflow(workflow, { ...options, ...run }).catch(advise);

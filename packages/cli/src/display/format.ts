@@ -54,3 +54,10 @@ export function fileLines(files: readonly MeasuredFile[]): string[] {
 export function shellLine(words: readonly string[]): string {
   return words.map((word) => (/^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", `'\\''`)}'`)).join(" ");
 }
+
+/** Each section as its title over its indented lines. */
+export function renderSections(sections: readonly Section[], { bold }: Colors): string[] {
+  return sections
+    .filter(([, lines]) => lines.length > 0)
+    .map(([title, lines]) => [bold(title), ...indent(lines)].join("\n"));
+}

@@ -16,7 +16,7 @@ import {
   unsavedNotes,
   withheldNotes,
 } from "@espalier/trellis-runtime/projection";
-import { bullets, type Colors, fileLines, first, indent, prose, type Section, table } from "./format.js";
+import { bullets, type Colors, fileLines, first, prose, renderSections, type Section, table } from "./format.js";
 import { nextLines } from "./next-steps.js";
 import { outcomeSections } from "./proof.js";
 import { approvalLines, questionLines } from "./steering.js";
@@ -140,7 +140,7 @@ function branchLines(run: RunView): string[] {
 function headline({ runId, status, queued, worker }: RunView, { ending }: RunTree, colors: Colors): string {
   const paint = status === "succeeded" ? colors.green : status === "failed" ? colors.red : colors.yellow;
   const where = worker ? ` on ${oneLine(worker)}` : "";
-  return `Run ${runId} ${paint(queued ? "waits for a worker" : status)}${where}${ending ? `: ${ending.outcome.status}` : ""}`;
+  return `Run ${runId} ${paint(queued ? "is queued" : status)}${where}${ending ? `: ${ending.outcome.status}` : ""}`;
 }
 
 export function renderReport(report: RunReport, colors: Colors, more: Section[] = []): string {
@@ -159,12 +159,10 @@ export function renderReport(report: RunReport, colors: Colors, more: Section[] 
     ["Withheld", withheldNotes(run).flatMap((note) => prose(note))],
     ["Forked from", run.forkedFrom ? [oneLine(`${run.forkedFrom.runId}, at ${run.forkedFrom.at}`)] : []],
     ["Branch", branchLines(run)],
+    ["Pull request", run.pull ? [oneLine(run.pull.url, 2000)] : run.pullRefusal ? prose(run.pullRefusal) : []],
     ["Spend", [spend.filter(Boolean).join("; ")]],
     ...more,
     ["Next", nextLines(run, tree)],
   ];
-  const body = sections
-    .filter(([, lines]) => lines.length > 0)
-    .map(([title, lines]) => [colors.bold(title), ...indent(lines)].join("\n"));
-  return [colors.bold(headline(run, tree, colors)), ...body].join("\n\n");
+  return [colors.bold(headline(run, tree, colors)), ...renderSections(sections, colors)].join("\n\n");
 }

@@ -43,6 +43,11 @@ export function printNote(text: string): void {
   process.stderr.write(`${plain(text)}\n`);
 }
 
+/** A line of a command that runs for hours, with the time. */
+export function logLine(text: string): void {
+  printNote(`${new Date().toISOString()} ${oneLine(text, 1000)}`);
+}
+
 export function printWarning(text: string): void {
   printNote(`warning: ${text}`);
 }

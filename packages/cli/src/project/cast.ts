@@ -1,7 +1,7 @@
 // Who plays each role: the agents that the command line names, the config's, or those that this machine has.
 
 import { type Role, roles } from "@espalier/trellis-ir";
-import type { Agent, TrellisProps } from "@espalier/trellis-runtime";
+import type { Agent, SolveProps, TrellisProps } from "@espalier/trellis-runtime";
 import { castSchema } from "@espalier/trellis-runtime/internal";
 import { z } from "zod";
 import { CommandError } from "../command-error.js";
@@ -108,3 +108,6 @@ export function standInsFor({ agents }: Configured, { agent }: AgentFlags): Conf
     typeof member === "object" && isName in member ? standIn(member.id) : (member as Agent),
   );
 }
+
+export const agentsIn = ({ agents, reviewer }: Pick<SolveProps, "agents" | "reviewer">): Agent[] =>
+  [...Object.values(agents), reviewer ?? []].flat() as Agent[];

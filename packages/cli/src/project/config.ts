@@ -8,8 +8,21 @@ import { environmentShape, parseOrRefuse, projectRoot, proofOptionsShape } from 
 import { z } from "zod";
 import { CommandError } from "../command-error.js";
 import { shellLine } from "../display/format.js";
+import { type ForgeSettings, forgeSettings } from "../forge/settings.js";
 import { type ConfiguredAgents, configuredAgentsSchema, namesIn, requireAgentName } from "./cast.js";
 import { loadDefaultExport } from "./load-module.js";
+
+const webAddress = z.url({ protocol: /^https?$/, error: "expected an http or https address" });
+const command = z.string().regex(/\S/);
+const notifySchema = z.union(
+  [
+    command,
+    z.strictObject({ command }),
+    z.strictObject({ url: webAddress, headers: z.record(z.string(), z.string()).optional() }),
+  ],
+  { error: "expected a shell command, the address of a webhook, or { url, headers }" },
+);
+export type Notify = z.output<typeof notifySchema>;
 
 /** The default export of `espalier.config.ts`. Its commands and paths are relative to its own folder. */
 export interface Config
@@ -24,6 +37,10 @@ export interface Config
   memory?: MemoryPolicy | false;
   /** An AI SDK embedding model, which adds semantic recall to the SQLite store. */
   embeddingModel?: Parameters<typeof openSqliteMemoryStore>[0]["embeddingModel"];
+  /** A shell command or a webhook, which is called when a run ends or needs a person. */
+  notify?: Notify;
+  /** For a git remote whose URL does not lead to the web address of its GitHub or Gitea. */
+  forge?: ForgeSettings;
 }
 
 /** Gives an editor the config's type. */
@@ -43,6 +60,8 @@ const configSchema = z.strictObject({
       "expected an AI SDK embedding model",
     )
     .optional(),
+  notify: notifySchema.optional(),
+  forge: forgeSettings.optional(),
   ...environmentShape,
 });
 

@@ -16,7 +16,7 @@ import { z } from "zod";
 import { CommandError } from "../command-error.js";
 import { oneLine, printNote } from "../display/terminal.js";
 import type { AgentFlags, ProofFlags } from "../options.js";
-import { castFor, reviewerNamed } from "./cast.js";
+import { castFor, reviewerNamed, standInsFor } from "./cast.js";
 import type { Config } from "./config.js";
 import { loadDefaultExport } from "./load-module.js";
 import { trellisWorkflow } from "./trellis-workflow.js";
@@ -97,6 +97,12 @@ export function recheckLaunchFor(
   };
 }
 
+/** For a recheck that proves a change on all the terms of the earlier run's command line. */
+export function sameProofLaunch({ launch }: Pick<RunView, "launch">): Launch & ProofLaunch {
+  const earlier = restore(proof.safeParse(launch).data, "The command line of the earlier run");
+  return { ...earlier, kind: "recheck", checks: earlier?.checks?.length ? earlier.checks : undefined };
+}
+
 type SolveLaunch = Extract<Launch, { kind: "solve" }>;
 
 /** A revision keeps the command line's checks and agents of the `earlier` run, as a recheck does. */
@@ -111,6 +117,12 @@ export function solveLaunchFor(
 /** The launch as if it had named no agent. */
 export const withoutNames = (launch: Launch): Launch =>
   launch.kind === "file" ? launch : { ...launch, agent: undefined, reviewer: undefined };
+
+/** A launch and a config with which a workflow can be checked here, although workers will find its agents. */
+export function withStandIns<Given extends Launch>(launch: Given, config: Config): [Given, Config] {
+  const agents = standInsFor(config, launch.kind === "file" ? {} : launch);
+  return [withoutNames(launch) as Given, { ...config, agents }];
+}
 
 /** The flags, laid over the config. Their checks are added to the config's. */
 function proofOptionsOf(launch: ProofLaunch, config: Config): ProofOptions & Required<Pick<ProofOptions, "checks">> {

@@ -30,10 +30,7 @@ function Heading({ state }: { state: RunState }): ReactNode {
         <h1>{title.length > titleLength ? `${title.slice(0, titleLength)}…` : title}</h1>
         <div className="row small muted">
           <span role="status">
-            <Badge
-              tone={runTones[status]}
-              words={queued ? "waits for a worker" : worker ? `running on ${worker}` : status}
-            />
+            <Badge tone={runTones[status]} words={queued ? "queued" : worker ? `running on ${worker}` : status} />
           </span>
           <span>{joined(workflow, runId, dateTime(startedAt), branch && `branch ${branch}`)}</span>
           {forkedFrom && (

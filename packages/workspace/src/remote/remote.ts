@@ -43,7 +43,9 @@ export class Remote {
     const passed = Object.entries(process.env).filter(([variable]) => TRANSPORT_VARIABLES.test(variable));
     // The empty value clears a header that the repository's own settings have, since two logins are refused.
     const headers = login ? ["", login.header].map((value) => [`http.${login.url}.extraHeader`, value] as const) : [];
-    this.#env = withSettings({ ...Object.fromEntries(passed), GIT_TERMINAL_PROMPT: "0" }, headers);
+    // After a redirect, git would send the header to the new host.
+    const settings = login ? [...headers, ["http.followRedirects", "false"] as const] : [];
+    this.#env = withSettings({ ...Object.fromEntries(passed), GIT_TERMINAL_PROMPT: "0" }, settings);
     this.#git = git.with(this.#env);
   }
 

@@ -1,13 +1,12 @@
 import { relative, resolve } from "node:path";
 import { type Cluster, type Instructions, openCluster } from "@espalier/cluster";
-import type { CodeOptions, DetachOptions, RunView, StoredEvent } from "@espalier/trellis-runtime";
+import type { CodeOptions, DetachOptions, RunView, StoredEvent, Workflow } from "@espalier/trellis-runtime";
 import { folderOf, replaceCode } from "@espalier/trellis-runtime/internal";
 import { warningsIn } from "@espalier/trellis-runtime/projection";
 import { print, printJson, printNote, printWarning } from "../../display/terminal.js";
-import { standInsFor } from "../../project/cast.js";
 import { type Config, findConfig } from "../../project/config.js";
 import { requireDatabase, type Store } from "../../project/journals.js";
-import { type Launch, launchOf, loadWorkflow, withoutNames } from "../../project/launch.js";
+import { type Launch, launchOf, loadWorkflow, withStandIns } from "../../project/launch.js";
 import { watch } from "../foreground.js";
 
 export async function withCluster<Result>(use: (cluster: Cluster) => Promise<Result>): Promise<Result> {
@@ -38,9 +37,14 @@ function announce(runId: string, json: boolean | undefined): number {
 
 type Submission = DetachOptions & { launch: Launch; config: Config; cwd: string; json?: boolean };
 
-export async function submit({ launch, config, json, ...options }: Submission): Promise<number> {
-  const agents = standInsFor(config, launch.kind === "file" ? {} : launch);
-  const workflow = await loadWorkflow(withoutNames(launch), { ...config, agents }, options.cwd);
+export async function submit({ launch, config, ...options }: Submission): Promise<number> {
+  return submitWorkflow(await loadWorkflow(...withStandIns(launch, config), options.cwd), { ...options, launch });
+}
+
+export function submitWorkflow(
+  workflow: Workflow,
+  { launch, json, ...options }: Omit<Submission, "config">,
+): Promise<number> {
   const packed = { ...options, ...forWorkers(launch, options.cwd) };
   return withCluster(async (cluster) => {
     const runId = await cluster.submit(workflow, packed);

@@ -1,13 +1,8 @@
 import { type Command, InvalidArgumentError } from "commander";
-import { lazily, portNumber, wholeNumber } from "../../options.js";
+import { lazily, portNumber, slots } from "../../options.js";
 
 function seconds(text: string): number {
   if (!/^\d{1,6}$/.test(text)) throw new InvalidArgumentError("Give a whole number of seconds.");
-  return Number(text);
-}
-
-function slots(text: string): number {
-  if (wholeNumber(text) > 64) throw new InvalidArgumentError("Give 64 at most, and start more workers for more.");
   return Number(text);
 }
 

@@ -1,30 +1,23 @@
-import { json } from "node:stream/consumers";
-import { type Assignment, driveAssignment, type LoadedWorkflow } from "@espalier/cluster";
+import { type Assignment, type AssignmentResult, driveAssignment, type LoadedWorkflow } from "@espalier/cluster";
 import type { MemoryStore } from "@espalier/memory-core";
-import type { RunView } from "@espalier/trellis-runtime";
-import { messageOf, stateDirFor } from "@espalier/trellis-runtime/internal";
-import { CommandError } from "../../command-error.js";
-import { environmentIn, loadConfig } from "../../project/config.js";
-import { requireDatabase } from "../../project/journals.js";
+import { type RunView, readRun } from "@espalier/trellis-runtime";
+import { stateDirFor } from "@espalier/trellis-runtime/internal";
+import { environmentIn, loadConfig, type Notify } from "../../project/config.js";
+import { requireDatabase, withWritableJournal } from "../../project/journals.js";
 import { launchOf, loadWorkflow } from "../../project/launch.js";
 import { storeForRun } from "../../project/memory-store.js";
-import { interruption } from "../foreground.js";
-import type { ChildMessage } from "./child.js";
+import { asChild } from "../child.js";
 
-/** The process in which a worker runs one run. It stops the run if the worker dies. */
-export async function workerRun(): Promise<number> {
-  if (!process.send) throw new CommandError('Only a worker runs this. Use "espalier worker".');
-  const orphaned = new AbortController();
-  process.on("disconnect", () => orphaned.abort());
-  if (!process.connected) return 1;
-  const interrupt = AbortSignal.any([interruption(), orphaned.signal]);
+async function drive(assignment: Assignment, interrupt: AbortSignal): Promise<AssignmentResult> {
   const [url, cwd] = [requireDatabase("A worker"), process.cwd()];
   const stateDir = stateDirFor(cwd);
   let memoryStore: MemoryStore | undefined;
+  let target: Notify | undefined;
 
   async function load({ run, dir }: { run: RunView; dir: string }): Promise<LoadedWorkflow> {
     process.chdir(dir);
     const config = await loadConfig(dir);
+    target = Object(run.launch).kind === "trial" ? undefined : config.notify;
     const workflow =
       Object(run.launch).kind === "trial"
         ? await (await import("../experiment/load.js")).loadTrial(run, config, dir)
@@ -33,12 +26,22 @@ export async function workerRun(): Promise<number> {
     return { ...environmentIn(config), workflow, memoryStore, onEvent() {} };
   }
 
-  const assignment = (await json(process.stdin)) as Assignment;
-  const message: ChildMessage = await driveAssignment(assignment, { url, cwd, stateDir, interrupt, load }).then(
-    (result) => ({ result }),
-    (error: unknown) => ({ lost: messageOf(error) }),
-  );
-  await new Promise((sent) => process.send?.(message, undefined, {}, sent));
-  await memoryStore?.close();
-  return 0;
+  try {
+    const result = await driveAssignment(assignment, { url, cwd, stateDir, interrupt, load });
+    if (target && !["stale", "interrupted"].includes(result.status)) {
+      const report = await withWritableJournal(stateDir, (journal) => readRun(journal, assignment.runId)).catch(
+        () => undefined,
+      );
+      // The run's own folder is gone by now.
+      process.chdir(cwd);
+      // The queue gives notice of its own runs, once they have their pull requests.
+      if (report && !report.run.queue) await (await import("../../notify.js")).notify(target, report);
+    }
+    return result;
+  } finally {
+    await memoryStore?.close();
+  }
 }
+
+/** The process in which a worker runs one run. It stops the run if the worker dies. */
+export const workerRun = (): Promise<number> => asChild("worker", drive);

@@ -5,10 +5,10 @@ import { stateDirFor } from "@espalier/trellis-runtime/internal";
 import { count } from "@espalier/trellis-runtime/projection";
 import { probeSandbox } from "@espalier/workspace";
 import { CommandError } from "../../command-error.js";
-import { oneLine, printNote } from "../../display/terminal.js";
+import { logLine } from "../../display/terminal.js";
 import { loadConfig } from "../../project/config.js";
 import { requireDatabase } from "../../project/journals.js";
-import { runInChild } from "./child.js";
+import { runInChild } from "../child.js";
 
 interface WorkerFlags {
   runs: number;
@@ -18,8 +18,6 @@ interface WorkerFlags {
 }
 
 const repeatAfterMs = 60_000;
-
-const log = (line: string): void => printNote(`${new Date().toISOString()} ${oneLine(line, 1000)}`);
 
 function wordsFor(event: WorkerEvent): string {
   if (event.type === "worker.problem") return `problem: ${event.message}`;
@@ -37,7 +35,7 @@ function eventLog(): (event: WorkerEvent) => void {
   return (event) => {
     if (event.type === "worker.problem" && performance.now() < quietUntil) return;
     quietUntil = event.type === "worker.problem" ? performance.now() + repeatAfterMs : 0;
-    log(wordsFor(event));
+    logLine(wordsFor(event));
   };
 }
 
@@ -75,19 +73,20 @@ export async function worker({ runs, port, host, drainSeconds }: WorkerFlags): P
     const isReady = async (): Promise<boolean> => (await started?.isReady()) ?? false;
     const server = await (await import("./health.js")).serveHealth({ host: host ?? "127.0.0.1", port, isReady });
     const { address, port: chosen } = server.address() as AddressInfo;
-    log(`serving /healthz, /readyz and /metrics on ${address} port ${chosen}`);
+    logLine(`serving /healthz, /readyz and /metrics on ${address} port ${chosen}`);
   }
   const { draining, deadline } = stopSignals(drainSeconds);
   started = await startWorker({
     url,
     runs,
-    drive: (assignment, interrupt) => runInChild(assignment, { interrupt, stateDir }),
+    drive: (assignment, interrupt) =>
+      runInChild("worker-run", assignment, { interrupt, env: { ESPALIER_HOME: stateDir } }),
     onEvent: eventLog(),
   });
-  log(`worker ${started.name} is ready for ${count(runs, "run")} at once`);
+  logLine(`worker ${started.name} is ready for ${count(runs, "run")} at once`);
   if (!draining.aborted) await once(draining, "abort");
-  log(`draining for up to ${count(drainSeconds, "second")}; a second signal hands the runs back now`);
+  logLine(`draining for up to ${count(drainSeconds, "second")}; a second signal hands the runs back now`);
   await started.drain(deadline);
-  log("stopped");
+  logLine("stopped");
   return 0;
 }

@@ -1,7 +1,6 @@
 // The budget of a run for which the user gave none.
 
 import type { Agent, Budget } from "@espalier/trellis-runtime";
-import { compact, dollars } from "@espalier/trellis-runtime/projection";
 
 /** For one worker, its second try, a planner and their reviews. Each further rival adds half. */
 const usual = { usd: 10, tokens: 20_000_000, timeMs: 120 * 60_000 };
@@ -16,14 +15,4 @@ export function defaultCeiling(agents: readonly Agent[] | undefined, rivals = 1)
     timeMs: usual.timeMs,
     lenient: true,
   };
-}
-
-export function ceilingLine({ usd, tokens, timeMs }: Budget, { isDefault }: { isDefault: boolean }): string {
-  const limits = [
-    usd && dollars(usd),
-    tokens && `${compact(tokens)} tokens`,
-    timeMs && `${+(timeMs / 60_000).toFixed(2)} minutes`,
-  ];
-  const how = isDefault ? " To change that, give --max-usd, --max-tokens or --max-minutes." : "";
-  return `Ceiling: ${limits.filter(Boolean).join(", ") || "none"}.${how}`;
 }

@@ -36,7 +36,7 @@ export async function revise(
     const terms = await solveTermsOf(launch, config);
     const checks = checksOfRevision(report, terms);
     if (checks.length > 0) printNote(checksLine(checks));
-    const budget = announceBudget(flags, config, terms);
+    const budget = announceBudget(flags, config, { cast: terms });
     const { runId, json } = flags;
     return runInForeground({ ...store, config, json }, (options) =>
       reviseRun(of, { ...options, ...store, ...terms, ...ladder, feedback, runId, launch, budget }),
