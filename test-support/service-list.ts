@@ -3,10 +3,11 @@ import { existsSync } from "node:fs";
 import { delimiter, join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { service as embeddings } from "./embeddings/service.js";
+import { service as recentGit } from "./git/service.js";
 import { service as gitea } from "./gitea/service.js";
 import { service as github } from "./github/service.js";
 import { service as hindsight } from "./hindsight/service.js";
-import { service as postgres } from "./postgres/service.js";
+import { pgBouncerService as pgbouncer, service as postgres } from "./postgres/service.js";
 
 /** Where `npm run setup:agent-clis` puts the agent CLIs. Tests use no other copy. */
 export const agentCliBin = fileURLToPath(new URL("agent-clis/node_modules/.bin", import.meta.url));
@@ -30,6 +31,8 @@ export const services = {
   github,
   hindsight,
   postgres,
+  pgbouncer,
+  recentGit,
   chromium: {
     suites: "the browser suites",
     install: "sudo apt-get install chromium",

@@ -22,7 +22,7 @@ async function findStore({ stateDir, cwd }: Pick<PruneOptions, "stateDir" | "cwd
   // A link may have taken the place of a checkout that has moved.
   const named = Store.existing(state, resolve(cwd));
   if (named) return named;
-  const top = await findCheckout(cwd);
+  const top = await findCheckout(cwd).catch(() => null);
   for (let root = await realLocation(resolve(cwd)); ; root = dirname(root)) {
     const store = Store.existing(state, root);
     if (store || root === top || root === dirname(root)) return store;

@@ -31,9 +31,14 @@ export interface Checkout {
   isShared: boolean;
 }
 
-/** The top of the git checkout that holds `cwd`, or null if git finds none that it will use. */
+/**
+ * The top of the git checkout that holds `cwd`, or null if there is none, or no git. For one that git will not use, as
+ * when it is another user's, it throws `unsupported_repository` with git's own words.
+ */
 export function findCheckout(cwd: string): Promise<string | null> {
-  return new Git(resolve(cwd)).text(["rev-parse", "--show-toplevel"]).catch(() => null);
+  return topOf(resolve(cwd)).catch((error: unknown) =>
+    error instanceof WorkspaceError && error.code === "unsupported_repository" ? Promise.reject(error) : null,
+  );
 }
 
 export async function openCheckout(options: WorkspaceOptions): Promise<Checkout> {
@@ -113,7 +118,9 @@ export async function readRules({ git, root, commonDir, isShared }: Checkout): P
   }
   const userFile = async (key: string, name: string): Promise<string> => {
     const fallback = join(process.env.XDG_CONFIG_HOME || join(homedir(), ".config"), "git", name);
-    return readOptional(resolve(root, config.has(key) ? await git.text(["config", "--path", key]) : fallback));
+    // Git takes a path that is marked ":(optional)" and does not exist for no setting.
+    const set = config.has(key) ? await git.run(["config", "--path", key], { accept: [1] }) : undefined;
+    return readOptional(resolve(root, set?.code === 0 ? set.bytes.toString().replace(/\n$/, "") : fallback));
   };
   const [globalExcludes, localExcludes, globalAttributes, localAttributes] = await Promise.all([
     userFile("core.excludesfile", "ignore"),

@@ -66,6 +66,15 @@ export const NO_USER_CONFIG = {
   XDG_CONFIG_HOME: "/dev/null",
 };
 
+/** The `safe.directory` settings in the environment, which is how containers let git use another user's checkout. */
+function safeDirectories(): [string, string][] {
+  return Array.from({ length: Math.min(Number(process.env.GIT_CONFIG_COUNT) || 0, 1000) }).flatMap((_, index) =>
+    process.env[`GIT_CONFIG_KEY_${index}`]?.toLowerCase() === "safe.directory"
+      ? [["safe.directory", process.env[`GIT_CONFIG_VALUE_${index}`] ?? ""]]
+      : [],
+  );
+}
+
 /** Runs git commands in one folder, with one environment. */
 export class Git {
   readonly #cwd: string;
@@ -98,10 +107,8 @@ export class Git {
     args: readonly string[],
     { input, env, config, asConfigured, accept = [], maxBytes = Infinity, timeoutMs }: GitOptions = {},
   ): Promise<GitOutput> {
-    const settings = Object.entries({ ...(!asConfigured && FIXED_CONFIG), ...config }).flatMap((pair) => [
-      "-c",
-      pair.join("="),
-    ]);
+    const pairs = [...safeDirectories(), ...Object.entries({ ...(!asConfigured && FIXED_CONFIG), ...config })];
+    const settings = pairs.flatMap((pair) => ["-c", pair.join("=")]);
     // Git carries no tag, so that ending a run's processes does not interrupt the saving of their work.
     const inherited = Object.entries(process.env).filter(
       ([name]) => !isMarker(name) && (!name.startsWith("GIT_") || KEPT_VARIABLES.test(name)),

@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { messageOf, WorkspaceError } from "../errors.js";
 import { asLines, Git, type GitOptions, type GitOutput } from "../git/command.js";
+import { presentCommits } from "../git/commits.js";
 import { quoted } from "../git/folder.js";
 
 /** These say how to reach a remote and log in to it. */
@@ -11,6 +12,7 @@ const PROTOCOLS = { "protocol.allow": "user", "protocol.ext.allow": "never" };
 /** The name under which a remote is pushed to, and those of its settings that a push needs. */
 const PUSH_NAME = "espalier-push";
 const PUSH_SETTINGS = ["url", "pushurl", "proxy", "proxyauthmethod", "receivepack", "vcs"];
+const PUSH_FLAGS = ["--porcelain", "--no-verify", "--no-follow-tags", "--no-signed", "--recurse-submodules=no"];
 
 /** An HTTP header that logs in at the addresses which begin with `url`. */
 export interface RemoteLogin {
@@ -67,6 +69,7 @@ export class Remote {
   /**
    * Pushes under another name, which has no remote-tracking branches. Under the remote's own name, git would point such
    * a branch at a commit that only the private repository has, and every later fetch in the user's clone would fail.
+   * A refusal is an answer: the exit code is then 1, and the output has a line for each ref.
    */
   async push(flags: readonly string[], options: RemoteOptions): Promise<GitOutput> {
     const entries = (await this.#git.text(["config", "--null", "--get-regexp", "^remote\\."])).split("\0");
@@ -75,7 +78,7 @@ export class Remote {
       return setting ? [[`remote.${PUSH_NAME}.${setting}`, entry.slice(entry.indexOf("\n") + 1)] as const] : [];
     });
     const env = { ...options.env, ...withSettings(this.#env, settings) };
-    return this.#run(PUSH_NAME, ["push", ...flags], { ...options, env });
+    return this.#run(PUSH_NAME, ["push", ...PUSH_FLAGS, ...flags], { accept: [1], ...options, env });
   }
 
   /** Pushes commits of a private repository. Gives what the remote said if it refused. */
@@ -83,10 +86,10 @@ export class Remote {
     { objects }: { objects: string },
     { refs, flags = [] }: { refs: readonly string[]; flags?: readonly string[] },
   ): Promise<string | undefined> {
-    const { code, bytes, stderr } = await this.push(
-      ["--porcelain", "--no-verify", "--no-follow-tags", "--no-signed", "--recurse-submodules=no", ...flags],
-      { refs, env: { GIT_ALTERNATE_OBJECT_DIRECTORIES: quoted(objects) }, accept: [1] },
-    );
+    const { code, bytes, stderr } = await this.push(flags, {
+      refs,
+      env: { GIT_ALTERNATE_OBJECT_DIRECTORIES: quoted(objects) },
+    });
     if (code === 0) return undefined;
     const refused = bytes.toString().match(/^!\t.*\[(remote )?rejected\].*/gm);
     if (refused) return `${refused.join("\n")}\n${stderr.replace(/^hint:.*\n/gm, "")}`;
@@ -113,16 +116,31 @@ export class Remote {
   ): Promise<GitOutput> {
     try {
       const args = [command, ...flags, "--", name, ...refs];
-      return await this.#git.run(args, { ...options, config: PROTOCOLS, timeoutMs: TIMEOUT_MS });
+      return await this.#git.run(args, {
+        ...options,
+        config: { ...options.config, ...PROTOCOLS },
+        timeoutMs: TIMEOUT_MS,
+      });
     } catch (error) {
       throw this.failure("remote_unavailable", messageOf(error));
     }
   }
 
+  /** Whether the clone leaves some objects on a remote until they are needed. */
+  async isPartial(): Promise<boolean> {
+    const keys = "^(remote\\..*\\.promisor|extensions\\.partialclone)$";
+    return (await this.#git.run(["config", "--get-regexp", keys], { accept: [1] })).code === 0;
+  }
+
+  /** The commit of each ref there that matches one of the patterns. */
+  async list(patterns: readonly string[]): Promise<Map<string, string>> {
+    const lines = (await this.run(["ls-remote"], { refs: patterns })).bytes.toString().split("\n").filter(Boolean);
+    return new Map(lines.map((line) => line.split("\t").reverse() as [string, string]));
+  }
+
   /** The commit that a ref has there, or "". */
   async tipOf(ref: string): Promise<string> {
-    const lines = (await this.run(["ls-remote"], { refs: [ref] })).bytes.toString().split("\n");
-    return lines.find((line) => line.endsWith(`\t${ref}`))?.split("\t")[0] ?? "";
+    return (await this.list([ref])).get(ref) ?? "";
   }
 
   /** A message from git may hold the remote's address, and that a password or token. */
@@ -149,8 +167,22 @@ export async function withRetries<Result>(waitsMs: readonly number[], work: () =
   return work();
 }
 
+/** Version 0.1 left tracking branches at commits that the clone lacks, with which every fetch fails. */
+async function dropBrokenBranches(git: Git, remote: string): Promise<void> {
+  const format = "--format=%(objectname) %(refname)";
+  const lines = (await git.text(["for-each-ref", format, `refs/remotes/${remote}/espalier/`])).split("\n");
+  const branches = lines.filter(Boolean).map((line) => line.split(" ") as [string, string]);
+  const present = await presentCommits(
+    git,
+    branches.map(([commit]) => commit),
+  );
+  for (const [commit, ref] of branches) if (!present.has(commit)) await git.run(["update-ref", "-d", ref]);
+}
+
 /** Brings a checkout's remote-tracking branches and their tags up to date, for its runs to build on. No file changes. */
 export async function fetchRemote({ cwd, remote }: { cwd: string; remote: string }): Promise<void> {
-  const opened = await Remote.open({ git: new Git(cwd), root: cwd }, remote);
+  const git = new Git(cwd);
+  const opened = await Remote.open({ git, root: cwd }, remote);
+  await dropBrokenBranches(git, remote);
   await opened.run(["fetch", "--quiet", "--no-recurse-submodules"]);
 }

@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { expect, it } from "vitest";
 import { tempFolder, write } from "../../test/folders.js";
 import { commitAll, fingerprint, git, label, open, repository } from "../../test/repositories.js";
+import { fetchRemote } from "./remote.js";
 
 const ref = "refs/espalier/runs/run";
 const shared = (epoch) => ({ shared: { remote: "origin", runId: "run", epoch } });
@@ -109,6 +110,35 @@ it("leaves the clone that pushes the branch whole, and able to fetch it", async 
   git(owner.root, "fsck", "--strict");
   git(owner.root, "fetch", "-q");
   expect(git(owner.root, "rev-parse", "origin/espalier/run")).toBe(commit);
+});
+
+it("mends a clone whose tracking branch names a commit that it lacks", async () => {
+  const { root, base, machine } = await sentRun();
+  const owner = await machine(2);
+  const commit = await edit(owner, base, { c: "c" });
+  await owner.publish({ runId: "run", commit });
+  write(owner.root, { ".git/refs/remotes/origin/espalier/run": `${commit}\n` });
+  git(root, "push", "-q", "origin", "main");
+  expect(() => git(owner.root, "fetch", "-q")).toThrow("bad object");
+  await fetchRemote({ cwd: owner.root, remote: "origin" });
+  expect(git(owner.root, "rev-parse", "origin/main", "origin/espalier/run")).toBe(`${base}\n${commit}`);
+  git(owner.root, "fsck", "--strict");
+});
+
+it.each(["blob:none", "tree:0"])("lets a clone with the filter %s go on with a run", async (filter) => {
+  const { root, remote, base, machine } = await sentRun();
+  git(remote, "config", "uploadpack.allowFilter", "true");
+  const clone = tempFolder();
+  git(clone, "clone", "-q", `--filter=${filter}`, `file://${remote}`, ".");
+  git(root, "push", "-q", "origin", "main");
+  const first = await edit(await machine(2), base, { "deep/er/c": "c" });
+  await fetchRemote({ cwd: clone, remote: "origin" });
+
+  const before = fingerprint(clone, { times: false });
+  const partial = await open(clone, shared(3));
+  await partial.publish({ runId: "run", commit: await edit(partial, first, { d: "d" }) });
+  expect(git(remote, "ls-tree", "-r", "--name-only", "espalier/run")).toBe("a.txt\nb.txt\nd\ndeep/er/c");
+  expect(fingerprint(clone, { times: false })).toEqual(before);
 });
 
 it("fences an earlier owner out of the run's ref and its branch", async () => {

@@ -7,10 +7,12 @@ import type { Checkout } from "../checkout/checkout.js";
 import { WorkspaceError } from "../errors.js";
 import type { Git } from "../git/command.js";
 import { missingObjects, refsOf, type Store } from "../store/store.js";
-import { borrowing, copyHistory, importObjects } from "../store/transfer.js";
+import { borrowing, importObjects } from "../store/transfer.js";
 import type { Sharing } from "../types.js";
-import { withDownload } from "./download.js";
+import { type Download, type Place, withDownload } from "./download.js";
 import { Remote, withRetries } from "./remote.js";
+
+export const RUN_REFS = "refs/espalier/runs/";
 
 /** An owner holds work that is paid for, so it waits two minutes for a remote that is down. */
 const OWNER_WAITS_MS = [1000, 2000, 4000, 8000, 15_000, 30_000, 60_000];
@@ -35,10 +37,10 @@ export class RunRef {
   #pushing: Promise<unknown> = Promise.resolve();
 
   private constructor(
-    private readonly place: { store: Store; checkout: Checkout; remote: Remote },
+    private readonly place: Place,
     private readonly sharing: Sharing,
   ) {
-    this.#ref = `refs/espalier/runs/${sharing.runId}`;
+    this.#ref = RUN_REFS + sharing.runId;
     this.#git = borrowing(place.store, place.checkout);
     this.#waitsMs = sharing.epoch ? OWNER_WAITS_MS : [];
   }
@@ -51,7 +53,7 @@ export class RunRef {
     if (!ref.#tip && sharing.epoch !== 0) {
       throw new WorkspaceError(
         "remote_missing",
-        `The remote "${remote.name}" of ${checkout.root} does not have run ${sharing.runId}. Use a clone of the repository that it was sent from, and give each project its own database.`,
+        `The remote "${remote.name}" of ${checkout.root} does not have run ${sharing.runId}. If "espalier prune" has deleted it, its change was applied or merged. Otherwise use a clone of the repository that it was sent from.`,
       );
     }
     await store.whileInUse(() => ref.#import());
@@ -96,7 +98,7 @@ export class RunRef {
     const { remote, store } = this.place;
     const tip = await remote.tipOf(this.#ref);
     if (tip && (await this.#git.run(["rev-list", "--first-parent", "--quiet", tip], { accept: [128] })).code !== 0) {
-      await store.whileInUse(() => withDownload(this.place, this.#ref, (source) => this.#copy(source, tip)));
+      await store.whileInUse(() => withDownload(this.place, [this.#ref], (download) => this.#copy(download, tip)));
     }
     const epoch = tip ? Number(/^Epoch: (\d+)$/m.exec(await this.#git.text(["cat-file", "commit", tip]))?.[1]) : 0;
     const { runId, epoch: own = epoch } = this.sharing;
@@ -113,7 +115,7 @@ export class RunRef {
   }
 
   /** Copies the links up to `tip` into the store. The oldest go first, so that each commit finds its parents there. */
-  async #copy(source: Checkout, tip: string): Promise<void> {
+  async #copy({ source, copy }: Download, tip: string): Promise<void> {
     const { store } = this.place;
     const git = borrowing(store, source);
     const lines = await git.lines(["rev-list", "--first-parent", "--parents", "--reverse", tip]);
@@ -121,7 +123,7 @@ export class RunRef {
     const commits = new Set(links.flatMap((link) => link.slice(2)));
     const absent = new Set(await missingObjects(store.git, [...commits]));
     for (const commit of commits) {
-      if (absent.has(commit)) await copyHistory(store, source, commit);
+      if (absent.has(commit)) await copy(commit);
       await store.keep(refsOf(this.sharing.runId), commit);
       this.#sent.add(commit);
     }
@@ -130,8 +132,9 @@ export class RunRef {
   }
 
   async #import(): Promise<void> {
-    const { store, checkout } = this.place;
-    if (this.#tip && this.#sent.size === 0) await this.#copy(checkout, this.#tip);
+    const { store } = this.place;
+    if (this.#tip && this.#sent.size === 0)
+      await withDownload(this.place, [], (download) => this.#copy(download, this.#tip));
     const messages =
       this.#tip && (await this.#git.text(["rev-list", "--first-parent", "--reverse", "--format=%B", this.#tip]));
     for (const [, name = "", commit = ""] of messages.matchAll(/^Attempt: (\S+) (\S+)$/gm))
