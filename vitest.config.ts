@@ -15,7 +15,7 @@ export default defineConfig({
     include: ["packages/*/{src,test}/**/*.test.{ts,tsx}", "test/**/*.test.{ts,tsx}"],
     globalSetup: ["test-support/name-missing-services.ts"],
     // No test may reach the database of the shell that runs it.
-    env: { ESPALIER_DATABASE_URL: "" },
+    env: { ESPALIER_DATABASE_URL: "", ESPALIER_PROJECT: "" },
     testTimeout: 120_000,
     hookTimeout: 60_000,
     maxWorkers: 2,

@@ -39,8 +39,9 @@ async function during(url, work) {
 
 async function withTeam(env, use) {
   const url = await server.createDatabase();
-  const [team, cluster] = [createTeam({ url, env }), await openCluster({ url })];
+  const team = createTeam({ url, env });
   const { cwd, stateDir } = team.user;
+  const cluster = await openCluster({ url, cwd });
   const submit = () => cluster.submit(trellisWorkflow({ agents }), { cwd, stateDir, maxConcurrency: 4, launch });
   const workers = (count, from = 0) =>
     Promise.all(Array.from({ length: count }, (_, index) => team.worker(`w${from + index}`, ["--runs", `${slots}`])));

@@ -26,7 +26,7 @@ export async function until(isDone, ms = 100_000) {
 }
 
 /** A bare remote, and machines that share only it and the database. Each has its own clone, home and state. */
-export function createTeam({ url, files = {}, env: common = {} }) {
+export function createTeam({ url, files = {}, env: common = {}, command = bin }) {
   const base = realpathSync(mkdtempSync(join(tmpdir(), "espalier-team-")));
   const remote = join(base, "remote.git");
   const started = [];
@@ -51,7 +51,7 @@ export function createTeam({ url, files = {}, env: common = {} }) {
       ...extra,
     };
     function start(args, options = {}) {
-      const child = spawn(process.execPath, [bin, ...args], {
+      const child = spawn(process.execPath, [command, ...args], {
         cwd: options.cwd ?? cwd,
         env: { ...env, ...options.env },
         stdio: ["ignore", "pipe", "pipe"],

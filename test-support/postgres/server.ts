@@ -9,9 +9,9 @@ import { bin, service } from "./service.js";
 
 /**
  * Starts a real Postgres on loopback, with a new password. `settings` are the server's own. Unless they say otherwise
- * it does not sync its disk, which only a benchmark or a power cut could tell.
+ * it does not sync its disk, which only a benchmark or a power cut could tell. `access` has the lines of its pg_hba.conf.
  */
-export async function startPostgres(settings: Record<string, string | number> = {}) {
+export async function startPostgres(settings: Record<string, string | number> = {}, { access = [] } = {}) {
   if (!service.present()) throw new Error(`Postgres is not installed. Run ${service.install}`);
   const folder = mkdtempSync(join(tmpdir(), "postgres-"));
   const [port, password] = [await freePort(), randomUUID()];
@@ -20,6 +20,7 @@ export async function startPostgres(settings: Record<string, string | number> = 
   writeFileSync(join(folder, "password"), password);
   const init = "-D data -U espalier -A scram-sha-256 --pwfile password -E UTF8 --locale C.UTF-8 --no-sync";
   execFileSync(join(bin, "initdb"), init.split(" "), as);
+  if (access.length > 0) writeFileSync(join(folder, "data/pg_hba.conf"), access.join("\n"));
 
   const all = { listen_addresses: "127.0.0.1", port, unix_socket_directories: "", fsync: "off", ...settings };
   const flags = Object.entries(all).flatMap(([name, value]) => ["-c", `${name}=${value}`]);

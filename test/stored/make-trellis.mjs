@@ -19,7 +19,7 @@ import { workflowOf } from "./trellis-workflows.mjs";
 const pathTo = (path) => fileURLToPath(new URL(path, import.meta.url));
 const jiti = createJiti(import.meta.url);
 const { startPostgres } = await jiti.import("../../test-support/postgres/server.ts");
-const { bin } = await jiti.import("../../test-support/postgres/service.ts");
+const { dumpOf } = await jiti.import("../../test-support/postgres/dump.ts");
 
 /** The task that is the last to start in each run that is killed. With `before`, it does not even start. */
 const kills = {
@@ -84,11 +84,8 @@ function saveSqlite({ stateDir, target, portable }) {
   }
 }
 
-/** Without the comments and the commands that only psql knows, so that any client can load it. */
 function savePostgres({ url, target, portable }) {
-  const flags = ["--rows-per-insert=1000", "--no-owner", "--no-privileges"];
-  const dump = execFileSync(join(bin, "pg_dump"), [...flags, url], { encoding: "utf8", maxBuffer: 2 ** 26 });
-  writeFileSync(join(target, "dump.sql"), portable(dump.replace(/^(--.*|\\(un)?restrict .*)\n+/gm, "")));
+  writeFileSync(join(target, "dump.sql"), portable(dumpOf(url)));
 }
 
 async function writeSample(target, url) {
@@ -106,7 +103,7 @@ async function writeSample(target, url) {
   git("commit", "-qm", "Start");
 
   process.env.ESPALIER_DATABASE_URL = url;
-  const [journal, store] = [await openJournal(stateDir), await openDefaultMemoryStore({ stateDir })];
+  const [journal, store] = [await openJournal(stateDir, { cwd }), await openDefaultMemoryStore({ stateDir, cwd })];
   const bank = "shop";
   await store.retain([{ bank, id: "sums", text: "Sums are kept in dollars." }]);
   await store.retain([{ bank, id: "sums", text: "Sums are kept in cents." }]);

@@ -28,7 +28,7 @@ describeWith("postgres")("three workers", () => {
     const server = await startPostgres();
     const url = await server.createDatabase();
     const team = createTeam({ url, env: { CALL_MS: "400" } });
-    const cluster = await openCluster({ url });
+    const cluster = await openCluster({ url, cwd: team.user.cwd });
     onTestFinished(async () => {
       await Promise.all([team.close(), cluster.close()]);
       await server.stop();

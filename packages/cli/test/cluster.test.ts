@@ -22,7 +22,7 @@ describeWith("postgres")("workers", { timeout: 240_000 }, () => {
   afterAll(() => server.stop());
 
   async function setUp(options = {}) {
-    const url = await server.createDatabase();
+    const { url = await server.createDatabase() } = options;
     const team = createTeam({ url, ...options });
     onTestFinished(() => team.close(), 60_000);
     const detach = async (args, more) => {
@@ -48,6 +48,32 @@ describeWith("postgres")("workers", { timeout: 240_000 }, () => {
     expect(team.remote("rev-parse", "espalier/one")).toBe(run.output.proof.commit);
     expect((await team.user.json("revise", "one", "Again", "--run-id", "two")).status).toBe("succeeded");
     expect((await team.user.espalier(["diff", "two"])).stdout).toContain("+one\n+two\n");
+  });
+
+  it("serve only their own project, whose refs prune and discard delete", async () => {
+    const other = await setUp({ files: { "flow.tsx": workflow("return 1;") } });
+    await other.detach(["workflow", "run", "flow.tsx", "--run-id", "one"]);
+    const team = await setUp({ url: other.url, files: { "own.txt": "" } });
+    const { user } = team;
+    const refs = () => team.remote("for-each-ref", "--format=%(refname)", "refs/espalier", "refs/heads/espalier");
+    for (const runId of ["one", "two"])
+      await team.detach(["run", "Write it down", "--check", "test -f terra.txt", "--run-id", runId]);
+    const worker = await team.worker("a", ["--runs", "1"]);
+    await until(() => worker.seen.stderr.includes("two succeeded"));
+    expect(await other.user.json("ps")).toMatchObject([{ runId: "one", queued: true }]);
+
+    team.remote("update-ref", "refs/heads/main", "espalier/one");
+    expect((await user.espalier(["prune", "--dry-run"])).stdout).toContain('Would delete 2 refs on "origin"');
+    expect(refs()).toContain("one");
+    expect(await user.espalier(["prune"])).toMatchObject({
+      code: 0,
+      stdout: expect.stringContaining("keeps the work"),
+    });
+    expect(refs()).toBe("refs/espalier/runs/two\nrefs/heads/espalier/two");
+    expect((await user.espalier(["discard", "two"])).stdout).toContain('espalier/two on "origin" are gone');
+    expect(refs()).toBe("");
+    expect((await other.user.espalier(["discard", "one"])).stderr).toContain("still running");
+    expect(other.remote("for-each-ref", "refs/espalier")).toContain("runs/one");
   });
 
   describeWith("sandbox")("with the sandbox", () => {

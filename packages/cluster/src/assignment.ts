@@ -19,7 +19,10 @@ import type { Instructions, JobData } from "./queue.js";
 import { instructionsFor, whyGiveUp } from "./takeover.js";
 
 /** One delivery of a run to a worker. It is plain JSON, so that it can go to a child process. */
-export interface Assignment extends JobDelivery, JobData {}
+export interface Assignment extends JobDelivery, JobData {
+  /** The name of the worker's project. */
+  project: string;
+}
 
 export interface AssignmentResult {
   /** `interrupted` gives the run back to the queue. `stale` means that it was no longer this worker's to take. */
@@ -69,7 +72,7 @@ async function resumeFromRemote(
  * failed, with the cause. It rejects when the database or the run is lost, by when its agents have been stopped.
  */
 export async function driveAssignment(assignment: Assignment, options: AssignmentOptions): Promise<AssignmentResult> {
-  const journal = await openPostgresJournal(options);
+  const journal = await openPostgresJournal({ url: options.url, project: assignment.project });
   let writer: RunWriter | undefined;
 
   async function fail(owner: RunWriter, error: RunError): Promise<AssignmentResult> {

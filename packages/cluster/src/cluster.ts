@@ -3,14 +3,19 @@ import {
   cancelRun,
   type DetachOptions,
   EspalierError,
+  Projection,
   type RunEvent,
   type StoreOptions,
   type Workflow,
 } from "@espalier/trellis-runtime";
-import { endInPlace, environmentShape, packRun, parseOrRefuse } from "@espalier/trellis-runtime/internal";
-import { openPostgresJournal, type PostgresJournal } from "@espalier/trellis-runtime/postgres";
+import { endInPlace, environmentShape, packRun, parseOrRefuse, requireKept } from "@espalier/trellis-runtime/internal";
+import {
+  openPostgresJournal,
+  type PostgresJournal,
+  type PostgresJournalOptions,
+} from "@espalier/trellis-runtime/postgres";
 import { type ZodType, z } from "zod";
-import { type Instructions, type JobData, jobOptions, openQueue, queueName } from "./queue.js";
+import { type Instructions, type JobData, jobOptions, openQueue, queueOf } from "./queue.js";
 
 export interface Cluster {
   /** For reading and steering its runs, as with `readRun`, `followRun` and `cancelRun`. */
@@ -33,11 +38,11 @@ const instructionsSchema = z.strictObject({
   budget: environmentShape.budget,
 });
 
-/** Connects to the database that a project's workers share. */
-export async function openCluster({ url }: { url: string }): Promise<Cluster> {
-  const journal = await openPostgresJournal({ url });
+/** Connects to the database that a project's workers share. It sees only that project, by default the current folder's. */
+export async function openCluster(place: PostgresJournalOptions): Promise<Cluster> {
+  const journal = await openPostgresJournal(place);
   // Nothing runs in the background here, so an error that matters also fails the call that it belongs to.
-  const boss = await openQueue(url, { supervise: false, onError() {} }).catch(async (error: unknown) => {
+  const boss = await openQueue(journal, { supervise: false, onError() {} }).catch(async (error: unknown) => {
     await journal.close();
     throw error;
   });
@@ -46,14 +51,27 @@ export async function openCluster({ url }: { url: string }): Promise<Cluster> {
     const id = randomUUID();
     return journal.assign({ runId: data.runId, job: id, events }, (query) => {
       const executeSql = async (text: string, values?: unknown[]) => ({ rows: await query(text, values) });
-      return boss.send(queueName, data, { ...jobOptions, id, db: { executeSql } });
+      return boss.send(queueOf(journal.project), data, { ...jobOptions, id, db: { executeSql } });
     });
   }
 
+  /** Only the workers of a run's own project can fetch its commits. */
+  async function requireOwnClone({ cwd = place.cwd, remote = place.remote }: DetachOptions): Promise<void> {
+    if (cwd === place.cwd && remote === place.remote) return;
+    const { number, name } = await journal.findProject({ cwd, remote, project: place.project });
+    if (number === journal.project.number) return;
+    throw new EspalierError(
+      "invalid_options",
+      `This run is of the project ${name}, and the cluster was opened for ${journal.project.name}. Give openCluster the same cwd and remote.`,
+    );
+  }
+
+  const here = { cwd: place.cwd, remote: place.remote };
   return {
     journal,
     async submit(workflow, options = {}) {
-      const { runId, events } = await packRun(workflow as Workflow, { ...options, journal });
+      await requireOwnClone(options);
+      const { runId, events } = await packRun(workflow as Workflow, { ...here, ...options, journal });
       await enqueue({ runId, after: events.length }, events);
       return runId;
     },
@@ -64,12 +82,13 @@ export async function openCluster({ url }: { url: string }): Promise<Cluster> {
         const message = `Run ${runId} was not started for workers, so its work is only where it began. Resume it there.`;
         throw new EspalierError("invalid_options", message);
       }
+      requireKept(new Projection(events).report().run);
       if ((await journal.get(runId))?.status === "succeeded") return;
       await enqueue({ ...instructions, runId, after: events.length });
     },
     async interrupt(runId, options) {
       // Only a run that has ended leaves the queue.
-      if ((await cancelRun(runId, { ...options, journal })) !== "cancelled") return;
+      if ((await cancelRun(runId, { ...here, ...options, journal })) !== "cancelled") return;
       const writer = await journal.claim(runId);
       await endInPlace({ journal, runId, writer }, { status: "interrupted" }).finally(() => writer.release());
     },

@@ -1,8 +1,12 @@
-import { EspalierError, type ResumeOptions } from "@espalier/trellis-runtime";
-import { messageOf } from "@espalier/trellis-runtime/internal";
+import type { ResumeOptions } from "@espalier/trellis-runtime";
+import { unusable } from "@espalier/trellis-runtime/internal";
+import type { PostgresJournal, Project } from "@espalier/trellis-runtime/postgres";
 import type { PgBoss } from "pg-boss";
 
-export const queueName = "runs";
+const schema = "espalier_queue";
+
+/** Each project has a queue of its own. */
+export const queueOf = ({ number }: Project): string => (number === 0 ? "runs" : `runs-${number}`);
 
 /** The person's words for one resume. */
 export type Instructions = Pick<ResumeOptions, "acceptChanges" | "unknownEffects" | "budget">;
@@ -29,15 +33,16 @@ export const jobOptions = {
   deleteAfterSeconds: day,
 };
 
-/** Only workers supervise, which is what finds the jobs of a dead one. */
+/** Opens the queue of the journal's project. Only workers supervise, which is what finds the jobs of a dead one. */
 export async function openQueue(
-  url: string,
+  journal: PostgresJournal,
   { supervise, onError }: { supervise: boolean; onError(error: Error): void },
 ): Promise<PgBoss> {
   const { PgBoss } = await import("pg-boss");
   const boss = new PgBoss({
-    connectionString: url,
-    schema: "espalier_queue",
+    ...journal.connection,
+    schema,
+    createSchema: !(await journal.hasSchema(schema)),
     application_name: "espalier queue",
     max: supervise ? 3 : 1,
     schedule: false,
@@ -49,11 +54,10 @@ export async function openQueue(
   boss.on("error", onError);
   try {
     await boss.start();
-    await boss.createQueue(queueName);
+    await boss.createQueue(queueOf(journal.project));
     return boss;
   } catch (cause) {
     await boss.stop({ graceful: false }).catch(() => {});
-    const fix = "The database's user must be able to create the schema espalier_queue.";
-    throw new EspalierError("journal_unusable", `Cannot use the queue: ${messageOf(cause)}. ${fix}`, { cause });
+    throw unusable(`the queue in ${journal.name}`, cause);
   }
 }

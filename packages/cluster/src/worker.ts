@@ -2,13 +2,13 @@ import { hostname } from "node:os";
 import { setTimeout as sleep } from "node:timers/promises";
 import { EspalierError } from "@espalier/trellis-runtime";
 import { messageOf, parseOrRefuse, remoteName } from "@espalier/trellis-runtime/internal";
-import { openPostgresJournal } from "@espalier/trellis-runtime/postgres";
+import { openPostgresJournal, type Project } from "@espalier/trellis-runtime/postgres";
 import { fetchRemote, findCheckout } from "@espalier/workspace";
-import type { Job } from "pg-boss";
+import type { Job, PgBoss } from "pg-boss";
 import { z } from "zod";
 import type { Assignment, AssignmentResult } from "./assignment.js";
 import { recordMetrics } from "./metrics.js";
-import { type JobData, openQueue, queueName } from "./queue.js";
+import { type JobData, openQueue, queueOf } from "./queue.js";
 
 export type WorkerEvent =
   | { type: "run.taken"; assignment: Assignment }
@@ -24,6 +24,8 @@ export interface WorkerOptions {
   cwd?: string;
   /** Likewise. Default: `ESPALIER_REMOTE`, or else `origin`. */
   remote?: string;
+  /** The project whose runs it takes. Default: `ESPALIER_PROJECT`, or else that of its clone. */
+  project?: string;
   /** How many runs it holds at once. Each has its own cap on tasks. Default: 4. */
   runs?: number;
   /** Shown beside its runs. Default: the host's name and the process id. */
@@ -35,6 +37,8 @@ export interface WorkerOptions {
 
 export interface Worker {
   readonly name: string;
+  /** The name of the project whose runs it takes. */
+  readonly project: string;
   /** Whether it takes runs: it is not draining, and the database answers. */
   isReady(): Promise<boolean>;
   /** Takes no more runs, and resolves when it has none. Those that remain when `deadline` fires are handed back. */
@@ -46,6 +50,7 @@ const optionsSchema = z.strictObject({
   url: z.string(),
   cwd: z.string().optional(),
   remote: z.string().optional(),
+  project: z.string().optional(),
   runs: z.int().min(1).max(64).optional(),
   name: z
     .string()
@@ -58,10 +63,24 @@ const optionsSchema = z.strictObject({
 const fetchEveryMs = 60 * 60_000;
 const probeMs = 3000;
 
+/** A wrong address, a newer format or a pool in transaction mode stops the worker now, and not each of its runs. */
+async function connect(
+  { url, cwd, remote, project }: WorkerOptions,
+  onError: (error: unknown) => void,
+): Promise<{ boss: PgBoss; project: Project }> {
+  const journal = await openPostgresJournal({ url, cwd, remote, project });
+  try {
+    await journal.probeOwnership();
+    return { boss: await openQueue(journal, { supervise: true, onError }), project: journal.project };
+  } finally {
+    await journal.close();
+  }
+}
+
 /** Resolves once the worker has reached its remote and the database, and takes runs. */
 export async function startWorker(options: WorkerOptions): Promise<Worker> {
   parseOrRefuse(optionsSchema, options, { what: "The call of startWorker", code: "invalid_options" });
-  const { url, cwd = process.cwd(), runs = 4, name = `${hostname()}:${process.pid}`, drive, onEvent } = options;
+  const { cwd = process.cwd(), runs = 4, name = `${hostname()}:${process.pid}`, drive, onEvent } = options;
   if (!(await findCheckout(cwd))) {
     const message = `${cwd} is not in a git repository. Start a worker in its own clone of the project.`;
     throw new EspalierError("workspace_unavailable", message);
@@ -69,9 +88,8 @@ export async function startWorker(options: WorkerOptions): Promise<Worker> {
   const refresh = (): Promise<void> => fetchRemote({ cwd, remote: remoteName(options) });
   const onError = (error: unknown): void => onEvent?.({ type: "worker.problem", message: messageOf(error) });
   await refresh();
-  // So that a wrong address or a newer format stops the worker now, and not each of its runs.
-  await (await openPostgresJournal({ url })).close();
-  const boss = await openQueue(url, { supervise: true, onError });
+  const { boss, project } = await connect(options, onError);
+  const queueName = queueOf(project);
   const refreshing = setInterval(() => refresh().catch(onError), fetchEveryMs);
 
   const handBack = new AbortController();
@@ -85,7 +103,7 @@ export async function startWorker(options: WorkerOptions): Promise<Worker> {
 
   /** pg-boss delivers the job again if this rejects. */
   async function runJob({ id, data, retryCount, signal }: Job<JobData>): Promise<void> {
-    const assignment: Assignment = { ...data, job: id, delivery: retryCount + 1, worker: name };
+    const assignment: Assignment = { ...data, job: id, delivery: retryCount + 1, worker: name, project: project.name };
     const began = performance.now();
     let result: AssignmentResult | undefined;
     active++;
@@ -107,6 +125,7 @@ export async function startWorker(options: WorkerOptions): Promise<Worker> {
   await boss.work<JobData>(queueName, polling, ([job]) => runJob(job as Job<JobData>));
   return {
     name,
+    project: project.name,
     isReady: async () => !draining && (await queued()) !== undefined,
     async drain(deadline) {
       draining = true;

@@ -18,23 +18,18 @@ export type { MemoryCopy };
 export interface PostgresMemoryOptions extends EmbeddingOptions {
   /** Such as `postgres://user:password@host:5432/database`. With an `embeddingModel`, the server needs pgvector. */
   url: string;
+  /** Keeps its banks apart from those of the database's other projects. Give a journal's `project.number`. Default: 0. */
+  project?: number;
 }
 
-/** A bare "/", "?" or "#" in a password ends the host early, and part of the password would be shown as its name. */
-const urlSchema = z
-  .string()
-  .trim()
-  .regex(
-    /^postgres(ql)?:\/\/[^/?#]*([/?][^@#]*)?$/i,
-    'expected postgres://user:password@host:port/database, with any other "@", "/", "?" or "#" percent-encoded',
-  );
-const optionsSchema = embeddingOptionsSchema.extend({ url: urlSchema });
-const copySchema = z.strictObject({ path: z.string().refine(existsSync, "there is no such file"), url: urlSchema });
+const placeShape = { url: z.string().trim(), project: z.int32().min(0).optional() };
+const optionsSchema = embeddingOptionsSchema.extend(placeShape);
+const copySchema = z.strictObject({ path: z.string().refine(existsSync, "there is no such file"), ...placeShape });
 
 /** Opens the store in the schema `espalier_memory`, creating it and migrating it as needed. */
 export async function openPostgresMemoryStore(options: PostgresMemoryOptions): Promise<Required<MemoryStore>> {
-  const { url, ...embedding } = checked(optionsSchema, options, "The options object");
-  const database = await Database.at(url);
+  const { url, project, ...embedding } = checked(optionsSchema, options, "The options object");
+  const database = await Database.at(url, { project });
   try {
     await database.setUp(migrate);
     const pgvector = embedding.embeddingModel ? await database.setUp(findPgvector) : sql`public`;
@@ -58,9 +53,11 @@ export async function openPostgresMemoryStore(options: PostgresMemoryOptions): P
  * Copies the SQLite store at `path` into Postgres: every bank, with its primers, history, timestamps and embeddings.
  * The file keeps what it has. A copy that was cut short, or whose file has grown, is completed by calling this again.
  */
-export async function copySqliteMemoryToPostgres(options: { path: string; url: string }): Promise<MemoryCopy> {
-  const { path, url } = checked(copySchema, options, "The options object");
-  const target = await Database.at(url);
+export async function copySqliteMemoryToPostgres(
+  options: { path: string } & Pick<PostgresMemoryOptions, "url" | "project">,
+): Promise<MemoryCopy> {
+  const { path, url, project } = checked(copySchema, options, "The options object");
+  const target = await Database.at(url, { project });
   const file = await SqliteFile.open(path);
   try {
     await target.setUp(migrate);

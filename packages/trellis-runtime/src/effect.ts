@@ -11,8 +11,10 @@ import * as Effect from "effect/Effect";
 import * as Layer from "effect/Layer";
 import * as Option from "effect/Option";
 import type { ZodType, z } from "zod";
+import { projectNumberIn } from "./engine/memory/default-store.js";
 import { EspalierError, type EspalierErrorCode, messageOf } from "./errors.js";
 import type { Journal } from "./journal/journal.js";
+import type { PostgresJournalOptions } from "./journal/postgres/journal.js";
 import { cancelRun as cancel } from "./run/control.js";
 import type { DriveOptions, ResumeOptions, RunOptions, RunResult } from "./run/options.js";
 import { resumeWorkflow as resume } from "./run/resume.js";
@@ -39,7 +41,7 @@ export class JournalService extends Context.Service<JournalService, Journal>()("
   }
 
   /** It is closed with the layer's scope. */
-  static postgres(options: { url: string }): Layer.Layer<JournalService, EspalierError> {
+  static postgres(options: PostgresJournalOptions): Layer.Layer<JournalService, EspalierError> {
     const open = async (): Promise<Journal> => (await import("./postgres.js")).openPostgresJournal(options);
     return Layer.effect(JournalService, closing(refusingAs("journal_unusable", open)));
   }
@@ -65,9 +67,11 @@ export class MemoryService extends Context.Service<MemoryService, MemoryStore>()
   }
 
   /** It is closed with the layer's scope. */
-  static postgres(options: { url: string }): Layer.Layer<MemoryService, EspalierError> {
-    const open = async (): Promise<MemoryStore> =>
-      (await import("@espalier/memory-core/postgres")).openPostgresMemoryStore(options);
+  static postgres(options: PostgresJournalOptions): Layer.Layer<MemoryService, EspalierError> {
+    const open = async (): Promise<MemoryStore> => {
+      const { openPostgresMemoryStore } = await import("@espalier/memory-core/postgres");
+      return openPostgresMemoryStore({ url: options.url, project: await projectNumberIn(options) });
+    };
     return Layer.effect(MemoryService, closing(refusingAs("invalid_options", open)));
   }
 }

@@ -4,13 +4,14 @@ export { callWithRetries } from "./engine/agent-call.js";
 export { callEndOf, measures, type Totals, totalsOf } from "./engine/budget/grant.js";
 export { chargedTo } from "./engine/budget/ledger.js";
 export { runCheckIn, runSetup } from "./engine/commands.js";
-export { openDefaultMemoryStore } from "./engine/memory/default-store.js";
+export { openDefaultMemoryStore, projectNumberIn } from "./engine/memory/default-store.js";
 export { addressOf, deliverMemories } from "./engine/memory/sender.js";
 export { Preflight } from "./engine/preflight.js";
 export { restore, Secrets } from "./engine/secrets.js";
 export { hasCode, messageOf } from "./errors.js";
 export { asIdle, type PullRequest } from "./journal/events.js";
 export { outboxEntryOf } from "./journal/journal.js";
+export { unusable } from "./journal/postgres/database.js";
 export { addSpend, noSpend } from "./journal/spend.js";
 export { holdLock } from "./journal/sqlite/owner-lock.js";
 export { parseOrRefuse } from "./parse.js";
@@ -23,7 +24,6 @@ export {
   folderOf,
   isRepositoryOf,
   lastFolderOf,
-  remoteName,
   requireKept,
   startOf,
   withChangesOf,
@@ -37,7 +37,7 @@ export { newRunId, type RunPlan, startRun } from "./run/run.js";
 export { shownPatch } from "./run/shown-patch.js";
 export { watchStopRequests } from "./run/stop-requests.js";
 export { openJournal } from "./run/store.js";
-export { allStateDirs, databaseUrl, journalPath, memoryPath, projectRoot } from "./state-dir.js";
+export { allStateDirs, databaseUrl, journalPath, memoryPath, projectRoot, remoteName } from "./state-dir.js";
 export { castSchema } from "./strategies/solve/settings.js";
 export { isCiFile } from "./verify/ci-files.js";
 export { commitMessage } from "./verify/commit-message.js";

@@ -64,6 +64,10 @@ export function databaseUrl(): string | undefined {
   return process.env.ESPALIER_DATABASE_URL?.trim() || undefined;
 }
 
+export function remoteName({ remote }: { remote?: string }): string {
+  return remote ?? (process.env.ESPALIER_REMOTE?.trim() || "origin");
+}
+
 export function journalPath(stateDir: string): string {
   return join(stateDir, "journal.db");
 }

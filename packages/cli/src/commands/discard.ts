@@ -1,18 +1,23 @@
 import { experimentOf } from "@espalier/evals/internal";
 import { type Journal, Projection, type RunView, readRun } from "@espalier/trellis-runtime";
-import { checkoutOf, startOf } from "@espalier/trellis-runtime/internal";
-import { endTaggedProcesses, type RunWork, removeBranch, removeSavedWork, WorkspaceError } from "@espalier/workspace";
+import { checkoutOf, projectRoot, remoteName, startOf } from "@espalier/trellis-runtime/internal";
+import {
+  endTaggedProcesses,
+  type RunWork,
+  removeBranch,
+  removeFromRemote,
+  removeSavedWork,
+  WorkspaceError,
+} from "@espalier/workspace";
 import { CommandError } from "../command-error.js";
 import { print, printNote } from "../display/terminal.js";
 import { withRun } from "../project/journals.js";
 
 function refusalOf(run: RunView): string | undefined {
-  const { runId, status, detached } = run;
+  const { runId, status } = run;
   const experiment = experimentOf(run);
   if (status === "running") return `is still running. Wait for it, or: espalier cancel ${runId}`;
   if (experiment) return `belongs to the experiment ${experiment}, whose scores rest on its saved files.`;
-  if (detached)
-    return `was sent to workers, so its work is on the git remote. To remove it there: git push REMOTE --delete espalier/${runId} refs/espalier/runs/${runId}`;
   return undefined;
 }
 
@@ -26,11 +31,20 @@ async function* laterRuns(journal: Journal, earlier: string): AsyncGenerator<{ r
   }
 }
 
+async function deleteFromRemote(run: RunView, { origin, stateDir }: RunWork): Promise<string | undefined> {
+  const [remote, branch] = [remoteName({}), `espalier/${run.runId}`];
+  const fate = await removeFromRemote(run, { cwd: origin, stateDir, remote });
+  if (fate === "proposed")
+    printNote(`A pull request names ${branch}, so it stays. To delete it: git push ${remote} --delete ${branch}`);
+  return fate === "deleted" ? `${branch} on "${remote}"` : undefined;
+}
+
 /** The name of the branch, if there was one. */
 async function deleteBranch(run: RunView, work: RunWork): Promise<string | undefined> {
   const root = checkoutOf(run, work);
   if (!root && run.branch) printNote(`The run's repository was not found, so any branch ${run.branch} there stays.`);
   try {
+    if (run.detached) return await deleteFromRemote(run, work);
     return root && (await removeBranch(work, root));
   } catch (error) {
     const inUse = error instanceof WorkspaceError && error.code === "branch_in_use";
@@ -47,7 +61,10 @@ export function discard(runId: string): Promise<number> {
     const writer = await journal.claim(runId);
     try {
       const { run } = await readRun(journal, runId);
-      const work = { stateDir, runId, origin: startOf(run, stateDir).origin };
+      // Someone may have given it back to the workers since the first look.
+      if (run.queued) throw new CommandError(`Nothing was discarded: run ${runId} ${refusalOf(run)}`, 1);
+      const origin = run.detached ? projectRoot(process.cwd()) : startOf(run, stateDir).origin;
+      const work = { stateDir, runId, origin };
       const branch = !run.discarded && run.snapshot && (await deleteBranch(run, work));
       await endTaggedProcesses(run.processTag);
       if (!run.discarded) await writer.append(Object.assign({ idle: true }, { type: "run.discarded" as const }));

@@ -51,7 +51,10 @@ function examinations(cwd: string, agent: string | undefined): Record<string, ()
       const journal = await openJournal(stateDirFor(cwd));
       // Delivering nothing changes nothing, but needs a journal that can be written.
       await Promise.all([journal.list({ limit: 1 }), journal.markDelivered([])]).finally(() => journal.close());
-      return `${stateDirFor(cwd)}${databaseUrl() ? "\nruns and memory are in Postgres, which answers" : ""}`;
+      const url = databaseUrl();
+      return [stateDirFor(cwd), ...(url ? await (await import("./cluster/examine.js")).examineDatabase(url) : [])].join(
+        "\n",
+      );
     },
     async config() {
       config = await loadConfig(cwd);

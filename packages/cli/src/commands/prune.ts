@@ -1,28 +1,50 @@
+import { experimentOf } from "@espalier/evals/internal";
 import { type RunReport, readRun } from "@espalier/trellis-runtime";
 import { checkoutOf, projectRoot, startOf, stateDirsFor, workspaceOptionsOf } from "@espalier/trellis-runtime/internal";
 import { count } from "@espalier/trellis-runtime/projection";
-import { findOrigin, openWorkspace, pruneStore, WorkspaceError } from "@espalier/workspace";
+import { findOrigin, openWorkspace, pruneStore, type SucceededRun, WorkspaceError } from "@espalier/workspace";
 import { print, printNote } from "../display/terminal.js";
 import { withJournal } from "../project/journals.js";
+import { pruneDetached } from "./cluster/prune-remote.js";
+
+/** The saved commits that the result must descend from, if it is to hold all the run's work. */
+function savedBy({ run, tasks }: RunReport): string[] {
+  // A Solve's result is one new commit, so only the run's own account shows which finished changes are in it.
+  const isInResult = (commit: string): boolean => run.unmerged?.every((other) => other.commit !== commit) ?? false;
+  return tasks.flatMap(({ status, attempts }) =>
+    attempts.flatMap(({ change, error }, index) => {
+      if (!change || status !== "succeeded") return change?.commit ?? [];
+      // The attempt that succeeded has taken the place of those that failed before it.
+      return error || (index === attempts.length - 1 && isInResult(change.commit)) ? [] : change.commit;
+    }),
+  );
+}
+
+/** A detached run that nobody can resume, and on which no experiment's scores rest. */
+function succeededOnWorkers(report: RunReport): SucceededRun | undefined {
+  const { runId, status, detached, discarded, snapshot, head, pull } = report.run;
+  if (!detached || status !== "succeeded" || discarded || !snapshot || experimentOf(report.run)) return undefined;
+  const change = { from: snapshot.commit, to: head ?? snapshot.commit };
+  // A review of its pull request may lead to a revision, which starts from its commits.
+  return { runId, change, saved: savedBy(report), inReview: pull !== undefined };
+}
 
 /**
  * A run is spent when all that it saved is in the user's files, or on the remote. Any other run may be resumed, or holds
  * work that is not.
  */
-async function fateOf({ run, tasks }: RunReport, stateDir: string): Promise<"spent" | "kept" | "gone"> {
+async function fateOf(report: RunReport, stateDir: string): Promise<"spent" | "kept" | "gone"> {
+  const { run, tasks } = report;
+  if (run.discarded) return "spent";
   const { status, detached, snapshot, head = snapshot?.commit } = run;
   // The edits of an attempt that never ended may be on this machine alone.
   const wasCutOff = tasks.some((task) => task.status !== "succeeded" && task.attempts.some(({ endedAt }) => !endedAt));
   if (detached) return status === "running" || (wasCutOff && status !== "succeeded") ? "kept" : "spent";
   if (status !== "succeeded" || !snapshot || !head || !checkoutOf(run, { stateDir })) return "kept";
-  // The attempt that succeeded has taken the place of those that failed before it.
-  const saved = tasks.flatMap((task) =>
-    task.attempts.flatMap(({ change, error }) => (error && task.status === "succeeded" ? [] : (change?.commit ?? []))),
-  );
   try {
     const workspace = await openWorkspace(workspaceOptionsOf(run, { stateDir }));
     try {
-      const allMerged = (await workspace.notIn(head, saved)).length === 0;
+      const allMerged = (await workspace.notIn(head, savedBy(report))).length === 0;
       return allMerged && (await workspace.isApplied({ from: snapshot.commit, to: head })) ? "spent" : "kept";
     } finally {
       await workspace.close();
@@ -34,11 +56,17 @@ async function fateOf({ run, tasks }: RunReport, stateDir: string): Promise<"spe
   }
 }
 
-/** `kept` counts the runs whose work stays. */
-async function pruneFolder(
-  stateDir: string,
-  dryRun: boolean,
-): Promise<{ worktrees: number; bytes: number; kept: number }> {
+interface Pruned {
+  worktrees: number;
+  bytes: number;
+  /** How many runs have work that stays. */
+  kept: number;
+  /** The runs whose refs on the remote may be spent. */
+  detached: SucceededRun[];
+}
+
+async function pruneFolder(stateDir: string, dryRun: boolean): Promise<Pruned> {
+  const detached: SucceededRun[] = [];
   /** By the origin of their private repository. */
   const spentRuns = new Map<string, string[]>();
   let kept = 0;
@@ -54,7 +82,10 @@ async function pruneFolder(
         continue;
       }
       const { snapshot, forkedFrom } = report.run;
-      if (!snapshot || report.run.discarded) continue;
+      const succeeded = succeededOnWorkers(report);
+      if (succeeded) detached.push(succeeded);
+      // A detached run may have been discarded on another machine.
+      if (!snapshot || (report.run.discarded && !report.run.detached)) continue;
       const root = report.run.detached ? projectRoot(process.cwd()) : startOf(report.run, stateDir).origin;
       // A journal in Postgres also has the runs of other state folders.
       if (!findOrigin(stateDir, { runId, cwd: root })) continue;
@@ -70,20 +101,25 @@ async function pruneFolder(
     bytes += freed.bytes;
     if (freed.busy) printNote("A run is saving its work, so unused commits stay until the next prune.");
   }
-  return { worktrees, bytes, kept };
+  return { worktrees, bytes, kept, detached };
 }
 
 export async function prune({ dryRun = false }: { dryRun?: boolean }): Promise<number> {
   let [worktrees, bytes, kept] = [0, 0, 0];
-  for (const stateDir of stateDirsFor(process.cwd())) {
+  const stateDirs = stateDirsFor(process.cwd());
+  // Detached runs are in Postgres, so each state folder gives the same ones.
+  let detached: SucceededRun[] = [];
+  for (const stateDir of stateDirs) {
     const freed = await pruneFolder(stateDir, dryRun);
     worktrees += freed.worktrees;
     bytes += freed.bytes;
     kept += freed.kept;
+    detached = freed.detached;
   }
   print(
     `${dryRun ? "Would free" : "Freed"} ${(bytes / 1e6).toFixed(1)} MB: ${count(worktrees, "idle worktree")}, and the commits of applied runs.`,
   );
   if (kept > 0) print(`The work of ${count(kept, "run")} stays, since it is unfinished or not all in your files.`);
-  return 0;
+  const place = { cwd: projectRoot(process.cwd()), stateDir: stateDirs[0], dryRun };
+  return (await pruneDetached(detached, place)) ? 0 : 1;
 }

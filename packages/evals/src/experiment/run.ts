@@ -189,10 +189,10 @@ export async function runExperiment(
   const { id = `${experiment.name}-${newRunId()}`, dir = cwd } = options;
   const stateDir = resolve(options.stateDir ?? stateDirFor(cwd));
   const remembers = armsOf(experiment).some(({ memory }) => memory);
-  const journal = options.journal ?? (await openJournal(stateDir));
+  const journal = options.journal ?? (await openJournal(stateDir, { cwd }));
   let ownStore: MemoryStore | undefined;
   try {
-    if (remembers && !options.memoryStore) ownStore = await openDefaultMemoryStore({ stateDir });
+    if (remembers && !options.memoryStore) ownStore = await openDefaultMemoryStore({ stateDir, journal, cwd });
     const memoryStore = remembers ? (options.memoryStore ?? ownStore) : undefined;
     await runSession({ ...options, experiment, id, cwd, dir: resolve(dir), stateDir, journal, memoryStore });
     return await readExperiment(journal, id);

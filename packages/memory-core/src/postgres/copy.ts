@@ -6,7 +6,7 @@ import type { Session as FileSession } from "../sqlite/connections.js";
 import { selectMemories, vectorOf } from "../sqlite/reader.js";
 import type { Database } from "./database.js";
 import { primersAt } from "./reader.js";
-import { hashOf, json, type Session, sql } from "./sql.js";
+import { hashIn, json, type Session, sql } from "./sql.js";
 import { addressOf, writerOf } from "./writer.js";
 
 export interface MemoryCopy {
@@ -27,8 +27,10 @@ interface Source {
 
 const pageLength = 200_000;
 
-const versionOf = ({ bank, id, tags, text, metadata = "", time }: PrimerRow & Partial<MemoryRow>): string =>
-  hashOf(bank, id, tags, text, metadata, String(time));
+function versionOf(session: Session, row: PrimerRow & Partial<MemoryRow>): string {
+  const { bank, id, tags, text, metadata = "", time } = row;
+  return hashIn(session, bank, id, tags, text, metadata, String(time));
+}
 
 /** In the order of writing, on which ranking depends. */
 function* sourcesOf(file: FileSession): Generator<Source> {
@@ -49,12 +51,13 @@ const lengthOf = ({ row, history, vectors }: Source): number =>
   vectors.reduce((sum, { vector }) => sum + vector.byteLength, 0);
 
 /** Notes that the versions have been copied, and tells which had not been before. */
-async function claim({ query }: Session, versions: readonly PrimerRow[]): Promise<(version: PrimerRow) => boolean> {
-  const rows = await query<{ hash: string }>(sql`
-    INSERT INTO copied SELECT json_array_elements_text(${json(versions.map(versionOf))})
+async function claim(session: Session, versions: readonly PrimerRow[]): Promise<(version: PrimerRow) => boolean> {
+  const hashes = versions.map((version) => versionOf(session, version));
+  const rows = await session.query<{ hash: string }>(sql`
+    INSERT INTO copied SELECT json_array_elements_text(${json(hashes)})
     ON CONFLICT DO NOTHING RETURNING hash`);
   const fresh = new Set(rows.map(({ hash }) => hash));
-  return (version) => fresh.has(versionOf(version));
+  return (version) => fresh.has(versionOf(session, version));
 }
 
 /** Of two versions of a memory the newer stands, and the other joins its history. */
@@ -102,8 +105,8 @@ async function copyPrimer(session: Session, primer: PrimerRow, report: MemoryCop
   const writer = writerOf(session);
   await writer.lock([primer.bank]);
   const isFresh = await claim(session, [primer]);
-  const [old] = await primersAt(session, [addressOf(primer)]);
-  if (!isFresh(primer) || (old && versionOf(old) === versionOf(primer))) report.skipped++;
+  const [old] = await primersAt(session, [addressOf(session, primer)]);
+  if (!isFresh(primer) || (old && versionOf(session, old) === versionOf(session, primer))) report.skipped++;
   else if (old) report.conflicts.push({ kind: "primer", bank: primer.bank, id: primer.id });
   else {
     await writer.putPrimer(primer);

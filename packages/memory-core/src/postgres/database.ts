@@ -1,8 +1,10 @@
 import type Pg from "pg";
 import { orAbort, pauser } from "../indexed/pacing.js";
 import { codeOf, MemoryError, messageOf } from "../store/records.js";
+import { PostgresAddress, tlsFix } from "./address.js";
 import { checkFormat, selectFormat } from "./migrations.js";
 import { type Session, type Sql, sql } from "./sql.js";
+import type { Connection } from "./tls.js";
 
 type Work<Result> = (session: Session) => Result | Promise<Result>;
 
@@ -41,16 +43,22 @@ export class Database {
   private readonly clients = new Set<Pg.Client>();
   private readonly running = new Set<Promise<unknown>>();
   private closing: Promise<void> | undefined;
-  /** The server and the database, with no user, password or parameter. */
-  private readonly name: string;
+  /** Known once the server has answered. */
+  private connection: Connection | undefined;
   private readonly settings: Sql;
 
-  private constructor(pg: typeof Pg, url: string, { connectMs, silenceMs, statementMs }: Timeouts) {
+  private constructor(
+    pg: typeof Pg,
+    private readonly address: PostgresAddress,
+    private readonly options: Timeouts & { project: number },
+  ) {
+    const { connectMs, silenceMs, statementMs } = options;
     const { clients } = this;
+    const connection = () => this.connection;
     class Client extends pg.Client {
       constructor() {
         super({
-          connectionString: url,
+          ...connection(),
           fallback_application_name: "espalier-memory",
           connectionTimeoutMillis: connectMs,
           query_timeout: statementMs + connectMs,
@@ -66,8 +74,6 @@ export class Database {
     const pool = (max: number) =>
       new pg.Pool({ Client, max, connectionTimeoutMillis: statementMs, allowExitOnIdle: true }).on("error", () => {});
     [this.writer, this.readers] = [pool(1), pool(maxReaders)];
-    const { host, port, database } = new pg.Client({ connectionString: url });
-    this.name = `${host}:${port}/${database}`;
     // Every statement is written for an index, and must keep to it in tables that have grown since they were analysed.
     this.settings = sql`
       SELECT set_config(name, value, true) FROM json_each_text(${JSON.stringify({
@@ -84,12 +90,15 @@ export class Database {
   }
 
   /** It does not connect yet. */
-  static async at(url: string, timeouts = defaultTimeouts): Promise<Database> {
+  static async at(
+    url: string,
+    { project = 0, ...timeouts }: Partial<Timeouts> & { project?: number } = {},
+  ): Promise<Database> {
     const pg = await loadDriver();
     try {
-      return new Database(pg, url, timeouts);
+      return new Database(pg, new PostgresAddress(pg, url), { ...defaultTimeouts, ...timeouts, project });
     } catch (error) {
-      throw new MemoryError("invalid_memory", `Cannot use the address of the database: ${messageOf(error)}.`);
+      throw new MemoryError("invalid_memory", messageOf(error));
     }
   }
 
@@ -124,6 +133,7 @@ export class Database {
     if (this.closing) throw new MemoryError("store_unavailable", "The memory store is closed. Open it again.");
     signal?.throwIfAborted();
     const attempt = async (retries: number): Promise<Result> => {
+      this.connection ??= await this.address.negotiate(this.options.connectMs).catch((error) => this.fail(error));
       const client = await pool.connect().catch((error) => this.fail(error));
       const query = <Row>(statements: Sql) => this.send<Row>(client, statements, signal);
       let [begun, sound] = [false, true];
@@ -131,7 +141,7 @@ export class Database {
         const [{ format = 0 } = {}] = await query<{ format?: number }>(begin);
         begun = true;
         checkFormat(format);
-        const result = await work({ query, pause: pauser(signal) });
+        const result = await work({ query, pause: pauser(signal), project: this.options.project });
         await query(sql`COMMIT`);
         return result;
       } catch (error) {
@@ -156,8 +166,8 @@ export class Database {
 
   /** The driver's error is not kept as the cause, since it can hold the client, and so the password. */
   private fail(error: unknown): never {
-    const problem = `Cannot use the memory in Postgres at ${this.name}: ${messageOf(error) || codeOf(error)}.`;
-    const [, fix] = refusals.find(([codes]) => codes.test(codeOf(error))) ?? [];
+    const problem = `Cannot use the memory in Postgres at ${this.address.name}: ${messageOf(error) || codeOf(error)}.`;
+    const fix = tlsFix(error) ?? refusals.find(([codes]) => codes.test(codeOf(error)))?.[1];
     if (fix) throw new MemoryError("store_refused", `${problem} ${fix}`);
     throw new MemoryError("store_unavailable", `${problem} Check that the server is up, and try again.`);
   }

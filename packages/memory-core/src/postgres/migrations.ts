@@ -9,7 +9,7 @@ const migrationLock = -1;
  * Entry N takes format N to format N + 1. Once released, an entry never changes.
  *
  * `postings` is the index of words. Unlike a GIN index, it gives a term's newest memories without reading the rest.
- * `address` is a hash of the bank and the id, and `thread` one of the scope and the run.
+ * `address` is a hash of the project, the bank and the id, and `thread` one of the scope and the run.
  * Vectors are plain arrays, so that the tables need no extension. `copied` names what came from SQLite files.
  */
 export const migrations: readonly string[] = [
@@ -74,6 +74,8 @@ export const migrations: readonly string[] = [
    );
    CREATE INDEX ON primers (bank);
    CREATE TABLE copied (hash text COLLATE "C" PRIMARY KEY);`,
+  `ALTER TABLE scopes ADD project integer NOT NULL DEFAULT 0;
+   ALTER TABLE primers ADD project integer NOT NULL DEFAULT 0;`,
 ];
 
 export const selectFormat = sql`SELECT format FROM espalier_memory.format`;

@@ -2,7 +2,7 @@ import { pagesOf } from "../indexed/pacing.js";
 import type { IndexedRow, PrimerRow } from "../indexed/rows.js";
 import type { Reach, Reader, TermRow, TermSearch } from "../indexed/storage.js";
 import { neighbourShares } from "../ranking/score.js";
-import { hashOf, json, type Session, type Sql, sql } from "./sql.js";
+import { hashIn, json, type Session, type Sql, sql } from "./sql.js";
 
 export const memoryColumns = sql`m.*, s.bank, s.tags`;
 export const joinScopes = sql`JOIN scopes AS s ON s.scope = m.scope`;
@@ -47,9 +47,10 @@ const newest = ({ scopes, limit }: Reach): Sql => sql`(
   ORDER BY m.key DESC LIMIT ${limit}
 ) AS newest`;
 
-async function* list({ query }: Session, bank: string): AsyncGenerator<IndexedRow> {
+async function* list({ query, project }: Session, bank: string): AsyncGenerator<IndexedRow> {
   await query(
-    sql`DECLARE listing CURSOR FOR SELECT ${memoryColumns} FROM memories AS m ${joinScopes} WHERE s.bank = ${bank}`,
+    sql`DECLARE listing CURSOR FOR SELECT ${memoryColumns} FROM memories AS m ${joinScopes}
+      WHERE s.bank = ${bank} AND s.project = ${project}`,
   );
   for (let more = true; more; ) {
     const rows = await query<IndexedRow>(sql`FETCH 500 FROM listing`);
@@ -66,13 +67,13 @@ export function primersAt({ query }: Session, addresses: readonly string[]): Pro
 
 /** `pgvector` is the schema of that extension, which only `cosines` needs. */
 export function readerOf(session: Session, pgvector: Sql): Reader {
-  const { query, pause } = session;
+  const { query, pause, project } = session;
   return {
     pause,
     scopes: (bank, tagSets) =>
       query(sql`
         SELECT scope, memories, length
-        FROM json_array_elements_text(${json(tagSets.map((tags) => hashOf(bank, tags)))}) AS asked (hash)
+        FROM json_array_elements_text(${json(tagSets.map((tags) => hashIn(session, bank, tags)))}) AS asked (hash)
         JOIN scopes ON scopes.hash = asked.hash`),
     terms: (names, scopes) =>
       terms(
@@ -103,17 +104,19 @@ export function readerOf(session: Session, pgvector: Sql): Reader {
     },
 
     async banks() {
-      const rows = await query<{ bank: string }>(sql`SELECT bank FROM scopes UNION SELECT bank FROM primers`);
+      const rows = await query<{ bank: string }>(sql`
+        SELECT bank FROM scopes WHERE project = ${project} UNION SELECT bank FROM primers WHERE project = ${project}`);
       return rows.map(({ bank }) => bank);
     },
     list: (bank) => list(session, bank),
-    history: ({ bank, id }) => query(sql`SELECT * FROM history WHERE address = ${hashOf(bank, id)} ORDER BY version`),
+    history: ({ bank, id }) =>
+      query(sql`SELECT * FROM history WHERE address = ${hashIn(session, bank, id)} ORDER BY version`),
     primers: (bank, ids) =>
       ids
         ? primersAt(
             session,
-            ids.map((id) => hashOf(bank, id)),
+            ids.map((id) => hashIn(session, bank, id)),
           )
-        : query(sql`SELECT * FROM primers WHERE bank = ${bank} ORDER BY id`),
+        : query(sql`SELECT * FROM primers WHERE bank = ${bank} AND project = ${project} ORDER BY id`),
   };
 }

@@ -13,6 +13,8 @@ export interface Session {
   /** The rows of the last statement. */
   query<Row = unknown>(statements: Sql): Promise<Row[]>;
   pause: Pause;
+  /** The number of the project whose banks it reads and writes. */
+  project: number;
 }
 
 function literalOf(value: Value): string {
@@ -36,3 +38,7 @@ export const json = (value: unknown): Sql => sql`${JSON.stringify(value)}::json`
 /** An index entry holds 2,700 bytes, so an id, a run or a set of tags is indexed by this. */
 export const hashOf = (...texts: string[]): string =>
   createHash("sha256").update(texts.join("\n")).digest("base64url").slice(0, 32);
+
+/** The same, and different in each project. No bank's name is empty, so no other hash starts as a later project's does. */
+export const hashIn = ({ project }: Pick<Session, "project">, ...texts: string[]): string =>
+  project === 0 ? hashOf(...texts) : hashOf("", String(project), ...texts);

@@ -2,33 +2,33 @@ import { type Address, type IndexedRow, termNumbersOf } from "../indexed/rows.js
 import type { Tally, Writer } from "../indexed/storage.js";
 import { lockSpace } from "./migrations.js";
 import { joinScopes, memoryColumns } from "./reader.js";
-import { hashOf, json, type Session, type Sql, sql } from "./sql.js";
+import { hashIn, hashOf, json, type Session, type Sql, sql } from "./sql.js";
 
 /** Banks share this many locks, so that a write to any number of them fits the server's table of locks. */
 const bankLocks = 64;
 
-export const addressOf = ({ bank, id }: Address): string => hashOf(bank, id);
+export const addressOf = (session: Session, { bank, id }: Address): string => hashIn(session, bank, id);
 
 /** In one order, so that two writers cannot wait for each other. */
-async function lock({ query }: Session, banks: readonly string[]): Promise<void> {
-  const locks = new Set(banks.map((bank) => Buffer.from(hashOf(bank), "base64url").readUInt8() % bankLocks));
-  await query(sql`SELECT pg_advisory_xact_lock(${lockSpace}, n) FROM unnest(${[...locks].sort()}::int[]) AS n`);
+async function lock(session: Session, banks: readonly string[]): Promise<void> {
+  const locks = new Set(banks.map((bank) => Buffer.from(hashIn(session, bank), "base64url").readUInt8() % bankLocks));
+  await session.query(sql`SELECT pg_advisory_xact_lock(${lockSpace}, n) FROM unnest(${[...locks].sort()}::int[]) AS n`);
 }
 
-async function find({ query }: Session, wanted: readonly Address[]): Promise<(IndexedRow | undefined)[]> {
-  const addresses = wanted.map(addressOf);
-  const rows = await query<IndexedRow & { address: string }>(sql`
+async function find(session: Session, wanted: readonly Address[]): Promise<(IndexedRow | undefined)[]> {
+  const addresses = wanted.map((address) => addressOf(session, address));
+  const rows = await session.query<IndexedRow & { address: string }>(sql`
     SELECT ${memoryColumns} FROM json_array_elements_text(${json(addresses)}) AS asked (address),
       LATERAL (SELECT * FROM memories WHERE address = asked.address LIMIT 1) AS m ${joinScopes}`);
   const found = new Map(rows.map((row) => [row.address, row]));
   return addresses.map((address) => found.get(address));
 }
 
-async function count({ query }: Session, { bank, tags, memories, length, terms }: Tally) {
-  const rows = await query<{ scope: number; term: string; number: number }>(sql`
+async function count(session: Session, { bank, tags, memories, length, terms }: Tally) {
+  const rows = await session.query<{ scope: number; term: string; number: number }>(sql`
     WITH counted AS (
-      INSERT INTO scopes AS s (hash, bank, tags, memories, length)
-      VALUES (${hashOf(bank, tags)}, ${bank}, ${tags}, ${memories}, ${length})
+      INSERT INTO scopes AS s (hash, project, bank, tags, memories, length)
+      VALUES (${hashIn(session, bank, tags)}, ${session.project}, ${bank}, ${tags}, ${memories}, ${length})
       ON CONFLICT (hash) DO UPDATE SET memories = s.memories + excluded.memories, length = s.length + excluded.length
       RETURNING scope
     )
@@ -46,11 +46,12 @@ function postingsOf(rows: readonly Pick<IndexedRow, "key" | "terms">[]): Sql {
   return sql`unnest(${numbers.flat()}::bigint[], ${keys}::bigint[]) AS entry (number, key)`;
 }
 
-async function insert({ query }: Session, rows: readonly Omit<IndexedRow, "key">[]): Promise<number[]> {
+async function insert(session: Session, rows: readonly Omit<IndexedRow, "key">[]): Promise<number[]> {
+  const { query } = session;
   const values = rows.map((row, place) => ({
     ...row,
     place,
-    address: addressOf(row),
+    address: addressOf(session, row),
     thread: row.run && hashOf(String(row.scope), row.run),
   }));
   const added = await query<{ key: number }>(sql`
@@ -99,7 +100,7 @@ export function writerOf(session: Session): Writer {
     remove: (rows) => remove(session, rows),
     async addHistory(rows) {
       if (rows.length === 0) return;
-      const values = rows.map((row, place) => ({ ...row, place, address: addressOf(row) }));
+      const values = rows.map((row, place) => ({ ...row, place, address: addressOf(session, row) }));
       await query(sql`
         INSERT INTO history (time, address, bank, id, tags, metadata, text)
         SELECT time, address, bank, id, tags, metadata, text FROM json_to_recordset(${json(values)})
@@ -107,7 +108,7 @@ export function writerOf(session: Session): Writer {
         ORDER BY place`);
     },
     async removeHistory(address) {
-      await query(sql`DELETE FROM history WHERE address = ${addressOf(address)}`);
+      await query(sql`DELETE FROM history WHERE address = ${addressOf(session, address)}`);
     },
     async saveVectors(rows) {
       if (rows.length === 0) return;
@@ -121,11 +122,11 @@ export function writerOf(session: Session): Writer {
     },
     async putPrimer(row) {
       await query(sql`
-        INSERT INTO primers (address, bank, id, tags, text)
-        VALUES (${addressOf(row)}, ${row.bank}, ${row.id}, ${row.tags}, ${row.text})
+        INSERT INTO primers (address, project, bank, id, tags, text)
+        VALUES (${addressOf(session, row)}, ${session.project}, ${row.bank}, ${row.id}, ${row.tags}, ${row.text})
         ON CONFLICT (address) DO UPDATE SET tags = excluded.tags, text = excluded.text`);
     },
     removePrimer: async (address) =>
-      (await query(sql`DELETE FROM primers WHERE address = ${addressOf(address)} RETURNING true`)).length > 0,
+      (await query(sql`DELETE FROM primers WHERE address = ${addressOf(session, address)} RETURNING true`)).length > 0,
   };
 }

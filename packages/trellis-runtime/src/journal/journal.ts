@@ -47,6 +47,8 @@ export function outboxEntryOf(event: RunEvent): OutboxEntry | undefined {
 }
 
 export interface Journal {
+  /** The number of the project that it shows, if it is in the Postgres database at `url`. */
+  projectIn?(url: string): number | undefined;
   /** Stores the first event, and those that a fork inherits, at once, and takes ownership. Rejects with `run_exists`. */
   create(runId: string, started: RunStarted, inherited?: readonly RunEvent[]): Promise<RunWriter>;
   /** Takes over at once from an owner that is gone. Rejects with `run_owned` or `run_not_found`. */

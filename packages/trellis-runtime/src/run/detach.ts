@@ -4,9 +4,9 @@ import { EspalierError, someOf } from "../errors.js";
 import { asIdle, type RunEvent } from "../journal/events.js";
 import { runExists } from "../journal/refusals.js";
 import { parseOrRefuse } from "../parse.js";
+import { remoteName } from "../state-dir.js";
 import { requireWorkflow, type Workflow } from "../workflow/define.js";
 import { type CodeOptions, type DetachOptions, detachOptionsSchema, type StoreOptions } from "./options.js";
-import { remoteName } from "./place.js";
 import { asOwner, firstEvent, newRunId, prepare } from "./run.js";
 import { withStore } from "./store.js";
 

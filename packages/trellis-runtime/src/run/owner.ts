@@ -241,7 +241,7 @@ export class Owner {
   }
 
   private context(): VerifiedRun {
-    const { preflight, journal, stateDir, memoryStore, telemetry, clock } = this.options;
+    const { preflight, journal, stateDir, cwd, memoryStore, telemetry, clock } = this.options;
     const { started, events, files, secrets } = this;
     const { runId, workflow, maxConcurrency } = started;
     const environment = environmentOf(this.options);
@@ -256,7 +256,7 @@ export class Owner {
       history: new History(events),
       ledger: new Ledger(events, clock ?? { now: awakeMs }),
       clock,
-      memory: new RunMemory({ runId, journal, stateDir, store: memoryStore, events, secrets, record }),
+      memory: new RunMemory({ runId, journal, stateDir, cwd, store: memoryStore, events, secrets, record }),
       tracing: new Tracing({ runId, workflow, recordContent: telemetry?.recordContent ?? false }),
       cache: journal,
       slots: Semaphore.makeUnsafe(maxConcurrency),

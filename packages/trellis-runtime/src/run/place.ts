@@ -17,7 +17,7 @@ import {
 } from "@espalier/workspace";
 import { EspalierError } from "../errors.js";
 import type { RunCheckout } from "../journal/events.js";
-import { claimOn, projectRoot } from "../state-dir.js";
+import { claimOn, projectRoot, remoteName } from "../state-dir.js";
 import type { RunView } from "../view/projection.js";
 import type { StoreOptions } from "./options.js";
 import { claimState, lastLocation, namesakeOf, stateDirsFor } from "./project-state.js";
@@ -26,10 +26,6 @@ type Run = Pick<RunView, "runId" | "cwd" | "checkout" | "detached" | "snapshot" 
 
 /** `cwd` is the folder that the caller is in, and `stateDir` is the run's. */
 type Caller = Pick<StoreOptions, "cwd"> & { stateDir: string };
-
-export function remoteName({ remote }: Pick<StoreOptions, "remote">): string {
-  return remote ?? (process.env.ESPALIER_REMOTE?.trim() || "origin");
-}
 
 /** Claims the project's state for a run that begins in `cwd`, and gives what the run records of its checkout. */
 export async function enterCheckout(cwd: string, stateDir: string, origin?: string): Promise<RunCheckout> {

@@ -9,10 +9,13 @@ export interface Store {
   stateDir: string;
 }
 
-/** The default journal: Postgres if `ESPALIER_DATABASE_URL` is set, and otherwise SQLite in the state folder. */
-export async function openJournal(stateDir: string): Promise<Journal> {
+/** The default journal: the clone's project in Postgres if `ESPALIER_DATABASE_URL` is set, and otherwise SQLite. */
+export async function openJournal(
+  stateDir: string,
+  { cwd, remote }: Pick<StoreOptions, "cwd" | "remote"> = {},
+): Promise<Journal> {
   const url = databaseUrl();
-  if (url) return (await import("../journal/postgres/journal.js")).openPostgresJournal({ url });
+  if (url) return (await import("../journal/postgres/journal.js")).openPostgresJournal({ url, cwd, remote });
   return (await import("../journal/sqlite/journal.js")).openSqliteJournal({ path: journalPath(stateDir) });
 }
 
@@ -23,7 +26,7 @@ export async function withStore<Result>(
 ): Promise<Result> {
   const stateDir = resolve(options.stateDir ?? stateDirFor(options.cwd ?? process.cwd()));
   if (options.journal) return use({ journal: options.journal, stateDir });
-  const journal = await openJournal(stateDir);
+  const journal = await openJournal(stateDir, options);
   try {
     return await use({ journal, stateDir });
   } finally {

@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs";
 import { copySqliteMemoryToPostgres } from "@espalier/memory-core/postgres";
-import { journalPath, memoryPath, stateDirsFor } from "@espalier/trellis-runtime/internal";
+import { journalPath, memoryPath, projectNumberIn, stateDirsFor } from "@espalier/trellis-runtime/internal";
 import { copyJournal, openPostgresJournal } from "@espalier/trellis-runtime/postgres";
 import { count } from "@espalier/trellis-runtime/projection";
 import { openSqliteJournal } from "@espalier/trellis-runtime/sqlite";
@@ -27,7 +27,8 @@ async function copyRuns(path: string, url: string): Promise<string[]> {
 }
 
 async function copyMemory(path: string, url: string): Promise<string[]> {
-  const { memories, primers, skipped, conflicts } = await copySqliteMemoryToPostgres({ path, url });
+  const project = await projectNumberIn({ url });
+  const { memories, primers, skipped, conflicts } = await copySqliteMemoryToPostgres({ path, url, project });
   print(`Copied ${count(memories, "memory", "memories")} and ${count(primers, "primer")}; ${skipped} there already.`);
   const names = conflicts.map(({ kind, bank, id }) => `${kind} ${id} in ${bank}`);
   return names.length > 0 ? [`Postgres has a different version of each of these, and keeps it: ${listed(names)}.`] : [];

@@ -79,11 +79,15 @@ export async function worker({ runs, port, host, drainSeconds }: WorkerFlags): P
   started = await startWorker({
     url,
     runs,
+    // The child moves into a worktree, where it could find neither its state nor its project.
     drive: (assignment, interrupt) =>
-      runInChild("worker-run", assignment, { interrupt, env: { ESPALIER_HOME: stateDir } }),
+      runInChild("worker-run", assignment, {
+        interrupt,
+        env: { ESPALIER_HOME: stateDir, ESPALIER_PROJECT: assignment.project },
+      }),
     onEvent: eventLog(),
   });
-  logLine(`worker ${started.name} is ready for ${count(runs, "run")} at once`);
+  logLine(`worker ${started.name} is ready for ${count(runs, "run")} at once, in the project ${started.project}`);
   if (!draining.aborted) await once(draining, "abort");
   logLine(`draining for up to ${count(drainSeconds, "second")}; a second signal hands the runs back now`);
   await started.drain(deadline);

@@ -2,7 +2,7 @@ import { existsSync } from "node:fs";
 import type { MemoryStore } from "@espalier/memory-core";
 import type { EmbeddingModel } from "@espalier/memory-core/postgres";
 import { messageOf } from "../../errors.js";
-import { defaultAddresses } from "../../journal/journal.js";
+import { defaultAddresses, type Journal } from "../../journal/journal.js";
 import { claimedBy, claimOn, databaseUrl, memoryPath } from "../../state-dir.js";
 import { moveMemories } from "./move.js";
 
@@ -11,6 +11,9 @@ export interface DefaultStoreOptions {
   /** Of a Postgres database, or false for SQLite in `stateDir`. Default: `ESPALIER_DATABASE_URL`, if that is set. */
   url?: string | false;
   embeddingModel?: EmbeddingModel;
+  /** In Postgres, the project is this journal's if that is in the same database, and otherwise the clone's at `cwd`. */
+  journal?: Journal;
+  cwd?: string;
 }
 
 /** One repository has one memory: the first of these files. The others are emptied into it whenever it is opened. */
@@ -20,10 +23,20 @@ function memoryPathsOf(stateDir: string): string[] {
   return (folders.includes(stateDir) ? folders : [stateDir]).map(memoryPath);
 }
 
+/** The number under which the database keeps the memory of the clone's project. */
+export async function projectNumberIn(place: { url: string; cwd?: string }): Promise<number> {
+  const journal = await (await import("../../journal/postgres/journal.js")).openPostgresJournal(place);
+  await journal.close();
+  return journal.project.number;
+}
+
 /** The store that a run opens when it is given none, under the id that the outbox knows it by. */
 export async function openDefaultMemoryStore(options: DefaultStoreOptions): Promise<MemoryStore> {
-  const { stateDir, url = databaseUrl(), embeddingModel } = options;
-  if (url) return (await import("@espalier/memory-core/postgres")).openPostgresMemoryStore({ url, embeddingModel });
+  const { stateDir, url = databaseUrl(), embeddingModel, journal, cwd } = options;
+  if (url) {
+    const project = journal?.projectIn?.(url) ?? (await projectNumberIn({ url, cwd }));
+    return (await import("@espalier/memory-core/postgres")).openPostgresMemoryStore({ url, project, embeddingModel });
+  }
   const { openSqliteMemoryStore } = await import("@espalier/memory-core/sqlite");
   const [path = "", ...others] = memoryPathsOf(stateDir);
   const store = await openSqliteMemoryStore({ path, embeddingModel });

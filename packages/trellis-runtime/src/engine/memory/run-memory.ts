@@ -22,6 +22,7 @@ export interface RunMemoryOptions {
   runId: string;
   journal: Journal;
   stateDir: string;
+  cwd: string | undefined;
   /** Default: Postgres at `ESPALIER_DATABASE_URL`, or else SQLite in the state folder. */
   store: MemoryStore | undefined;
   events: readonly StoredEvent[];
@@ -151,7 +152,8 @@ export class RunMemory {
         await this.warn(
           "HINDSIGHT_URL is set, but this program gave the run no memoryStore, so it uses its default. Pass hindsightFromEnv(process.env).",
         );
-      return openDefaultMemoryStore({ stateDir: this.options.stateDir });
+      const { stateDir, journal, cwd } = this.options;
+      return openDefaultMemoryStore({ stateDir, journal, cwd });
     };
     this.opening ??= this.options.store ? Promise.resolve(this.options.store) : open();
     return this.opening;

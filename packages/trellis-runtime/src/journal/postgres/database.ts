@@ -1,5 +1,7 @@
+import { type Connection, PostgresAddress, tlsFix } from "@espalier/memory-core/internal";
 import type pg from "pg";
 import { EspalierError, messageOf } from "../../errors.js";
+import { hasOwnSession, poolingFix } from "./pooling.js";
 
 export type Query = <Row extends object = Record<string, unknown>>(
   text: string,
@@ -12,8 +14,7 @@ export interface Session {
   close(): Promise<void>;
 }
 
-/** A bare "/", "?" or "#" in a password would end the host early, and put part of the password in its name. */
-const wellFormed = /^postgres(ql)?:\/\/[^/?#]*([/?][^@#]*)?$/i;
+const connectMs = 30_000;
 
 /** Under the 10 seconds after which another worker may take a run over. */
 const ownerPatienceSeconds = 8;
@@ -41,35 +42,51 @@ async function loadDriver(): Promise<typeof pg> {
   }
 }
 
+function fixFor(cause: unknown): string {
+  const { code } = Object(cause) as { code?: string };
+  // A prepared statement is there twice, or not at all.
+  if (code === "42P05" || code === "26000") return poolingFix;
+  if (code === "42501")
+    return "Make the user the owner of the database, or of the schemas espalier, espalier_memory and espalier_queue in it.";
+  return tlsFix(cause) ?? "Check that the server is up and that ESPALIER_DATABASE_URL is right.";
+}
+
+/** Says that `subject`, such as "the queue", failed for the driver's reason, and what to do. */
+export function unusable(subject: string, cause: unknown): EspalierError {
+  if (cause instanceof EspalierError) return cause;
+  const problem = messageOf(cause instanceof AggregateError ? cause.errors[0] : cause);
+  return new EspalierError("journal_unusable", `Cannot use ${subject}: ${problem}. ${fixFor(cause)}`, { cause });
+}
+
 /** The connections to one database. Its errors name the server, and never the password. */
 export class Database {
-  readonly name: string;
   private readonly pool: pg.Pool;
+  private readonly config: pg.ClientConfig;
+  private hasSessions = false;
 
   private constructor(
     private readonly driver: typeof pg,
-    private readonly config: pg.ClientConfig,
+    readonly name: string,
+    readonly connection: Connection,
   ) {
-    const { host, port, database } = new driver.Client(config);
-    this.name = `${host}:${port}/${database}`;
-    this.pool = new driver.Pool({ ...config, max: 2, query_timeout: 120_000, allowExitOnIdle: true });
+    this.config = { ...connection, connectionTimeoutMillis: connectMs, fallback_application_name: "espalier" };
+    this.pool = new driver.Pool({ ...this.config, max: 2, query_timeout: 120_000, allowExitOnIdle: true });
     // A broken connection fails the query that is on it, and the pool replaces it.
     this.pool.on("error", () => {}).on("connect", (client) => client.on("error", () => {}));
   }
 
   static async open(url: string): Promise<Database> {
     const driver = await loadDriver();
-    const config = { connectionString: url, connectionTimeoutMillis: 30_000, fallback_application_name: "espalier" };
+    let address: PostgresAddress;
     try {
-      if (wellFormed.test(url)) return new Database(driver, config);
-    } catch {
-      // The driver's own error would hold the password.
+      address = new PostgresAddress(driver, url);
+    } catch (error) {
+      throw new EspalierError("invalid_options", messageOf(error));
     }
-    const form = "postgres://user:password@host:5432/database";
-    throw new EspalierError(
-      "invalid_options",
-      `The database's address is not a Postgres URL. Write it as ${form}, and percent-encode signs in the password.`,
-    );
+    const connection = await address.negotiate(connectMs).catch((error: unknown) => {
+      throw unusable(`the journal in ${address.name}`, error);
+    });
+    return new Database(driver, address.name, connection);
   }
 
   readonly query: Query = (text, values) => this.rows(this.pool.query(text, values as unknown[]));
@@ -95,7 +112,10 @@ export class Database {
     const client = new this.driver.Client(this.config).on("error", () => {});
     const names = new Map<string, string>();
     let failure: Error | undefined;
-    let last: Promise<unknown> = client.connect().then(() => client.query(ownerSettings));
+    let last: Promise<unknown> = client
+      .connect()
+      .then(() => this.requireOwnSession(client))
+      .then(() => client.query(ownerSettings));
     const send = (text: string, values: readonly unknown[] = []): Promise<pg.QueryResult> => {
       if (failure) throw failure;
       if (!names.has(text)) names.set(text, `espalier-${names.size}`);
@@ -133,11 +153,13 @@ export class Database {
     }
   }
 
+  private async requireOwnSession(client: pg.Client): Promise<void> {
+    this.hasSessions ||= await hasOwnSession(client, this.pool);
+    if (this.hasSessions) return;
+    throw new EspalierError("journal_unusable", `Cannot use the journal in ${this.name}. ${poolingFix}`);
+  }
+
   private unusable(cause: unknown): EspalierError {
-    const problem = messageOf(cause instanceof AggregateError ? cause.errors[0] : cause);
-    const fix = "Check that the server is up and that ESPALIER_DATABASE_URL is right.";
-    return new EspalierError("journal_unusable", `Cannot use the journal in ${this.name}: ${problem}. ${fix}`, {
-      cause,
-    });
+    return unusable(`the journal in ${this.name}`, cause);
   }
 }

@@ -1,3 +1,4 @@
+import type { Connection } from "@espalier/memory-core/internal";
 import type { OutboxEntry, RunEvent, RunStarted, StoredEvent } from "../events.js";
 import type { Row } from "../group-commit.js";
 import type { Journal, RunSummary, RunWriter, Undelivered } from "../journal.js";
@@ -5,7 +6,8 @@ import { runExists, runNotFound, runOwned } from "../refusals.js";
 import { type Message, subjectOf } from "../steering.js";
 import type { StoredStatus } from "../stored-status.js";
 import { Database, type Query } from "./database.js";
-import { migrate } from "./migrations.js";
+import { hasSchema, migrate } from "./migrations.js";
+import { findProject, type Project, type ProjectOptions } from "./projects.js";
 import { insertRows, type Owned, writerFor } from "./writer.js";
 
 interface RunRow extends Owned {
@@ -26,6 +28,10 @@ export interface JobDelivery {
   worker: string;
 }
 
+export interface PostgresJournalOptions extends ProjectOptions {
+  url: string;
+}
+
 const selectRuns = `
   SELECT runs.*, (SELECT body FROM espalier.events WHERE run = number AND seq = 1) AS started,
     CASE WHEN status IN ('running', 'queued') THEN (number, epoch) IN (
@@ -34,7 +40,7 @@ const selectRuns = `
   FROM espalier.runs`;
 
 /** The CASE keeps the server from trying the lock of any other run. */
-const whereUnowned = "WHERE id = $1 AND CASE WHEN id = $1 THEN pg_try_advisory_xact_lock(number, epoch) END";
+const whereUnowned = "WHERE number = $1 AND CASE WHEN number = $1 THEN pg_try_advisory_xact_lock(number, epoch) END";
 const takingLock = "RETURNING number, id, epoch, pg_advisory_lock(number, epoch)";
 
 /** No run has a NUL in its id, and Postgres would not even be asked for one. */
@@ -59,15 +65,19 @@ function numbered(events: readonly RunEvent[]): Row[] {
   return events.map((event, index) => ({ event, seq: index + 1, at }));
 }
 
-/** A journal that many machines share. Beyond `Journal`, it ties a run to the job that takes it to a worker. */
+/** One project's journal, which many machines share. Beyond `Journal`, it ties a run to the job that takes it to a worker. */
 export class PostgresJournal implements Journal {
-  private constructor(private readonly database: Database) {}
+  private constructor(
+    private readonly database: Database,
+    private readonly url: string,
+    readonly project: Project,
+  ) {}
 
-  static async open(url: string): Promise<PostgresJournal> {
+  static async open({ url, ...options }: PostgresJournalOptions): Promise<PostgresJournal> {
     const database = await Database.open(url);
     try {
       await migrate(database);
-      return new PostgresJournal(database);
+      return new PostgresJournal(database, url, await findProject(database, options));
     } catch (error) {
       await database.close();
       throw error;
@@ -77,6 +87,29 @@ export class PostgresJournal implements Journal {
   /** Such as `db.internal:5432/shop`. */
   get name(): string {
     return this.database.name;
+  }
+
+  /** How the driver reaches this database. It holds the password. */
+  get connection(): Connection {
+    return this.database.connection;
+  }
+
+  projectIn(url: string): number | undefined {
+    return url === this.url ? this.project.number : undefined;
+  }
+
+  hasSchema(name: string): Promise<boolean> {
+    return hasSchema(this.database.query, name);
+  }
+
+  /** The project that the options name in this database. */
+  findProject(options: ProjectOptions): Promise<Project> {
+    return findProject(this.database, options);
+  }
+
+  /** Rejects if no run could be owned through this address, as through a pool in transaction mode. */
+  async probeOwnership(): Promise<void> {
+    await this.own(async (query) => void (await query("SELECT")));
   }
 
   async create(runId: string, started: RunStarted, inherited: readonly RunEvent[] = []): Promise<RunWriter> {
@@ -92,11 +125,11 @@ export class PostgresJournal implements Journal {
 
   async claim(runId: string): Promise<RunWriter> {
     const update = `UPDATE espalier.runs SET epoch = epoch + 1, cancel_requested = false, worker = NULL`;
+    const number = await this.numberOf(runId);
     const writer = await this.own(async (query) =>
-      (await query<Owned>(`${update} ${whereUnowned} ${takingLock}`, [lookup(runId)])).at(0),
+      (await query<Owned>(`${update} ${whereUnowned} ${takingLock}`, [number])).at(0),
     );
     if (writer) return writer;
-    await this.numberOf(runId);
     throw runOwned(runId);
   }
 
@@ -108,12 +141,12 @@ export class PostgresJournal implements Journal {
     { runId, job, events }: { runId: string; job: string; events?: readonly RunEvent[] },
     enqueue: (query: Query) => Promise<unknown>,
   ): Promise<void> {
-    if (!events) await this.numberOf(runId);
+    const existing = events ? undefined : await this.numberOf(runId);
     await this.database.transaction(async (query) => {
-      if (events) await this.insertRun(query, runId, { rows: numbered(events) });
+      const number = events ? (await this.insertRun(query, runId, { rows: numbered(events) })).number : existing;
       const update = "UPDATE espalier.runs SET job = $2, delivery = 0, cancel_requested = false";
       const assigned = await query(`${update} ${whereUnowned} AND job IS NULL AND status <> 'succeeded' RETURNING id`, [
-        runId,
+        number,
         job,
       ]);
       if (assigned.length === 0) throw runOwned(runId);
@@ -127,8 +160,9 @@ export class PostgresJournal implements Journal {
    */
   takeOver({ runId, job, delivery, worker }: JobDelivery): Promise<RunWriter | undefined> {
     const update = `UPDATE espalier.runs SET epoch = epoch + 1, delivery = $3, worker = $4
-      WHERE id = $1 AND job = $2 AND delivery < $3 ${takingLock}`;
-    return this.own(async (query) => (await query<Owned>(update, [runId, job, delivery, worker])).at(0));
+      WHERE project = $5 AND id = $1 AND job = $2 AND delivery < $3 ${takingLock}`;
+    const values = [runId, job, delivery, worker, this.project.number];
+    return this.own(async (query) => (await query<Owned>(update, values)).at(0));
   }
 
   /** Stores a run of another journal as it is, with its times and what it has not delivered. */
@@ -150,12 +184,12 @@ export class PostgresJournal implements Journal {
   }
 
   async get(runId: string): Promise<RunSummary | undefined> {
-    return (await this.summaries("WHERE id = $1", lookup(runId)))[0];
+    return (await this.summaries("AND id = $2", lookup(runId)))[0];
   }
 
   list({ limit, inQueue }: { limit?: number; inQueue?: boolean } = {}): Promise<RunSummary[]> {
-    const only = inQueue ? "WHERE status = 'queued'" : "";
-    return this.summaries(`${only} ORDER BY started_at DESC, number DESC LIMIT $1`, limit);
+    const only = inQueue ? "AND status = 'queued'" : "";
+    return this.summaries(`${only} ORDER BY started_at DESC, number DESC LIMIT $2`, limit);
   }
 
   async requestCancel(runId: string): Promise<void> {
@@ -169,7 +203,8 @@ export class PostgresJournal implements Journal {
 
   async undelivered(): Promise<Undelivered[]> {
     const rows = await this.database.query<{ number: string; run_id: string; entry: string }>(
-      "SELECT number, run_id, parcel AS entry FROM espalier.outbox ORDER BY number",
+      "SELECT number, run_id, parcel AS entry FROM espalier.outbox WHERE project = $1 ORDER BY number",
+      [this.project.number],
     );
     return rows.map(({ number, run_id, entry }) => ({ number: Number(number), runId: run_id, ...JSON.parse(entry) }));
   }
@@ -179,19 +214,20 @@ export class PostgresJournal implements Journal {
   }
 
   async readCache(key: string): Promise<unknown> {
-    const [row] = await this.database.query<{ value: string }>("SELECT value FROM espalier.cache WHERE key = $1", [
-      key,
-    ]);
+    const select = "SELECT value FROM espalier.cache WHERE project = $1 AND key = $2";
+    const [row] = await this.database.query<{ value: string }>(select, [this.project.number, key]);
     return row && JSON.parse(row.value);
   }
 
   async writeCache(key: string, value: unknown): Promise<void> {
-    const upsert = "INSERT INTO espalier.cache VALUES ($1, $2) ON CONFLICT (key) DO UPDATE SET value = $2";
-    await this.database.query(upsert, [key, JSON.stringify(value)]);
+    const upsert = `INSERT INTO espalier.cache (project, key, value) VALUES ($1, $2, $3)
+      ON CONFLICT (project, key) DO UPDATE SET value = $3`;
+    await this.database.query(upsert, [this.project.number, key, JSON.stringify(value)]);
   }
 
   async cacheKeys(): Promise<string[]> {
-    return (await this.database.query<{ key: string }>("SELECT key FROM espalier.cache")).map(({ key }) => key);
+    const select = "SELECT key FROM espalier.cache WHERE project = $1";
+    return (await this.database.query<{ key: string }>(select, [this.project.number])).map(({ key }) => key);
   }
 
   close(): Promise<void> {
@@ -199,13 +235,15 @@ export class PostgresJournal implements Journal {
   }
 
   private async numberOf(runId: string): Promise<number> {
-    const [run] = await this.database.query<Owned>("SELECT number FROM espalier.runs WHERE id = $1", [lookup(runId)]);
+    const select = "SELECT number FROM espalier.runs WHERE project = $1 AND id = $2";
+    const [run] = await this.database.query<Owned>(select, [this.project.number, lookup(runId)]);
     if (run) return run.number;
     throw runNotFound(runId);
   }
 
   private async summaries(clause: string, value: unknown): Promise<RunSummary[]> {
-    const seen = await this.database.query<RunRow>(`${selectRuns} ${clause}`, [value]);
+    const select = `${selectRuns} WHERE project = $1 ${clause}`;
+    const seen = await this.database.query<RunRow>(select, [this.project.number, value]);
     // An owner may have ended its run between the read of the row and the look at its lock.
     const doubted = seen.flatMap(({ number, owned }) => (owned === false ? number : []));
     const again =
@@ -216,8 +254,9 @@ export class PostgresJournal implements Journal {
 
   private async insertRun(query: Query, runId: string, content: Parameters<typeof insertRows>[2]): Promise<Owned> {
     const [run] = await query<Owned>(
-      "INSERT INTO espalier.runs (id, started_at) VALUES ($1, $2) ON CONFLICT DO NOTHING RETURNING number, id, epoch",
-      [runId, content.rows[0]?.at],
+      `INSERT INTO espalier.runs (project, id, started_at) VALUES ($1, $2, $3)
+       ON CONFLICT DO NOTHING RETURNING number, id, epoch`,
+      [this.project.number, runId, content.rows[0]?.at],
     );
     if (!run) throw runExists(runId);
     await insertRows(query, run, content);
@@ -244,7 +283,7 @@ export class PostgresJournal implements Journal {
   }
 }
 
-/** Opens the journal in the database at `url`, creating it and migrating it as needed. */
-export function openPostgresJournal({ url }: { url: string }): Promise<PostgresJournal> {
-  return PostgresJournal.open(url);
+/** Opens a project's journal in the database at `url`, creating it and migrating it as needed. */
+export function openPostgresJournal(options: PostgresJournalOptions): Promise<PostgresJournal> {
+  return PostgresJournal.open(options);
 }

@@ -7,8 +7,7 @@ import type { Database, Query } from "./database.js";
  * refuses NUL and lone surrogates.
  */
 export const migrations: readonly string[] = [
-  `CREATE SCHEMA IF NOT EXISTS espalier;
-   CREATE TABLE espalier.format (version integer NOT NULL);
+  `CREATE TABLE espalier.format (version integer NOT NULL);
    INSERT INTO espalier.format VALUES (0);
    CREATE TABLE espalier.runs (
      number integer GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
@@ -44,7 +43,24 @@ export const migrations: readonly string[] = [
      PRIMARY KEY (run, subject)
    );
    CREATE TABLE espalier.cache (key text PRIMARY KEY, value text NOT NULL);`,
+  `CREATE TABLE espalier.projects (number integer PRIMARY KEY, name text NOT NULL UNIQUE);
+   INSERT INTO espalier.projects VALUES (0, 'default');
+   CREATE TABLE espalier.clones (
+     number integer GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+     project integer NOT NULL REFERENCES espalier.projects,
+     clone text NOT NULL
+   );
+   ALTER TABLE espalier.runs ADD project integer NOT NULL DEFAULT 0, DROP CONSTRAINT runs_id_key, ADD UNIQUE (project, id);
+   DROP INDEX espalier.runs_started_at_number_idx;
+   CREATE INDEX ON espalier.runs (project, started_at, number);
+   ALTER TABLE espalier.outbox ADD project integer NOT NULL DEFAULT 0;
+   ALTER TABLE espalier.cache ADD project integer NOT NULL DEFAULT 0, DROP CONSTRAINT cache_pkey, ADD PRIMARY KEY (project, key);`,
 ];
+
+/** `CREATE SCHEMA IF NOT EXISTS` would need the right to create one even where an administrator has made it. */
+export async function hasSchema(query: Query, name: string): Promise<boolean> {
+  return (await query("SELECT FROM pg_namespace WHERE nspname = $1", [name])).length > 0;
+}
 
 /** Brings a database to the newest format, all or nothing. Safe when many processes do it at once. */
 export async function migrate(database: Database, steps: readonly string[] = migrations): Promise<void> {
@@ -65,6 +81,7 @@ export async function migrate(database: Database, steps: readonly string[] = mig
   if ((await version(database.query)) === steps.length) return;
   await database.transaction(async (query) => {
     await query("SELECT pg_advisory_xact_lock(hashtextextended('espalier journal migration', 0))");
+    if (!(await hasSchema(query, "espalier"))) await query("CREATE SCHEMA espalier");
     for (const step of steps.slice(await version(query))) await query(step);
     await query("UPDATE espalier.format SET version = $1", [steps.length]);
   });

@@ -16,20 +16,20 @@ export interface Owned {
 
 const insertFor = (owned: string): string => `
   WITH owned AS (${owned}),
-    entries AS (INSERT INTO espalier.outbox (run_id, parcel) SELECT id, unnest($6::text[]) FROM owned),
+    entries AS (INSERT INTO espalier.outbox (project, run_id, parcel) SELECT project, id, unnest($6::text[]) FROM owned),
     events AS (
       INSERT INTO espalier.events SELECT $1, seq, $2, at, body
       FROM owned, unnest($3::integer[], $4::bigint[], $5::text[]) AS given (seq, at, body))
   SELECT FROM owned`;
 
-const insert = insertFor("SELECT id FROM espalier.runs WHERE number = $1 AND epoch = $2 FOR SHARE");
+const insert = insertFor("SELECT project, id FROM espalier.runs WHERE number = $1 AND epoch = $2 FOR SHARE");
 
 /** A run that is interrupted stays with its job, so that a worker goes on with it. Any other end frees it. */
 const insertWithStatus = insertFor(`
   UPDATE espalier.runs
   SET status = CASE status WHEN 'queued' THEN $9 ELSE $7 END, spend = coalesce($8, spend),
     job = CASE WHEN $7 IN ('running', 'interrupted', 'queued') THEN job END
-  WHERE number = $1 AND epoch = $2 RETURNING id`);
+  WHERE number = $1 AND epoch = $2 RETURNING project, id`);
 
 /** Stores the rows and the outbox entries together, unless the run has a later owner. */
 export async function insertRows(

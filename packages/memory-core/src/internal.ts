@@ -1,0 +1,4 @@
+// What the other Espalier packages need of this one. Nothing here is promised to stay as it is.
+
+export { PostgresAddress, tlsFix } from "./postgres/address.js";
+export type { Connection } from "./postgres/tls.js";
