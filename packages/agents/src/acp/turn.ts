@@ -96,7 +96,8 @@ class Turn implements EventReader {
   isOverBudget = (): boolean => this.terms.meter.isOverBudget();
 
   isHopeless(): boolean {
-    this.problem ??= this.terms.meter.problem?.();
+    // An agent that has answered is left to exit, since it may still have figures to write.
+    if (!this.outcome) this.problem ??= this.terms.meter.problem?.();
     return this.problem !== undefined;
   }
 
@@ -110,7 +111,8 @@ class Turn implements EventReader {
   ending(exit: Exit, request: AgentRequest): Ending {
     const { outcome, text, hasPrompt } = this;
     const { meter } = this.terms;
-    if (this.problem) return this.problem;
+    const problem = this.problem ?? meter.problem?.();
+    if (problem) return problem;
     const stopReason = outcome && "result" in outcome ? outcome.result.stopReason : undefined;
     const isAnswered = stopReason === "end_turn" && text.trim() !== "";
     if (meter.isOverBudget() && !isAnswered) {

@@ -8,11 +8,11 @@ const LASTING =
   /PerDay|Daily|QUOTA_EXHAUSTED|quota will reset|INSUFFICIENT_\w*CREDITS|limit: 0\b(?!\.\d)|spend(ing)? cap/i;
 const LONGEST_RATE_LIMIT_MS = 300_000;
 
-/** From "reset after 2h3m4s", or else from the `retryDelay` of the error's details. */
+/** From "reset after 2h3m4s", or else from the delay that the error advises. */
 function waitIn(body: string): number | undefined {
   const [found, hours = 0, minutes = 0, seconds = 0] =
     /reset after (?=\d)(?:(\d+)h)?(?:(\d+)m(?!s))?(?:([\d.]+)s)?/.exec(body) ?? [];
-  const delay = /retryDelay\W+([\d.]+)s/.exec(body)?.[1];
+  const delay = /(?:retryDelay\W+|Please retry in )([\d.]+)s/.exec(body)?.[1];
   return plausibleWait(1000 * (found ? +hours * 3600 + +minutes * 60 + +seconds : Number(delay)));
 }
 
