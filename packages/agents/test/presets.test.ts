@@ -64,6 +64,12 @@ const users = {
       return {
         ".config/opencode/opencode.jsonc": `// Mine\n${JSON.stringify({ ...own.opencode, provider })}`,
         ".config/opencode/AGENTS.md": "PLANTED",
+        ".opencode/plugin/own.js": own.files[".opencode/plugin/own.js"],
+        // With these two it has nothing to download.
+        ".opencode/node_modules/.keep": "",
+        ".opencode/package-lock.json": JSON.stringify({
+          packages: { "": { dependencies: { "@opencode-ai/plugin": "*" } } },
+        }),
         ".local/state/opencode/model.json": JSON.stringify(chosen),
         "notes/plain": ownKey,
       };

@@ -73,3 +73,9 @@ it("runs the example of the docs", async () => {
   for (const name of agents.sol) api.checkAgentName(name);
   expect(new Set([agents.fable.id, agents.terra.id, agents.luna.id]).size).toBe(3);
 });
+
+it("runs the example of the ACP page", async () => {
+  await scene();
+  const { agents } = await runExample("../../../docs/acp.md", "config");
+  expect(Object.values(agents).map(({ id }) => id.split(":")[0])).toEqual(["gemini-cli", "opencode", "acp"]);
+});

@@ -1,4 +1,4 @@
-import { existsSync, readFileSync } from "node:fs";
+import { readFileSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
 import { pathToFileURL } from "node:url";
 import { hasSecretName } from "@espalier/workspace";
@@ -136,9 +136,7 @@ export function secretsOf({ config, env, paths }: UserSetUp): ModelSecrets {
   const keys = [
     ...secret.filter((text) => !text.includes("{")),
     ...variables.map((name) => env[String(name)]),
-    ...secret
-      .flatMap((text) => named(text, "file"))
-      .map((file) => existsSync(file) && readFileSync(file, "utf8").trim()),
+    ...secret.flatMap((text) => named(text, "file")).map((file) => ifReadable(() => readFileSync(file, "utf8").trim())),
   ];
   return { keys: keys.flatMap((key) => key || []), keyFiles: [...paths, ...files] };
 }
@@ -177,6 +175,8 @@ export const callVariables = (configHome: string): Environment => ({
   ...Object.fromEntries(TURNED_OFF.map((name) => [`OPENCODE_DISABLE_${name}`, "1"])),
   ...{ OPENCODE_CONFIG: undefined, OPENCODE_CONFIG_DIR: undefined, OPENCODE_CONFIG_CONTENT: undefined },
   XDG_CONFIG_HOME: configHome,
+  // Only this keeps it from also loading `~/.opencode`.
+  OPENCODE_TEST_HOME: configHome,
   OPENCODE_DB: ":memory:",
   OPENCODE_EXPERIMENTAL_DISABLE_FILEWATCHER: "1",
 });
