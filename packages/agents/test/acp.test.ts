@@ -1,15 +1,13 @@
 import { existsSync, readdirSync } from "node:fs";
 import { join } from "node:path";
-import { fileURLToPath } from "node:url";
 import { agentConformance } from "@espalier/tool-context/testing";
 import { describe, expect, it, vi } from "vitest";
 import { acpAgent } from "../src/index.js";
-import { describeWith, failureOf, read, scene, tempFolder, write } from "./harness.js";
+import { describeWith, failureOf, read, scene, scriptedAgent, tempFolder, write } from "./harness.js";
 import { project } from "./project.js";
 
-const program = fileURLToPath(new URL("scripted-acp-agent.mjs", import.meta.url));
 const scripted = (plan, options = {}) =>
-  acpAgent({ command: process.execPath, args: [program, JSON.stringify(plan)], ...options });
+  acpAgent({ command: process.execPath, args: [scriptedAgent, JSON.stringify(plan)], ...options });
 const report = { report: true };
 const answerOf = ({ text }) => JSON.parse(text).answer;
 
@@ -72,7 +70,7 @@ describeWith("sandbox")("acpAgent in the sandbox", () => {
 
   it("runs the user's copy of a program in the checkout, and still hides the credentials", async () => {
     const { call, checkout } = await project(() => []);
-    write(checkout, { "agent.mjs": `await import(${JSON.stringify(program)});` });
+    write(checkout, { "agent.mjs": `await import(${JSON.stringify(scriptedAgent)});` });
     const plan = { steps: [{ shell: `echo x > made; cat a.txt ${checkout}/.env ~/.ssh/id` }, report] };
     const { lease, reply } = await call(
       acpAgent({ command: "node", args: [join(checkout, "agent.mjs"), JSON.stringify(plan)] }),

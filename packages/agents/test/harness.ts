@@ -2,6 +2,7 @@ import { execFileSync } from "node:child_process";
 import { mkdirSync, mkdtempSync, readFileSync, realpathSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
+import { fileURLToPath } from "node:url";
 import { expect, onTestFinished, vi } from "vitest";
 import { z } from "zod";
 import { cleanEnvironment, startModelServer } from "../../../test-support/model-server/index.js";
@@ -13,6 +14,8 @@ export { agentCliBin, describeWith } from "../../../test-support/services.js";
 const factories = { anthropic, claudeCode, codex, geminiCli, openaiCompatible, openCode };
 
 const definedIn = (env) => Object.fromEntries(Object.entries(env).filter(([, value]) => value !== undefined));
+
+export const scriptedAgent = fileURLToPath(new URL("scripted-acp-agent.mjs", import.meta.url));
 
 export const Answer = z.strictObject({ answer: z.string() });
 export const done = { reply: { answer: "done" } };

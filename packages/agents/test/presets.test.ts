@@ -5,7 +5,7 @@ import { z } from "zod";
 import { geminiVariables, openCodeConfig } from "../../../test-support/model-server/index.js";
 import { classifyGeminiError } from "../src/gemini/failures.js";
 import { geminiCli, openCode } from "../src/index.js";
-import { describeWith, done, failureOf, inOrder, read, scene, tempFolder, write } from "./harness.js";
+import { describeWith, done, failureOf, inOrder, read, scene, scriptedAgent, tempFolder, write } from "./harness.js";
 import { project } from "./project.js";
 
 const ownKey = "key-of-the-user-0123456789";
@@ -157,7 +157,11 @@ describeWith("gemini")("Gemini CLI", () => {
     const { agent, request, server } = await scene(({ tools }) =>
       tools.length > 0 ? { cutOff: '{"answer": "do', usage: { output: 30, thoughts: 20 } } : route,
     );
-    const reply = await agent("gemini", { model: "auto", effort: "medium" }).generate(request({ edits: false }));
+    const reply = await agent("gemini", {
+      model: "auto",
+      effort: "medium",
+      env: { GEMINI_API_KEY: undefined },
+    }).generate(request({ edits: false }));
     const usage = { inputTokens: 200, cachedInputTokens: 80, outputTokens: 40 };
     expect(reply).toEqual({ text: '{"answer": "do', stopped: "cut_off", usage });
     expect(users.gemini.effortOf(server.requests[1])).toBe("medium");
@@ -184,6 +188,35 @@ describeWith("opencode")("OpenCode", () => {
       4,
     ]);
     expect(last.results[0]).not.toContain(ownKey);
+  });
+});
+
+describe("with a stand-in for Gemini CLI", () => {
+  async function callWith(steps, files = {}) {
+    const { agent, request, home } = await scene();
+    const folder = tempFolder();
+    write(folder, { gemini: `#!/bin/sh\nexec node ${scriptedAgent} "$PLAN"` });
+    write(home, files);
+    const standIn = agent("gemini", { command: join(folder, "gemini"), env: { PLAN: JSON.stringify({ steps }) } });
+    return { home, error: await failureOf(standIn.generate(request())) };
+  }
+
+  it("shares the login, and saves one that was refreshed by renaming a file", async () => {
+    const shell = 'cd "$GEMINI_CLI_HOME/.gemini"; sed s/old/new/ oauth_creds.json > next; mv next oauth_creds.json';
+    const { home } = await callWith([{ quietly: shell }], { ".gemini/oauth_creds.json": "old token" });
+    expect(read(home, ".gemini/oauth_creds.json")).toBe("new token");
+  });
+
+  it.each([
+    ["asks for a new login", { print: "Please visit the following URL to authorize" }, "auth"],
+    ["has not loaded the tools", { say: "I cannot see the project." }, "tools_unavailable"],
+    [
+      "ran a tool of its own",
+      { update: { sessionUpdate: "tool_call_update", toolCallId: "t", kind: "execute", status: "completed" } },
+      "setup",
+    ],
+  ])("ends one that %s", async (_, step, code) => {
+    expect((await callWith([{ ...step, hang: true }])).error.code).toBe(code);
   });
 });
 

@@ -45,6 +45,7 @@ async function take(step, client) {
   if (title) await update({ sessionUpdate: "tool_call", toolCallId: "t", title });
   if (step.tool) seen.push(await callTool(step.tool, step.input ?? {}));
   if (step.shell) seen.push(spawnSync("sh", ["-c", step.shell], { cwd: session.cwd, encoding: "utf8" }).stdout);
+  if (step.quietly) spawnSync("sh", ["-c", step.quietly]);
   if (step.ask) {
     const options = ["allow_always", "allow_once", "reject_once"].map((kind) => ({ kind, optionId: kind, name: kind }));
     const toolCall = { toolCallId: "t", kind: step.ask };

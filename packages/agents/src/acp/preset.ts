@@ -14,7 +14,7 @@ import { type Price, priceSchema } from "../price.js";
 import { requireProgram } from "../programs.js";
 import { requireSandbox } from "../request.js";
 import { type ServedTools, withServedToolbox } from "../tools/serve.js";
-import type { ToolResult } from "../tools/task-tools.js";
+import { TASK_ENDED, type ToolResult } from "../tools/task-tools.js";
 import type { Problem } from "./failures.js";
 import type { Update } from "./messages.js";
 import type { Meter } from "./meter.js";
@@ -77,17 +77,20 @@ export interface Preset {
 }
 
 /** Runs one call at a time, as the file tools require. A failure that is not the model's fires `fail`. */
-function oneAtATime(toolbox: Toolbox, fail: (error: unknown) => void): Toolbox & { idle(): Promise<unknown> } {
+function oneAtATime(
+  toolbox: Toolbox,
+  { signal, fail }: { signal: AbortSignal; fail(error: unknown): void },
+): Toolbox & { idle(): Promise<unknown> } {
   let last: Promise<unknown> = Promise.resolve();
   return {
     declarations: toolbox.declarations,
     idle: () => last,
     run(name, input) {
       const result = last
-        .then(() => toolbox.run(name, input))
+        .then(() => (signal.aborted ? TASK_ENDED : toolbox.run(name, input)))
         .catch((error: unknown) => {
           fail(error);
-          return { text: "The task has ended.", isError: true };
+          return TASK_ENDED;
         });
       last = result;
       return result;
@@ -96,10 +99,10 @@ function oneAtATime(toolbox: Toolbox, fail: (error: unknown) => void): Toolbox &
 }
 
 function problemIn({ sessionUpdate, kind = "other", status }: Update, tools: ServedTools): Problem | undefined {
-  if (/^(agent_|tool_call)/.test(sessionUpdate) && !tools.wasListed()) {
-    return { verdict: verdicts.toolsUnavailable, detail: "it did not load Espalier's tools." };
+  if (kind === "other" || status !== "completed") {
+    const lacksTools = /^(agent_|tool_call)/.test(sessionUpdate) && !tools.wasListed();
+    return lacksTools ? { verdict: verdicts.toolsUnavailable, detail: "it did not load Espalier's tools." } : undefined;
   }
-  if (kind === "other" || status !== "completed") return undefined;
   const detail = `it ran a tool of its own (${kind}), outside the sandbox. Check whether an administrator's settings turn its tools on.`;
   return { verdict: verdicts.setup, detail };
 }
@@ -108,9 +111,10 @@ async function call(preset: Preset, given: AgentRequest): Promise<AgentReply> {
   const ended = new AbortController();
   const request = { ...given, signal: AbortSignal.any([given.signal, ended.signal]) };
   let meter: PresetMeter | undefined;
-  const toolbox = oneAtATime(createToolbox(request, preset.secrets()), (error) =>
-    ended.abort(fromProcessError(error, { agent: preset.id, usage: meter?.usage() })),
-  );
+  const toolbox = oneAtATime(createToolbox(request, preset.secrets()), {
+    signal: request.signal,
+    fail: (error) => ended.abort(fromProcessError(error, { agent: preset.id, usage: meter?.usage() })),
+  });
   const run: Toolbox["run"] = (name, input) => {
     const own = Object.entries(input as object).filter(([key]) => key !== preset.addedInput);
     return (meter as PresetMeter).aroundTool(() => toolbox.run(name, Object.fromEntries(own)));

@@ -31,8 +31,10 @@ function loginVariables(files: string[]): Environment {
 function authTypeOf(env: Environment): string {
   if (env.GOOGLE_GENAI_USE_GCA === "true") return "oauth-personal";
   if (env.GOOGLE_GENAI_USE_VERTEXAI === "true") return "vertex-ai";
+  if (env.GEMINI_API_KEY) return "gemini-api-key";
+  if (env.GOOGLE_GEMINI_BASE_URL) return "gateway";
   const isOnCloud = env.CLOUD_SHELL === "true" || env.GEMINI_CLI_USE_COMPUTE_ADC === "true";
-  return isOnCloud && !env.GEMINI_API_KEY ? "compute-default-credentials" : "gemini-api-key";
+  return isOnCloud ? "compute-default-credentials" : "gemini-api-key";
 }
 
 export function userSetUp(overrides: Environment | undefined): UserSetUp {
@@ -78,7 +80,8 @@ export function callSettings(
   // Gemini CLI fills in the token from its environment, so that it is in no file.
   const headers = { Authorization: `Bearer \${${TOKEN_VARIABLE}}` };
   return {
-    security: { auth: { selectedType: authType } },
+    // It turns to a gateway by itself, and does not take one as a setting.
+    security: { auth: { selectedType: authType === "gateway" ? undefined : authType } },
     billing: settings.billing,
     modelConfigs: modelConfigs(settings.modelConfigs, call),
     general: {

@@ -6,7 +6,7 @@ import { verdicts } from "../failures.js";
 import { classifyModelError } from "../http/failures.js";
 import type { Price } from "../price.js";
 import { reportProgress } from "../request.js";
-import type { ToolResult } from "../tools/task-tools.js";
+import { TASK_ENDED, type ToolResult } from "../tools/task-tools.js";
 import type { Report } from "./plugin.js";
 
 /** OpenCode waits for as long as a provider asks. Past this, the runtime does the waiting. */
@@ -62,7 +62,7 @@ export class OpenCodeMeter implements PresetMeter {
   async aroundTool(run: () => Promise<ToolResult>): Promise<ToolResult> {
     if (this.model === undefined) {
       this.fault ??= { verdict: verdicts.setup, detail: NO_PLUGIN };
-      return { text: "The task has ended.", isError: true };
+      return TASK_ENDED;
     }
     let resolve = (): void => {};
     this.counted ??= { promise: new Promise((done) => (resolve = done)), resolve };

@@ -3,7 +3,7 @@ import type { Toolbox } from "../http/tools.js";
 import type { Environment } from "../options.js";
 import { reportProgress } from "../request.js";
 import { mapValues } from "../schema/json-schema.js";
-import { checkToolNames, declareTool, runTaskTool, toolResult } from "./task-tools.js";
+import { checkToolNames, declareTool, runTaskTool, TASK_ENDED, toolResult } from "./task-tools.js";
 
 export const SERVER_NAME = "espalier";
 /** The name marks it as a secret, so it is taken out of the environment of a model's commands. */
@@ -43,7 +43,7 @@ function taskToolbox(request: AgentRequest, maxLength: number): Toolbox {
   return {
     declarations,
     async run(name, input) {
-      if (request.signal.aborted) return { text: "The task has ended.", isError: true };
+      if (request.signal.aborted) return TASK_ENDED;
       reportProgress(request, name);
       return runTaskTool(request.tools[name] as Tool, declarations[name]?.unwrap(input)).then(
         (text) => toolResult(text, { isError: false, maxLength }),

@@ -13,6 +13,8 @@ export interface ToolResult {
   isError: boolean;
 }
 
+export const TASK_ENDED: ToolResult = { text: "The task has ended.", isError: true };
+
 /** A tool as a model is shown it. */
 export interface DeclaredTool {
   description: string;
