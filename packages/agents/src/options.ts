@@ -4,6 +4,7 @@ import { isRecord } from "./json.js";
 export type Environment = Record<string, string | undefined>;
 
 export const text = z.string().regex(/\S/, "must not be empty");
+export const claudeEffort = z.enum(["low", "medium", "high", "xhigh", "max"]);
 export const httpUrl = z.url({ protocol: /^https?$/, error: "must be an http or https URL" });
 /** Not `z.record`, which refuses `process.env` because it is no plain object. */
 export const environment = z.custom<Environment>(

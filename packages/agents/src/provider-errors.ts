@@ -2,7 +2,7 @@
 
 import { z } from "zod";
 import { plausibleWait, type Verdict, verdicts } from "./failures.js";
-import { isRecord, lenient } from "./json.js";
+import { firstString, isRecord, lenient, parseJson } from "./json.js";
 
 const errorSchema = z.object({
   message: lenient(z.string()),
@@ -10,16 +10,27 @@ const errorSchema = z.object({
   code: lenient(z.union([z.string(), z.number()])),
   details: lenient(z.object({ error_code: z.string() })),
   resets_at: lenient(z.number()),
+  /** OpenRouter's. */
+  metadata: lenient(
+    z.object({ raw: z.unknown().optional(), provider_name: lenient(z.string()), flagged_input: lenient(z.string()) }),
+  ),
 });
-export type ProviderError = Partial<z.infer<typeof errorSchema>>;
+export type ProviderError = Partial<z.infer<typeof errorSchema>> & { upstream?: string };
 
-/** The error in a body or an event. Servers put it under `error`, `response.error`, in a list, or give only a text. */
-export function providerErrorIn(body: unknown): ProviderError {
+/**
+ * The error in a body or an event. Servers put it under `error`, `response.error`, in a list, or give only a text. A
+ * gateway passes on that of the server behind it as JSON in its message, or beside a message that says nothing.
+ */
+export function providerErrorIn(body: unknown, depth = 0): ProviderError {
   const outer = Array.isArray(body) ? body[0] : body;
   if (!isRecord(outer)) return {};
   const inner = (isRecord(outer.response) ? outer.response : outer).error;
   const error = isRecord(inner) ? inner : { message: inner, ...outer };
-  return errorSchema.parse(error);
+  const own = errorSchema.parse(error);
+  const raw = own.metadata?.raw ?? own.message;
+  const passedOn = depth < 2 ? providerErrorIn(typeof raw === "string" ? parseJson(raw) : raw, depth + 1) : {};
+  const cause = passedOn.message ? passedOn : { message: firstString(raw) || own.message };
+  return { ...own, ...cause, code: passedOn.code ?? own.code, upstream: own.metadata?.provider_name };
 }
 
 const named = (verdict: Verdict, names: string): [string, Verdict][] =>
@@ -55,6 +66,20 @@ const OPENINGS: [RegExp, Verdict][] = [
   [/^(prompt is too long|Your input exceeds the context window|The input token count)/i, verdicts.promptTooLong],
   [/^This (model|endpoint)'s maximum (context|prompt) length/, verdicts.promptTooLong],
   [/^Please reduce the length of the messages/, verdicts.promptTooLong],
+  // LM Studio, Ollama, vLLM and DashScope.
+  [
+    /^(The number of tokens to keep from the initial prompt|Trying to keep the first \d+ tokens)/,
+    verdicts.promptTooLong,
+  ],
+  [
+    /^the (prompt is longer than the context length|request exceeds the available context size)/,
+    verdicts.promptTooLong,
+  ],
+  [/^You passed \d+ input tokens and requested \d+ output tokens/, verdicts.promptTooLong],
+  [/^(<400> InternalError\.Algo\.InvalidParameter: )?Range of input length/, verdicts.promptTooLong],
+  // Qwen's template, once Ollama has removed the oldest messages to make room.
+  [/^no user query found in messages/i, verdicts.promptTooLong],
+  [/^Key limit exceeded/, verdicts.quota],
   // It comes as a rate limit, but the request exceeds a whole minute's tokens, so no wait helps.
   [/^Request too large/, verdicts.promptTooLong],
 ];
@@ -62,7 +87,8 @@ const OPENINGS: [RegExp, Verdict][] = [
 export const verdictForCode = (code: unknown): Verdict | undefined => CODES.get(code);
 
 /** The verdict on a provider's error, if it names a cause that a status cannot tell. */
-export function verdictForError({ code, type, message = "", details }: ProviderError): Verdict | undefined {
+export function verdictForError({ code, type, message = "", details, metadata }: ProviderError): Verdict | undefined {
+  if (metadata?.flagged_input !== undefined) return verdicts.refused;
   const byMessage = OPENINGS.find(([opening]) => opening.test(message))?.[1];
   return CODES.get(details?.error_code) ?? byMessage ?? CODES.get(code) ?? CODES.get(type);
 }

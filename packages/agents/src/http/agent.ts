@@ -8,11 +8,14 @@ import { checkOptions, text } from "../options.js";
 import { listPrice, type Price, priceSchema } from "../price.js";
 import { requireProgram } from "../programs.js";
 import { requireSandbox } from "../request.js";
+import { effortOptions } from "./provider-options.js";
 
 /** What every HTTP agent takes. */
 export interface LoopSettings {
   /** Default: the provider and the model. */
   id?: string;
+  /** How hard the model reasons, in its provider's words, such as `low` or `high`. Default: the provider's. */
+  effort?: string;
   /** How many model requests may call tools. After them the model is asked for its answer. Default: 100. */
   maxSteps?: number;
   /** For each request. Default: the provider's, or under a budget up to 64,000. */
@@ -28,6 +31,7 @@ export interface HttpAgentOptions extends LoopSettings {
 
 export const loopShape = {
   id: text.optional(),
+  effort: text.optional(),
   maxSteps: z.int().min(1).optional(),
   maxOutputTokens: z.int().min(1).optional(),
   price: priceSchema.optional(),
@@ -43,7 +47,7 @@ export interface ModelSource {
 }
 
 export function loopAgent(source: ModelSource, settings: LoopSettings & { apiKey?: string }): Agent {
-  const { id = source.id, maxSteps = 100, maxOutputTokens } = settings;
+  const { id = source.id, maxSteps = 100, maxOutputTokens, effort } = settings;
   const priceNow = (): Price | undefined => settings.price ?? source.listPrice();
   return {
     id,
@@ -65,7 +69,7 @@ export function loopAgent(source: ModelSource, settings: LoopSettings & { apiKey
       const apiKey = source.key();
       const [{ ToolLoop }, model] = await Promise.all([import("./loop.js"), source.load(apiKey)]);
       const { loginFix } = source;
-      return new ToolLoop(request, { id, model, maxSteps, maxOutputTokens, price, apiKey, loginFix }).run();
+      return new ToolLoop(request, { id, model, effort, maxSteps, maxOutputTokens, price, apiKey, loginFix }).run();
     },
   };
 }
@@ -86,7 +90,10 @@ function urlOf(model: Exclude<LanguageModel, string>): string | undefined {
 /** A tool loop around any AI SDK model, with file tools and a sandboxed shell. */
 export function httpAgent(options: HttpAgentOptions): Agent {
   checkOptions("httpAgent", { model: z.custom(isModel, "must be an AI SDK language model"), ...loopShape }, options);
-  const { model } = options;
+  const { model, effort } = options;
+  if (effort && (typeof model === "string" || !effortOptions(model.provider, effort))) {
+    throw new TypeError("httpAgent(): effort: this model's provider has no known setting for it. Set it on the model.");
+  }
   const source = {
     id: typeof model === "string" ? model : `${model.provider.split(".")[0]}:${model.modelId}`,
     loginFix: "Check the key of the model's provider.",

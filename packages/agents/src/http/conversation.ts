@@ -1,21 +1,24 @@
 import type { AgentReply, AgentRequest } from "@espalier/tool-context";
-import type { LanguageModel, ModelMessage, ToolResultPart } from "ai";
+import type { AssistantContent, LanguageModel, ModelMessage, ToolResultPart } from "ai";
 import { flatTool, openaiStrict, plainTool } from "../schema/dialects.js";
 import { toWire, type WireSchema } from "../schema/wire.js";
 import type { ToolResult } from "../tools/task-tools.js";
 import type { ModelStep, ToolCall } from "./model-step.js";
+import { modelIdOf, providerOf } from "./provider-options.js";
 import { REPLY_TOOL } from "./tools.js";
 
 export type ReplyFormat = WireSchema & { strict: boolean };
 
 /** The reply's schema, as a tool that this provider accepts. Undefined when it has to go in the prompt. */
 export function replyFormat(model: LanguageModel, schema: AgentRequest["schema"]): ReplyFormat | undefined {
-  const provider = typeof model === "string" ? model : model.provider;
-  const isOpenai = /^(openai|azure)/.test(provider);
-  const strict = isOpenai ? toWire(schema, openaiStrict) : undefined;
+  const [provider, modelId] = [providerOf(model), modelIdOf(model)];
+  // Behind a gateway, only the model's name tells whose rules hold.
+  const isOpenai = /^(openai|azure)\b/.test(provider) || /^(openai\/)?(gpt-|o)\d/.test(modelId);
+  const isAnthropic = provider.includes("anthropic") || modelId.includes("claude");
+  const strict = isOpenai && !isAnthropic ? toWire(schema, openaiStrict) : undefined;
   if (strict) return { ...strict, strict: true };
   // Anthropic's strict mode cannot express recursion, so it gets a plain tool.
-  const plain = toWire(schema, isOpenai || provider.includes("anthropic") ? plainTool : flatTool);
+  const plain = toWire(schema, isOpenai || isAnthropic ? plainTool : flatTool);
   return plain && { ...plain, strict: false };
 }
 
@@ -46,9 +49,13 @@ export const resultPart = ({ id, name }: ToolCall, { text, isError }: ToolResult
 export const withoutSignedThinking = (messages: ModelMessage[]): ModelMessage[] =>
   messages.map((message) => {
     if (message.role !== "assistant" || typeof message.content === "string") return message;
-    const content = message.content.filter(
-      (part) => part.type !== "reasoning" || !(part.providerOptions?.anthropic ?? part.providerOptions?.bedrock),
-    );
+    const content = message.content.flatMap((part): Exclude<AssistantContent, string> => {
+      const { anthropic, bedrock, openrouter } = ("providerOptions" in part && part.providerOptions) || {};
+      // OpenRouter's provider keeps a copy of the thinking with each tool call.
+      const isRouted = JSON.stringify(openrouter?.reasoning_details)?.includes('"format":"anthropic-claude');
+      if (part.type === "reasoning") return anthropic || bedrock || isRouted ? [] : [part];
+      return [isRouted && part.type === "tool-call" ? { ...part, providerOptions: undefined } : part];
+    });
     return { ...message, content };
   });
 

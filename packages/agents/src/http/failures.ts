@@ -1,3 +1,4 @@
+import { AgentError } from "@espalier/tool-context";
 import { plausibleWait, TOO_LONG, type Verdict, verdictForStatus, verdicts } from "../failures.js";
 import { firstString, isRecord, parseJson } from "../json.js";
 import { type ProviderError, providerErrorIn, untilReset, verdictForError } from "../provider-errors.js";
@@ -18,7 +19,7 @@ function retryAfter(headers: Record<string, unknown>, now: number): number | und
 const CONNECTION_CODES = /^(E(CONN|PIPE|TIMEDOUT|NET|HOST|NOTFOUND|AI_AGAIN)|UND_ERR_)/;
 const BROKEN_ANSWERS = /^AI_(APICall|JSONParse|TypeValidation|InvalidResponseData|EmptyResponseBody|NoOutputGenerated)/;
 
-const withCauses = (error: unknown, depth = 0): Record<string, unknown>[] =>
+export const withCauses = (error: unknown, depth = 0): Record<string, unknown>[] =>
   isRecord(error) && depth <= 5 ? [error, ...withCauses(error.cause, depth + 1)] : [];
 
 function verdictOf(error: Record<string, unknown>, body: ProviderError, status: number): Verdict {
@@ -45,19 +46,22 @@ export interface ModelFailure {
 
 /** The verdict on whatever a model request threw. `now` is in milliseconds since the epoch. */
 export function classifyModelError(thrown: unknown, now: number): ModelFailure {
+  if (AgentError.is(thrown)) return { verdict: { kind: thrown.kind, code: thrown.code }, detail: thrown.message };
   const error = isRecord(thrown) ? thrown : { message: firstString(thrown) };
   if (withCauses(error).some((each) => each instanceof AnswerTooLarge || each.type === "max-buffer-size-exceeded")) {
     return { verdict: verdicts.outputTooLarge, detail: TOO_LONG };
   }
   // An error inside a stream arrives as the provider's object, or as the event around it.
-  const body = providerErrorIn(typeof error.responseBody === "string" ? parseJson(error.responseBody) : error);
+  // One that the SDK's schema refuses arrives as the value that failed.
+  const given = typeof error.responseBody === "string" ? parseJson(error.responseBody) : error;
+  const body = providerErrorIn(isRecord(error.value) && error.value.error ? error.value : given);
   const status = typeof error.statusCode === "number" ? error.statusCode : undefined;
   const headers = isRecord(error.responseHeaders) ? error.responseHeaders : {};
   const advice = headers["x-should-retry"];
   const plain = verdictOf(error, body, status ?? Number(body.code));
   const verdict = advice === "true" && plain === verdicts.badRequest ? verdicts.serverError : plain;
   const said = body.message || firstString(error.message) || "the request failed";
-  const detail = `${said.slice(0, 1500)}${status && status >= 400 ? ` (HTTP ${status})` : ""}`;
+  const detail = `${said.slice(0, 1500)}${body.upstream ? ` (from ${body.upstream.slice(0, 100)})` : ""}${status && status >= 400 ? ` (HTTP ${status})` : ""}`;
   if (verdict.kind === "fatal") return { verdict, detail };
   const retryAfterMs = retryAfter(headers, now) ?? untilReset(body, now);
   const isLasting = verdict.code === "rate_limit" && (retryAfterMs ?? 0) > LONGEST_RATE_LIMIT_MS;
@@ -76,8 +80,3 @@ export function retryDelay({ kind, retryAfterMs }: Verdict, retriesSoFar: number
   const delay = retryAfterMs ?? 1000 * 2 ** retriesSoFar * (1 - chance / 4);
   return delay <= LONGEST_WAIT_MS ? delay : undefined;
 }
-
-/** Whether the provider refused the limit on output, which costs nothing and can be tried again with a lower one. */
-export const refusesOutputLimit = ({ verdict, detail }: ModelFailure): boolean =>
-  ["bad_request", "prompt_too_long"].includes(verdict.code ?? "") &&
-  /max_(completion_|output_)?tokens|in the completion|\d+ (output tokens|in the output)/.test(detail);

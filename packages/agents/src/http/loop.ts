@@ -16,14 +16,18 @@ import {
   withoutOldResults,
   withoutSignedThinking,
 } from "./conversation.js";
-import { classifyModelError, refusesOutputLimit, retryDelay } from "./failures.js";
+import { classifyModelError, retryDelay } from "./failures.js";
 import { Meter } from "./meter.js";
 import { type ModelStep, requestStep, type ToolCall } from "./model-step.js";
+import { OutputLimit } from "./output-limit.js";
+import { fallbackOutputLimit, modelIdOf } from "./provider-options.js";
 import { createToolbox, REPLY_TOOL, type Toolbox, type ToolDeclaration } from "./tools.js";
+import { OLLAMA_FIX, TruncationWatch, withProtectedTask } from "./truncation.js";
 
 export interface LoopOptions {
   id: string;
   model: LanguageModel;
+  effort?: string;
   maxSteps: number;
   maxOutputTokens?: number;
   price?: Price;
@@ -37,8 +41,6 @@ const NO_STEPS_LEFT = "No steps are left. Give your final answer now, from what 
 const NO_ANSWER = "You gave no answer. Give your final answer now.";
 
 const BUDGET_LOW = "The budget is nearly spent. Give your final answer now, from what you have done so far.";
-/** A request under a budget must limit its output. A model that refuses this much is tried with half, and so on. */
-const OUTPUT_CEILING = { first: 64_000, least: 1000 };
 /** Anthropic's limit, and far more than any context window holds. */
 const MAX_REQUEST_BYTES = 32_000_000;
 const MAX_CALLS_PER_STEP = 128;
@@ -57,8 +59,9 @@ export class ToolLoop {
   private readonly format: ReplyFormat | undefined;
   private readonly toolbox: Toolbox;
   private readonly meter: Meter;
+  private readonly limit: OutputLimit;
+  private readonly watch: TruncationWatch;
   private messages: ModelMessage[];
-  private ceiling: number;
   /** Once set, the next request is the last that the budget pays for. */
   private isLast = false;
 
@@ -71,7 +74,8 @@ export class ToolLoop {
     const prompt = promptOf(request, this.format);
     this.messages = [{ role: "user", content: prompt }];
     this.meter = new Meter({ budget: request.budget, price: options.price, content: [prompt, this.tools(false)] });
-    this.ceiling = options.maxOutputTokens ?? OUTPUT_CEILING.first;
+    this.limit = new OutputLimit({ own: options.maxOutputTokens, fallback: fallbackOutputLimit(options.model) });
+    this.watch = new TruncationWatch(modelIdOf(options.model));
   }
 
   async run(): Promise<AgentReply> {
@@ -89,6 +93,7 @@ export class ToolLoop {
         this.askForLastAnswer();
         continue;
       }
+      if (reply?.stopped === "cut_off" && this.limit.isSqueezed && this.shorten()) continue;
       if (isSilent) {
         if (wasSilent) throw this.fail(verdicts.emptyReply, "it finished without an answer.");
         wasSilent = true;
@@ -135,25 +140,28 @@ export class ToolLoop {
   /** Turns to the answer when the budget cannot pay for more work, and throws when it cannot pay for that either. */
   private terms(mustAnswer: boolean): Terms {
     const { funds, input, isLimited } = this.meter;
-    if (!isLimited) return { mustAnswer, maxOutputTokens: this.options.maxOutputTokens, isRationed: false };
+    if (!isLimited) return { mustAnswer, maxOutputTokens: this.limit.wanted, isRationed: false };
     const forWork = this.isLast ? undefined : workAllowance(funds, input);
     if (forWork === undefined && !this.isLast) this.askForLastAnswer();
     const allowed = forWork ?? answerAllowance(funds, input);
     if (allowed === undefined) throw this.exhausted();
     return {
       mustAnswer: mustAnswer || this.isLast,
-      maxOutputTokens: Math.min(allowed, this.ceiling),
-      isRationed: allowed < this.ceiling,
+      maxOutputTokens: Math.min(allowed, this.limit.underBudget),
+      isRationed: allowed < this.limit.underBudget,
     };
   }
 
-  private async send({ mustAnswer, maxOutputTokens }: Terms): Promise<ModelStep> {
+  /** Undefined for an answer that the model gave without seeing its task. */
+  private async send({ mustAnswer, maxOutputTokens }: Terms): Promise<ModelStep | undefined> {
     if (bytesOf(this.messages) > MAX_REQUEST_BYTES) {
       throw Object.assign(new Error("the conversation is over its limit of 32 MB."), { code: "request_too_large" });
     }
+    const messages = mustAnswer ? withoutSignedThinking(this.messages) : this.messages;
     const step = await requestStep({
       model: this.options.model,
-      messages: mustAnswer ? withoutSignedThinking(this.messages) : this.messages,
+      effort: this.options.effort,
+      ...(this.watch.protectsTask ? withProtectedTask(messages) : { messages }),
       tools: this.tools(mustAnswer),
       textOnly: mustAnswer && !this.format,
       maxOutputTokens,
@@ -163,15 +171,22 @@ export class ToolLoop {
         this.request.onUsage?.(total);
       },
     });
+    const { wasFull } = this.watch;
+    const seen = this.watch.review(step, { messages, hasAllTools: !mustAnswer });
+    if (this.watch.wasFull && !wasFull) reportProgress(this.request, OLLAMA_FIX);
+    if (seen === "task_dropped") return undefined;
+    if (seen === "task_cut")
+      throw Object.assign(new Error("the server cut the task short."), { code: "request_too_large" });
     this.meter.advance({ counts: step.counts, bytes: bytesOf(step.messages) });
     return step;
   }
 
-  /** False when the limit is the user's own, or is already as low as any model takes. */
-  private lowerCeiling({ maxOutputTokens: tried }: Terms): boolean {
-    if (this.options.maxOutputTokens !== undefined || tried === undefined || tried <= OUTPUT_CEILING.least)
-      return false;
-    this.ceiling = Math.floor(tried / 2);
+  /** False when no tool result is left to drop. */
+  private shorten(): boolean {
+    const shorter = withoutOldResults(this.messages);
+    if (!shorter) return false;
+    this.messages = shorter;
+    this.limit.release();
     return true;
   }
 
@@ -182,7 +197,8 @@ export class ToolLoop {
       request.signal.throwIfAborted();
       const terms = this.terms(mustAnswer);
       try {
-        return { step: await this.send(terms), terms };
+        const step = await this.send(terms);
+        if (step) return { step, terms };
       } catch (error) {
         request.signal.throwIfAborted();
         const { verdict, detail, isFinal } = classifyModelError(error, Date.now());
@@ -192,12 +208,12 @@ export class ToolLoop {
             terms,
           };
         }
-        if (refusesOutputLimit({ verdict, detail }) && this.lowerCeiling(terms)) continue;
+        const canShorten = withoutOldResults(this.messages) !== undefined;
+        if (this.limit.lower({ verdict, detail }, { tried: terms.maxOutputTokens, canShorten })) continue;
         if (verdict.code === "max_steps" && this.isLast) throw this.exhausted();
-        const shorter = verdict.code === "prompt_too_long" ? withoutOldResults(this.messages) : undefined;
-        const delay = shorter ? 0 : isFinal ? undefined : retryDelay(verdict, retries++, Math.random());
+        const isShorter = verdict.code === "prompt_too_long" && this.shorten();
+        const delay = isShorter ? 0 : isFinal ? undefined : retryDelay(verdict, retries++, Math.random());
         if (delay === undefined) throw this.fail(verdict, detail, error);
-        this.messages = shorter ?? this.messages;
         reportProgress(request, `retrying: ${this.hideKey(detail)}`);
         await sleep(delay, undefined, { signal: request.signal }).catch(() => {});
       }
@@ -218,6 +234,14 @@ export class ToolLoop {
 
   private fail(verdict: Verdict, detail: string, cause?: unknown): AgentError {
     const { id, loginFix } = this.options;
-    return failure(verdict, { agent: id, detail: this.hideKey(detail), loginFix, usage: this.meter.usage, cause });
+    const isFull = verdict.code === "prompt_too_long" || (verdict.code === "max_steps" && this.watch.wasFull);
+    const fix = isFull && this.watch.isOllama ? `\n${OLLAMA_FIX}` : "";
+    return failure(verdict, {
+      agent: id,
+      detail: this.hideKey(detail) + fix,
+      loginFix,
+      usage: this.meter.usage,
+      cause,
+    });
   }
 }

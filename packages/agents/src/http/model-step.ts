@@ -2,6 +2,7 @@ import { type FinishReason, jsonSchema, type LanguageModel, type ModelMessage, s
 import { MAX_REPLY_LENGTH } from "../failures.js";
 import type { TokenCounts } from "../price.js";
 import { AnswerTooLarge } from "./failures.js";
+import { providerOptions, takesCacheMarks } from "./provider-options.js";
 import type { ToolDeclaration } from "./tools.js";
 import { countsOf, openingCounts } from "./usage.js";
 
@@ -22,13 +23,16 @@ export interface ModelStep {
   finishReason: FinishReason;
   /** Absent when the provider gave no final figures. */
   counts?: TokenCounts;
+  isOllama?: boolean;
   /** The answer as it goes back into the conversation, reasoning included. */
   messages: ModelMessage[];
 }
 
 export interface StepRequest {
   model: LanguageModel;
+  system?: string;
   messages: ModelMessage[];
+  effort: string | undefined;
   tools: Record<string, ToolDeclaration>;
   /** Forbids tool calls. */
   textOnly: boolean;
@@ -72,11 +76,12 @@ export async function requestStep(request: StepRequest): Promise<ModelStep> {
   const stop = new AbortController();
   const result = streamText({
     model: request.model,
-    messages: withCachePoints(request.messages),
+    system: request.system,
+    messages: takesCacheMarks(request.model) ? withCachePoints(request.messages) : request.messages,
     tools: toToolSet(request),
     toolChoice: request.textOnly ? "none" : "auto",
     maxOutputTokens: request.maxOutputTokens,
-    providerOptions: { openai: { store: false } },
+    providerOptions: providerOptions(request.model, request.effort),
     abortSignal: AbortSignal.any([request.signal, stop.signal]),
     maxRetries: 0,
     includeRawChunks: true,
@@ -91,6 +96,7 @@ export async function requestStep(request: StepRequest): Promise<ModelStep> {
   try {
     for await (const part of result.fullStream) {
       if (part.type === "raw") opening ??= openingCounts(part.rawValue);
+      if (part.type === "raw") step.isOllama ||= Object(part.rawValue).system_fingerprint === "fp_ollama";
       if (part.type === "error" && errors.push(part.error) > MAX_BROKEN_EVENTS) break;
       length += "text" in part ? part.text.length : "delta" in part ? part.delta.length : 0;
       if (++parts > 2 * MAX_EVENTS || length > MAX_REPLY_LENGTH) throw new AnswerTooLarge();

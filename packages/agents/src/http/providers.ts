@@ -2,10 +2,12 @@ import type { Agent } from "@espalier/tool-context";
 import type { LanguageModel } from "ai";
 import { z } from "zod";
 import { failure, verdicts } from "../failures.js";
-import { checkOptions, httpUrl, text } from "../options.js";
+import { checkOptions, claudeEffort, httpUrl, text } from "../options.js";
 import { listPrice } from "../price.js";
 import { type LoopSettings, loopAgent, loopShape } from "./agent.js";
-import { boundedFetch, chatFetch } from "./fetch.js";
+import { amendingFetch } from "./amendments.js";
+import { boundedFetch } from "./fetch.js";
+import { COMPATIBLE } from "./provider-options.js";
 
 export interface AnthropicOptions extends LoopSettings {
   model: string;
@@ -21,8 +23,11 @@ export interface OpenAICompatibleOptions extends LoopSettings {
   apiKey?: string;
   /** With its `/v1`. Default: OPENAI_BASE_URL, or else OpenAI. */
   baseURL?: string;
-  /** Default: `responses` for OpenAI, whose newer models cannot reason and call tools otherwise, and `chat` elsewhere. */
-  api?: "chat" | "responses";
+  /**
+   * Default: `responses` for OpenAI, whose newer models cannot reason and call tools otherwise, `openrouter` for
+   * OpenRouter, and `chat` elsewhere.
+   */
+  api?: "chat" | "responses" | "openrouter";
 }
 
 export const ANTHROPIC_URL = "https://api.anthropic.com/v1";
@@ -48,7 +53,7 @@ const keyFix = (options: AnthropicOptions, variable: string): string =>
 export const anthropic = (options: AnthropicOptions): Agent => anthropicAgent(options);
 
 export function anthropicAgent(options: AnthropicOptions, terms?: KeyTerms): Agent {
-  checkOptions("anthropic", shape, options);
+  checkOptions("anthropic", { ...shape, effort: claudeEffort.optional() }, options);
   const id = options.id ?? `anthropic:${options.model}`;
   const loginFix = terms?.keyFix ?? keyFix(options, "ANTHROPIC_API_KEY");
   const url = (): string => options.baseURL ?? (process.env.ANTHROPIC_BASE_URL || ANTHROPIC_URL);
@@ -70,7 +75,7 @@ export function anthropicAgent(options: AnthropicOptions, terms?: KeyTerms): Age
 export const openaiCompatible = (options: OpenAICompatibleOptions): Agent => compatibleAgent(options);
 
 export function compatibleAgent(options: OpenAICompatibleOptions, terms?: KeyTerms): Agent {
-  checkOptions("openaiCompatible", { ...shape, api: z.enum(["chat", "responses"]).optional() }, options);
+  checkOptions("openaiCompatible", { ...shape, api: z.enum(["chat", "responses", "openrouter"]).optional() }, options);
   const id = options.id ?? `openai-compatible:${options.model}`;
   const loginFix = terms?.keyFix ?? keyFix(options, "OPENAI_API_KEY");
   const url = (): string => options.baseURL ?? (process.env.OPENAI_BASE_URL || OPENAI_URL);
@@ -82,6 +87,12 @@ export function compatibleAgent(options: OpenAICompatibleOptions, terms?: KeyTer
     return apiKey;
   };
   const load = async (apiKey: string | undefined): Promise<LanguageModel> => {
+    if (options.api === "openrouter" || (!options.api && url().startsWith(OPENROUTER_URL))) {
+      const { createOpenRouter } = await import("@openrouter/ai-sdk-provider");
+      // An absent key would make the provider read OPENROUTER_API_KEY.
+      const settings = { apiKey: apiKey ?? "none", baseURL: url(), fetch: boundedFetch };
+      return createOpenRouter({ ...settings, compatibility: "strict" }).chat(options.model);
+    }
     if (options.api === "responses" || isOpenai()) {
       const { createOpenAI } = await import("@ai-sdk/openai");
       // An absent key would make the provider read OPENAI_API_KEY.
@@ -90,11 +101,11 @@ export function compatibleAgent(options: OpenAICompatibleOptions, terms?: KeyTer
     }
     const { createOpenAICompatible } = await import("@ai-sdk/openai-compatible");
     return createOpenAICompatible({
-      name: "openaiCompatible",
+      name: COMPATIBLE,
       apiKey,
       baseURL: url(),
       includeUsage: true,
-      fetch: chatFetch(),
+      fetch: amendingFetch(),
     })(options.model);
   };
   return loopAgent({ id, loginFix, key, load, listPrice: () => listPrice(options.model, { url: url() }) }, options);

@@ -18,9 +18,14 @@ const SHARED_KEYWORDS = [
   ...["minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum"],
 ];
 
+const LENGTHS = ["minLength", "maxLength", "minItems", "maxItems"];
+/** llama.cpp writes each repetition out in its grammar, and gives the grammar up at 2,000 of them. */
+const MAX_REPETITIONS = 256;
+
 /** Moves every other keyword into the description, where the model can still read it. */
 function keepOnly(keywords: string[], node: JsonSchema): JsonSchema {
-  const others = Object.keys(node).filter((keyword) => !keywords.includes(keyword));
+  const isTooLarge = (keyword: string): boolean => LENGTHS.includes(keyword) && Number(node[keyword]) > MAX_REPETITIONS;
+  const others = Object.keys(node).filter((keyword) => !keywords.includes(keyword) || isTooLarge(keyword));
   const notes = others.map((keyword) => `${keyword}: ${JSON.stringify(node[keyword])}`);
   const description = [node.description, ...notes].filter(Boolean).join("; ");
   return { ...without(node, ...others), ...(description && { description }) };
@@ -37,9 +42,13 @@ export const plainTool: Dialect = (schema) => {
   return rewrite(schema, (node) => keepOnly(keywords, node));
 };
 
-/** For providers whose rules are unknown. Some of them cannot follow a reference. */
-export const flatTool: Dialect = (schema) =>
-  allNodes(schema).some((node) => node.$ref) ? undefined : plainTool(schema);
+/** For providers whose rules are unknown. Some of them, such as Ollama, leave out references and constants. */
+export const flatTool: Dialect = (schema) => {
+  const plain = allNodes(schema).some((node) => node.$ref) ? undefined : plainTool(schema);
+  return (
+    plain && rewrite(plain, (node) => ("const" in node ? { ...without(node, "const"), enum: [node.const] } : node))
+  );
+};
 
 function fitsStrict(node: JsonSchema): boolean {
   if (node.allOf || node.prefixItems || !(node.type || node.anyOf?.length || node.$ref)) return false;
