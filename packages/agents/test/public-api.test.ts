@@ -11,7 +11,7 @@ vi.mock("ai", (original) => {
   return original();
 });
 
-vi.mock("@modelcontextprotocol/sdk/server/index.js", (original) => {
+vi.mock("@modelcontextprotocol/server", (original) => {
   loaded.push("mcp");
   return original();
 });
@@ -36,7 +36,7 @@ it("loads the MCP SDK only for a task with tools", async () => {
 
 it.each([
   ["claudeCode", undefined, "claudeCode(): options"],
-  ["claudeCode", { model: "m", baseURL: "x" }, "unknown option baseURL (the options are model, command, env)"],
+  ["claudeCode", { model: "m", baseURL: "x" }, "unknown option baseURL (the options are model, effort, command, env)"],
   ["codex", { model: " " }, "model: must not be empty"],
   ["codex", { model: "m", baseURL: "localhost:80" }, "baseURL: must be an http or https URL"],
   ["codex", { model: "m", env: { A: 1 } }, "env: must map names to strings"],

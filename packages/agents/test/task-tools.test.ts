@@ -177,6 +177,26 @@ describe("the tool server", () => {
     });
   });
 
+  it("answers a client of the 2026-07-28 protocol, which has no handshake", async () => {
+    const request = (await scene()).request({ tools: { lookup: toolOf(async () => "otters") } });
+    const said = await withServedTools(request, 1000, async ({ url, token }) => {
+      const version = "2026-07-28";
+      const _meta = {
+        "io.modelcontextprotocol/protocolVersion": version,
+        "io.modelcontextprotocol/clientCapabilities": {},
+      };
+      const params = { name: "lookup", arguments: { riverName: "Wye" }, _meta };
+      const headers = {
+        ...{ authorization: `Bearer ${token}`, "content-type": "application/json" },
+        ...{ accept: "application/json, text/event-stream", "mcp-protocol-version": version },
+        ...{ "mcp-method": "tools/call", "mcp-name": "lookup" },
+      };
+      const body = JSON.stringify({ jsonrpc: "2.0", id: 1, method: "tools/call", params });
+      return (await fetch(url, { method: "POST", headers, body })).text();
+    });
+    expect(said).toContain('"text":"otters"');
+  });
+
   it("is reached past a proxy", () => {
     const env = withToolAccess({ http_proxy: "http://proxy.test", no_proxy: "corp.test" }, { token: "t" });
     expect([env.NO_PROXY, env.no_proxy]).toEqual(["corp.test,127.0.0.1", "corp.test,127.0.0.1"]);

@@ -1,10 +1,9 @@
 import { randomBytes } from "node:crypto";
 import { once } from "node:events";
-import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
+import { createServer, type ServerResponse } from "node:http";
 import type { AddressInfo } from "node:net";
-import { Server } from "@modelcontextprotocol/sdk/server/index.js";
-import { StreamableHTTPServerTransport } from "@modelcontextprotocol/sdk/server/streamableHttp.js";
-import { CallToolRequestSchema, ErrorCode, ListToolsRequestSchema, McpError } from "@modelcontextprotocol/sdk/types.js";
+import { getRequestListener } from "@hono/node-server";
+import { createMcpHandler, ProtocolError, ProtocolErrorCode, Server, type Tool } from "@modelcontextprotocol/server";
 import type { Toolbox } from "../http/tools.js";
 import { type Refusal, refusalOf, TOOLS_PATH } from "./admission.js";
 
@@ -24,16 +23,21 @@ function protocolServer(service: Service): Server {
   const server = new Server({ name: "espalier", version: "1" }, { capabilities: { tools: {} } });
   // Without this, Claude Code also limits a result by its tokens.
   const _meta = { "anthropic/maxResultSizeChars": service.maxLength };
-  server.setRequestHandler(ListToolsRequestSchema, () => {
+  server.setRequestHandler("tools/list", () => {
     service.onList();
     const declared = Object.entries(service.declarations);
     return {
-      tools: declared.map(([name, { description, schema }]) => ({ name, description, inputSchema: schema, _meta })),
+      tools: declared.map(([name, { description, schema }]) => ({
+        name,
+        description,
+        inputSchema: schema as Tool["inputSchema"],
+        _meta,
+      })),
     };
   });
-  server.setRequestHandler(CallToolRequestSchema, async ({ params }) => {
+  server.setRequestHandler("tools/call", async ({ params }) => {
     if (!Object.hasOwn(service.declarations, params.name)) {
-      throw new McpError(ErrorCode.InvalidParams, `There is no tool named ${params.name.slice(0, 100)}.`);
+      throw new ProtocolError(ProtocolErrorCode.InvalidParams, `There is no tool named ${params.name.slice(0, 100)}.`);
     }
     const { text, isError } = await service.run(params.name, params.arguments ?? {});
     return { content: [{ type: "text", text }], isError };
@@ -55,17 +59,15 @@ export async function startToolServer(toolbox: Toolbox, maxLength: number): Prom
   await once(http.listen(0, "127.0.0.1"), "listening");
   const { port } = http.address() as AddressInfo;
 
-  async function serve(incoming: IncomingMessage, response: ServerResponse): Promise<void> {
+  // It answers with an event stream, whose keep-alive comments carry a slow tool past a client's idle limit.
+  const service = { ...toolbox, maxLength, onList: () => (wasListed = true) };
+  const handler = createMcpHandler(() => protocolServer(service), { responseMode: "sse" });
+  const serve = getRequestListener((request) => handler.fetch(request), { overrideGlobalObjects: false });
+  http.on("request", (incoming, response) => {
     const refusal = refusalOf(incoming, { port, token });
-    if (refusal) return refuse(response, refusal);
-    const server = protocolServer({ ...toolbox, maxLength, onList: () => (wasListed = true) });
-    response.once("close", () => void server.close());
-    // It answers with an event stream, whose keep-alive comments carry a slow tool past a client's idle limit.
-    const transport = new StreamableHTTPServerTransport({ sessionIdGenerator: undefined });
-    await server.connect(transport);
-    await transport.handleRequest(incoming, response);
-  }
-  http.on("request", (incoming, response) => void serve(incoming, response).catch(() => response.destroy()));
+    if (refusal) refuse(response, refusal);
+    else serve(incoming, response).catch(() => response.destroy());
+  });
 
   return {
     url: `http://127.0.0.1:${port}${TOOLS_PATH}`,
@@ -74,7 +76,7 @@ export async function startToolServer(toolbox: Toolbox, maxLength: number): Prom
     async close() {
       const closed = once(http.close(), "close");
       http.closeAllConnections();
-      await closed;
+      await Promise.all([closed, handler.close()]);
     },
   };
 }
