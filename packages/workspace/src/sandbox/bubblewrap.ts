@@ -45,15 +45,17 @@ export function explainBubblewrapFailure(stderr: string, host: { appArmorRestric
   if (!/namespace|uid map|RTM_NEWADDR|not permitted|permission denied/i.test(stderr)) {
     return `${cause} Check that this works: bwrap --unshare-all --ro-bind / / true`;
   }
+  const inDocker =
+    "Start a Docker container with " +
+    "--security-opt seccomp=unconfined --security-opt apparmor=unconfined --security-opt systempaths=unconfined.";
   if (host.appArmorRestricts) {
     return (
       `${cause} AppArmor restricts user namespaces here, as it does by default from Ubuntu 24.04. Give bwrap a ` +
-      'profile with the "userns," rule, or run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0'
+      `profile with the "userns," rule, or run on the host: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0\n${inDocker}`
     );
   }
   return (
     `${cause} It needs unprivileged user namespaces. On a host, run: sudo sysctl -w user.max_user_namespaces=15000 ` +
-    "(on Debian also kernel.unprivileged_userns_clone=1). Start a Docker container with " +
-    "--security-opt seccomp=unconfined --security-opt apparmor=unconfined --security-opt systempaths=unconfined."
+    `(on Debian also kernel.unprivileged_userns_clone=1). ${inDocker}`
   );
 }

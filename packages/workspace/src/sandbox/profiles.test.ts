@@ -77,6 +77,7 @@ describe("bubblewrap", () => {
   it("names Ubuntu's rule where it is in force", () => {
     const stderr = "bwrap: loopback: Failed RTM_NEWADDR: Operation not permitted";
     expect(explainBubblewrapFailure(stderr, { appArmorRestricts: true })).toContain("apparmor_restrict_unprivileged");
+    expect(explainBubblewrapFailure(stderr, { appArmorRestricts: true })).toContain("--security-opt");
     expect(explainBubblewrapFailure(stderr, { appArmorRestricts: false })).toContain("max_user_namespaces");
   });
 });
