@@ -4,20 +4,9 @@ import { claudeCode } from "@espalier/agents";
 import { describe, expect, it, onTestFinished, vi } from "vitest";
 import { startModelServer } from "../../../test-support/model-server/index.js";
 import { awkwardCases } from "./awkward-cases.js";
-import { describeWith, done, failureOf, inOrder, scene, tempFolder, write } from "./harness.js";
+import { describeWith, done, failureOf, inOrder, logIn, scene, tempFolder, write } from "./harness.js";
 
 const noKey = { env: { ANTHROPIC_API_KEY: undefined } };
-
-function logIn(home) {
-  const claudeAiOauth = {
-    accessToken: "dummy-access",
-    refreshToken: "dummy-refresh",
-    expiresAt: Date.now() + 86_400_000,
-    scopes: ["user:inference"],
-    subscriptionType: "max",
-  };
-  write(home, { ".claude/.credentials.json": JSON.stringify({ claudeAiOauth }) });
-}
 
 describeWith("claude")("Claude Code", () => {
   awkwardCases("claude", { env: { CLAUDE_CODE_MAX_RETRIES: "1" } });

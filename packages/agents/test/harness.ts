@@ -75,3 +75,15 @@ export async function scene(script = () => done) {
   const results = () => server.requests.at(-1).results;
   return { server, home: clean.home, env: clean.env, dir, progress, totals, request, agent, results };
 }
+
+/** Plants the login of a subscription for Claude Code. */
+export function logIn(home) {
+  const claudeAiOauth = {
+    accessToken: "dummy-access",
+    refreshToken: "dummy-refresh",
+    expiresAt: Date.now() + 86_400_000,
+    scopes: ["user:inference"],
+    subscriptionType: "max",
+  };
+  write(home, { ".claude/.credentials.json": JSON.stringify({ claudeAiOauth }) });
+}

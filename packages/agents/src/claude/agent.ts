@@ -2,7 +2,7 @@ import { existsSync, readFileSync } from "node:fs";
 import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import type { Agent, AgentReply, AgentRequest, SandboxSetting } from "@espalier/tool-context";
-import { isWithin } from "@espalier/workspace";
+import { isWithin, type ProcessResult } from "@espalier/workspace";
 import { requireBudget } from "../budget.js";
 import { type Access, withAccess } from "../cli/access.js";
 import { homeOf, inheritEnvironment, secretNames } from "../cli/environment.js";
@@ -11,7 +11,7 @@ import { assignments, isShellName } from "../cli/shell.js";
 import { modelEnforcement } from "../enforcement.js";
 import { failure, verdicts } from "../failures.js";
 import { isRecord, parseJson } from "../json.js";
-import { checkOptions, type Environment, environment, text } from "../options.js";
+import { checkOptions, claudeEffort, type Environment, environment, text } from "../options.js";
 import { requireProgram } from "../programs.js";
 import { leaseWorktree, requireSandbox, sandboxOf, type Worktree } from "../request.js";
 import { promptOf, toWire, type WireSchema } from "../schema/wire.js";
@@ -30,13 +30,17 @@ import {
   type Login,
   loginSettings,
   loginVariables,
+  modelBehind,
 } from "./invocation.js";
 import { loginFiles } from "./login-files.js";
 import { socketFilterWorks } from "./socket-filter.js";
+import { hasStrayKey } from "./stray-key.js";
 
 export interface ClaudeCodeOptions {
   /** An alias such as `opus` or `sonnet`, or a model's full name. */
   model: string;
+  /** How hard the model reasons. Default: the user's own setting in Claude Code. */
+  effort?: "low" | "medium" | "high" | "xhigh" | "max";
   /** Default: `claude`, on PATH. */
   command?: string;
   /** Outranks this process's environment and the user's `settings.json`. Undefined unsets a variable. */
@@ -44,19 +48,29 @@ export interface ClaudeCodeOptions {
 }
 
 const INSTALL_FIX = "Install Claude Code: npm install -g @anthropic-ai/claude-code";
-const LOGIN_FIX = 'Run "claude auth login", or set ANTHROPIC_API_KEY.';
+const LOGIN_FIX = 'Run "claude auth login". To pay by key, run "claude auth logout" and set ANTHROPIC_API_KEY.';
+/** As `claude auth status` names them. */
+const SUBSCRIPTIONS = ["claude.ai", "oauth_token"];
 const MAX_PROMPT_BYTES = 10 * 2 ** 20;
 
 interface Claude extends Cli {
   helpers: Login["helpers"];
+  model: Login["model"];
   /** Where it confines commands with that program. */
   bwrap: string | undefined;
 }
 
 /** Claude Code, as a child process for each call. */
 export function claudeCode(options: ClaudeCodeOptions): Agent {
-  checkOptions("claudeCode", { model: text, command: text.optional(), env: environment.optional() }, options);
-  const id = `claude-code:${options.model}`;
+  checkOptions(
+    "claudeCode",
+    { model: text, effort: claudeEffort.optional(), command: text.optional(), env: environment.optional() },
+    options,
+  );
+  const login = userLogin(options);
+  const env = inheritEnvironment({ overrides: { ...login.env, ...options.env } });
+  // Two aliases of one model must not count as independent.
+  const id = `claude-code:${modelBehind(options.model, { ...login, env })}`;
   const priced = hasListPrice(options.model);
   return {
     id,
@@ -66,14 +80,14 @@ export function claudeCode(options: ClaudeCodeOptions): Agent {
     credentials: () => ({ ...userLogin(options).env, ...options.env }),
     enforcement: ({ sandbox }) => modelEnforcement("Claude Code's sandbox", sandbox),
     async preflight({ sandbox }) {
-      const claude = locate(options, sandbox);
+      const claude = await locate(options, sandbox);
       await requireLogin(id, claude);
       await requireSandbox(sandbox);
     },
     async generate(request) {
       request.signal.throwIfAborted();
       requireBudget(request, { id, priced, priceFix: PRICE_FIX });
-      const claude = locate(options, sandboxOf(request));
+      const claude = await locate(options, sandboxOf(request), request);
       return withServedTools(request, CLI_RESULT_LENGTH, (tools) => {
         const env = withToolAccess(claude.env, tools);
         return withScratch((scratch) =>
@@ -94,21 +108,31 @@ function userLogin(options: ClaudeCodeOptions): Login {
   }
 }
 
-function locate(options: ClaudeCodeOptions, sandbox: SandboxSetting): Claude {
+async function locate(options: ClaudeCodeOptions, sandbox: SandboxSetting, request?: AgentRequest): Promise<Claude> {
   const login = userLogin(options);
   // As in Claude Code itself, the user's settings outrank the shell's variables.
-  const overrides = { ...loginVariables(login), ...options.env };
+  const overrides = {
+    ...loginVariables(login),
+    ...options.env,
+    ...(options.effort && { CLAUDE_CODE_EFFORT_LEVEL: options.effort }),
+  };
   const base = inheritEnvironment({ drop: FOREIGN_VARIABLES, sandbox, overrides });
   const command = requireProgram(options.command ?? "claude", { env: base, fix: INSTALL_FIX });
   const needed = sandbox !== false && process.platform === "linux" ? ["bwrap", "socat"] : [];
   const fix = "Claude Code's sandbox needs it: sudo apt-get install bubblewrap socat";
   const [bwrap] = needed.map((program) => requireProgram(program, { env: base, fix }));
-  return { command, bwrap, helpers: login.helpers, env: { ...DEFAULT_VARIABLES, ...base, ...FIXED_VARIABLES } };
+  const claude: Claude = { ...login, command, bwrap, env: { ...DEFAULT_VARIABLES, ...base, ...FIXED_VARIABLES } };
+  if (!hasStrayKey(base, overrides)) return claude;
+  const { ANTHROPIC_API_KEY: _, ...env } = claude.env;
+  const { authMethod } = Object(parseJson((await loginStatus({ ...claude, env }, request)).stdout));
+  return SUBSCRIPTIONS.includes(authMethod) ? { ...claude, env } : claude;
 }
 
-async function requireLogin(agent: string, { helpers, command, env }: Claude): Promise<void> {
-  const args = [...isolationArguments(JSON.stringify(helpers)), "auth", "status"];
-  const { stdout, output } = await query({ command, env }, args);
+const loginStatus = ({ helpers, command, env }: Claude, request?: AgentRequest): Promise<ProcessResult> =>
+  query({ command, env }, [...isolationArguments(JSON.stringify(helpers)), "auth", "status"], request);
+
+async function requireLogin(agent: string, claude: Claude): Promise<void> {
+  const { stdout, output } = await loginStatus(claude);
   const status = parseJson(stdout);
   if (!isRecord(status))
     throw failure(verdicts.setup, { agent, detail: `it does not start. ${INSTALL_FIX}\n${output}` });
@@ -117,7 +141,7 @@ async function requireLogin(agent: string, { helpers, command, env }: Claude): P
 
 /** Writes the call's settings, and gives the file with the environment that goes with it. */
 async function configure(
-  { env, helpers }: Claude,
+  { env, helpers, model }: Claude,
   { sandbox, scratch, access }: { sandbox: SandboxSetting; scratch: Scratch; access: Access | undefined },
 ): Promise<{ settingsFile: string; env: Environment }> {
   const secrets = secretNames(env, sandbox).filter(isShellName);
@@ -130,7 +154,7 @@ async function configure(
     platform: process.platform,
   });
   const [settingsFile, prelude] = [join(scratch.config, "settings.json"), join(scratch.config, "prelude.sh")];
-  await writeFile(settingsFile, JSON.stringify({ ...helpers, ...settings }));
+  await writeFile(settingsFile, JSON.stringify({ ...helpers, ...model, ...settings }));
   // Claude Code adapts these two for its commands. The others name files that commands can write, so it must not have them.
   const { TMPDIR = scratch.temp, JAVA_TOOL_OPTIONS = env.JAVA_TOOL_OPTIONS, ...variables } = access?.variables ?? {};
   // Without the sandbox, only a script that runs before each command can take the keys away.

@@ -1,8 +1,9 @@
 import { join } from "node:path";
+import { z } from "zod";
 import { isLimit } from "../budget.js";
 import type { Access } from "../cli/access.js";
-import { isRecord } from "../json.js";
-import type { Environment } from "../options.js";
+import { isRecord, lenient } from "../json.js";
+import { claudeEffort, type Environment } from "../options.js";
 import type { Worktree } from "../request.js";
 import { type Dialect, plainTool } from "../schema/dialects.js";
 import type { JsonSchema } from "../schema/json-schema.js";
@@ -18,9 +19,11 @@ export const claudeDialect: Dialect = (schema) => {
   return converted && Buffer.byteLength(JSON.stringify(converted)) < 120_000 ? converted : undefined;
 };
 
+/** What follows `CLAUDE_CODE_` in the variables that say how to reach the provider, and what to ask of its model. */
+const PROVIDER_SWITCHES = String.raw`OAUTH_|USE_|SKIP_\w+_AUTH$|CLIENT_|CERT_|DISABLE_|HTTPS?_PROXY$|PROXY_|ENABLE_PROXY_AUTH_HELPER$|API_KEY_HELPER_|(MAX_(OUTPUT|CONTEXT)_TOKENS|EFFORT_LEVEL|ALWAYS_ENABLE_EFFORT|EXTRA_BODY|ATTRIBUTION_HEADER)$`;
+
 /** The switches of an enclosing Claude Code session or of the user's own set-up, but not those of the login. */
-export const FOREIGN_VARIABLES =
-  /^CLAUDE(?!_CONFIG_DIR$|_SECURESTORAGE_|_CODE_(OAUTH_|USE_|SKIP_\w+_AUTH$|CLIENT_|CERT_|DISABLE_|MAX_OUTPUT_TOKENS$))/;
+export const FOREIGN_VARIABLES = new RegExp(`^CLAUDE(?!_CONFIG_DIR$|_SECURESTORAGE_|_CODE_(${PROVIDER_SWITCHES}))`);
 
 /** Six retries ride out about half a minute of failures. The `env` option can change them. */
 export const DEFAULT_VARIABLES = { CLAUDE_CODE_MAX_RETRIES: "6" };
@@ -35,16 +38,29 @@ export const FIXED_VARIABLES = {
   DISABLE_AUTOUPDATER: "1",
 };
 
-const LOGIN_HELPERS = ["apiKeyHelper", "awsAuthRefresh", "awsCredentialExport", "gcpAuthRefresh"];
-const LOGIN_VARIABLES =
-  /^(ANTHROPIC_|AWS_|GOOGLE_|CLOUD_ML_|VERTEX_|CLAUDE_CODE_(OAUTH_|USE_|SKIP_\w+_AUTH$)|(HTTPS?|NO)_PROXY$|NODE_EXTRA_CA_CERTS$|DISABLE_(TELEMETRY|ERROR_REPORTING)$|CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC$)/;
+const LOGIN_HELPERS = ["apiKeyHelper", "awsAuthRefresh", "awsCredentialExport", "gcpAuthRefresh", "proxyAuthHelper"];
+const LOGIN_VARIABLES = new RegExp(
+  [
+    `^(ANTHROPIC_|AWS_|AZURE_|GOOGLE_|GCLOUD_|CLOUD_ML_|VERTEX_|DISABLE_PROMPT_CACHING|CLAUDE_CODE_(${PROVIDER_SWITCHES}))`,
+    "^((HTTPS?|NO)_PROXY|(https?|no)_proxy|NODE_EXTRA_CA_CERTS|API_TIMEOUT_MS|MAX_THINKING_TOKENS)$",
+    "^DISABLE_(TELEMETRY|ERROR_REPORTING)$",
+  ].join("|"),
+);
+
+/** One that is invalid is left out, since Claude Code would ignore the whole of the call's settings. */
+const modelSettings = z.object({
+  modelOverrides: lenient(z.record(z.string(), z.string())),
+  effortLevel: lenient(claudeEffort.exclude(["max"])),
+  alwaysThinkingEnabled: lenient(z.boolean()),
+});
 
 export interface Login {
   helpers: Record<string, string>;
+  model: Partial<z.infer<typeof modelSettings>>;
   env: Environment;
 }
 
-/** The part of the user's `settings.json` that says how to reach the provider, and whether to send telemetry. */
+/** The part of the user's `settings.json` that says how to reach the provider and its models, and whether to send telemetry. */
 export function loginSettings(settings: unknown): Login {
   const pick = (source: unknown, wanted: (name: string) => boolean): Record<string, string> =>
     Object.fromEntries(
@@ -54,6 +70,7 @@ export function loginSettings(settings: unknown): Login {
     );
   return {
     helpers: pick(settings, (name) => LOGIN_HELPERS.includes(name)),
+    model: modelSettings.safeParse(settings).data ?? {},
     env: pick(isRecord(settings) && settings.env, (name) => LOGIN_VARIABLES.test(name)),
   };
 }
@@ -67,6 +84,13 @@ const CREDENTIAL_VARIABLES = ["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAU
 export function loginVariables({ env, helpers }: Login): Environment {
   const complete = env.ANTHROPIC_BASE_URL && (helpers.apiKeyHelper || CREDENTIAL_VARIABLES.some((name) => env[name]));
   return complete ? { ...Object.fromEntries(CREDENTIAL_VARIABLES.map((name) => [name, undefined])), ...env } : env;
+}
+
+/** The model that a name stands for, where the user has pointed an alias or one of Anthropic's names at another. */
+export function modelBehind(name: string, { env, model }: Pick<Login, "env" | "model">): string {
+  const [, alias] = /^(opus|sonnet|haiku|fable)(\[\w+\])?$/.exec(name) ?? [];
+  const pinned = (alias && env[`ANTHROPIC_DEFAULT_${alias.toUpperCase()}_MODEL`]) || name;
+  return new Map(Object.entries(model.modelOverrides ?? {})).get(pinned) ?? pinned;
 }
 
 export interface ClaudeLimits {

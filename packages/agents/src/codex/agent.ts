@@ -9,7 +9,7 @@ import { existing, type LoginFiles } from "../cli/place.js";
 import { type Cli, query, type Scratch, streamEvents, withScratch } from "../cli/run.js";
 import { modelEnforcement } from "../enforcement.js";
 import { failure, verdicts } from "../failures.js";
-import { parseJson } from "../json.js";
+import { firstString, parseJson } from "../json.js";
 import { checkOptions, type Environment, environment, httpUrl, text } from "../options.js";
 import { listPrice, type Price, priceSchema } from "../price.js";
 import { requireProgram } from "../programs.js";
@@ -18,15 +18,26 @@ import { openaiStrict } from "../schema/dialects.js";
 import { promptOf, toWire, type WireSchema } from "../schema/wire.js";
 import { CLI_RESULT_LENGTH, type ServedTools, withServedTools, withToolAccess } from "../tools/serve.js";
 import { type CatalogueModel, readCatalogue, withoutEditing } from "./catalogue.js";
-import { type Config, callConfig, customProvider, FOREIGN_VARIABLES, providerConfig, providerUrl } from "./config.js";
+import {
+  type Config,
+  callConfig,
+  customProvider,
+  FOREIGN_VARIABLES,
+  providerConfig,
+  providerUrl,
+  providerVariables,
+  ROUTE_VARIABLES,
+} from "./config.js";
 import { denials } from "./denials.js";
 import { CodexEvents } from "./events.js";
-import { followSessionLog, readUserConfig, userHomeOf, withLogin, writeConfig } from "./home.js";
+import { followSessionLog, readUserConfig, readUserVariables, userHomeOf, withLogin, writeConfig } from "./home.js";
 import { runFirst } from "./startup.js";
 
 export interface CodexOptions {
   /** A name that `codex debug models` lists, or a model of the provider. */
   model: string;
+  /** How hard the model reasons, such as `medium` or `xhigh`. Default: the user's `model_reasoning_effort`. */
+  effort?: string;
   /** Default: `codex`, on PATH. */
   command?: string;
   /** Added to this process's environment. Undefined unsets a variable. */
@@ -46,12 +57,16 @@ const MAX_PROMPT_CHARACTERS = 2 ** 20;
 interface Codex extends Cli {
   userHome: string;
   provider: Config;
+  effort: string | undefined;
+  /** The part of `env` that the options and the user's provider name. */
+  given: Environment;
 }
 
 /** Codex, as a child process for each call, in a private home that shares only the user's login. */
 export function codex(options: CodexOptions): Agent {
   const shape = {
     model: text,
+    effort: text.optional(),
     command: text.optional(),
     env: environment.optional(),
     baseURL: httpUrl.optional(),
@@ -68,14 +83,9 @@ export function codex(options: CodexOptions): Agent {
     usesWorkspace: true,
     confinesCommands: true,
     get priced() {
-      try {
-        return priceNow() !== undefined;
-      } catch {
-        // The preflight says what is wrong with the user's config.
-        return undefined;
-      }
+      return readable(() => priceNow() !== undefined);
     },
-    credentials: () => options.env ?? {},
+    credentials: () => readable(() => userSetUp(options).given) ?? options.env ?? {},
     enforcement: ({ sandbox }) => modelEnforcement("Codex's sandbox", sandbox),
     async preflight({ sandbox }) {
       await requireLogin(id, locateCodex(options));
@@ -101,14 +111,35 @@ export function codex(options: CodexOptions): Agent {
 }
 
 function userSetUp(options: Omit<CodexOptions, "model">, sandbox?: SandboxSetting): Omit<Codex, "command"> {
-  const env = inheritEnvironment({ drop: FOREIGN_VARIABLES, sandbox, overrides: options.env });
-  const userHome = userHomeOf(env);
+  const shell = inheritEnvironment({ drop: FOREIGN_VARIABLES, sandbox, overrides: options.env });
+  const userHome = userHomeOf(shell);
+  const user = readUserConfig(userHome);
+  const needed = providerVariables(providerConfig(user, options.baseURL));
+  const isNeeded = ([name]: [string, unknown]): boolean => needed.includes(name);
+  // As in Codex itself, its .env outranks the shell.
+  const fromFile = Object.entries(readUserVariables(userHome)).filter(
+    (entry) => isNeeded(entry) || ROUTE_VARIABLES.test(entry[0]),
+  );
+  const given = {
+    ...Object.fromEntries([...Object.entries(process.env).filter(isNeeded), ...fromFile]),
+    ...options.env,
+  };
+  const env = inheritEnvironment({ drop: FOREIGN_VARIABLES, sandbox, overrides: given });
   // Codex ignores OPENAI_API_KEY. It stands in only for a missing login, so that a subscriber is never billed by key.
   if (env.OPENAI_API_KEY && !existsSync(join(userHome, "auth.json"))) env.CODEX_API_KEY ||= env.OPENAI_API_KEY;
-  const user = readUserConfig(userHome);
   // OPENAI_BASE_URL goes with a key. A subscription's tokens are never sent there.
   const urlOfKey = (env.CODEX_API_KEY && !user.model_provider && env.OPENAI_BASE_URL) || undefined;
-  return { env, userHome, provider: providerConfig(user, options.baseURL ?? urlOfKey) };
+  const effort = options.effort ?? (firstString(user.model_reasoning_effort) || undefined);
+  return { env, given, userHome, effort, provider: providerConfig(user, options.baseURL ?? urlOfKey) };
+}
+
+/** A config that cannot be read is the preflight's to report. */
+function readable<T>(read: () => T): T | undefined {
+  try {
+    return read();
+  } catch {
+    return undefined;
+  }
 }
 
 export function locateCodex(options: Omit<CodexOptions, "model">, sandbox?: SandboxSetting): Codex {
@@ -178,7 +209,6 @@ function loginFiles({ userHome, provider }: Codex): LoginFiles {
 
 async function configure(request: AgentRequest, conversation: Conversation): Promise<void> {
   const { cli, scratch, models, tools, worktree, access } = conversation;
-  const providerKey = customProvider(cli.provider)?.env_key;
   const folder = join(scratch.temp, ".startup");
   const startup = access?.openPorts ? await runFirst(access.openPorts, { folder, env: cli.env }) : undefined;
   const { hidden = [], revealed = [], objects } = access ?? {};
@@ -193,7 +223,7 @@ async function configure(request: AgentRequest, conversation: Conversation): Pro
       variables: { ...access.variables, ...startup?.variables },
     },
     readOnly: [...partlyDenied, ...(startup ? [folder] : [])],
-    secretNames: secretNames(cli.env, sandboxOf(request), typeof providerKey === "string" ? [providerKey] : []),
+    secretNames: secretNames(cli.env, sandboxOf(request), providerVariables(cli.provider)),
     instructions: startup?.instructions,
     toolsUrl: tools?.url,
     platform: process.platform,
@@ -203,6 +233,7 @@ async function configure(request: AgentRequest, conversation: Conversation): Pro
   await writeConfig(scratch.config, {
     ...config,
     ...cli.provider,
+    ...(cli.effort && { model_reasoning_effort: cli.effort }),
     ...(models && { model_catalog_json: catalogueFile }),
   });
 }

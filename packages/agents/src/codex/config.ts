@@ -10,6 +10,9 @@ export type Config = Record<string, unknown>;
 /** The switches of an enclosing Codex session or of the user's own set-up, but not those of the login. */
 export const FOREIGN_VARIABLES = /^CODEX_(?!HOME$|API_KEY$|ACCESS_TOKEN$|CA_CERTIFICATE$|REFRESH_TOKEN_URL_OVERRIDE$)/;
 
+/** Variables that say how a provider is reached, whichever it is. */
+export const ROUTE_VARIABLES = /^(AWS_|SSL_CERT_|(HTTPS?|ALL|NO)_PROXY$)/i;
+
 const LOGIN_KEYS = ["chatgpt_base_url", "openai_base_url", "forced_login_method", "forced_chatgpt_workspace_id"];
 
 /** How to reach the provider: as the user's `config.toml` says, unless `baseURL` names a server. */
@@ -37,6 +40,12 @@ export function providerConfig(user: Config, baseURL: string | undefined): Confi
 export function customProvider({ model_provider: name, model_providers: providers }: Config): Config | undefined {
   if (typeof name !== "string") return undefined;
   return isRecord(providers) && isRecord(providers[name]) ? providers[name] : {};
+}
+
+/** The variables from which the provider takes its key and its headers. */
+export function providerVariables(provider: Config): string[] {
+  const { env_key: key, env_http_headers: headers } = customProvider(provider) ?? {};
+  return [key, ...Object.values(isRecord(headers) ? headers : {})].filter((name) => typeof name === "string");
 }
 
 /** The server that the requests go to. Undefined for a provider that Codex has built in, other than OpenAI. */

@@ -1,7 +1,8 @@
-import { existsSync, readdirSync, readFileSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync, statSync } from "node:fs";
 import { symlink, writeFile } from "node:fs/promises";
 import { createRequire } from "node:module";
 import { join, resolve } from "node:path";
+import { parseEnv } from "node:util";
 import { homeOf } from "../cli/environment.js";
 import { followFile, withLinkedFiles } from "../cli/files.js";
 import { setupError } from "../failures.js";
@@ -23,6 +24,14 @@ export function readUserConfig(userHome: string): Config {
     // The rest of the parser's message quotes the file, which may hold a key.
     throw setupError(`${file} cannot be read: ${(error as Error).message.split("\n")[0]}. Correct it.`);
   }
+}
+
+/** The variables of the `.env` in the user's home of Codex. As in Codex, none of its own switches can be set there. */
+export function readUserVariables(userHome: string): Environment {
+  const file = join(userHome, ".env");
+  if (!statSync(file, { throwIfNoEntry: false })?.isFile()) return {};
+  const variables = Object.entries(parseEnv(readFileSync(file, "utf8")));
+  return Object.fromEntries(variables.filter(([name]) => !/^CODEX_/i.test(name)));
 }
 
 export async function writeConfig(home: string, config: Config): Promise<void> {
