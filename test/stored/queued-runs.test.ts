@@ -2,6 +2,7 @@
 // `make-queued.mjs` writes the samples.
 
 import { readdirSync, readFileSync } from "node:fs";
+import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { followRun, readRun } from "@espalier/trellis-runtime";
 import { openDefaultMemoryStore } from "@espalier/trellis-runtime/internal";
@@ -38,6 +39,10 @@ describeWith("postgres")("a stored queue", () => {
     }
     onTestFinished(() => Promise.all([team.close(), stranger.close()]));
 
+    if (sample === "queued-1-1") {
+      stranger.user.git("clone", "-q", "--depth=1", `file://${stranger.user.cwd}`, "../shallow");
+      await expect(open({ cwd: join(stranger.user.cwd, "../shallow") })).rejects.toThrow("once in a full clone");
+    }
     expect(await open(stranger.user)).toMatchObject({ runs: [], memories: [] });
     const { journal, runs, memories } = await open(team.machine("colleague"));
     expect(runs).toMatchObject([

@@ -8,7 +8,7 @@ import { afterAll, beforeAll, expect, it, onTestFinished } from "vitest";
 import { startPostgres } from "../../../test-support/postgres/server.js";
 import { describeWith } from "../../../test-support/services.js";
 import { tempFolder } from "../../workspace/test/folders.js";
-import { git, repository } from "../../workspace/test/repositories.js";
+import { commitAll, git, repository } from "../../workspace/test/repositories.js";
 import { driveAssignment, openCluster, startWorker } from "../src/index.js";
 
 const workflow = defineWorkflow({ name: "hello" }, () => Task({ id: "greet", run: () => "Hello" }));
@@ -85,12 +85,13 @@ describeWith("postgres")("a database with several projects", () => {
   });
 
   it("keeps apart the runs, queues, caches, outboxes and banks of a repository and its fork", async () => {
-    const { url } = await setUp();
+    const { url, projectOf } = await setUp();
     const source = repository();
     const sides = [];
     for (const name of ["shop", "fork"]) {
       const remote = cloneOf(source, "--bare");
       const place = { cwd: cloneOf(remote), stateDir: tempFolder() };
+      commitAll(place.cwd, { [name]: name });
       const cluster = await openCluster({ url, cwd: place.cwd });
       const memory = await openDefaultMemoryStore({ url, ...place });
       onTestFinished(() => Promise.all([cluster.close(), memory.close()]));
@@ -123,6 +124,9 @@ describeWith("postgres")("a database with several projects", () => {
     expect(await byHand.list({ bank: "b" }).finally(() => byHand.close())).toMatchObject([{ text: shop.text }]);
 
     const place = { url, cwd: cloneOf(`file://${fork.remote}`, "--depth=1"), stateDir: tempFolder() };
+    expect(await projectOf(cloneOf(`file://${cloneOf(fork.remote, "--mirror")}`, "--depth=1"))).toBe(
+      fork.journal.project.name,
+    );
     const drive = (assignment) => driveAssignment(assignment, { ...place, load: () => ({ workflow, onEvent() {} }) });
     const worker = await startWorker({ url, cwd: place.cwd, drive });
     expect((await followRun(fork.journal, "one")).status).toBe("succeeded");

@@ -16,7 +16,7 @@ export { endTaggedProcesses, tagEnvironment } from "./process/tags.js";
 export { pruneStore } from "./prune.js";
 export { findCheckoutUses } from "./relocation/checkout-uses.js";
 export { worktreeEnvironment, worktreeScript } from "./relocation/variables.js";
-export { type Clone, type CloneReader, readClone } from "./remote/clone.js";
+export { type Clone, type CloneReader, readClone, type SentRun } from "./remote/clone.js";
 export { type Addition, PullBranches, remoteUrlOf } from "./remote/pull-branches.js";
 export { fetchRemote } from "./remote/remote.js";
 export { pruneRemote, type RemotePruned, removeFromRemote, type SucceededRun } from "./remote/remove.js";

@@ -33,7 +33,10 @@ async function* laterRuns(journal: Journal, earlier: string): AsyncGenerator<{ r
 
 async function deleteFromRemote(run: RunView, { origin, stateDir }: RunWork): Promise<string | undefined> {
   const [remote, branch] = [remoteName({}), `espalier/${run.runId}`];
-  const fate = await removeFromRemote(run, { cwd: origin, stateDir, remote });
+  const fate = await removeFromRemote(
+    { runId: run.runId, base: run.detached?.code ?? "", head: run.head },
+    { cwd: origin, stateDir, remote },
+  );
   if (fate === "proposed")
     printNote(`A pull request names ${branch}, so it stays. To delete it: git push ${remote} --delete ${branch}`);
   return fate === "deleted" ? `${branch} on "${remote}"` : undefined;

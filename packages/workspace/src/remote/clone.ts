@@ -1,8 +1,15 @@
-import { findCheckout } from "../checkout/checkout.js";
+import { mkdtemp } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { findCheckout, openCheckout } from "../checkout/checkout.js";
 import { checkoutsOf, repositoryAt } from "../checkout/repository.js";
+import { removeTree } from "../files.js";
 import { Git } from "../git/command.js";
-import { presentCommits } from "../git/commits.js";
+import { isAncestor, presentCommits } from "../git/commits.js";
+import { Store } from "../store/store.js";
+import { borrowing } from "../store/transfer.js";
 import { plainAddress } from "./address.js";
+import { withDownload } from "./download.js";
 import { Remote } from "./remote.js";
 import { RUN_REFS } from "./run-ref.js";
 
@@ -23,8 +30,38 @@ export interface CloneReader {
   /** It walks the whole history. */
   firstCommit(): Promise<string | undefined>;
   hasAnyOf(commits: readonly string[]): Promise<boolean>;
-  /** The ids of the runs that the remote holds. It is the only call that reaches the remote. */
-  runsOnRemote(): Promise<Set<string>>;
+  /** It is the only call that reaches the remote. */
+  remoteHoldsAnyOf(runs: readonly SentRun[]): Promise<boolean>;
+}
+
+/** Ids such as `issue-12` recur in many repositories, so a run is also known by a commit that was sent with it. */
+export interface SentRun {
+  runId: string;
+  commit: string;
+}
+
+const MAX_FETCHED_RUNS = 20;
+
+async function holdsAnyOf(runs: readonly SentRun[], options: { cwd: string; remote: string }): Promise<boolean> {
+  const stateDir = await mkdtemp(join(tmpdir(), "espalier-remote-"));
+  try {
+    const checkout = await openCheckout({ cwd: options.cwd, stateDir });
+    const remote = await Remote.open(checkout, options.remote);
+    const tips = await remote.list([`${RUN_REFS}*`]);
+    const named = runs
+      .map(({ runId, commit }) => ({ ref: RUN_REFS + runId, commit }))
+      .filter(({ ref }) => tips.has(ref))
+      .slice(0, MAX_FETCHED_RUNS);
+    const store = await Store.open(stateDir, checkout);
+    const refs = named.map(({ ref }) => ref);
+    return await withDownload({ store, checkout, remote }, refs, async ({ source }) => {
+      for (const { ref, commit } of named)
+        if (await isAncestor(borrowing(store, source), commit, tips.get(ref))) return true;
+      return false;
+    });
+  } finally {
+    await removeTree(stateDir);
+  }
 }
 
 /** Undefined outside a checkout. Where the clone has only one remote, that counts, whatever its name. It writes nothing. */
@@ -49,9 +86,6 @@ export async function readClone(options: { cwd: string; remote: string }): Promi
       return undefined;
     },
     hasAnyOf: async (commits) => (await presentCommits(git, commits)).size > 0,
-    async runsOnRemote() {
-      const refs = remote ? await (await Remote.open({ git, root }, remote)).list([`${RUN_REFS}*`]) : new Map();
-      return new Set([...refs.keys()].map((ref) => ref.slice(RUN_REFS.length)));
-    },
+    remoteHoldsAnyOf: async (runs) => remote !== undefined && holdsAnyOf(runs, { cwd: root, remote }),
   };
 }

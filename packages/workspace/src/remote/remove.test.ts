@@ -73,7 +73,7 @@ it("leaves a branch that gains a commit after it was looked at", async () => {
   git(root, "config", "remote.origin.receivepack", script);
 
   const before = refs();
-  await expect(removeFromRemote({ runId: "one" }, place)).rejects.toThrow("stale info");
+  await expect(removeFromRemote({ runId: "one", base: runs.one.change.from }, place)).rejects.toThrow("stale info");
   expect(refs()).toBe(before);
   git(remote, "update-ref", branchOf("one"), "main");
   expect([...(await pruneRemote([runs.one], place)).refused.keys()]).toEqual([branchOf("one")]);
@@ -81,10 +81,11 @@ it("leaves a branch that gains a commit after it was looked at", async () => {
 });
 
 it("removes a run, but not a person's commits or a pull request's branch", async () => {
-  const { remote, refs, place } = await published("plain", "amended", "proposed");
+  const { remote, runs, refs, place } = await published("plain", "amended", "proposed");
   addCommit(remote, "amended");
   git(remote, "update-ref", "refs/merge-requests/7/head", branchOf("proposed"));
-  const remove = (runId) => removeFromRemote({ runId }, place);
+  const remove = (runId, base = runs[runId].change.from) => removeFromRemote({ runId, base }, place);
+  await expect(remove("plain", runs.amended.change.to)).rejects.toThrow("another of that name");
   expect([await remove("plain"), await remove("plain"), await remove("proposed")]).toEqual([
     "deleted",
     "none",

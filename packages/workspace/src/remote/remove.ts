@@ -5,7 +5,7 @@ import { isApplied } from "../checkout/apply.js";
 import { openCheckout, readRules } from "../checkout/checkout.js";
 import { WorkspaceError } from "../errors.js";
 import type { Git } from "../git/command.js";
-import { presentCommits } from "../git/commits.js";
+import { isAncestor, presentCommits } from "../git/commits.js";
 import { mergeTrees } from "../store/commits.js";
 import { Store } from "../store/store.js";
 import { borrowing } from "../store/transfer.js";
@@ -51,12 +51,6 @@ async function open(options: RemoteOptions): Promise<Listed> {
   return { checkout, remote, tips, store: await Store.open(checkout.stateDir, checkout) };
 }
 
-async function isAncestor(git: Git, commit: string, of: string | undefined): Promise<boolean> {
-  return (
-    Boolean(of) && (await git.run(["merge-base", "--is-ancestor", commit, `${of}`], { accept: [1, 128] })).code === 0
-  );
-}
-
 /** Whose commit the run's branch is at. Once the run's ref is gone, only its `head` is known to be its own. */
 async function branchOf(git: Git, tips: Tips, run: { runId: string; head?: string }): Promise<RunOnRemote["branch"]> {
   const [link, tip] = refsOfRun(run.runId).map((ref) => tips.get(ref));
@@ -81,7 +75,7 @@ async function examine(place: Listed, download: Download, run: SucceededRun): Pr
   const { runId, change, saved, inReview } = run;
   const git = borrowing(store, download.source);
   const [ref, branch] = refsOfRun(runId);
-  // These are the refs of another run with that id.
+  // Refs that do not lead to its result are those of another run with that id.
   if (!(await presentCommits(git, [change.to])).has(change.to)) return [];
   if (tips.has(ref) && !(await isAncestor(git, change.to, tips.get(ref)))) return [];
   if (tips.has(ref)) for (const commit of saved) if (!(await isAncestor(git, commit, change.to))) return [];
@@ -158,14 +152,21 @@ export async function pruneRemote(
  * names stays. It throws `branch_in_use` for a branch that has someone else's commits.
  */
 export async function removeFromRemote(
-  run: { runId: string; head?: string },
+  run: { runId: string; base: string; head?: string },
   options: RemoteOptions,
 ): Promise<"none" | "deleted" | "proposed"> {
   const place = await open(options);
   const { store, remote, tips } = place;
   const [ref, branchRef] = refsOfRun(run.runId);
   const own = tips.has(ref) ? [ref] : [];
-  const branch = await withDownload(place, own, ({ source }) => branchOf(borrowing(store, source), tips, run));
+  const branch = await withDownload(place, own, async ({ source }) => {
+    const git = borrowing(store, source);
+    if (!tips.has(ref) || (await isAncestor(git, run.base, tips.get(ref)))) return branchOf(git, tips, run);
+    throw new WorkspaceError(
+      "remote_missing",
+      `The run ${run.runId} on "${remote.name}" is another of that name. Use a clone of the repository that this one was sent from.`,
+    );
+  });
   if (branch === "foreign") {
     throw new WorkspaceError(
       "branch_in_use",

@@ -6,6 +6,7 @@
 import type { Checkout } from "../checkout/checkout.js";
 import { WorkspaceError } from "../errors.js";
 import type { Git } from "../git/command.js";
+import { isAncestor } from "../git/commits.js";
 import { missingObjects, refsOf, type Store } from "../store/store.js";
 import { borrowing, importObjects } from "../store/transfer.js";
 import type { Sharing } from "../types.js";
@@ -80,10 +81,7 @@ export class RunRef {
     await this.#add(async () => {
       const from = await this.place.remote.tipOf(ref);
       if (from === commit) return undefined;
-      const kept =
-        !from ||
-        this.#sent.has(from) ||
-        (await this.#git.run(["merge-base", "--is-ancestor", from, this.#tip], { accept: [1, 128] })).code === 0;
+      const kept = !from || this.#sent.has(from) || (await isAncestor(this.#git, from, this.#tip));
       if (kept) return { commits: [commit], branch: { ref, from, to: commit } };
       throw new WorkspaceError(
         "branch_in_use",

@@ -2,7 +2,7 @@
 // same one after a move, find that project again.
 
 import { isDeepStrictEqual } from "node:util";
-import { type Clone, type CloneReader, readClone } from "@espalier/workspace";
+import { type Clone, type CloneReader, readClone, type SentRun } from "@espalier/workspace";
 import { EspalierError, messageOf } from "../../errors.js";
 import { remoteName } from "../../state-dir.js";
 import type { RunEvent } from "../events.js";
@@ -51,7 +51,7 @@ async function addProject(query: Query, name: string): Promise<Project> {
 }
 
 /** What a project's latest runs show of its repository. */
-async function tracesOf(query: Query, project: number): Promise<{ detached: string[]; commits: string[] }> {
+async function tracesOf(query: Query, project: number): Promise<{ detached: SentRun[]; commits: string[] }> {
   const rows = await query<{ id: string; bodies: string[] }>(
     `SELECT id, array(SELECT body FROM espalier.events WHERE run = number AND seq <= 8
        AND (seq = 1 OR body LIKE '%"type":"workspace.created"%') ORDER BY seq) AS bodies
@@ -60,7 +60,9 @@ async function tracesOf(query: Query, project: number): Promise<{ detached: stri
   );
   const events = rows.flatMap(({ id, bodies }) => bodies.map((body) => ({ ...(JSON.parse(body) as RunEvent), id })));
   return {
-    detached: events.flatMap((event) => (event.type === "run.started" && event.detached ? event.id : [])),
+    detached: events.flatMap((event) =>
+      event.type === "run.started" && event.detached ? { runId: event.id, commit: event.detached.code } : [],
+    ),
     commits: events.flatMap((event) => (event.type === "workspace.created" && event.snapshot.userHead) || []),
   };
 }
@@ -78,21 +80,26 @@ async function projectByRuns(
   const histories = members.map((member) => sharesHistory(clone, member));
   const isUnlike = members.length === 0 || (histories.includes(false) && !histories.includes(true));
   if (isUnlike && (await reader.hasAnyOf(first.commits))) return 0;
-  const cannotTell = first.detached.length === 0 && (first.commits.length === 0 || !clone.firstCommit);
-  if (members.length === 0 && cannotTell) return 0;
+  if (members.length === 0 && first.commits.length + first.detached.length === 0) return 0;
 
   const possible = known.filter((other) => sharesHistory(clone, other) !== false).map(({ project }) => project);
-  let onRemote: Set<string> | undefined;
+  const undecided = (reason: string, cause?: unknown): EspalierError =>
+    new EspalierError(
+      "workspace_unavailable",
+      `Cannot tell which project of ${database.name} this clone belongs to. ${reason}\nOr name the project in ESPALIER_PROJECT. The first is "default".`,
+      { cause },
+    );
   for (const project of new Set([...(members.length === 0 ? [0] : []), ...possible])) {
     const { detached } = project === 0 ? first : await tracesOf(query, project);
     if (detached.length === 0) continue;
-    onRemote ??= await reader.runsOnRemote().catch((cause: unknown) => {
-      const problem = `Only its remote can tell which project of ${database.name} this clone belongs to.`;
-      const message = `${problem} ${messageOf(cause)}\nOr name the project in ESPALIER_PROJECT.`;
-      throw new EspalierError("workspace_unavailable", message, { cause });
-    });
-    if (detached.some((runId) => onRemote?.has(runId))) return project;
+    if (await reader.remoteHoldsAnyOf(detached).catch((cause) => Promise.reject(undecided(messageOf(cause), cause))))
+      return project;
   }
+  // A guess would either hide those runs from their own repository for good, or give them to another.
+  if (members.length === 0 && !clone.firstCommit)
+    throw undecided(
+      'It is shallow or empty. Run "espalier ps" once in a full clone of the repository whose runs are there.',
+    );
   return undefined;
 }
 
