@@ -4,10 +4,11 @@ import { cpus, loadavg } from "node:os";
 import { Argument, program } from "commander";
 import { contests } from "./contests.mjs";
 import { wholeNumber } from "./measure.mjs";
+import { overnight } from "./overnight.mjs";
 import { scaling } from "./scaling.mjs";
 import { tableHead, tableRow } from "./targets.mjs";
 
-const rows = { ...contests, ...scaling };
+const rows = { ...contests, ...scaling, ...overnight };
 
 program
   .name("npm run bench --")

@@ -31,9 +31,9 @@ const slug = (heading) =>
 describe.each(pages)("%s", (page) => {
   const text = readFileSync(page, "utf8");
   const examples = [...text.matchAll(/```tsx?\n\/\/ (\S+)\n(.*?)```/gs)].map(([, name, code]) => [name, code]);
-  const commands = [...text.matchAll(/^espalier (?:workflow run trellis|run|revise) (?:.*\\\n)*.*/gm)].map(
-    ([command]) => command,
-  );
+  const commands = [
+    ...text.matchAll(/^espalier (?:workflow run trellis|run|revise|queue) (?!.*--(?:pr|issue))(?:.*\\\n)*.*/gm),
+  ].map(([command]) => command);
   const repoWith = (files) =>
     setUp({
       files: {

@@ -28,7 +28,23 @@ async function open(sample) {
 }
 
 /** The events that were added to a released format, as they are stored. Earlier releases pass over them. */
-const addedEvents = [{ type: "run.discarded", idle: true }];
+const addedEvents = [
+  { type: "run.discarded", idle: true },
+  { type: "run.queued", budget: { usd: 2 }, notBefore: 1, idle: true },
+  { type: "pull.refused", message: "It conflicts.", idle: true },
+  {
+    type: "pull.updated",
+    pull: {
+      number: 1,
+      url: "https://example.invalid/1",
+      branch: "espalier/pr/finished",
+      commit: "0",
+      draft: false,
+      pushed: true,
+    },
+    idle: true,
+  },
+];
 
 describe.each(samples)("%s", (sample) => {
   it("holds no machine's paths, and reads as it did when it was written", async () => {
@@ -46,8 +62,15 @@ describe.each(samples)("%s", (sample) => {
     const writer = await journal.claim("finished");
     for (const event of addedEvents) await writer.append(event);
     await writer.release();
-    const { status, activeMs, output } = run;
-    expect((await readRun(journal, "finished")).run).toMatchObject({ status, activeMs, output, discarded: true });
+    const { activeMs, output } = run;
+    expect((await readRun(journal, "finished")).run).toMatchObject({
+      ...{ activeMs, output: undefined, discarded: true },
+      ...{ status: "running", queued: true, budget: { usd: 2 }, pull: { number: 1 } },
+    });
+    expect([output, (await journal.list({ inQueue: true })).map(({ runId }) => runId)]).toEqual([
+      expect.anything(),
+      ["finished"],
+    ]);
   });
 
   it("resumes its killed run, which repeats nothing and ends as the finished one did", async () => {

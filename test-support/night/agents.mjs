@@ -14,7 +14,8 @@ const usage = (usd) => ({ inputTokens: usd && 1000, outputTokens: usd && 200, us
 function answer({ prompt, task }) {
   const meta = task.meta.trellis;
   if (meta.work === "review") return complete(meta);
-  if (prompt.includes("ASK") && !prompt.includes("Use blue")) return blocked("Which colour, @stranger? Fixes #1");
+  if (prompt.includes("ASK") && meta.node !== "fix" && !prompt.includes("Use blue"))
+    return blocked("Which colour, @stranger? Fixes #1");
   if (meta.phase === "worker") return complete(meta, { summary: "Done, @stranger. Closes #1" });
   const planned = existsSync(join(folder, `planned-${task.runId}`)) || prompt.includes("HOPELESS");
   writeFileSync(join(folder, `planned-${task.runId}`), "");

@@ -64,6 +64,7 @@ export function nextLines(run: RunView, tree: RunTree): string[] {
     (status === "failed" || !head) && [`espalier inspect ${runId}`, "see every task"],
     head && [`espalier diff ${runId}`, "read the change"],
     head && status === "succeeded" && [`espalier apply ${runId}`, "bring it into your files"],
+    head && status === "succeeded" && !run.pull && !run.pullRefusal && [`espalier pr ${runId}`, "open a pull request"],
     run.workflow === "solve" &&
       (decided || status === "succeeded") && [`espalier revise ${runId} "..."`, "say what should be different"],
     head && decided && [`espalier apply ${runId} --force`, "take it although it is not proven"],

@@ -44,7 +44,7 @@ export function addQueueCommands(program: Command): void {
     .description("turn labelled issues into proven pull requests, and reviews into revisions")
     .option("--label <label>", "the label that asks for work", "espalier")
     .option("--base <branch>", "the branch that pull requests are for (default: the repository's default branch)")
-    .option("--interval <seconds>", "the time between two looks at the issues", amount, 60)
+    .option("--interval <seconds>", "the time between two looks at the issues", amount, 90)
     .option("--once", "look once, finish that work, and exit")
     .action(lazily(async () => (await import("./watch.js")).watch));
 }
