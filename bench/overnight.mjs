@@ -76,7 +76,7 @@ async function watch() {
       const child = start("--interval", "0.1");
       await sleep(8000);
       const from = github.requests.length;
-      const polls = () => github.requests.slice(from).filter(({ url }) => url.includes("/issues?")).length;
+      const polls = () => github.requests.slice(from).filter(({ path }) => path.includes("/issues?")).length;
       while (polls() <= pollsInAnHour && child.exitCode === null) await sleep(5);
       const sent = github.requests.slice(from, -1);
       child.kill();

@@ -44,7 +44,7 @@ describeWith(services.postgres.present() ? "github" : "postgres")("the queue wit
     ]);
     expect([repo.paid().length, await there("rev-parse", "espalier/pr/held^")]).toEqual([4, base]);
     expect(worker.seen.stderr).toContain("held-pr1 succeeded");
-    expect(await there("branch", "--list", "espalier/ci")).toBe("");
+    expect(await there("branch", "--list", "espalier/*")).toBe("espalier/pr/held");
     await repo.exits(0, "cancel", "unpaid");
 
     const number = await remote.file(remote.writer, { title: "Add c", body: "write c.txt: one" });

@@ -4,6 +4,7 @@ import { createServer } from "node:http";
 import { join } from "node:path";
 import { json } from "node:stream/consumers";
 import { describe, expect, it, onTestFinished } from "vitest";
+import { scratch } from "../../../test-support/project.js";
 import { eventually, night } from "./night-harness.js";
 
 const statusesOf = ({ stdout }) =>
@@ -90,6 +91,14 @@ describe("the queue", () => {
     });
     repo.release();
     expect(statusesOf(await repo.exits(0, "queue", "run", "--json"))).toEqual({ one: "succeeded" });
+  });
+
+  it("leaves alone the requests of another repository that shares its state folder", async () => {
+    const env = { ESPALIER_HOME: scratch() };
+    const [one, other] = [night({ env }), night({ env })];
+    await one.add("one", "write a.txt: a");
+    expect([(await other.json("queue", "list")).items, (await other.json("queue", "run")).items]).toEqual([[], []]);
+    expect((await one.json("queue", "list")).items).toHaveLength(1);
   });
 
   it("refuses a budget that cannot hold, and loses no request", async () => {

@@ -8,7 +8,7 @@ import { oneLine, printNote } from "../display/terminal.js";
 import { inOwnJournals } from "./journals.js";
 
 /** With `ESPALIER_HOME` or Postgres, a journal can hold the runs of several repositories. */
-function belongsHere(run: RunView, stateDir: string): boolean {
+export function belongsHere(run: RunView, stateDir: string): boolean {
   const here = repositoryAt(projectRoot(process.cwd()));
   if (!here) return true;
   const root = checkoutOf(run, { stateDir });

@@ -97,10 +97,10 @@ async function look(store: Store, host: Host, runId: string, options: DeliveryOp
 /** The user's own words may close an issue or mention a person. Those of a model or of an issue's reporter may not. */
 function safeMessage(message: string, { lineage, first }: Delivery): string {
   const own = originOf(first).issue ? "" : (recordOf(lineage[0]).prompt ?? "");
-  return message
-    .split("\n")
-    .map((line) => (own.includes(line) || /^(Check|Review): /.test(line) ? line : inertLine(line)))
-    .join("\n");
+  // The last paragraph is the runtime's, and names checks such as "pnpm --filter @shop/api test".
+  const end = message.includes("\n\n") ? message.lastIndexOf("\n\n") : message.length;
+  const lines = message.slice(0, end).split("\n");
+  return lines.map((line) => (own.includes(line) ? line : inertLine(line))).join("\n") + message.slice(end);
 }
 
 function messageFor(delivery: Delivery, { files, parents }: Addition): string {

@@ -25,11 +25,12 @@ interface Stored {
 export class Account {
   readonly entries: Map<string, Entry>;
   private readonly openedAt: number;
+  private writing: Promise<unknown> = Promise.resolve();
 
   private constructor(
     private readonly journal: Journal,
     private readonly options: { name: string; windowMs?: number },
-    stored: Stored | null | undefined,
+    stored: Stored | undefined,
   ) {
     this.entries = new Map(stored?.entries);
     this.openedAt = Date.now() - (options.windowMs ? 0 : (stored?.usedMs ?? 0));
@@ -63,15 +64,14 @@ export class Account {
     return this.write(() => ({ entries: [...this.entries], usedMs: this.usedMs }));
   }
 
-  /** The next account of this name begins at nothing. */
+  /** The next account of this name begins at nothing, but for the runs that workers still have or that lack their notice. */
   close(): Promise<void> {
-    return this.write(() => null);
+    const open = [...this.entries].filter(([, { reserved, unsettled }]) => reserved || unsettled);
+    return this.write(() => ({ entries: open, usedMs: 0 }));
   }
 
-  private writing: Promise<unknown> = Promise.resolve();
-
   /** One at a time, so that an older state never lands on a newer one. */
-  private write(state: () => Stored | null): Promise<void> {
+  private write(state: () => Stored): Promise<void> {
     const written = this.writing.then(() => this.journal.writeCache(`account of ${this.options.name}`, state()));
     this.writing = written.catch(() => {});
     return written;

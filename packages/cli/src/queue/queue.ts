@@ -2,7 +2,7 @@
 // knows is in the journal, so a queue that was killed goes on where it was.
 
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Budget, Journal } from "@espalier/trellis-runtime";
+import type { Budget, Journal, RunSummary } from "@espalier/trellis-runtime";
 import { chargedTo, hasCode, recordIdle, totalsOf } from "@espalier/trellis-runtime/internal";
 import { originOf } from "../pull/origin.js";
 import type { Account } from "./account.js";
@@ -16,6 +16,8 @@ export type QueueEvent =
 
 export interface QueueOptions {
   journal: Journal;
+  /** The runs that are in the queue, oldest first. */
+  members(): Promise<RunSummary[]>;
   account: Account;
   /** Over all runs. */
   limits: Budget;
@@ -123,7 +125,7 @@ export class Queue {
   private async readWaiting(): Promise<void> {
     this.readAt = Date.now();
     const found = new Map<string, Waiting>();
-    for (const { runId, queued } of (await this.options.journal.list({ inQueue: true })).toReversed())
+    for (const { runId, queued } of await this.options.members())
       if (queued && !this.working.has(runId)) found.set(runId, this.waiting.get(runId) ?? (await this.describe(runId)));
     this.waiting = found;
   }

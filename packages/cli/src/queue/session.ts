@@ -15,6 +15,7 @@ import { requireCheckout } from "../project/launch.js";
 import type { Host } from "../pull/host.js";
 import { Account } from "./account.js";
 import { driveHere, driveOnWorkers } from "./drivers.js";
+import { ownName, runsInQueue } from "./members.js";
 import { Queue } from "./queue.js";
 import { settler } from "./settle.js";
 import { type Item, itemOf } from "./standing.js";
@@ -39,10 +40,10 @@ export interface Session {
 }
 
 /** A fault of the project's settings would end every run in the queue, so it is found before the first starts. */
-async function requireAgents({ journal }: Store, config: Config, limits: Budget): Promise<void> {
+async function requireAgents(store: Store, config: Config, limits: Budget): Promise<void> {
   const casts = new Map<string, AgentFlags>();
-  for (const { runId } of await journal.list({ inQueue: true })) {
-    const { launch, detached } = itemOf(await journal.read(runId)).run;
+  for (const { runId } of await runsInQueue(store)) {
+    const { launch, detached } = itemOf(await store.journal.read(runId)).run;
     const { kind, agent, reviewer } = Object(launch) as AgentFlags & { kind?: string };
     if (!detached && kind === "solve") casts.set(JSON.stringify([agent, reviewer]), { agent, reviewer });
   }
@@ -71,14 +72,14 @@ function once<Value>(make: () => Promise<Value>): () => Promise<Value> {
 
 export async function withQueue(
   flags: QueueFlags,
-  { patienceMs, ...accountOptions }: { name: string; windowMs?: number; patienceMs: number },
+  { name, windowMs, patienceMs }: { name: string; windowMs?: number; patienceMs: number },
   use: (session: Session) => Promise<number>,
 ): Promise<number> {
   reserveStdout();
   const cwd = process.cwd();
   await requireCheckout(cwd);
   const [config, stateDir, limits] = [await loadConfig(cwd), stateDirFor(cwd), budgetFrom(flags) ?? {}];
-  const lock = await holdLock(join(stateDir, "queue-lock"));
+  const lock = await holdLock(join(stateDir, ownName("queue-lock")));
   if (!lock)
     throw new CommandError(
       'Another "espalier queue run" or "espalier watch" is working on this project\'s queue, and takes what you add to it. Stop that one to change the budget.',
@@ -87,7 +88,7 @@ export async function withQueue(
   return withWritableJournal(stateDir, async (journal) => {
     const store = { journal, stateDir };
     await requireAgents(store, config, limits);
-    const account = await Account.open(journal, accountOptions);
+    const account = await Account.open(journal, { name: ownName(name), windowMs });
     const interrupted = interruption();
     const timeIsUp = new AbortController();
     const isLate = (): boolean => account.usedMs >= (limits.timeMs ?? Infinity);
@@ -97,6 +98,7 @@ export async function withQueue(
     const [here, onWorkers] = [driveHere(store), driveOnWorkers(store)];
     const queue = new Queue({
       ...{ journal, account, limits, signal, runs: flags.runs },
+      members: () => runsInQueue(store),
       drive: (item, stop) => (item.run.detached ? onWorkers : here)(item, stop),
       onEvent: (event) => logLine(eventWords(event, { onWorkers: databaseUrl() !== undefined })),
       settle: settler({

@@ -25,7 +25,7 @@ export interface SettleOptions {
 
 function mayPass(error: unknown): boolean {
   const { transient, code } = Object(error) as { transient?: boolean; code?: string };
-  return transient === true || code === "remote_unavailable" || code === "run_owned";
+  return transient === true || ["remote_unavailable", "run_owned", "run_exists"].includes(code ?? "");
 }
 
 export function settler(options: SettleOptions): (item: Item) => Promise<"done" | "later"> {

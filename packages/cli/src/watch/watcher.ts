@@ -12,6 +12,7 @@ import { fetchBase, type Host } from "../pull/host.js";
 import { issueRequest } from "../pull/issue-request.js";
 import { numberedRuns } from "../pull/lineage.js";
 import { originOf, pullBranchOf } from "../pull/origin.js";
+import { runsInQueue } from "../queue/members.js";
 import type { Session } from "../queue/session.js";
 import { type Item, itemOf, standingOf } from "../queue/standing.js";
 import { conflictMessage, type Message, markerOf, resultMessage } from "./messages.js";
@@ -134,7 +135,7 @@ export class Watcher {
   private async cancelWithdrawn(open: ReadonlySet<number>): Promise<void> {
     const { host, label } = this.options;
     const { store } = this.session;
-    for (const { runId } of await store.journal.list({ inQueue: true })) {
+    for (const { runId } of await runsInQueue(store)) {
       const number = Number(/^issue-(\d+)-\w+$/.exec(runId)?.[1]);
       if (!number || open.has(number) || originOf((await this.itemOf(runId)).run).issue?.label !== label) continue;
       const isWanted = async (): Promise<boolean> =>
@@ -181,7 +182,11 @@ export class Watcher {
     const { run } = item;
     const { runId } = run;
     const standing = standingOf(item);
-    if (standing.kind === "waiting" && run.status === "succeeded") queue.settleSoon(runId);
+    if (standing.kind === "waiting" && run.status === "succeeded") {
+      // Another process may open its pull request, and nothing would tell of that.
+      this.noteEnd(runId);
+      queue.settleSoon(runId);
+    }
     const goOn = async (): Promise<string[]> => {
       await recordIdle(store.journal, runId, () => ({ type: "run.queued" }));
       logLine(`${runId} has its answer, and is back in the queue.`);

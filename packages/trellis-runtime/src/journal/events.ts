@@ -141,8 +141,8 @@ export interface RunStarted {
   processTag: string;
   /** The caller's own record of how to load the workflow again. */
   launch?: unknown;
-  /** For a run on workers: its folder below the top of the repository, and the commit that has its workflow. */
-  detached?: { folder: string; code: string };
+  /** For a run on workers: its folder below the top of the repository, the commit that has its workflow, and whether it gets no branch. */
+  detached?: { folder: string; code: string; noBranch?: true };
   forkedFrom?: { runId: string; at: string };
   /** The person's words to every agent of a fork. */
   note?: string;

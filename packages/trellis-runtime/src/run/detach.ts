@@ -49,7 +49,7 @@ export async function pinCode(options: CodeOptions & { cwd: string; stateDir: st
 export async function packRun(
   workflow: Workflow,
   options: DetachOptions & Pick<StoreOptions, "journal">,
-  { codeAt, commits = [] }: { codeAt?: string; commits?: readonly string[] } = {},
+  { codeAt, commits = [], noBranch }: { noBranch?: true; codeAt?: string; commits?: readonly string[] } = {},
 ): Promise<{ runId: string; events: RunEvent[] }> {
   requireWorkflow(workflow);
   parseOrRefuse(detachOptionsSchema, options, { what: "The call of submit", code: "invalid_options" });
@@ -64,7 +64,7 @@ export async function packRun(
       const code = options.code ?? (await chooseCode(workspace, { ...options, runId, codeAt }));
       const snapshot = revision === undefined ? code : await workspace.snapshot({ runId, revision });
       await workspace.send([code.commit, snapshot.commit, ...commits]);
-      const detached = { folder: relative(workspace.root, started.cwd), code: code.commit };
+      const detached = { folder: relative(workspace.root, started.cwd), code: code.commit, noBranch };
       return {
         runId,
         events: [{ ...started, detached }, asIdle({ type: "workspace.created", snapshot })],

@@ -284,7 +284,7 @@ export class Owner {
   }
 
   private async publish(): Promise<Pick<RunEnded, "branch" | "branchError">> {
-    if (!this.head) return {};
+    if (!this.head || this.found.detached?.noBranch) return {};
     try {
       const [ciFile] = await this.unreadCiFiles(this.head);
       if (ciFile)

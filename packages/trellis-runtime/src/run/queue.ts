@@ -12,6 +12,8 @@ import { enterCheckout } from "./place.js";
 import { firstEvent, newRunId, prepare, type RunPlan } from "./run.js";
 import { type Store, withStore } from "./store.js";
 
+type ForWorkers = CodeOptions & { noBranch?: true };
+
 async function eventsForThisMachine({ workflow, options, snapshot, origin }: RunPlan, stateDir: string, runId: string) {
   const started = firstEvent(workflow.name, options);
   prepare(workflow, { ...started, runId }, options);
@@ -24,17 +26,17 @@ async function eventsForThisMachine({ workflow, options, snapshot, origin }: Run
 }
 
 /** A run that starts from a commit is loaded from that commit too, so none of the checkout's own work is sent. */
-async function eventsForWorkers(plan: RunPlan, store: Store, sending: CodeOptions & { runId: string }) {
+async function eventsForWorkers(plan: RunPlan, store: Store, { noBranch, ...sending }: ForWorkers & { runId: string }) {
   const { input, maxConcurrency, revision, launch, budget, cwd } = plan.options;
   const options = { ...store, ...sending, input, maxConcurrency, revision, launch, budget, cwd };
-  return (await packRun(plan.workflow, options, { codeAt: revision, commits: plan.commits })).events;
+  return (await packRun(plan.workflow, options, { codeAt: revision, commits: plan.commits, noBranch })).events;
 }
 
 /**
  * Stores a run that waits in the queue, and gives its id. Its files are those of now, whenever it starts. With
  * `forWorkers` its commits go to the remote, as those of a detached run do.
  */
-export function queueRun(plan: RunPlan, { forWorkers }: { forWorkers?: CodeOptions } = {}): Promise<string> {
+export function queueRun(plan: RunPlan, { forWorkers }: { forWorkers?: ForWorkers } = {}): Promise<string> {
   const { runId = newRunId() } = plan.options;
   parseOrRefuse(runOptionsSchema, { runId }, { what: "The run", code: "invalid_options" });
   return withStore(plan.options, async (store) => {

@@ -1,5 +1,5 @@
-import { type Journal, readRun } from "@espalier/trellis-runtime";
-import { databaseUrl, recordIdle, requireKept } from "@espalier/trellis-runtime/internal";
+import { readRun } from "@espalier/trellis-runtime";
+import { databaseUrl, recordIdle, requireKept, stateDirFor } from "@espalier/trellis-runtime/internal";
 import { duration, isDecided, treeOf, whyResumeCannotHelp } from "@espalier/trellis-runtime/projection";
 import type { Command } from "commander";
 import { CommandError } from "../../command-error.js";
@@ -7,9 +7,10 @@ import { table } from "../../display/format.js";
 import { subjectOf } from "../../display/queue.js";
 import { print, printJson, printNote, printWarning, reserveStdout } from "../../display/terminal.js";
 import { loadConfig } from "../../project/config.js";
-import { inOwnJournals, withRun } from "../../project/journals.js";
+import { withJournal, withRun } from "../../project/journals.js";
 import { launchOf, requireCheckout } from "../../project/launch.js";
 import { addToQueue } from "../../queue/add.js";
+import { runsInQueue } from "../../queue/members.js";
 import { requestOf } from "../../queue/standing.js";
 import { planRequest, readRequest, requestTerms } from "../solve/request.js";
 import type { SolveFlags } from "../solve/start.js";
@@ -35,7 +36,8 @@ export async function add(given: string | undefined, flags: SolveFlags, command:
 }
 
 export async function list({ json }: { json?: boolean }): Promise<number> {
-  const found = (await inOwnJournals((journal: Journal) => journal.list({ inQueue: true }))).flat().toReversed();
+  const stateDir = stateDirFor(process.cwd());
+  const found = (await withJournal(stateDir, (journal) => runsInQueue({ journal, stateDir }))) ?? [];
   const items = found.map((run) => ({
     request: requestOf(run),
     runId: run.runId,

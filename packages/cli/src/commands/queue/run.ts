@@ -19,9 +19,7 @@ export function runQueue(flags: QueueFlags): Promise<number> {
       );
     const waiting = await queue.work(() => true);
     const code = await conclude(session, [...account.entries.keys(), ...waiting], flags.json);
-    // A run that workers still have, or whose pull request is still to come, is the next process's to finish.
-    const isOpen = [...account.entries.values()].some(({ reserved, unsettled }) => reserved || unsettled);
-    if (!interrupted.aborted && !isOpen) await account.close();
+    if (!interrupted.aborted) await account.close();
     return code;
   });
 }
