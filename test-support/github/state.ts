@@ -68,7 +68,7 @@ export class RepositoryState {
   }
 
   record(thread, type: string, actor: string, fields) {
-    thread.events.push({ __typename: type, id: `E_${newId()}`, actor, createdAt: now(), ...fields });
+    thread.events.push({ __typename: type, id: `LE_lADO-${newId()}=`, actor, createdAt: now(), ...fields });
     this.change(thread);
   }
 

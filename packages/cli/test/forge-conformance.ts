@@ -126,7 +126,11 @@ export function conformance(host: () => Host) {
       const number = await labelled("Body");
       await repo.comment(repo.stranger, number, "Only a comment");
       const first = await forge.labelled(number, "espalier");
-      expect(first).toMatchObject({ by: "writer", text: { title: "Title", body: "Body" } });
+      expect(first).toMatchObject({
+        id: expect.stringMatching(/^[a-z\d]{1,10}$/),
+        by: "writer",
+        text: { title: "Title", body: "Body" },
+      });
       expect(first.at).toBeGreaterThan(before);
       expect(await forge.labelled(number, "listed")).toBeUndefined();
       await repo.unlabel(repo.writer, number);

@@ -70,7 +70,7 @@ export interface Issue extends IssueText {
 }
 
 export type Labelling = {
-  /** It differs each time that the label is put on. */
+  /** A few digits and lower-case letters, which differ each time that the label is put on. */
   id: string;
   by: string;
   at: number;

@@ -1,3 +1,4 @@
+import { createHash } from "node:crypto";
 import { z } from "zod";
 import type { Client } from "./client.js";
 import { named, sameName, text, time } from "./common.js";
@@ -93,5 +94,7 @@ export async function readLabelling(client: Client, number: number, label: strin
   const title = titleAt(issue.title, events, at);
   const body = (issue.lastEditedAt ?? 0) < at ? issue.body : bodyAt(await ask(EDITS, editsReply), at);
   const text = title === undefined || body === undefined ? EDITED : { text: { title, body } };
-  return { id: last.id, by: last.actor, at, ...text };
+  // GraphQL's ids are long, and may hold characters that a branch's name or a marker cannot.
+  const id = createHash("sha256").update(last.id).digest("hex").slice(0, 10);
+  return { id, by: last.actor, at, ...text };
 }
