@@ -69,6 +69,13 @@ services:
       interval: 10s
       start_period: 600s
 
+  # Optional. Run only one: a second would have a budget of its own.
+  watch:
+    <<: *espalier
+    profiles: [watch]
+    command: [watch, --label=espalier, --runs=4, --max-usd=50]
+    secrets: [ESPALIER_DATABASE_URL, GIT_TOKEN, FORGE_TOKEN]
+
 networks:
   database: { internal: true }
 
@@ -83,5 +90,6 @@ secrets:
   HINDSIGHT_API_KEY: { file: secrets/HINDSIGHT_API_KEY }
   HINDSIGHT_LLM_API_KEY: { file: secrets/HINDSIGHT_LLM_API_KEY }
   GIT_TOKEN: { file: secrets/GIT_TOKEN }
+  FORGE_TOKEN: { file: secrets/FORGE_TOKEN }
   ANTHROPIC_API_KEY: { file: secrets/ANTHROPIC_API_KEY }
   OPENAI_API_KEY: { file: secrets/OPENAI_API_KEY }

@@ -8,6 +8,11 @@ resources:
   - kubernetes/hindsight.yaml
   - kubernetes/worker.yaml
   - kubernetes/ui.yaml
+  - kubernetes/watch.yaml
+
+# Set the count to 1 to turn labelled issues into pull requests, and never higher.
+replicas:
+  - { name: watch, count: 0 }
 
 # Name the images that you built and pushed. The reserved domain keeps a cluster from pulling a stranger's.
 images:
@@ -30,5 +35,6 @@ secretGenerator:
       - secrets/HINDSIGHT_API_KEY
       - secrets/HINDSIGHT_LLM_API_KEY
       - secrets/GIT_TOKEN
+      - secrets/FORGE_TOKEN
       - secrets/ANTHROPIC_API_KEY
       - secrets/OPENAI_API_KEY

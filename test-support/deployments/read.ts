@@ -8,7 +8,7 @@ import { parse, parseAllDocuments } from "yaml";
 
 export const reference = fileURLToPath(new URL("../../deploy/reference", import.meta.url));
 export const read = (path) => readFileSync(join(reference, path), "utf8");
-export const serviceNames = ["postgres", "hindsight", "worker", "ui"];
+export const serviceNames = ["postgres", "hindsight", "worker", "ui", "watch"];
 
 const eachService = (describe) => Object.fromEntries(serviceNames.map((name) => [name, describe(name)]));
 const settingsIn = (file) => (file ? parseEnv(read(basename(file))) : {});
@@ -39,7 +39,7 @@ function inCompose(name) {
     env: { ...env, ...settingsIn(service.env_file), ...service.environment },
     secrets: service.secrets.map((secret) => basename(compose.secrets[secret].file)),
     graceSeconds: Number.parseInt(service.stop_grace_period, 10),
-    probes: [{ command: service.healthcheck.test.slice(1) }],
+    probes: service.healthcheck ? [{ command: service.healthcheck.test.slice(1) }] : [],
   };
 }
 

@@ -80,4 +80,4 @@ spec:
       from:
         - podSelector:
             matchExpressions:
-              - { key: app, operator: In, values: [worker, ui, hindsight] }
+              - { key: app, operator: In, values: [worker, ui, watch, hindsight] }

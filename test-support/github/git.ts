@@ -1,11 +1,8 @@
 import { spawn } from "node:child_process";
-import { once } from "node:events";
-import { createServer } from "node:http";
 import { buffer } from "node:stream/consumers";
-import { onTestFinished } from "vitest";
 
-/** Answers one request for a repository in `root`. `beforeReply` is called once git has done its work. */
-export async function answerGit(root, request, response, beforeReply = () => {}) {
+/** Answers one request for a repository in `root`, through git's own backend. `beforeReply` sees its effect. */
+export async function answerGit(root, request, response, beforeReply) {
   const [path, query = ""] = request.url.split("?");
   const env = {
     PATH: process.env.PATH,
@@ -26,17 +23,4 @@ export async function answerGit(root, request, response, beforeReply = () => {})
   const lines = output.subarray(0, end).toString().split("\r\n");
   const { Status = "200", ...headers } = Object.fromEntries(lines.map((line) => line.split(": ")));
   response.writeHead(Number.parseInt(Status, 10), headers).end(output.subarray(end + 4));
-}
-
-/** Serves the repositories in `root` on loopback, through git's own backend, to callers with this `user:password`. */
-export async function serveGit(root, login) {
-  const server = createServer(async (request, response) => {
-    if (request.headers.authorization !== `Basic ${btoa(login)}`) {
-      return response.writeHead(401, { "WWW-Authenticate": 'Basic realm="git"' }).end();
-    }
-    await answerGit(root, request, response);
-  }).listen(0, "127.0.0.1");
-  await once(server, "listening");
-  onTestFinished(() => void server.close().closeAllConnections());
-  return `http://127.0.0.1:${server.address().port}`;
 }
