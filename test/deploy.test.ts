@@ -2,6 +2,7 @@ import { spawnSync } from "node:child_process";
 import { readdirSync, readFileSync, statSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { openHindsightMemoryStore } from "@espalier/memory-hindsight";
+import { repositoryAt } from "@espalier/workspace";
 import pg from "pg";
 import { describe, expect, it, onTestFinished } from "vitest";
 import { parse } from "yaml";
@@ -265,12 +266,16 @@ describeWith("gitea")("the example for GitHub Actions", () => {
     const github = await gitHub();
     const remote = await github.repository({ private: true });
     const { run, env } = steps.find((step) => step.env?.GH_TOKEN);
+    const naming = steps.find(({ name }) => name === "Name the clone");
     const values = { GH_TOKEN: remote.bot.token, ESPALIER_HOME: scratch() };
     const given = Object.fromEntries(Object.keys(env).map((name) => [name, values[name] ?? ""]));
-    const repo = setUp({ env: { ...given, GITHUB_ACTIONS: "true", GITHUB_SERVER_URL: github.url } });
+    const repo = setUp({
+      env: { ...given, GITHUB_ACTIONS: "true", GITHUB_SERVER_URL: github.url, GITHUB_REPOSITORY_ID: "7" },
+    });
     repo.git("remote", "add", "origin", remote.remoteUrl);
     symlinkSync(join(reference, "../.."), join(repo.base, "espalier"));
-    const { code, stderr } = await repo.espalier([], { command: ["sh", "-c", run] });
+    const { code, stderr } = await repo.espalier([], { command: ["sh", "-ec", `${naming.run}\n${run}`] });
     expect({ code, stderr }).toEqual({ code: 0, stderr: expect.stringContaining(`Watching ${remote.name}`) });
+    expect(repositoryAt(repo.cwd).id).toBe("github-7");
   });
 });

@@ -58,6 +58,11 @@ jobs:
         working-directory: project
         run: npm ci
 
+      # A run belongs to the clone with its id. With the same id in every job, each can revise the runs of the last.
+      - name: Name the clone
+        working-directory: project
+        run: git config espalier.id "github-$GITHUB_REPOSITORY_ID"
+
       - name: Restore the journal
         id: restore
         uses: actions/cache/restore@v4
