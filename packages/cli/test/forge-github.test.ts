@@ -246,6 +246,7 @@ describeWith("github")("the mock of GitHub", () => {
       expect([await (await through({ NO_PROXY: "127.0.0.1" })).defaultBranch(), tunnels]).toEqual(["main", 0]);
       expect(await (await through({})).defaultBranch()).toBe("main");
       expect(tunnels).toBeGreaterThan(0);
+      await expect(through({ HTTPS_PROXY: "not an address" })).rejects.toThrow("HTTPS_PROXY is not an address");
     });
   });
 });

@@ -1,20 +1,24 @@
+import { ForgeError } from "./forge.js";
+
 const TIMEOUT_MS = 60_000;
 const MAX_REDIRECTS = 5;
 
 export type Fetch = (url: string, init: RequestInit) => Promise<Response>;
 
+/** The proxy in a variable, or "". As for curl, one without a scheme speaks HTTP. It may hold a password. */
+function proxyIn(env: NodeJS.ProcessEnv, name: string): string {
+  const given = env[name.toLowerCase()] ?? env[name] ?? "";
+  const proxy = given && !given.includes("://") ? `http://${given}` : given;
+  if (!proxy || URL.canParse(proxy)) return proxy;
+  throw new ForgeError(`${name} is not an address. Set it to one such as http://proxy.example.com:3128, or unset it.`);
+}
+
 async function proxied(env: NodeJS.ProcessEnv): Promise<Fetch> {
-  const httpProxy = env.http_proxy ?? env.HTTP_PROXY ?? "";
-  const httpsProxy = env.https_proxy ?? env.HTTPS_PROXY ?? "";
+  const [httpProxy, httpsProxy] = [proxyIn(env, "HTTP_PROXY"), proxyIn(env, "HTTPS_PROXY")];
   if (!httpProxy && !httpsProxy) return fetch;
   const undici = await import("undici");
-  // As for curl, a proxy that is given without a scheme speaks HTTP.
-  const withScheme = (proxy: string) => (proxy && !proxy.includes("://") ? `http://${proxy}` : proxy);
-  const dispatcher = new undici.EnvHttpProxyAgent({
-    httpProxy: withScheme(httpProxy),
-    httpsProxy: withScheme(httpsProxy),
-    noProxy: env.no_proxy ?? env.NO_PROXY ?? "",
-  });
+  const noProxy = env.no_proxy ?? env.NO_PROXY ?? "";
+  const dispatcher = new undici.EnvHttpProxyAgent({ httpProxy, httpsProxy, noProxy });
   return (url, init) => undici.fetch(url, { ...(init as object), dispatcher }) as unknown as Promise<Response>;
 }
 
