@@ -157,11 +157,7 @@ describeWith("gemini")("Gemini CLI", () => {
     const { agent, request, server } = await scene(({ tools }) =>
       tools.length > 0 ? { cutOff: '{"answer": "do', usage: { output: 30, thoughts: 20 } } : route,
     );
-    const reply = await agent("gemini", {
-      model: "auto",
-      effort: "medium",
-      env: { GEMINI_API_KEY: undefined },
-    }).generate(request({ edits: false }));
+    const reply = await agent("gemini", { model: "auto", effort: "medium" }).generate(request({ edits: false }));
     const usage = { inputTokens: 200, cachedInputTokens: 80, outputTokens: 40 };
     expect(reply).toEqual({ text: '{"answer": "do', stopped: "cut_off", usage });
     expect(users.gemini.effortOf(server.requests[1])).toBe("medium");
