@@ -5,7 +5,9 @@ export async function contentsOf(journal, store) {
   const runs = {};
   for (const { runId } of await journal.list()) {
     const { run, tasks } = await readRun(journal, runId);
-    const { status, output, spend, questions, approvals, warnings, head, forkedFrom } = run;
+    // This count is derived, and newer than the samples.
+    const { incompleteCalls: _, ...spend } = run.spend;
+    const { status, output, questions, approvals, warnings, head, forkedFrom } = run;
     runs[runId] = {
       ...{ status, output, spend, head, forkedFrom, warnings },
       questions: questions.map(({ text, answer }) => [text, answer]),

@@ -9,6 +9,8 @@ export interface Usage {
   outputTokens: number;
   /** Absent when the price is unknown. Never a guess. */
   usd?: number;
+  /** Set when the provider gave no final figures for some request, so that it may bill more than this. */
+  incomplete?: true;
 }
 
 /** Input, cached input and output together, which is how budgets and reports count tokens. */

@@ -35,6 +35,9 @@ export class ClaudeMeter {
   private newest: Tokens | undefined;
   private final: Usage | undefined;
   private usd: number | undefined;
+  private isAnswering = false;
+  /** The output of an answer is reported only at its end. */
+  private brokeOff = false;
 
   constructor({ priced }: { priced: boolean }) {
     if (priced) this.usd = 0;
@@ -42,6 +45,10 @@ export class ClaudeMeter {
 
   read(event: Event): void {
     const { type, message, usage } = event.event ?? {};
+    if (type === "message_start" || event.type === "result") this.brokeOff ||= this.isAnswering;
+    // Claude Code may show nothing of an answer whose connection broke.
+    if (event.subtype === "api_retry" && !event.error_status) this.brokeOff = true;
+    if (type === "message_start" || type === "message_stop") this.isAnswering = type === "message_start";
     if (type === "message_start") [this.earlier, this.newest] = [this.running(), { ...message?.usage }];
     if (type === "message_delta" && this.newest) {
       Object.assign(this.newest, Object.fromEntries(Object.entries(usage ?? {}).filter(([, count]) => count)));
@@ -73,7 +80,8 @@ export class ClaudeMeter {
     // The result may leave out a request that was interrupted.
     const larger = this.final && totalTokens(this.final) >= totalTokens(running) ? this.final : running;
     if (!larger) return undefined;
-    const { usd: _, ...tokens } = larger;
+    const { usd: _, ...counts } = larger;
+    const tokens: Usage = this.brokeOff ? { ...counts, incomplete: true } : counts;
     const usd = (totalTokens(this.final) > 0 ? this.final?.usd : undefined) ?? this.usd;
     return usd === undefined || this.isUnpriced ? tokens : { ...tokens, usd };
   }

@@ -62,6 +62,8 @@ export class CodexEvents implements EventReader {
   /** Whether another request follows the newest answer: it called a tool, or it failed and is being retried. */
   private goesOn = false;
   private overBudget = false;
+  /** Codex has no figures for an answer that it did not get whole. */
+  private brokeOff = false;
 
   constructor(private readonly terms: CodexTerms) {}
 
@@ -79,6 +81,7 @@ export class CodexEvents implements EventReader {
     if (type === "error" && message?.startsWith("Reconnecting")) {
       this.readLog();
       this.goesOn = true;
+      this.brokeOff ||= message.includes("stream disconnected");
       return [message];
     }
     if (type !== "item.started") return [];
@@ -131,7 +134,7 @@ export class CodexEvents implements EventReader {
 
   usage(): Usage | undefined {
     this.readLog();
-    return this.total;
+    return this.total && this.brokeOff ? { ...this.total, incomplete: true } : this.total;
   }
 
   ending(exit: Exit, now: Date): Ending {

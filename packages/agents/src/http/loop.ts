@@ -166,9 +166,9 @@ export class ToolLoop {
       textOnly: mustAnswer && !this.format,
       maxOutputTokens,
       signal: this.request.signal,
-      onUsage: (counts) => {
-        const total = this.meter.count(counts);
-        this.request.onUsage?.(total);
+      onUsage: (counts, known) => {
+        const total = this.meter.count(counts, known);
+        if (total) this.request.onUsage?.(total);
       },
     });
     const { wasFull } = this.watch;

@@ -16,6 +16,7 @@ export class Meter {
   private charged: Usage | undefined;
   /** An upper bound on the next request's input. */
   private next: number;
+  private isIncomplete = false;
 
   /** `content` is everything that the first request sends. */
   constructor(
@@ -34,10 +35,14 @@ export class Meter {
   }
 
   /** Adds a request's figures, whether or not it succeeded, and gives the total. */
-  count(counts: TokenCounts): Usage {
-    const usage = toUsage(counts, this.options.price);
-    this.charged = addUsage(this.charged, usage);
-    this.usage = addUsage(this.usage, usage);
+  count(counts: TokenCounts | undefined, { isFinal }: { isFinal: boolean }): Usage | undefined {
+    this.isIncomplete ||= !isFinal;
+    if (counts) {
+      const usage = toUsage(counts, this.options.price);
+      this.charged = addUsage(this.charged, usage);
+      this.usage = addUsage(this.usage, usage);
+    }
+    if (this.usage && this.isIncomplete) this.usage = { ...this.usage, incomplete: true };
     return this.usage;
   }
 

@@ -38,8 +38,8 @@ export interface StepRequest {
   textOnly: boolean;
   maxOutputTokens: number | undefined;
   signal: AbortSignal;
-  /** Called once if the provider reported usage, also for a request that then fails or is aborted. */
-  onUsage(counts: TokenCounts): void;
+  /** Called once for a request that the model began to answer, with what the provider has reported of it. */
+  onUsage(counts: TokenCounts | undefined, known: { isFinal: boolean }): void;
 }
 
 /** The SDK holds every part of a stream until its end, and makes two of each event. */
@@ -91,12 +91,15 @@ export async function requestStep(request: StepRequest): Promise<ModelStep> {
   const step: ModelStep = { text: "", rawInput: "", calls: [], finishReason: "other", messages: [] };
   const errors: unknown[] = [];
   let hasEnding = false;
-  let [parts, length] = [0, 0];
+  let [parts, events, length] = [0, 0, 0];
   let opening: TokenCounts | undefined;
   try {
     for await (const part of result.fullStream) {
-      if (part.type === "raw") opening ??= openingCounts(part.rawValue);
-      if (part.type === "raw") step.isOllama ||= Object(part.rawValue).system_fingerprint === "fp_ollama";
+      if (part.type === "raw") {
+        events++;
+        opening ??= openingCounts(part.rawValue);
+        step.isOllama ||= Object(part.rawValue).system_fingerprint === "fp_ollama";
+      }
       if (part.type === "error" && errors.push(part.error) > MAX_BROKEN_EVENTS) break;
       length += "text" in part ? part.text.length : "delta" in part ? part.delta.length : 0;
       if (++parts > 2 * MAX_EVENTS || length > MAX_REPLY_LENGTH) throw new AnswerTooLarge();
@@ -116,7 +119,9 @@ export async function requestStep(request: StepRequest): Promise<ModelStep> {
   } finally {
     if (!hasEnding) stop.abort();
     const counts = step.counts ?? opening;
-    if (counts) request.onUsage(counts);
+    // An error as the first event means that nothing was generated.
+    const hasBegun = counts || hasEnding || events > errors.length;
+    if (hasBegun) request.onUsage(counts, { isFinal: hasEnding && step.counts !== undefined });
   }
   request.signal.throwIfAborted();
   if (errors.length > 0) throw errors[0];

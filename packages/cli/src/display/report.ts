@@ -24,10 +24,11 @@ import { oneLine } from "./terminal.js";
 
 function spendLine(spend: Spend): string {
   if (totalTokens(spend) === 0 && spend.usd === 0) return "no usage reported";
-  const { inputTokens, cachedInputTokens, outputTokens, unpricedCalls } = spend;
+  const { inputTokens, cachedInputTokens, outputTokens, unpricedCalls, incompleteCalls } = spend;
   const tokens = `${compact(inputTokens)} input, ${compact(cachedInputTokens)} cached and ${compact(outputTokens)} output tokens`;
   const unpriced = unpricedCalls > 0 && `${count(unpricedCalls, "call")} with no known price`;
-  return [cost(spend), tokens, unpriced].filter(Boolean).join("; ");
+  const incomplete = incompleteCalls && `${count(incompleteCalls, "call")} may have used more than was reported`;
+  return [cost(spend), tokens, unpriced, incomplete].filter(Boolean).join("; ");
 }
 
 function warningLines({ run: { warnings, checkoutChanges }, tasks }: RunReport, { all, outcomes }: RunTree): string[] {

@@ -25,6 +25,7 @@ const usageSchema = z.object({
   cachedInputTokens: count.optional().catch(undefined),
   outputTokens: count.catch(0),
   usd: count.optional().catch(undefined),
+  incomplete: z.literal(true).optional().catch(undefined),
 });
 
 interface Request extends Omit<AgentRequest, "onUsage"> {

@@ -3,7 +3,7 @@
 import type { Agent } from "@espalier/tool-context";
 import * as Effect from "effect/Effect";
 import { type Amount, type AttemptRecord, keyOf, type RunEvent, type TaskResult } from "../journal/events.js";
-import { addSpend } from "../journal/spend.js";
+import { addAttempt } from "../journal/spend.js";
 import { amountOf } from "./budget/grant.js";
 import { carriedEdits, taskHashOf } from "./carried-edits.js";
 import type { RunContext } from "./context.js";
@@ -77,7 +77,7 @@ export function recordStart(
 export function recordCancelled(run: RunContext, spec: TaskSpec, record: AttemptRecord): Effect.Effect<void> {
   const { id, iteration } = spec.descriptor;
   const error = { code: "cancelled", message: "The run stopped.", cutShort: true };
-  run.spend = addSpend(run.spend, record.usage);
+  run.spend = addAttempt(run.spend, { agent: spec.call?.chain[0]?.id, usage: record.usage, error });
   return Effect.promise(() => run.record({ type: "task.stopped", id, iteration, ...record, error }));
 }
 
@@ -88,7 +88,7 @@ export function recordEnd(
   state: RetryState,
   { result: { failure: raised, ...reply }, record, reserved, called }: EndedAttempt,
 ): Effect.Effect<RecordedResult, Halt | Retry> {
-  run.spend = addSpend(run.spend, record.usage);
+  run.spend = addAttempt(run.spend, { agent: called?.id, usage: record.usage, error: raised });
   if (called && !raised) run.halted ??= unmeasuredBudget(run, spec, called, record);
   const failure = raised ?? refusedChange(spec, reply.change ?? record.change);
   const decision = failure && afterFailure(state, { failure, record, reserved }, policyOf(spec));

@@ -181,9 +181,11 @@ export interface PullRequest {
   pushed: boolean;
 }
 
-export interface Spend extends Required<Usage> {
+export interface Spend extends Required<Omit<Usage, "incomplete">> {
   /** Calls that reported tokens but no price. `usd` leaves them out. */
   unpricedCalls: number;
+  /** Calls that may have cost more than they reported, since they were cut short or reported nothing. Absent if none. */
+  incompleteCalls?: number;
 }
 
 /**

@@ -35,13 +35,15 @@ export function dollars(usd: number): string {
   return `$${usd.toLocaleString("en", { minimumFractionDigits: 2, maximumFractionDigits })}`;
 }
 
-/** Empty when no call had a price. A `+` marks a sum that leaves unpriced calls out. */
-export function cost({ usd, unpricedCalls }: Spend): string {
-  return usd === 0 ? "" : `${dollars(usd)}${unpricedCalls > 0 ? "+" : ""}`;
+/** Empty when no call had a price. A `+` marks a sum that leaves out unpriced calls, or what was not reported. */
+export function cost({ usd, unpricedCalls, incompleteCalls }: Spend): string {
+  return usd === 0 ? "" : `${dollars(usd)}${unpricedCalls > 0 || incompleteCalls ? "+" : ""}`;
 }
 
 /** Such as `12.4k tokens, $0.31`. Empty when nothing was reported. */
 export function briefSpend(spend: Spend): string {
   const tokens = totalTokens(spend);
-  return [tokens > 0 && `${compact(tokens)} tokens`, cost(spend)].filter(Boolean).join(", ");
+  return [tokens > 0 && `${compact(tokens)}${spend.incompleteCalls ? "+" : ""} tokens`, cost(spend)]
+    .filter(Boolean)
+    .join(", ");
 }

@@ -16,7 +16,7 @@ import {
   workBefore,
 } from "../journal/events.js";
 import { type Journal, outboxEntryOf, type RunSummary } from "../journal/journal.js";
-import { addSpend, noSpend } from "../journal/spend.js";
+import { addAttempt, addSpend, noSpend } from "../journal/spend.js";
 import { type Approval, isSteering, type Question, Steering } from "../journal/steering.js";
 import { statusAfter } from "../journal/stored-status.js";
 import { warningsIn } from "./left-out.js";
@@ -105,7 +105,17 @@ export function timeOf({ startedAt, endedAt, suspendedMs = 0 }: AttemptView, now
 }
 
 export function spendOf(tasks: readonly TaskView[]): Spend {
-  return tasks.flatMap((task) => task.attempts).reduce((total, { usage }) => addSpend(total, usage), noSpend);
+  let total = noSpend;
+  for (const { attempts, status, inherited } of tasks) {
+    for (const attempt of attempts) {
+      const isOpen = attempt.endedAt === undefined;
+      // What a fork took over was paid for by the earlier run.
+      if (inherited || (isOpen && status === "running" && attempt === attempts.at(-1)))
+        total = addSpend(total, attempt.usage);
+      else total = addAttempt(total, isOpen ? { ...attempt, error: { code: "cancelled", cutShort: true } } : attempt);
+    }
+  }
+  return total;
 }
 
 /** Folds a run's events, one at a time, into what the command line and reports show. */
