@@ -104,6 +104,14 @@ describe("Ollama, which removes the oldest messages that do not fit", () => {
     expect(results(bodies.at(-1))[0].content).toBe("[dropped to make room]");
   });
 
+  it("is not taken to be full when the task replaces a model's long system message", async () => {
+    const head = { system_fingerprint: "fp_ollama" };
+    const inputOf = (body) => tokensOf(body) + (body.messages[0].role === "system" ? 1000 : 2200);
+    const { answers, progress } = await provider((body) => calling(body, { times: 2, head, input: inputOf(body) }));
+    await answers();
+    expect(progress.map((line) => line.trim())).toEqual(["dump", "dump"]);
+  });
+
   it("fails with the fix when it cuts the task itself", async () => {
     const { call } = await ollama({ times: 0, cuts: true });
     const error = await failureOf(call({ prompt: "the ".repeat(5000) }));

@@ -31,9 +31,7 @@ export class TruncationWatch {
   protectsTask = false;
   isOllama = false;
   wasFull = false;
-  /** The input of the first request, which had the task and all tools. */
-  private first: number | undefined;
-  private previous: { input: number; last: ModelMessage | undefined } | undefined;
+  private previous: { input: number; last: ModelMessage; wasProtected: boolean } | undefined;
 
   constructor(private readonly modelId: string) {}
 
@@ -49,13 +47,14 @@ export class TruncationWatch {
     const input = counts.input + counts.read;
     const [task, last] = [messages[0], messages.at(-1)] as [ModelMessage, ModelMessage];
     const added = last === task ? [] : leastTokens(last);
-    const { previous, first } = this;
-    // Only an answer and its results were added, so the input must have grown by those results.
-    const onlyGrew = previous && hasAllTools && last.role === "tool" && messages.at(-3) === previous.last;
+    const { previous } = this;
+    // If only an answer and its results were added, the input must have grown by those results. A system message is
+    // another matter, since it takes the place of the model's own.
+    const isAlike = previous?.wasProtected === wasProtected && hasAllTools;
+    const onlyGrew = isAlike && last.role === "tool" && messages.at(-3) === previous.last;
     const fellShort = onlyGrew && input !== previous.input && input < previous.input + sum(added);
-    const isCut = this.isOllama && input < ((hasAllTools && first) || sum(leastTokens(task))) + (added.at(-1) ?? 0);
-    this.previous = { input, last };
-    if (last === task && !isCut) this.first = input;
+    const isCut = this.isOllama && input < sum(leastTokens(task)) + (added.at(-1) ?? 0);
+    this.previous = { input, last, wasProtected };
     this.wasFull ||= this.isOllama && (fellShort || isCut);
     if (isCut) return "task_cut";
     if (wasProtected || !fellShort || input < LEAST_WINDOW) return "task_seen";
