@@ -31,7 +31,7 @@ async function withKeys(script, config = "export default { sandbox: false };") {
   return { ...setUp({ files: { "espalier.config.mjs": config }, env }), called };
 }
 
-it("keeps the named worker and reviewer through a resume, a revision and a recheck", async () => {
+it("keeps the named worker and reviewer through a resume, a fork, a revision and a recheck", async () => {
   let hasQuota = false;
   const repo = await withKeys((turn) => {
     if (!hasQuota) return quota;
@@ -45,6 +45,10 @@ it("keeps the named worker and reviewer through a resume, a revision and a reche
   hasQuota = true;
   const { output } = await repo.json("resume", "one");
   expect([output.proof.review.agent, repo.called()]).toEqual(["anthropic:judge", ["worker", "judge"]]);
+  expect([(await repo.json("fork", "one", "--at", "terra")).status, repo.called()]).toEqual([
+    "succeeded",
+    ["worker", "judge"],
+  ]);
   expect([(await repo.json("revise", "one", "Add a comment")).status, repo.called()]).toEqual([
     "succeeded",
     ["worker", "judge"],
