@@ -132,6 +132,14 @@ describe("acpAgent", () => {
   });
 
   it.each([
+    ["only its context", undefined, 0],
+    ["only its last request", { inputTokens: 140, outputTokens: 10, totalTokens: 150 }, 10],
+  ])("says that the spend is incomplete if it reports %s", async (_, usage, outputTokens) => {
+    const reply = await call({ steps: [{ shell: "true" }, { used: 140, say: "Done" }], usage });
+    expect(reply.usage).toEqual({ inputTokens: 140, cachedInputTokens: 0, outputTokens, incomplete: true });
+  });
+
+  it.each([
     ["an exit", { steps: [{ exit: 3 }] }, "crash"],
     ["silence", { steps: [{ say: " " }] }, "empty_reply"],
     ["an unknown error", { steps: [{ fail: [-32603, "Internal error", { details: "odd" }] }] }, "turn_failed"],

@@ -163,13 +163,21 @@ describeWith("gemini")("Gemini CLI", () => {
     expect(users.gemini.effortOf(server.requests[1])).toBe("medium");
     expect(server.requests[1].tools.join()).not.toMatch(/edit|write/);
   });
+
+  it("says that the spend is incomplete after an answer broke off", async () => {
+    const { agent, request } = await scene(inOrder({ read: "absent" }, { drop: true }));
+    const { code, usage } = await failureOf(agent("gemini").generate(request()));
+    expect([code, usage]).toEqual([
+      "network",
+      { inputTokens: 100, cachedInputTokens: 40, outputTokens: 10, incomplete: true },
+    ]);
+  });
 });
 
 describeWith("opencode")("OpenCode", () => {
-  it("takes a key that the user saved in it, and leaves the effort to the provider", async () => {
-    const { agent, request, server, home } = await scene(
-      inOrder({ shell: "cat ~/.local/share/opencode/auth.json" }, done),
-    );
+  it("takes a key that the user saved in it, leaves the effort to the provider, and marks an answer that broke off", async () => {
+    const steps = [{ shell: "cat ~/.local/share/opencode/auth.json" }, { drop: true }, done];
+    const { agent, request, server, home } = await scene(() => steps.shift());
     write(home, { ".local/share/opencode/auth.json": JSON.stringify({ mock: { type: "api", key: ownKey } }) });
     const m1 = { cost: { input: 1e4, output: 1e5, cache_read: 0 }, variants: { none: { reasoningEffort: "none" } } };
     const config = openCodeConfig(server.url, { m1 });
@@ -183,7 +191,7 @@ describeWith("opencode")("OpenCode", () => {
       undefined,
       4,
     ]);
-    expect(last.results[0]).not.toContain(ownKey);
+    expect([last.results[0].includes(ownKey), reply.usage.incomplete]).toEqual([false, true]);
   });
 });
 

@@ -35,12 +35,13 @@ function alarmClock() {
   return { clock: { now: Date.now, sleep }, ring: () => waiting.at(-1)() };
 }
 
-for (const client of ["anthropic", "openaiCompatible", "claude", "codex"]) {
-  const isCli = ["claude", "codex"].includes(client);
+for (const client of ["anthropic", "openaiCompatible", "claude", "codex", "gemini", "opencode"]) {
+  const isAcp = ["gemini", "opencode"].includes(client);
+  const isCli = isAcp || ["claude", "codex"].includes(client);
   const priced = client === "claude" ? { model: "claude-sonnet-5-6" } : { price };
 
   (isCli ? describeWith(client) : describe)(`the spend of ${client}`, () => {
-    it.each(["cancel", "timeout"])(
+    it.each(isAcp ? ["timeout"] : ["cancel", "timeout"])(
       "after a %s is that of the answered requests, and says that more is possible",
       async (how) => {
         const { agent, server } = await scene(inOrder({ shell: "true", usage }, { hang: true }));
@@ -56,6 +57,9 @@ for (const client of ["anthropic", "openaiCompatible", "claude", "codex"]) {
         ]);
       },
     );
+
+    // These two start slowly, and their other cases are part of their own tests.
+    if (isAcp) return;
 
     it("with no price has the tokens, and no cost", async () => {
       const { agent } = await scene(() => ({ ...done, usage }));

@@ -69,6 +69,7 @@ for (const [client, { quota }] of Object.entries(users)) {
         "sum.js\n",
       ]);
       expect(tokensOf(proved)).toEqual([500, 200, 50]);
+      expect(proved.run.spend).toMatchObject({ usd: 0, unpricedCalls: 4, incompleteCalls: 1 });
     });
 
     it("sends no request that its budget cannot pay for", async () => {

@@ -11,6 +11,8 @@ export interface Meter {
   finish?(result: Result): void;
   /** The running total. */
   usage(): Usage | undefined;
+  /** After the agent's exit, whether that has the figures of every request that the provider served. */
+  isComplete(): boolean;
   /** True once the agent wants a request that the budget cannot pay for. */
   isOverBudget(): boolean;
   /** A failure that waiting longer cannot mend. */

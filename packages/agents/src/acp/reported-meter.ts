@@ -23,6 +23,7 @@ export class ReportedMeter implements Meter {
   private context = 0;
   /** Each report of the context is taken for a request that read it. */
   private estimate = 0;
+  private hasCalledTool = false;
   private overBudget = false;
 
   constructor(private readonly terms: { budget: CallBudget | undefined; price: Price | undefined }) {}
@@ -36,6 +37,7 @@ export class ReportedMeter implements Meter {
       if (cost?.currency === "USD" && cost.amount > 0) this.usd = cost.amount;
     }
     if (sessionUpdate !== "tool_call") return;
+    this.hasCalledTool = true;
     const spent = toUsage({ input: this.estimate, read: 0, written: 0, output: 0 }, price);
     const next = { tokens: this.context };
     this.overBudget ||= !canGoOn(budget, { spent: { ...spent, usd: this.usd ?? spent.usd }, next });
@@ -50,6 +52,12 @@ export class ReportedMeter implements Meter {
     const known = this.final ?? toUsage({ input: this.context, read: 0, written: 0, output: 0 }, this.terms.price);
     const usd = this.final?.usd ?? this.usd ?? known.usd;
     return { ...known, ...(usd !== undefined && { usd }) };
+  }
+
+  /** After a tool call the context has been read twice, so an agent that counts it once has given only its last request. */
+  isComplete(): boolean {
+    if (!this.final) return false;
+    return !this.hasCalledTool || this.final.inputTokens + (this.final.cachedInputTokens ?? 0) > this.context;
   }
 
   isOverBudget = (): boolean => this.overBudget;

@@ -153,7 +153,8 @@ export async function takeTurn(request: AgentRequest, terms: TurnTerms): Promise
   void turn.run().then(() => stdin.end());
   try {
     const exit = await streamEvents(request, turn, { ...terms.launch, stdin });
-    const [ending, usage] = [turn.ending(exit, request), turn.usage()];
+    const [ending, known] = [turn.ending(exit, request), turn.usage()];
+    const usage = known && !terms.meter.isComplete() ? { ...known, incomplete: true as const } : known;
     if (!("verdict" in ending)) return { ...ending, usage };
     throw failure(ending.verdict, {
       agent: terms.launch.agent,

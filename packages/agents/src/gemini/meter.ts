@@ -55,6 +55,8 @@ export class GeminiMeter implements PresetMeter {
   private readonly told: number[] = [];
   /** How many of those answers the log has. It is written once a second, and at the exit. */
   private logged = 0;
+  /** The requests that were neither answered nor turned down. */
+  private open = 0;
   private overBudget = false;
   private finishReasons: string[] = [];
   private error: Problem | undefined;
@@ -86,13 +88,18 @@ export class GeminiMeter implements PresetMeter {
 
   private take(record: LogRecord): void {
     const { "event.name": name, model, role } = record;
-    if (name === "gemini_cli.api_request") this.overBudget ||= !this.tally.canGoOn();
+    if (name === "gemini_cli.api_request") {
+      this.open++;
+      this.overBudget ||= !this.tally.canGoOn();
+    }
     if (name === "gemini_cli.api_error") {
+      if (record.status_code !== undefined) this.open--;
       this.error = classifyGeminiError({ status: record.status_code, body: record.error });
       if (this.error.verdict.kind === "transient")
         reportProgress(this.terms.request, `retrying: ${this.error.verdict.code}`);
     }
     if (name !== "gemini_cli.api_response") return;
+    this.open--;
     const read = record.cached_content_token_count;
     const input = Math.max(0, record.input_token_count - read) + record.tool_token_count;
     const output = record.output_token_count + record.thoughts_token_count;
@@ -136,6 +143,7 @@ export class GeminiMeter implements PresetMeter {
     return this.tally.total();
   }
 
+  isComplete = (): boolean => this.open <= 0 && this.logged >= this.told.length;
   isOverBudget = (): boolean => this.overBudget;
   problem = (): Problem | undefined => this.fault ?? (this.overBudget ? this.tally.problem() : undefined);
   lastError = (): Problem | undefined => this.error;

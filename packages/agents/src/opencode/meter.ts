@@ -17,6 +17,9 @@ const NO_PLUGIN = "it did not load Espalier's plugin, so no budget can be kept. 
 export class OpenCodeMeter implements PresetMeter {
   private readonly tally: Tally;
   private model: string | undefined;
+  /** Whether the newest request is neither answered nor turned down, and whether an earlier one stayed so. */
+  private isOpen = false;
+  private hasLostOne = false;
   private overBudget = false;
   private reason: string | undefined;
   private error: Problem | undefined;
@@ -31,6 +34,7 @@ export class OpenCodeMeter implements PresetMeter {
   /** True if the report asks for a request that may be sent. */
   take(report: Report, now: number): boolean {
     if (report.type === "request") return this.admit(report.model);
+    if (report.type !== "retry") this.isOpen = false;
     if (report.type === "refusal") this.error = classifyModelError(report, now);
     if (report.type === "retry") this.retry(report.message, report.next - now);
     if (report.type !== "step") return false;
@@ -48,6 +52,8 @@ export class OpenCodeMeter implements PresetMeter {
   private admit(model: string): boolean {
     this.overBudget ||= !this.tally.canGoOn();
     if (this.overBudget || this.fault || this.terms.request.signal.aborted) return false;
+    this.hasLostOne ||= this.isOpen;
+    this.isOpen = true;
     [this.model, this.error, this.reason] = [model, undefined, undefined];
     return true;
   }
@@ -71,6 +77,7 @@ export class OpenCodeMeter implements PresetMeter {
 
   beforeCancel = async (): Promise<void> => this.counted?.promise;
   usage = (): Usage | undefined => this.tally.total();
+  isComplete = (): boolean => !this.isOpen && !this.hasLostOne;
   isOverBudget = (): boolean => this.overBudget;
   problem = (): Problem | undefined => this.fault ?? (this.overBudget ? this.tally.problem() : undefined);
   lastError = (): Problem | undefined => this.error;
