@@ -74,6 +74,16 @@ it("an issue's request holds what its page shows, and nothing that is hidden the
   );
 });
 
+it("an issue's request keeps the addresses of its links, and no other link definition", () => {
+  const body =
+    'See [log].\n\n[//]: # (hidden)\n[x]: <>\n  "hidden"\n[log]: https://example.com/log "hidden"\n[Note]: it fails\n[ERROR]: timeout';
+  const request = issueRequest(3, { title: "Title", body });
+  expect(request).toMatch(
+    /See \[log\]\.\s+\[log\]: https:\/\/example.com\/log\n\[Note\]: it fails\n\[ERROR\]: timeout\n/,
+  );
+  expect(request).not.toContain("hidden");
+});
+
 it("a comment is ours only by its author and its marker together, so the token's owner can answer", () => {
   const marked = "<!-- espalier run asks q1 -->\n\nWhich?";
   const comments = [

@@ -117,17 +117,21 @@ export async function runInForeground(
   const { config } = showing;
   const report = await showRun(showing, start);
   const { run } = report;
+  let refusalCode = 1;
   if (run.status === "succeeded" && originOf(run).pr) {
     const { openPullRequest } = await import("./pr.js");
     await openPullRequest(run.runId, { config, budget: budgetLeft(run), keepProof: true }).then(
       (pull) => Object.assign(run, { pull }),
-      (error: unknown) => Object.assign(run, { pullRefusal: messageOf(error) }),
+      (error: unknown) => {
+        run.pullRefusal = messageOf(error);
+        if (error instanceof CommandError && error.exitCode === exitCodes.interrupted) refusalCode = error.exitCode;
+      },
     );
   }
   const code = conclude(report, json);
   if (json && run.pullRefusal) printError(run.pullRefusal);
   if (config.notify) await (await import("../notify.js")).notify(config.notify, report);
-  return run.pullRefusal ? 1 : code;
+  return run.pullRefusal ? refusalCode : code;
 }
 
 /** The same for a run that another process has. An interruption ends only the watching. */

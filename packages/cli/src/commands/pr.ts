@@ -1,5 +1,6 @@
 import { type Budget, type RunReport, readRun } from "@espalier/trellis-runtime";
-import { type PullRequest, planRecheck, startRun } from "@espalier/trellis-runtime/internal";
+import { messageOf, type PullRequest, planRecheck, startRun } from "@espalier/trellis-runtime/internal";
+import { CommandError } from "../command-error.js";
 import { colorsFor } from "../display/format.js";
 import { renderReport } from "../display/report.js";
 import { oneLine, print, printJson, printNote, reserveStdout } from "../display/terminal.js";
@@ -8,7 +9,7 @@ import { type Config, loadConfig } from "../project/config.js";
 import { type Store, withRun } from "../project/journals.js";
 import { runOrLatest } from "../project/latest-run.js";
 import { enterRunFolder } from "../project/run-folder.js";
-import { type DeliveryOptions, deliver, PullRefusal } from "../pull/deliver.js";
+import { type DeliveryOptions, deliver, howToWait, PullRefusal } from "../pull/deliver.js";
 import { openHost } from "../pull/host.js";
 import { originOf } from "../pull/origin.js";
 import { proofTerms } from "../pull/proof-terms.js";
@@ -32,7 +33,7 @@ export function openPullRequest(
       const step = await deliver(store, host, changeOf(report), { ...options, keepProof });
       if ("delivered" in step) return step.delivered;
       if ("proving" in step)
-        throw new PullRefusal(`Run ${step.proving} is proving the change. Wait for it, or cancel it.`);
+        throw new PullRefusal(`Run ${step.proving.runId} is to prove the change. ${howToWait(step.proving)}`);
       const { of, placed, pr } = step.prove;
       printNote(
         `The change is proven again as ${placed.commit.slice(0, 10)}, on ${oneLine(pr?.base ?? "")} of the remote.`,
@@ -41,6 +42,8 @@ export function openPullRequest(
       const proof = await showRun({ config, stateDir: store.stateDir }, async (driving) =>
         startRun(await planRecheck(of.runId, { ...driving, ...terms }, placed)),
       );
+      if (proof.run.status === "interrupted")
+        throw new CommandError(`The proof was interrupted. Go on with: espalier resume ${proof.run.runId}`, 130);
       if (proof.run.status !== "succeeded")
         process.stderr.write(`${renderReport(proof, colorsFor(process.stderr))}\n\n`);
     }
@@ -54,7 +57,10 @@ export async function pr(
   reserveStdout();
   withholdTokens();
   const runId = await runOrLatest(given);
-  const pull = await openPullRequest(runId, { base, draft, allowCiChanges, budget: budgetFrom(flags) });
+  const pull = await openPullRequest(runId, { base, draft, allowCiChanges, budget: budgetFrom(flags) }).catch(
+    (error: unknown) =>
+      Promise.reject(Object(error).code === "remote_refused" ? new PullRefusal(messageOf(error)) : error),
+  );
   const what = pull.pushed ? "now holds the change" : "holds the change already";
   printNote(`The ${pull.draft ? "draft " : ""}pull request ${what}, at ${pull.commit.slice(0, 10)} on ${pull.branch}.`);
   if (json) printJson({ runId, pullRequest: pull });

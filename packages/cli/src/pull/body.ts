@@ -18,6 +18,10 @@ const mostTestsOfAList = 25;
 
 export const outcomeOf = (report: RunReport): StoredOutcome | undefined => treeOf(report).outcomes.at(-1)?.outcome;
 
+/** A run without checks can succeed too, on its agents' word, and so can a workflow that asks for no proof. */
+export const isProven = (report: RunReport): boolean =>
+  report.run.status === "succeeded" && ["demonstrated", "reviewed"].includes(outcomeOf(report)?.proof?.level ?? "");
+
 export const quoted = (text: string): string => inert(text.trim()).trim().replace(/^/gm, "> ");
 export const listed = (items: readonly string[]): string => items.map((item) => `- ${inertCell(item)}`).join("\n");
 
@@ -85,7 +89,7 @@ export function pullBody({ change, proof, proven, commit, issue, spend, watched 
     summary && inert(summary),
     "## Request",
     quoted(recordOf(change).prompt ?? `The workflow ${change.run.workflow}`),
-    `## Proof: ${proven ? (outcome?.proof?.level ?? "none") : "failed"}`,
+    `## Proof: ${proven ? outcome?.proof?.level : proof.run.status === "succeeded" ? "none" : "failed"}`,
     proven && `The proof was made on ${commit}.`,
     ...(outcome ? [...proofSections(outcome), "## Review", ...reviewSections(outcome)] : []),
     "## Cost",

@@ -4,22 +4,14 @@
 import { listPaths } from "@espalier/trellis-ir";
 import type { RunReport, RunView } from "@espalier/trellis-runtime";
 import { spendOf } from "@espalier/trellis-runtime";
-import {
-  commitMessage,
-  isCiFile,
-  type Placed,
-  type PullRequest,
-  recordIdle,
-  recordOf,
-  requireKept,
-} from "@espalier/trellis-runtime/internal";
+import { isCiFile, type Placed, type PullRequest, recordIdle, requireKept } from "@espalier/trellis-runtime/internal";
 import { isDecided, resultRange, treeOf } from "@espalier/trellis-runtime/projection";
 import type { Addition, PullBranches } from "@espalier/workspace";
 import { CommandError } from "../command-error.js";
 import type { Pull } from "../forge/forge.js";
-import { inertLine } from "../forge/text.js";
 import type { Store } from "../project/journals.js";
-import { outcomeOf, pullBody } from "./body.js";
+import { isProven, outcomeOf, pullBody } from "./body.js";
+import { messageFor, safeMessage } from "./commit-message.js";
 import { fetchBase, type Host } from "./host.js";
 import { lineageOf, numberedRuns, pushedRange } from "./lineage.js";
 import { type Origin, originOf, pullBranchOf } from "./origin.js";
@@ -41,8 +33,8 @@ export interface ProofNeeded {
   pr: Origin["pr"];
 }
 
-/** `proving` names a run in the queue whose end the delivery waits for. */
-export type Step = { delivered: PullRequest } | { prove: ProofNeeded } | { proving: string };
+/** `proving` is a run in the queue whose end the delivery waits for. */
+export type Step = { delivered: PullRequest } | { prove: ProofNeeded } | { proving: RunView };
 
 /** Nothing was pushed, and trying again would change nothing. The message may be shown in public. */
 export class PullRefusal extends CommandError {
@@ -64,22 +56,30 @@ interface Delivery extends DeliveryOptions {
   pull: Pull | undefined;
 }
 
-function requireDeliverable(run: RunView, draft: boolean | undefined): void {
+export const howToWait = ({ queued, queue }: RunView): string =>
+  queued && queue?.open ? 'It waits in the queue, for "espalier queue run".' : "Wait for it, or cancel it.";
+
+function requireDeliverable(report: RunReport, draft: boolean | undefined): void {
+  const { run } = report;
   const { runId, status } = run;
   requireKept(run);
-  if (status === "running") throw new PullRefusal(`Run ${runId} has not ended. Wait for it, or cancel it.`);
+  if (status === "running") throw new PullRefusal(`Run ${runId} has not ended. ${howToWait(run)}`);
   if (!resultRange(run) || run.files?.length === 0)
     throw new PullRefusal(`Run ${runId} changed no file, so there is nothing for a pull request.`);
   if (status !== "succeeded" && !draft)
     throw new PullRefusal(
       `Run ${runId} did not succeed, so its change is not proven. To open a draft all the same: espalier pr ${runId} --draft`,
     );
+  if (!isProven(report) && !draft)
+    throw new PullRefusal(
+      `Run ${runId} has no proof of its change. Prove it with "espalier recheck ${runId} --check COMMAND", and give that run to pr. To open a draft all the same: espalier pr ${runId} --draft`,
+    );
 }
 
 async function look(store: Store, host: Host, runId: string, options: DeliveryOptions): Promise<Delivery> {
   const lineage = await lineageOf(store.journal, runId);
   const [{ run }, { run: first }] = [lineage[0], lineage.at(-1) as RunReport];
-  requireDeliverable(run, options.draft);
+  requireDeliverable(lineage[0], options.draft);
   const branch = pullBranchOf(first.runId);
   const pull = await host.forge.findPull(branch);
   if (pull && pull.state !== "open")
@@ -94,26 +94,6 @@ async function look(store: Store, host: Host, runId: string, options: DeliveryOp
   return { ...options, store, host, branches: await host.branches(run), lineage, first, proofs, branch, base, pull };
 }
 
-/** The user's own words may close an issue or mention a person. Those of a model or of an issue's reporter may not. */
-function safeMessage(message: string, { lineage, first }: Delivery): string {
-  const own = originOf(first).issue ? "" : (recordOf(lineage[0]).prompt ?? "");
-  // The last paragraph is the runtime's, and names checks such as "pnpm --filter @shop/api test".
-  const end = message.includes("\n\n") ? message.lastIndexOf("\n\n") : message.length;
-  const lines = message.slice(0, end).split("\n");
-  return lines.map((line) => (own.includes(line) ? line : inertLine(line))).join("\n") + message.slice(end);
-}
-
-function messageFor(delivery: Delivery, { files, parents }: Addition): string {
-  const [change] = delivery.lineage;
-  const request = recordOf(change).prompt ?? `Apply the change of ${change.run.workflow}`;
-  const ending = `The change of run ${change.run.runId}.`;
-  const message =
-    files.length === 0 && parents.length > 1
-      ? `Merge ${delivery.base}`
-      : commitMessage({ title: outcomeOf(change)?.title, request }, ending);
-  return safeMessage(message, delivery);
-}
-
 /** Opens or updates the pull request for a commit that is on its branch. */
 async function publish(
   delivery: Delivery,
@@ -122,7 +102,7 @@ async function publish(
   const { store, host, lineage, first, proofs, branch, base, pull: before } = delivery;
   const { forge } = host;
   const [change] = lineage;
-  const proven = proof.run.status === "succeeded" && proof.run.head === commit;
+  const proven = isProven(proof) && proof.run.head === commit;
   const runs = [...new Map([...lineage, ...proofs.reports].map((one) => [one.run.runId, one])).values()];
   const { issue } = originOf(first);
   const spend = spendOf(runs.flatMap(({ tasks }) => tasks));
@@ -132,14 +112,18 @@ async function publish(
   const [subject = ""] = (await delivery.branches.read(commit)).message.split("\n", 1);
   const text = { title: before?.title ?? subject, body: pullBody(facts, forge.maxBodyLength), draft };
   const { number, url } = await (before ? forge.updatePull(before, text) : forge.createPull({ ...text, branch, base }));
-  const description = proven ? `Proof: ${outcomeOf(proof)?.proof?.level ?? "none"}` : "This commit is not proven";
+  const description = proven ? `Proof: ${outcomeOf(proof)?.proof?.level}` : "This commit is not proven";
   await forge.setStatus(commit, { state: proven ? "success" : "failure", description, url });
   return record(store, [proof.run, change.run], { number, url, branch, commit, draft, pushed });
 }
 
 async function record({ journal }: Store, runs: readonly RunView[], pull: PullRequest): Promise<Step> {
+  // A run's record says whether its change was ever pushed, however often the delivery is repeated.
   for (const runId of new Set(runs.map((run) => run.runId)))
-    await recordIdle(journal, runId, () => ({ type: "pull.updated", pull }));
+    await recordIdle(journal, runId, (run) => ({
+      type: "pull.updated",
+      pull: { ...pull, pushed: pull.pushed || run.pull?.pushed === true },
+    }));
   return { delivered: pull };
 }
 
@@ -199,7 +183,7 @@ async function advance(delivery: Delivery): Promise<Step | undefined> {
   const { run } = change;
   const own = proofs.reports.filter((proof) => originOf(proof.run).pr?.proofOf === run.runId);
   const waiting = own.find((proof) => proof.run.status === "running");
-  if (waiting) return { proving: waiting.run.runId };
+  if (waiting) return { proving: waiting.run };
   const [latest, tip] = [await fetchBase(branches, delivery.base), await branches.fetch(branch)];
   const onBranch = tip && [change, ...own].findLast((one) => one.run.head === tip || one.run.pull?.commit === tip);
   if (onBranch && (!pull || run.pull?.commit !== tip))
@@ -219,7 +203,7 @@ async function advance(delivery: Delivery): Promise<Step | undefined> {
   const found = await findProof(delivery, [change, ...own], { ...addition, base });
   const make = (runId: string): Promise<Placed> =>
     branches.commit(addition, { base, runId, message: messageFor(delivery, addition) });
-  if (!found && run.status === "succeeded") {
+  if (!found && isProven(change)) {
     const runId = proofs.nextId;
     return { prove: { of: run, runId, placed: await make(runId), pr: { base: delivery.base, proofOf: run.runId } } };
   }
