@@ -33,6 +33,7 @@ async function generate(request) {
     throw new AgentError({ kind: "fatal", code: "budget_exhausted", message: "Too little", usage: usage(0) });
   log("began");
   if (prompt.includes("CRASH")) process.kill(process.pid, "SIGKILL");
+  if (prompt.includes("STRAY")) setImmediate(() => Promise.reject(new Error("Outside any task")));
   if (prompt.includes("QUOTA") && !existsSync(join(folder, "quota-met"))) {
     writeFileSync(join(folder, "quota-met"), "");
     throw new AgentError({ kind: "quota", message: "Used up", retryAfterMs: 3000, usage: usage(0) });

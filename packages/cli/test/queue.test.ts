@@ -4,7 +4,8 @@ import { createServer } from "node:http";
 import { join } from "node:path";
 import { json } from "node:stream/consumers";
 import { describe, expect, it, onTestFinished } from "vitest";
-import { scratch } from "../../../test-support/project.js";
+import { nightProject } from "../../../test-support/night/project.mjs";
+import { scratch, writeFiles } from "../../../test-support/project.js";
 import { eventually, night } from "./night-harness.js";
 
 const statusesOf = ({ stdout }) =>
@@ -91,6 +92,19 @@ describe("the queue", () => {
     });
     repo.release();
     expect(statusesOf(await repo.exits(0, "queue", "run", "--json"))).toEqual({ one: "succeeded" });
+  });
+
+  it("takes a request's config from its own folder, and starts no run again that could only end as it did", async () => {
+    const repo = night();
+    const files = Object.entries(nightProject('notify: "echo $ESPALIER_RUN_ID >> $SCRIPT_DIR/notices"'));
+    writeFiles(repo.cwd, Object.fromEntries(files.map(([name, text]) => [`sub/${name}`, text])));
+    writeFiles(repo.cwd, { "espalier.config.mjs": null });
+    const add = (...args) => repo.espalier(["queue", "add", "--run-id", ...args], { cwd: join(repo.cwd, "sub") });
+    await add("stray", "STRAY HOLD");
+    await add("poor", "write a.txt: a", "--max-usd", "0.07");
+    expect((await repo.exits(1, "queue", "run")).stdout).toContain("The run crashed 2 times. It was interrupted");
+    expect(readFileSync(join(repo.base, "notices"), "utf8").trim().split("\n").sort()).toEqual(["poor", "stray"]);
+    expect((await repo.exits(1, "queue", "retry", "poor")).stderr).toContain("Resume it with a higher --max-usd");
   });
 
   it("leaves alone the requests of another repository that shares its state folder", async () => {

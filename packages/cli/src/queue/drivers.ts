@@ -13,7 +13,7 @@ export interface Job {
   stateDir: string;
 }
 
-/** A run that kills its process must not be started for ever, paying for a call each time. */
+/** A run that kills or stops its own process must not be started for ever, paying for a call each time. */
 const mostCrashes = 2;
 
 export function driveHere({ journal, stateDir }: Store): QueueOptions["drive"] {
@@ -22,17 +22,19 @@ export function driveHere({ journal, stateDir }: Store): QueueOptions["drive"] {
     const { runId } = run;
     const { pr, issue } = originOf(run);
     const job: Job = { runId, stateDir };
-    try {
-      await runInChild("queue-job", job, { interrupt, quiet: true, env: pr || issue ? noTokens : {} });
-    } catch (error) {
-      if (interrupt.aborted) return;
-      crashes.set(runId, (crashes.get(runId) ?? 0) + 1);
-      if ((crashes.get(runId) ?? 0) < mostCrashes || !(await journal.get(runId))?.queued) return;
-      const writer = await journal.claim(runId);
-      const message = `The run crashed ${mostCrashes} times. ${messageOf(error)} To see it happen: espalier resume ${runId}`;
-      const end = { status: "failed", error: { code: "crash", message } } as const;
-      await endInPlace({ journal, runId, writer }, end).finally(() => writer.release());
-    }
+    const env = pr || issue ? noTokens : {};
+    const cause = await runInChild("queue-job", job, { interrupt, quiet: true, env }).then(
+      () => "It was interrupted, by a signal or by an error outside any task.",
+      messageOf,
+    );
+    if (interrupt.aborted || !(await journal.get(runId))?.queued) return;
+    crashes.set(runId, (crashes.get(runId) ?? 0) + 1);
+    if ((crashes.get(runId) ?? 0) < mostCrashes) return;
+    crashes.delete(runId);
+    const writer = await journal.claim(runId);
+    const message = `The run crashed ${mostCrashes} times. ${cause} To see it happen: espalier resume ${runId}`;
+    const end = { status: "failed", error: { code: "crash", message } } as const;
+    await endInPlace({ journal, runId, writer }, end).finally(() => writer.release());
   };
 }
 

@@ -39,7 +39,6 @@ interface Waiting extends Claimant {
 }
 
 const pollMs = 1000;
-const settleAgainMs = 5000;
 const minute = 60_000;
 
 /** When the provider says that its quota returns. Where it does not say, the waits double up to half an hour. */
@@ -49,6 +48,9 @@ function quotaReturns({ run, pauses }: Item): number {
   return Math.max(resetsAt, run.updatedAt + Math.min(30 * minute, (isKnown ? 500 : minute / 2) * 2 ** pauses));
 }
 
+/** A host that has failed for long is asked less often, since each try counts against its rate limit. */
+const settleAgainMs = (failingMs: number): number => Math.min(10 * minute, Math.max(5000, failingMs / 2));
+
 /** A proof comes first, since its work is paid for. A run that has used up one share comes after those that had none. */
 const rank = ({ isProof, ranOutAt }: Waiting): number => (isProof ? 0 : ranOutAt ? 2 : 1);
 
@@ -57,6 +59,7 @@ export class Queue {
   private readonly working = new Map<string, Promise<void>>();
   /** When each run that has ended is next to be settled. */
   private readonly toSettle = new Map<string, number>();
+  private readonly putOffSince = new Map<string, number>();
   private settling: Promise<void> | undefined;
   private readAt = 0;
   private wasSpent = false;
@@ -226,7 +229,12 @@ export class Queue {
     const { journal, account, settle } = this.options;
     const finish = async (): Promise<void> => {
       const events = await journal.read(runId);
-      if ((await settle(itemOf(events))) === "later") return void this.toSettle.set(runId, Date.now() + settleAgainMs);
+      if ((await settle(itemOf(events))) === "later") {
+        const since = this.putOffSince.get(runId) ?? Date.now();
+        this.putOffSince.set(runId, since);
+        return void this.toSettle.set(runId, Date.now() + settleAgainMs(Date.now() - since));
+      }
+      this.putOffSince.delete(runId);
       const entry = account.entries.get(runId);
       if (entry?.unsettled) await account.note(runId, { ...entry, unsettled: false });
       this.toSettle.delete(runId);

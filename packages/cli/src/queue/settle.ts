@@ -3,16 +3,16 @@
 import { databaseUrl, messageOf, planRecheck } from "@espalier/trellis-runtime/internal";
 import { defaultCeiling } from "../commands/solve/ceiling.js";
 import { notify } from "../notify.js";
-import type { Config } from "../project/config.js";
 import type { Store } from "../project/journals.js";
 import type { Host } from "../pull/host.js";
 import { originOf } from "../pull/origin.js";
 import { addToQueue } from "./add.js";
+import type { ConfigOf } from "./run-config.js";
 import { type Item, itemOf } from "./standing.js";
 
 export interface SettleOptions {
   store: Store;
-  config: Config;
+  configOf: ConfigOf;
   host(): Promise<Host>;
   /** How long a host that does not answer is tried. */
   patienceMs: number;
@@ -29,7 +29,7 @@ function mayPass(error: unknown): boolean {
 }
 
 export function settler(options: SettleOptions): (item: Item) => Promise<"done" | "later"> {
-  const { store, config, signal } = options;
+  const { store, configOf, signal } = options;
   const failingSince = new Map<string, number>();
 
   /** False while a proof is to come. */
@@ -41,6 +41,7 @@ export function settler(options: SettleOptions): (item: Item) => Promise<"done" 
     const step = await deliver(store, await options.host(), runId, { keepProof: true });
     if ("prove" in step) {
       const { of, placed } = step.prove;
+      const config = await configOf(of);
       const terms = await proofTerms(step.prove, config, { forWorkers: databaseUrl() !== undefined });
       const budget = config.budget ?? defaultCeiling(undefined);
       await addToQueue(await planRecheck(of.runId, { ...store, ...terms, budget }, placed));
@@ -74,7 +75,7 @@ export function settler(options: SettleOptions): (item: Item) => Promise<"done" 
     failingSince.delete(runId);
     const item = await read();
     options.onSettled(item);
-    await notify(config.notify, item);
+    await notify((await configOf(item.run)).notify, item);
     return "done";
   };
 }

@@ -22,6 +22,13 @@ export interface Revision {
   from?(runId: string): Promise<Placed>;
 }
 
+/** No request holds what people answered, so a revision would ask them again. */
+function answersOf({ questions }: RunView): string[] {
+  return questions.flatMap(({ to, text, answer }) =>
+    to === "person" && answer ? `An agent asked ${JSON.stringify(text)}, and this answer still holds: ${answer}` : [],
+  );
+}
+
 export class Starter {
   constructor(
     private readonly session: Session,
@@ -44,7 +51,8 @@ export class Starter {
     const { nextId: runId } = await numberedRuns(store.journal, { first, suffix: "r" });
     const earlier = originOf(of).pr;
     const pr = { base: earlier?.base ?? this.options.base, comments: comments ?? earlier?.comments };
-    const options = { ...store, ...solveTerms, ...ladder, feedback, runId, budget, launch: { ...launch, pr } };
+    const words = [...answersOf(of), feedback].join("\n\n");
+    const options = { ...store, ...solveTerms, ...ladder, feedback: words, runId, budget, launch: { ...launch, pr } };
     await addToQueue(await planRevision(of.runId, options, await from?.(runId)));
     this.announce(runId, feedback);
     return runId;

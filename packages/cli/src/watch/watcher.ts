@@ -1,8 +1,8 @@
 // Turns labels, answers and reviews into queued runs, and their results into comments. It keeps nothing of its own: the
 // journal says what was started, and the markers in the comments say what was told.
 
-import { answerQuestion, cancelRun, type RunView } from "@espalier/trellis-runtime";
-import { messageOf, recordIdle } from "@espalier/trellis-runtime/internal";
+import { answerQuestion, type RunView } from "@espalier/trellis-runtime";
+import { recordIdle } from "@espalier/trellis-runtime/internal";
 import { CommandError } from "../command-error.js";
 import { maxWordsLength } from "../commands/solve/start.js";
 import { logLine, oneLine } from "../display/terminal.js";
@@ -11,98 +11,64 @@ import { fit } from "../forge/text.js";
 import { fetchBase, type Host } from "../pull/host.js";
 import { issueRequest } from "../pull/issue-request.js";
 import { numberedRuns } from "../pull/lineage.js";
-import { originOf, pullBranchOf } from "../pull/origin.js";
-import { runsInQueue } from "../queue/members.js";
+import { originOf } from "../pull/origin.js";
 import type { Session } from "../queue/session.js";
 import { type Item, itemOf, standingOf } from "../queue/standing.js";
 import { conflictMessage, type Message, markerOf, resultMessage } from "./messages.js";
+import { firstRunOf, isOfAnIssue, issueRunId, partsOf } from "./run-ids.js";
 import type { Starter } from "./starter.js";
 import { feedbackOf, keysIn, repliesTo, revisionRequests, type Thread } from "./threads.js";
-
-/** How a thread stood when it was last dealt with. It is read again only when this, or one of its runs, changes. */
-interface Seen {
-  version: string;
-  runs: string[];
-  statuses: string;
-}
-
-/** The runs of a thread, or undefined if it must be looked at again in any case. */
-type Visit = () => Promise<string[] | undefined>;
-
-const firstRunOf = ({ branch }: Pull): string => branch.slice(pullBranchOf("").length);
+import { Visits } from "./visits.js";
+import { Withdrawals } from "./withdrawals.js";
 
 export class Watcher {
-  private readonly seen = new Map<number, Seen>();
-  private readonly problems = new Map<number, string>();
-  private readonly ends = new Map<string, number>();
+  readonly visits: Visits;
+  private readonly withdrawals: Withdrawals;
   private writers = new Map<string, Promise<boolean>>();
   private issues: { number: number; version: string }[] = [];
   private pulls: Pull[] = [];
-  private bases = new Map<string, string>();
+  private bases = new Map<string, Promise<string>>();
 
   constructor(
     private readonly session: Session,
     private readonly options: { host: Host; starter: Starter; label: string; self: string },
-  ) {}
+  ) {
+    this.visits = new Visits(session);
+    this.withdrawals = new Withdrawals(session, { forge: options.host.forge, label: options.label });
+  }
 
   /** Asks the host what has changed, and deals with that. False if something could not be dealt with. */
   async poll(): Promise<boolean> {
     const { host, label } = this.options;
     this.writers = new Map();
     this.issues = await host.forge.labelledIssues(label);
-    this.pulls = (await host.forge.openPulls()).filter(({ branch }) => branch.startsWith(pullBranchOf("issue-")));
+    this.pulls = (await host.forge.openPulls()).filter(isOfAnIssue);
     this.bases = new Map();
     const open = new Set([...this.issues, ...this.pulls].map(({ number }) => number));
-    for (const known of [this.seen, this.problems])
-      for (const number of known.keys()) if (!open.has(number)) known.delete(number);
-    await this.cancelWithdrawn(open);
+    this.visits.keepOnly(open);
+    await this.withdrawals.cancelUnwanted({ issues: open, pulls: this.pulls });
     return this.visitAll();
   }
 
   /** Deals with the threads whose runs have changed, without asking for the lists again. */
   async visitAll(): Promise<boolean> {
-    for (const { number, version } of this.issues) await this.visit(number, version, () => this.visitIssue(number));
-    for (const pull of this.pulls)
-      await this.visit(pull.number, `${pull.version} ${await this.baseAt(pull.base)}`, () => this.visitPull(pull));
-    return this.problems.size === 0;
+    // A person may open the pull request that a run was refused, and the issue's version does not show that.
+    const inReview = new Set(this.pulls.map((pull) => partsOf(firstRunOf(pull))?.number));
+    for (const { number, version } of this.issues)
+      await this.visits.visit(number, `${version} ${inReview.has(number)}`, () => this.visitIssue(number));
+    for (const pull of this.pulls) {
+      // A base that cannot be fetched fails the visit too, and so stops no other pull request.
+      const base = await this.baseAt(pull.base).catch(() => "");
+      await this.visits.visit(pull.number, `${pull.version} ${base}`, () => this.visitPull(pull));
+    }
+    return this.visits.isWhole;
   }
 
   /** The base is fetched once in a poll. That costs none of the API's requests. */
-  private async baseAt(name: string): Promise<string> {
-    const commit = this.bases.get(name) ?? (await fetchBase(await this.options.host.branches(), name));
+  private baseAt(name: string): Promise<string> {
+    const commit = this.bases.get(name) ?? this.options.host.branches().then((branches) => fetchBase(branches, name));
     this.bases.set(name, commit);
     return commit;
-  }
-
-  /** Has the thread of this run read again, even if the run has ended as it did before. */
-  noteEnd(runId: string): void {
-    this.ends.set(runId, (this.ends.get(runId) ?? 0) + 1);
-  }
-
-  private async statusesOf(runs: readonly string[]): Promise<string> {
-    const summaries = await Promise.all(runs.map((runId) => this.session.store.journal.get(runId)));
-    return summaries.map((summary) => `${summary?.status} ${this.ends.get(summary?.runId ?? "")}`).join();
-  }
-
-  /** One thread that cannot be dealt with stops no other. */
-  private async visit(number: number, version: string, visit: Visit): Promise<void> {
-    const seen = this.seen.get(number);
-    if (this.session.signal.aborted) return;
-    if (seen?.version === version && seen.statuses === (await this.statusesOf(seen.runs))) return;
-    try {
-      this.seen.delete(number);
-      const before = await this.statusesOf(seen?.runs ?? []);
-      const runs = await visit();
-      // A run that has ended during the visit is dealt with by the next.
-      const isSteady = runs?.join() === seen?.runs.join();
-      if (runs) this.seen.set(number, { version, runs, statuses: isSteady ? before : "" });
-      this.problems.delete(number);
-    } catch (error) {
-      if (this.session.signal.aborted) return;
-      if (this.problems.get(number) !== messageOf(error))
-        logLine(`#${number} will be tried again: ${messageOf(error)}`);
-      this.problems.set(number, messageOf(error));
-    }
   }
 
   private canWrite(login: string): Promise<boolean> {
@@ -131,26 +97,11 @@ export class Watcher {
     return itemOf(await this.session.store.journal.read(runId));
   }
 
-  /** A run that has yet to end is cancelled when its issue is closed, or loses the label. */
-  private async cancelWithdrawn(open: ReadonlySet<number>): Promise<void> {
-    const { host, label } = this.options;
-    const { store } = this.session;
-    for (const { runId } of await runsInQueue(store)) {
-      const number = Number(/^issue-(\d+)-\w+$/.exec(runId)?.[1]);
-      if (!number || open.has(number) || originOf((await this.itemOf(runId)).run).issue?.label !== label) continue;
-      const isWanted = async (): Promise<boolean> =>
-        (await host.forge.issue(number)).open && (await host.forge.labelled(number, label)) !== undefined;
-      if (await isWanted().catch((error) => ![404, 410].includes(error.status))) continue;
-      await cancelRun(runId, store);
-      logLine(`${runId} is cancelled, since issue ${number} was closed or lost its label.`);
-    }
-  }
-
   private async visitIssue(number: number): Promise<string[] | undefined> {
     const { host, label } = this.options;
     const labelling = await host.forge.labelled(number, label);
     if (!labelling) return undefined;
-    const [runId, thread] = [`issue-${number}-${labelling.id}`, await this.threadOf(number)];
+    const [runId, thread] = [issueRunId(number, labelling.id), await this.threadOf(number)];
     const again = `For another try, take the label ${oneLine(label).replace(/[^\p{L}\p{N} :_-]/gu, "")} off and put it on again.`;
     if (await this.session.store.journal.get(runId)) {
       const { reports } = await numberedRuns(this.session.store.journal, { first: runId, suffix: "r" });
@@ -159,7 +110,9 @@ export class Watcher {
       return [...runs, ...(await this.follow(thread, { first: runId, latest: runs.at(-1) as string, again }))];
     }
     const isTold = keysIn(thread).some((key) => key.startsWith(`${runId} `));
-    if (isTold || this.pulls.some((pull) => firstRunOf(pull).startsWith(`issue-${number}-`))) return [];
+    if (isTold || this.pulls.some((pull) => firstRunOf(pull) === runId)) return [];
+    const earlier = await this.withdrawals.clearEarlier(number, this.pulls);
+    if (earlier === "busy") return undefined;
     if (!(await this.canWrite(labelling.by))) {
       logLine(`#${number} is left alone, since ${labelling.by} labelled it and cannot write.`);
       return [];
@@ -168,6 +121,7 @@ export class Watcher {
       this.tell(thread, { key: `${runId} refused`, sections: [`Espalier has not started on this. ${why}`] }).then(
         () => [],
       );
+    if (earlier) return refuse(`Its pull request #${earlier.number} is still open. Review that, or close it. ${again}`);
     if (!labelling.text) return refuse(labelling.doubt);
     const prompt = issueRequest(number, labelling.text);
     if (prompt.length > maxWordsLength) return refuse(`Its text is too long for an agent. Shorten it. ${again}`);
@@ -177,24 +131,30 @@ export class Watcher {
 
   /** Tells the thread how its latest run stands, and passes an answer on. Gives the id of a run that this starts. */
   private async follow(thread: Thread, runs: { first: string; latest: string; again: string }): Promise<string[]> {
-    const { store, queue } = this.session;
+    const { store, queue, account } = this.session;
     const item = await this.itemOf(runs.latest);
     const { run } = item;
     const { runId } = run;
     const standing = standingOf(item);
     if (standing.kind === "waiting" && run.status === "succeeded") {
       // Another process may open its pull request, and nothing would tell of that.
-      this.noteEnd(runId);
-      queue.settleSoon(runId);
+      this.visits.noteEnd(runId);
+      const { reports } = await numberedRuns(store.journal, { first: runs.first, suffix: "pr" });
+      if (!reports.some((proof) => proof.run.status === "running")) queue.settleSoon(runId);
     }
     const goOn = async (): Promise<string[]> => {
-      await recordIdle(store.journal, runId, () => ({ type: "run.queued" }));
-      logLine(`${runId} has its answer, and is back in the queue.`);
+      const isAsRead = (now: RunView): boolean => now.status === run.status && !now.queue?.open;
+      if (await recordIdle(store.journal, runId, (now) => isAsRead(now) && { type: "run.queued" }))
+        logLine(`${runId} is back in the queue.`);
       queue.refresh();
       return [];
     };
     // An earlier process may have been killed between recording the answer and queueing the run.
     if (run.error?.code === "blocked" && item.hasNewAnswer && !run.queue?.open) return goOn();
+    // It met a quota or the end of its share while another command had it, such as `espalier approve`.
+    const isLeft =
+      !run.queue?.open && ["paused", "failed"].includes(run.status) && !account.entries.get(runId)?.reserved;
+    if (standing.kind === "waiting" && isLeft) return goOn();
     const needs = standing.kind === "person" ? standing.needs : undefined;
     const message = resultMessage(item, standing, runs.again);
     if (message) await this.tell(thread, message);

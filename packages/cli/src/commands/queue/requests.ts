@@ -1,6 +1,6 @@
 import { readRun } from "@espalier/trellis-runtime";
 import { databaseUrl, recordIdle, requireKept, stateDirFor } from "@espalier/trellis-runtime/internal";
-import { duration, isDecided, treeOf, whyResumeCannotHelp } from "@espalier/trellis-runtime/projection";
+import { duration, openApprovals, treeOf, whyResumeCannotHelp } from "@espalier/trellis-runtime/projection";
 import type { Command } from "commander";
 import { CommandError } from "../../command-error.js";
 import { table } from "../../display/format.js";
@@ -11,7 +11,7 @@ import { withJournal, withRun } from "../../project/journals.js";
 import { launchOf, requireCheckout } from "../../project/launch.js";
 import { addToQueue } from "../../queue/add.js";
 import { runsInQueue } from "../../queue/members.js";
-import { requestOf } from "../../queue/standing.js";
+import { itemOf, ranOutOfShare, requestOf } from "../../queue/standing.js";
 import { planRequest, readRequest, requestTerms } from "../solve/request.js";
 import type { SolveFlags } from "../solve/start.js";
 
@@ -66,7 +66,9 @@ export async function retry(runIds: string[]): Promise<number> {
         throw new CommandError(
           `Run ${runId} has not stopped short: it ${run.status === "running" ? "is in the queue or running" : "succeeded"}.`,
         );
-      const problem = (isDecided(run, tree) || !run.queue) && whyResumeCannotHelp(run, tree);
+      if (run.status === "paused" && openApprovals(run).length > 0)
+        throw new CommandError(`Run ${runId} waits for approval. First: espalier approve ${runId} --no-resume`, 1);
+      const problem = !ranOutOfShare(itemOf(await journal.read(runId))) && whyResumeCannotHelp(run, tree);
       if (problem) throw new CommandError(problem, 1);
       await recordIdle(journal, runId, () => ({ type: "run.queued" }));
       print(`Run ${runId} is in the queue.`);

@@ -3,7 +3,8 @@ import { databaseUrl, messageOf } from "@espalier/trellis-runtime/internal";
 import { limitWords } from "../../display/queue.js";
 import { logLine, oneLine, printNote } from "../../display/terminal.js";
 import { fetchBase } from "../../pull/host.js";
-import { type QueueFlags, requirePrices, type Session, withQueue } from "../../queue/session.js";
+import { requirePrices } from "../../queue/preflight.js";
+import { type QueueFlags, type Session, withQueue } from "../../queue/session.js";
 import { conclude } from "../../queue/summary.js";
 import { Starter } from "../../watch/starter.js";
 import { Watcher } from "../../watch/watcher.js";
@@ -47,7 +48,7 @@ async function keepWatching(session: Session, watcher: Watcher, intervalMs: numb
   let [nextPoll, problem, woken] = [0, "", new AbortController()];
   signal.addEventListener("abort", () => woken.abort());
   session.onSettled = ({ run }) => {
-    watcher.noteEnd(run.runId);
+    watcher.visits.noteEnd(run.runId);
     woken.abort();
   };
   while (!signal.aborted) {
@@ -83,7 +84,7 @@ export function watch(flags: WatchFlags): Promise<number> {
       await summarize(waiting);
       return 0;
     }
-    session.onSettled = ({ run }) => watcher.noteEnd(run.runId);
+    session.onSettled = ({ run }) => watcher.visits.noteEnd(run.runId);
     let isWhole = await watcher.poll();
     const waiting = await queue.work(async () => {
       isWhole = await watcher.visitAll();
