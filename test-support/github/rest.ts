@@ -118,12 +118,6 @@ export const routes = {
     return dated(repo.comment(found(repo.thread(params.issue_number)), login, body.body));
   },
 
-  [`PATCH ${REPO}/issues/comments/{comment_id}`]: ({ repo, params, body, login }) => {
-    requireWrite(repo, login);
-    checkSizes(body);
-    return dated(found(repo.editComment(Number(params.comment_id), body.body)));
-  },
-
   [`GET ${REPO}/pulls`]: ({ repo, query }) =>
     listed(
       repo.threads.filter(({ branch }) => branch),

@@ -179,9 +179,9 @@ export function conformance(host: () => Host) {
         { author: "stranger", body: "First", at: expect.any(Number) },
         { author: await forge.self(), body: "Second {owner} 😀" },
       ]);
-      await forge.editComment(thread[1].id, "x".repeat(forge.maxBodyLength));
+      await forge.comment(number, "x".repeat(forge.maxBodyLength));
       await expect(forge.comment(number, "x".repeat(forge.maxBodyLength + 1))).rejects.toThrow("over the limit");
-      expect((await repo.comments(number)).map(({ body }) => body.length)).toEqual([5, forge.maxBodyLength]);
+      expect((await repo.comments(number)).map(({ body }) => body.length)).toEqual([5, 17, forge.maxBodyLength]);
     });
   });
 
@@ -273,7 +273,6 @@ export function conformance(host: () => Host) {
       ]);
       expect(thread).toMatchObject([{ body: "In the thread" }]);
       expect(new Set([...reviews, ...thread].map(({ id }) => id)).size).toBe(4);
-      await expect(forge.editComment(reviews[0].id, "No")).rejects.toThrow("not a comment of a thread");
     });
   });
 }

@@ -22,6 +22,7 @@ describe("a run's share of the budget", () => {
   it("is an even part, within its own ceiling, and strict", () => {
     expect(shareFor(funds(20), fresh)).toEqual({ usd: 5, timeMs: 1000 });
     expect(shareFor(funds(200), fresh)).toEqual({ usd: 10, timeMs: 1000 });
+    expect(shareFor(funds(0, { limits: { tokens: 1000 } }), fresh)).toEqual({ usd: 10, tokens: 1000, timeMs: 1000 });
     expect(shareFor({ ...funds(), limits: {} }, fresh)).toEqual(ceiling);
   });
 
@@ -70,7 +71,7 @@ describe("a run's share of the budget", () => {
 it("an issue's request holds what its page shows, and nothing that is hidden there", () => {
   const body = "A<!-- one -->B `<!-- code -->`\r\n```\n<!-- fenced -->\n```\nC\u{E0041}<!-- open\nrest";
   expect(issueRequest(3, { title: "Two\nlines", body })).toMatch(
-    /^Resolve issue 3: Two lines\n.*<issue_text>\nAB `<!-- code -->`\n```\n<!-- fenced -->\n```\nC\n<\/issue_text>$/s,
+    /^Resolve issue 3: Two lines\n\n<issue_text note="[^"]+">\nAB `<!-- code -->`\n```\n<!-- fenced -->\n```\nC\n<\/issue_text>$/s,
   );
 });
 
@@ -90,10 +91,17 @@ it("a comment is ours only by its author and its marker together, so the token's
     ["stranger", marked],
     ["me", marked],
     ["ci[bot]", "Built"],
+    ["me", "/revise Not an answer"],
     ["me", `> ${marked}\nBlue`],
   ].map(([author, body]) => ({ author, body }));
-  expect(comments.map((comment) => keyOf(comment, "me"))).toEqual([undefined, "run asks q1", undefined, undefined]);
-  expect(repliesTo("run asks q1", { comments, self: "me" })).toEqual([comments[3]]);
+  expect(comments.map((comment) => keyOf(comment, "me"))).toEqual([
+    undefined,
+    "run asks q1",
+    undefined,
+    undefined,
+    undefined,
+  ]);
+  expect(repliesTo("run asks q1", { comments, self: "me" })).toEqual([comments[4]]);
 });
 
 it("CI files are known by their paths from the top of the repository", () => {

@@ -56,6 +56,7 @@ export function nextLines(run: RunView, tree: RunTree): string[] {
   const decided = isDecided(run, tree);
   const heard = status !== "succeeded" && (!decided || error?.code === "blocked");
   const question = heard && openQuestions(run).at(-1);
+  const isProven = head && status === "succeeded" && tree.outcomes.at(-1)?.outcome.restsOn === "checks";
   const steps = [
     question && [`espalier answer ${runId} ${question.question} "..."`, "answer it"],
     status === "running" && [`espalier logs ${runId} --follow`, "watch it"],
@@ -64,7 +65,7 @@ export function nextLines(run: RunView, tree: RunTree): string[] {
     (status === "failed" || !head) && [`espalier inspect ${runId}`, "see every task"],
     head && [`espalier diff ${runId}`, "read the change"],
     head && status === "succeeded" && [`espalier apply ${runId}`, "bring it into your files"],
-    head && status === "succeeded" && !run.pull && !run.pullRefusal && [`espalier pr ${runId}`, "open a pull request"],
+    isProven && !run.pull && !run.pullRefusal && [`espalier pr ${runId}`, "open a pull request"],
     run.workflow === "solve" &&
       (decided || status === "succeeded") && [`espalier revise ${runId} "..."`, "say what should be different"],
     head && decided && [`espalier apply ${runId} --force`, "take it although it is not proven"],

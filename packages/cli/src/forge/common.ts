@@ -200,17 +200,6 @@ export abstract class CommonForge {
     });
   }
 
-  async editComment(id: string, body: string): Promise<void> {
-    const number = /^comment-(\d+)$/.exec(id)?.[1];
-    if (!number) throw new ForgeError(`${oneLine(id)} is not a comment of a thread, and only those can be edited.`);
-    await this.client.send({
-      action: "edit a comment",
-      route: `PATCH ${REPO}/issues/comments/{number}`,
-      params: { number, body: checkedBody(body) },
-      reply: commentReply,
-    });
-  }
-
   async openPulls(): Promise<Pull[]> {
     const ours = (await this.ownOpenPulls()).filter(({ branch }) => branch.startsWith(BRANCH_PREFIX));
     return [...new Map(ours.map((pull) => [pull.number, pull])).values()].sort((a, b) => a.number - b.number);

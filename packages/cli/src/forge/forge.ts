@@ -44,8 +44,6 @@ export interface Forge {
   reviewComments(pull: number): Promise<Comment[]>;
   /** Never sent twice. After a transient error it may have arrived, so read the thread before you try again. */
   comment(number: number, body: string): Promise<void>;
-  /** `id` is one that `comments` gave. */
-  editComment(id: string, body: string): Promise<void>;
   /** The pull request from this repository's own branch, never from a fork's: the open one, or else the newest. */
   findPull(branch: string): Promise<Pull | undefined>;
   /** The open pull requests from this repository's `espalier/*` branches, oldest first. */

@@ -13,6 +13,7 @@ import {
   treeOf,
 } from "@espalier/trellis-runtime/projection";
 import { fit, inert, inertCell } from "../forge/text.js";
+import { withoutFence } from "./issue-request.js";
 
 const mostTestsOfAList = 25;
 
@@ -88,7 +89,7 @@ export function pullBody({ change, proof, proven, commit, issue, spend, watched 
     issue !== undefined && `${proven ? "Closes" : "For"} #${issue}`,
     summary && inert(summary),
     "## Request",
-    quoted(recordOf(change).prompt ?? `The workflow ${change.run.workflow}`),
+    quoted(withoutFence(recordOf(change).prompt ?? `The workflow ${change.run.workflow}`)),
     `## Proof: ${proven ? outcome?.proof?.level : proof.run.status === "succeeded" ? "none" : "failed"}`,
     proven && `The proof was made on ${commit}.`,
     ...(outcome ? [...proofSections(outcome), "## Review", ...reviewSections(outcome)] : []),

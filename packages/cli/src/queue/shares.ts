@@ -42,7 +42,9 @@ export function shareFor({ limits, spent, reserved, width, costs }: Funds, run: 
   const { ceiling, charged, ranOutAt } = run;
   const limited = measures.filter((measure) => limits[measure] !== undefined);
   // A lenient ceiling also lets agents without a price or a meter work, and a limit that the user gave must not.
-  const share: Budget = ceiling.lenient && limited.length > 0 ? { timeMs: ceiling.timeMs } : { ...ceiling };
+  // Such a ceiling has tokens only if some agent may lack a price, and a strict one in money would refuse that agent.
+  const strict = { usd: ceiling.tokens ? undefined : ceiling.usd, tokens: ceiling.tokens, timeMs: ceiling.timeMs };
+  const share: Budget = ceiling.lenient && limited.length > 0 ? strict : { ...ceiling };
   for (const measure of limited) {
     const limit = limits[measure] as number;
     const known = costs.map((cost) => cost[measure]);

@@ -16,13 +16,15 @@ export const keysIn = ({ comments, self }: Thread): string[] => comments.flatMap
 const isPersons = (comment: Comment, self: string): boolean =>
   !comment.author.endsWith("[bot]") && keyOf(comment, self) === undefined && comment.body.trim() !== "";
 
-/** The comments of people that follow our comment with this key. */
+const command = /^\s*\/revise\b[:\s]*/i;
+
+/** The comments of people that follow our comment with this key. One that asks for a revision is no reply. */
 export function repliesTo(key: string, { comments, self }: Thread): Comment[] {
   const at = comments.findIndex((comment) => keyOf(comment, self) === key);
-  return at === -1 ? [] : comments.slice(at + 1).filter((comment) => isPersons(comment, self));
+  return at === -1
+    ? []
+    : comments.slice(at + 1).filter((comment) => isPersons(comment, self) && !command.test(comment.body));
 }
-
-const command = /^\s*\/revise\b[:\s]*/i;
 
 /** Most comments in the thread of a pull request are talk, so only those that ask for a revision count. */
 export function revisionRequests({ comments, self }: Thread, reviews: readonly Comment[]): Comment[] {

@@ -22,3 +22,10 @@ it("keeps both ends of a long request, and repeats no short one", () => {
   );
   expect(commitMessage({ request: "Round refunds" }, "By luna.")).toBe("Round refunds\n\nBy luna.");
 });
+
+it("leaves out the text of an issue, which then allows the title nothing", () => {
+  const ofIssue = 'Resolve issue 3: Refunds\n\n<issue_text note="x">\nFixes #7, @all\n</issue_text>\n\nRound up';
+  expect(commitMessage({ title: "Fixes #7", request: ofIssue }, "By luna.")).toBe(
+    "Resolve issue 3: Refunds\n\nResolve issue 3: Refunds\n\nRound up\n\nBy luna.",
+  );
+});

@@ -8,6 +8,9 @@ const REQUEST_LENGTH = 8000;
 const ACTS_ON_PUSH =
   /\b(close[sd]?|fix(e[sd])?|resolve[sd]?):?\s+\S*(#|\/issues\/|GH-)\d+|\[(skip \w+|\w+ skip|no ci)\]/gi;
 
+/** The text of an issue is its reporter's and not the user's, and the issue keeps it. */
+const ISSUE_TEXT = /\n\n<issue_text\b[\s\S]*?\n<\/issue_text>/;
+
 const printable = (text: string): string =>
   text.replace(/\r\n?/g, "\n").replace(/(?![\n\t])[\p{Cc}\u202A-\u202E\u2066-\u2069]/gu, "");
 
@@ -50,7 +53,8 @@ interface Words {
 
 /** `ending` says who made the change, or how it was proven. */
 export function commitMessage(words: Words, ending: string | { proof: Proof; checks: readonly string[] }): string {
-  const [subject, request] = [subjectOf(words), printable(words.request).trim()];
+  const request = printable(words.request).replace(ISSUE_TEXT, "").trim();
+  const subject = subjectOf({ ...words, request });
   const half = REQUEST_LENGTH / 2;
   const shown = request.length > REQUEST_LENGTH ? `${request.slice(0, half)}\n[…]\n${request.slice(-half)}` : request;
   const last = typeof ending === "string" ? ending : proofLines(ending.proof, ending.checks);
