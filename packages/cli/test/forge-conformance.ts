@@ -170,7 +170,7 @@ export function conformance(host: () => Host) {
       }
     });
 
-    it("writes, edits and reads a thread", async () => {
+    it("writes and reads a thread", async () => {
       const number = await labelled("Body");
       await repo.comment(repo.stranger, number, "First");
       await forge.comment(number, "Second {owner} 😀");

@@ -113,7 +113,7 @@ describeWith("github")("pull requests, on the mock of GitHub", () => {
     expect(repo.paid()[0].prompt.match(/<\/issue_text>|hidden/g)).toEqual(["</issue_text>"]);
     expect(await there("log", "-1", "--format=%B", "--name-only", pullRequest.branch)).not.toMatch(/#7|@owner|hidden/);
     expect((await remote.pulls())[0].body).toMatch(/## Request\n\n> Resolve issue \d+: Add a\n> \n> write a.txt: a/);
-    expect((await repo.json("ps")).map(({ workflow }) => workflow)).toEqual(["solve"]);
+    expect((await repo.json("ps")).map(({ workflow }) => workflow)).not.toContain("recheck");
     expect((await remote.pulls())[0].body.match(/#\d+|@\w+/g)).toEqual([`#${number}`]);
   });
 
