@@ -1,5 +1,5 @@
-import { readFileSync } from "node:fs";
-import { copyFile } from "node:fs/promises";
+import { readdirSync, readFileSync } from "node:fs";
+import { copyFile, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { defineConfig, type Options } from "tsup";
 
@@ -24,10 +24,29 @@ const carryEffect = (): Options => ({
   onSuccess: () => copyFile("../../node_modules/effect/LICENSE", "dist/effect.LICENSE"),
 });
 
-/** The agents carry the part of the protocol's SDK that a client uses, which is a small part of the whole package. */
-const carryAcp = (): Options => ({
-  noExternal: [/^@agentclientprotocol\/sdk/],
-  onSuccess: () => copyFile("../../node_modules/@agentclientprotocol/sdk/LICENSE", "dist/acp-sdk.LICENSE"),
+/** The licences of these packages and of all that they depend on, as one text. */
+function licencesOf(names: readonly string[]): string {
+  const all = new Set(names);
+  const texts = [];
+  for (const name of all) {
+    const folder = join("../../node_modules", name);
+    const { dependencies = {} } = JSON.parse(readFileSync(join(folder, "package.json"), "utf8"));
+    for (const needed of Object.keys(dependencies)) all.add(needed);
+    const files = readdirSync(folder).filter((file) => /^licen[cs]e/i.test(file));
+    texts.push([name, ...files.map((file) => readFileSync(join(folder, file), "utf8"))].join("\n\n"));
+  }
+  return texts.join("\n\n");
+}
+
+/** Of these libraries a package uses a small part, or their types are many times their code. It carries what it uses. */
+const carried: Record<string, string[]> = {
+  "@espalier/agents": ["@agentclientprotocol/sdk"],
+  "@espalier/cli": ["@octokit/request", "lru-cache"],
+};
+
+const carry = (names: string[]): Options => ({
+  noExternal: names,
+  onSuccess: () => writeFile("dist/carried.LICENSE", licencesOf(names)),
 });
 
 export default defineConfig({
@@ -38,5 +57,5 @@ export default defineConfig({
   clean: true,
   silent: true,
   ...("effect" in peerDependencies && carryEffect()),
-  ...(name === "@espalier/agents" && carryAcp()),
+  ...(carried[name] && carry(carried[name])),
 });

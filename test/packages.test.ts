@@ -22,7 +22,7 @@ const mayImport = {
 };
 
 /** What the build puts inside a package. */
-const bundled = { agents: "@agentclientprotocol/sdk" };
+const bundled = { agents: ["@agentclientprotocol/sdk"], cli: ["@octokit/request", "lru-cache"] };
 
 const manifestOf = (dir) => JSON.parse(readFileSync(join(dir, "package.json"), "utf8"));
 const needs = (manifest) => ({ ...manifest.dependencies, ...manifest.peerDependencies });
@@ -57,7 +57,7 @@ describe.each(readdirSync("packages"))("%s", (folder) => {
 
   it("declares what it imports, as does the root package", () => {
     expect(Object.keys(needs(manifest)).map((name) => name.replace(/^@types\//, ""))).toEqual(
-      expect.arrayContaining(imported.filter((name) => name !== bundled[folder])),
+      expect.arrayContaining(imported.filter((name) => !bundled[folder]?.includes(name))),
     );
     const outside = Object.entries(needs(manifest)).filter(([name]) => !name.startsWith("@espalier/"));
     expect(needs(manifestOf("."))).toMatchObject(Object.fromEntries(outside));

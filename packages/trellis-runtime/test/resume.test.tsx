@@ -30,7 +30,7 @@ async function dyingJournal(stateDir, nth) {
   return journal;
 }
 
-it("after a crash at any write, a Trellis repeats no finished task and reaches the same result", async () => {
+it("after a crash at a write, a Trellis repeats no finished task and reaches the same result", async () => {
   const program = sequence(
     parallel(node("fix", "luna", "execute"), node("docs", "terra", "execute")),
     node("review", "terra", "review"),
@@ -41,7 +41,8 @@ it("after a crash at any write, a Trellis repeats no finished task and reaches t
   const undisturbed = await trellis(script, { checks });
   const tree = (repo, runId) => repo.git("rev-parse", `espalier/${runId}^{tree}`);
 
-  for (let nth = 1; nth < undisturbed.events.length; nth++) {
+  // The simulation crashes at the other writes too, so a short run takes a sample. An odd step meets starts and ends.
+  for (let nth = 1; nth < undisturbed.events.length; nth += process.env.CRASHES ? 1 : 3) {
     const repo = project();
     const journal = await dyingJournal(repo.stateDir, nth);
     await expect(trellis(script, { repo, checks, options: { journal, runId: "one" } })).rejects.toThrow("Killed");
