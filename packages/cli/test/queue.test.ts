@@ -36,7 +36,8 @@ describe("the queue", () => {
     expect(stdout).toMatch(/Waiting for you \(1\)\n {2}ask .*\n.*Which colour.*\n {4}espalier answer ask q1/);
     expect(stdout).toMatch(/Failed \(2\)\n {2}crash .*\n {4}The run crashed 2 times.*\n {2}hopeless .*\n {4}\S/);
     expect(stdout).toContain("conflict with each other\n  one and two, in shared.txt\n");
-    expect(stdout).toMatch(new RegExp(`Spend\\n.*\\$${(repo.paid().length * 0.05).toFixed(2)}\\n`));
+    // The plus is for the calls that crashed.
+    expect(stdout).toMatch(new RegExp(`Spend\\n.*\\$${(repo.paid().length * 0.05).toFixed(2)}\\+\\n`));
     expect(stderr).toContain("The config's notify failed for run one. The command ended with 1.");
     const notices = readFileSync(join(repo.base, "notices"), "utf8").trim().split("\n").map(JSON.parse);
     expect(notices.map(({ runId, event }) => `${runId} ${event}`).sort()).toEqual([
