@@ -18,6 +18,7 @@ export default defineConfig({
     env: { ESPALIER_DATABASE_URL: "", ESPALIER_PROJECT: "" },
     testTimeout: 120_000,
     hookTimeout: 60_000,
-    maxWorkers: 2,
+    // Many tests wait for a server or a child process, so three keep two cores busy.
+    maxWorkers: 3,
   },
 });

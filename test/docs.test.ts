@@ -31,8 +31,9 @@ const slug = (heading) =>
 describe.each(pages)("%s", (page) => {
   const text = readFileSync(page, "utf8");
   const examples = [...text.matchAll(/```tsx?\n\/\/ (\S+)\n(.*?)```/gs)].map(([, name, code]) => [name, code]);
+  // The commands that need a host or a named agent are run by the tests of those, which set one up.
   const commands = [
-    ...text.matchAll(/^espalier (?:workflow run trellis|run|revise|queue) (?!.*--(?:pr|issue))(?:.*\\\n)*.*/gm),
+    ...text.matchAll(/^espalier (?:workflow run trellis|run|revise|queue) (?!.*--(?:pr|issue|agent))(?:.*\\\n)*.*/gm),
   ].map(([command]) => command);
   const repoWith = (files) =>
     setUp({
