@@ -11,9 +11,13 @@ import { nightProject } from "../test-support/night/project.mjs";
 import { espalier, inNewFolder, inRepository, inTurn, timed } from "./measure.mjs";
 import { atMost, megabytes } from "./targets.mjs";
 
-/** Makes the queue's own process, and none of its children, write its peak memory to a file. */
-const reportPeak = `data:text/javascript,import { writeFileSync } from "node:fs";
-if (!process.send) process.on("exit", () => writeFileSync(process.env.SCRIPT_DIR + "/peak", String(process.resourceUsage().maxRSS)));`;
+/** Makes the queue's own process, and none of its children, write its memory to a file as it exits. */
+const reportMemory = `data:text/javascript,import { writeFileSync } from "node:fs";
+if (!process.send) process.on("exit", () => {
+  gc();
+  const memory = { peakBytes: 1024 * process.resourceUsage().maxRSS, heldBytes: process.memoryUsage().heapUsed };
+  writeFileSync(process.env.SCRIPT_DIR + "/memory", JSON.stringify(memory));
+});`;
 
 function workThrough(requests) {
   return inNewFolder(async (home) => {
@@ -35,25 +39,22 @@ function workThrough(requests) {
         await timed([...espalier, "queue", "add", `write ${index % 2 ? index : "shared"}.txt: v${index}`], place)
       ).seconds;
     const run = await timed(
-      [espalier[0], "--import", reportPeak, espalier[1], "queue", "run", "--max-usd", "100", "--json"],
+      [espalier[0], "--expose-gc", "--import", reportMemory, espalier[1], "queue", "run", "--max-usd", "100", "--json"],
       place,
     );
     assert.equal(JSON.parse(run.stdout).items.filter(({ status }) => status === "succeeded").length, requests);
-    return { seconds: seconds + run.seconds, peakBytes: 1024 * Number(readFileSync(join(home, "peak"), "utf8")) };
+    return { seconds: seconds + run.seconds, ...JSON.parse(readFileSync(join(home, "memory"), "utf8")) };
   });
 }
 
 async function queue(repetitions = 1) {
   const [few, many] = await inTurn(repetitions, [() => workThrough(10), () => workThrough(100)]);
   const name = "10 requests";
+  const memory = (figure) => ({ ours: many[figure], theirs: few[figure], name, unit: megabytes });
   return [
     atMost(12, "100 requests, added and run: time", { ours: many.seconds, theirs: few.seconds, name }),
-    atMost(1.2, "100 requests: the queue's peak memory", {
-      ours: many.peakBytes,
-      theirs: few.peakBytes,
-      name,
-      unit: megabytes,
-    }),
+    atMost(1.2, "100 requests: the queue's peak memory", memory("peakBytes")),
+    atMost(1.2, "100 requests: what its heap holds at the end", memory("heldBytes")),
   ];
 }
 
