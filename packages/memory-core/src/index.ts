@@ -10,7 +10,7 @@ export {
   Recalled,
 } from "./learning/digest.js";
 export { Redactor, redact, redactionMark } from "./learning/redact.js";
-export { type MemoryConfig, type MemoryPolicy, type ResolvedPolicy, resolvePolicy } from "./policy.js";
+export { type MemoryConfig, type MemoryPolicy, resolvePolicy } from "./policy.js";
 export { stopWords } from "./ranking/word-lists.js";
 export { type RecallOptions, type Recollection, recallBlock } from "./recall.js";
 export type {

@@ -10,8 +10,8 @@ export interface MemoryPolicy {
   banks?: readonly string[];
   /** At most 6. What is learned here reaches only readers that hold all of them. */
   tags?: readonly string[];
-  /** `auto` (the default) asks with the task's goal; any other text is a fixed query. An object has no effect. */
-  recall?: "auto" | (string & {}) | false | Record<string, unknown>;
+  /** `auto` (the default) asks with the task's goal; any other text is a fixed query. */
+  recall?: "auto" | (string & {}) | false;
   /** How deep to search. Default: `mid`. */
   budget?: RecallBudget;
   /** For the whole injected block, and for each tool result, in o200k tokens. Default: 2048. */
@@ -22,12 +22,6 @@ export interface MemoryPolicy {
   retain?: "off" | "on-complete";
   /** Gives the agent `remember` and `recall`. Default: false. */
   tools?: boolean;
-  /** Has no effect. */
-  namespace?: unknown;
-  /** Has no effect. */
-  remember?: unknown;
-  /** Has no effect. */
-  threadId?: unknown;
 }
 
 /** A policy in normal form, as every task's descriptor holds it. */
@@ -63,38 +57,36 @@ const policySchema = z
 
 const defaults = { tags: [], recall: "auto", budget: "mid", maxTokens: 2048, primers: [], retain: "off", tools: false };
 
-function isInert([field, value]: [string, unknown]): boolean {
-  const objectRecall = field === "recall" && typeof value === "object" && value !== null;
-  return objectRecall || ["namespace", "remember", "threadId"].includes(field);
+/** The errors for settings that other memory systems have. Each names what to use here. */
+const mistakes = new Map([
+  ["namespace", 'namespace is not a field. Use bank, as in bank: "my-project".'],
+  ["remember", 'remember is not a field. Use retain: "on-complete", or tools: true to let the agent save notes.'],
+  ["threadId", 'threadId is not a field. Use tags, as in tags: ["thread:42"].'],
+]);
+const recallAsObject =
+  'recall cannot be an object. Give it "auto", a query or false, and use maxTokens for how much to recall.';
+
+function mistakeIn([field, value]: [string, unknown]): string[] {
+  const mistake = field === "recall" && typeof value === "object" && value ? recallAsObject : mistakes.get(field);
+  return mistake ? [mistake] : [];
 }
 
-export interface ResolvedPolicy {
-  /** Undefined when memory is off. */
-  config: MemoryConfig | undefined;
-  /** The fields that were given but have no effect. */
-  inert: string[];
-}
-
-/** Lays a policy over the inherited one. `false` turns memory off. `place` names the policy in a `MemoryError`. */
+/** Lays a policy over the inherited one. `false` turns memory off, and gives undefined. `place` names the policy in a `MemoryError`. */
 export function resolvePolicy(
   policy: MemoryPolicy | false | undefined,
   { inherited, place = "The memory policy" }: { inherited?: MemoryConfig; place?: string } = {},
-): ResolvedPolicy {
-  if (policy === undefined) return { config: inherited, inert: [] };
-  if (policy === false) return { config: undefined, inert: [] };
+): MemoryConfig | undefined {
+  if (policy === undefined) return inherited;
+  if (policy === false) return undefined;
   const given = Object.entries(checked(z.looseObject({}), policy, place)).filter(([, value]) => value !== undefined);
-  const inert = given.filter(isInert).map(([field]) => field);
-  const live = given.filter((entry) => !isInert(entry));
-  if (live.length === 0 && inert.length > 0) return { config: inherited, inert };
+  const wrong = given.flatMap(mistakeIn);
+  if (wrong.length > 0) throw new MemoryError("invalid_memory", `${place} is not valid. ${wrong.join(" ")}`);
 
   const {
     bank,
     banks = bank ? [bank] : inherited?.banks,
     ...fields
-  } = checked(policySchema, Object.fromEntries(live), place);
+  } = checked(policySchema, Object.fromEntries(given), place);
   if (!banks) throw new MemoryError("invalid_memory", `${place} has no bank. Name one, such as bank: "my-project".`);
-  return {
-    config: { ...structuredClone(defaults), ...inherited, ...fields, bank: banks[0], banks } as MemoryConfig,
-    inert,
-  };
+  return { ...structuredClone(defaults), ...inherited, ...fields, bank: banks[0], banks } as MemoryConfig;
 }

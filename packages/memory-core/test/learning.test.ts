@@ -86,7 +86,7 @@ describe("a redactor", () => {
 });
 
 describe("a digest", () => {
-  const learner = { config: resolvePolicy({ bank: "b" }).config, origin: { run: "r" } };
+  const learner = { config: resolvePolicy({ bank: "b" }), origin: { run: "r" } };
 
   it("is short whatever it is given, and cuts no credential in half", () => {
     const long = `${"word ".repeat(76)}ghp_${filler} ${"word ".repeat(100_000)}`;

@@ -233,7 +233,7 @@ describe("the output cache", () => {
 
   it.each([
     [{ bank: "b" }, 2],
-    [{ namespace: "old", remember: true, threadId: "t", recall: { topK: 3 } }, 1],
+    [false, 1],
   ])("with the memory %j makes %i call(s) in two runs", async (memory, calls) => {
     const [stateDir, agent] = [scratch(), scriptedAgent(() => "Yes")];
     for (const _ of [1, 2]) await run(task(agent, { memory }), { stateDir });

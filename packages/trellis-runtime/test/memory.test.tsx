@@ -77,23 +77,14 @@ describe("the policy", () => {
     [{ bank: "a", tags: [..."1234567"] }, /at most 6 tags/],
     [{ bank: "a", retain: true }, /retain/],
     [{ bank: "a", maxToken: 1 }, /maxToken/],
+    [{ namespace: "n" }, /namespace is not a field\. Use bank/],
+    [{ bank: "a", remember: {} }, /remember is not a field\. Use retain/],
+    [{ bank: "a", threadId: "t" }, /threadId is not a field\. Use tags/],
+    [{ bank: "a", recall: { topK: 1 } }, /recall cannot be an object.*maxTokens/],
   ])("%j is refused before the run starts", async (memory, message) => {
     const agent = scriptedAgent([]);
     await expect(run([ask(agent), leaf("later", memory)])).rejects.toThrow(message);
     expect(agent.calls).toEqual([]);
-  });
-
-  it("is left as it was by the fields that have no effect, which warn once", async () => {
-    const old = { namespace: "n", remember: {}, threadId: "t", recall: { topK: 1 } };
-    const result = await run(
-      <Memory bank="b" recall="fixed">
-        {leaf("a", old)}
-        {leaf("b", old)}
-        {leaf("c")}
-      </Memory>,
-    );
-    expect(new Set(result.tasks.map((task) => JSON.stringify(task.descriptor.memoryConfig))).size).toBe(1);
-    expect(result.run.warnings).toEqual([expect.stringContaining("have no effect")]);
   });
 
   it("orders nothing, so its children in a Parallel are branches", async () => {

@@ -1,6 +1,6 @@
 import { extractGraph } from "@espalier/trellis-runtime";
 import { graphAsMermaid, graphAsText } from "../display/graph.js";
-import { print, printJson, printWarning, reserveStdout } from "../display/terminal.js";
+import { print, printJson, reserveStdout } from "../display/terminal.js";
 import { type InputFlags, readInput } from "../input/workflow-input.js";
 import { loadConfig } from "../project/config.js";
 import { launchFor, loadWorkflow } from "../project/launch.js";
@@ -11,7 +11,6 @@ export async function graph(name: string, flags: InputFlags & { format: string; 
   const launch = launchFor(name, {});
   const workflow = await loadWorkflow(launch, launch.kind === "trellis" ? await loadConfig(cwd) : {}, cwd);
   const extracted = extractGraph(workflow, { input: await readInput(flags) });
-  for (const warning of extracted.warnings) printWarning(warning);
   if (flags.json || flags.format === "json") printJson(extracted);
   else print(flags.format === "mermaid" ? graphAsMermaid(extracted) : graphAsText(extracted));
   return 0;

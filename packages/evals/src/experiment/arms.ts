@@ -36,8 +36,8 @@ export function withDefaults(experiment: Experiment, defaults: Omit<SharedProps,
 export function armOf({ trellis, arms }: Experiment, name: string): Arm {
   if (!Object.hasOwn(arms, name)) throw refusal(`The experiment has no arm named "${name}".`);
   const { instructions, memory: _policy, maxConcurrency = 4, ...props } = overlay(trellis, arms[name]);
-  const inherited = resolvePolicy(trellis?.memory, { place: "The shared memory policy" }).config;
-  const { config } = resolvePolicy(arms[name]?.memory, { inherited, place: `The memory of the arm "${name}"` });
+  const inherited = resolvePolicy(trellis?.memory, { place: "The shared memory policy" });
+  const config = resolvePolicy(arms[name]?.memory, { inherited, place: `The memory of the arm "${name}"` });
   return { name, instructions, memory: config, props: { ...props, maxConcurrency } as Arm["props"] };
 }
 

@@ -20,12 +20,11 @@ export interface Unforeseen {
   reason: string;
 }
 
-/** How one kind of walk deals with the workflow's own code. */
-export interface Reader<Unknown extends Unforeseen = never> {
-  /** Calls a function child or a component. */
-  evaluate(code: (scope: Scope) => Children, place: string): Children | Unknown;
-  warn(message: string): void;
-}
+/** How one kind of walk calls a function child or a component. */
+export type Reader<Unknown extends Unforeseen = never> = (
+  code: (scope: Scope) => Children,
+  place: string,
+) => Children | Unknown;
 
 const kinds = new Set<unknown>([
   "task",
@@ -56,15 +55,10 @@ function notAnElement(child: unknown, place: string): EspalierError {
 /** The one normaliser, for `<Memory>` and for a task's `memory` prop. */
 export function memoryAt(
   policy: MemoryPolicy | false | undefined,
-  { inherited, place, warn }: { inherited: MemoryConfig | undefined; place: string; warn(message: string): void },
+  { inherited, place }: { inherited: MemoryConfig | undefined; place: string },
 ): MemoryConfig | undefined {
   try {
-    const { config, inert } = resolvePolicy(policy, { inherited, place: `The memory policy of ${place}` });
-    if (inert.length > 0)
-      warn(
-        'The memory fields namespace, remember, threadId and an object as recall have no effect. Use bank, tags, recall: "auto" and retain.',
-      );
-    return config;
+    return resolvePolicy(policy, { inherited, place: `The memory policy of ${place}` });
   } catch (cause) {
     throw cause instanceof MemoryError ? new EspalierError("invalid_workflow", cause.message, { cause }) : cause;
   }
@@ -84,12 +78,12 @@ function* flatten<Unknown extends Unforeseen>(
     }
     return;
   }
-  if (typeof child === "function") return yield* flatten(reader.evaluate(child, `A function in ${place}`), reader, at);
+  if (typeof child === "function") return yield* flatten(reader(child, `A function in ${place}`), reader, at);
   const element = child as Element;
   if (!kinds.has(element.kind)) throw notAnElement(child, place);
   if (element.kind === "fragment") return yield* flatten(element.props.children, reader, at);
   if (element.kind === "memory") {
-    const inner = memoryAt(element.policy, { inherited: memory, place: `<Memory> in ${place}`, warn: reader.warn });
+    const inner = memoryAt(element.policy, { inherited: memory, place: `<Memory> in ${place}` });
     return yield* flatten(element.children, reader, { place, memory: inner });
   }
   if (element.kind !== "component") return yield { element, memory };
@@ -101,7 +95,7 @@ function* flatten<Unknown extends Unforeseen>(
     );
   }
   yield* flatten(
-    reader.evaluate((scope) => component(props as never, scope), `<${component.name || "A component"}> in ${place}`),
+    reader((scope) => component(props as never, scope), `<${component.name || "A component"}> in ${place}`),
     reader,
     at,
   );

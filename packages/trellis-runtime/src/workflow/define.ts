@@ -69,7 +69,6 @@ export interface Graph {
   root: GraphNode;
   /** The descriptors in `root`, in order. */
   tasks: TaskDescriptor[];
-  warnings: string[];
 }
 
 function descriptorsIn(node: GraphNode): TaskDescriptor[] {
@@ -84,6 +83,6 @@ export function extractGraph<Input extends ZodType>(
 ): Graph {
   requireWorkflow(workflow);
   const tree = buildTree(workflow as Workflow, { input: toJson(options.input ?? {}), runId: "graph" });
-  const { graph, warnings } = new StaticWalk(tree, workflow.name);
-  return { workflow: workflow.name, root: graph, tasks: descriptorsIn(graph), warnings: [...warnings] };
+  const { graph } = new StaticWalk(tree, workflow.name);
+  return { workflow: workflow.name, root: graph, tasks: descriptorsIn(graph) };
 }

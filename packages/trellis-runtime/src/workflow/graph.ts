@@ -65,7 +65,6 @@ function knownValue(condition: Condition, enclosing: Enclosing): boolean | undef
 /** Reads a tree without running it. It checks every part that depends on no output, so that its faults cost nothing. */
 export class StaticWalk {
   readonly needs: Needs = { agents: new Map(), workspace: false, commands: false, checks: [] };
-  readonly warnings = new Set<string>();
   readonly graph: GraphNode;
 
   /** With `run`, a Trellis must have that run's cap. */
@@ -77,10 +76,8 @@ export class StaticWalk {
     this.graph = { kind: "sequence", children: this.visit(tree, name, { enclosing: topLevel, ids: new Map() }) };
   }
 
-  private readonly warn = (message: string): void => void this.warnings.add(message);
-
   private visit(children: Children, place: string, { enclosing, ids }: At): GraphNode[] {
-    const reader: Reader<Unforeseen> = { evaluate: (code) => foresee(code, enclosing), warn: this.warn };
+    const reader: Reader<Unforeseen> = (code) => foresee(code, enclosing);
     return Array.from(stepsOf(children, reader, { place, memory: enclosing.memory }), (step) =>
       this.node(step, { enclosing: { ...enclosing, memory: step.memory }, ids }),
     );
@@ -128,11 +125,7 @@ export class StaticWalk {
   }
 
   private task(props: TaskProps, place: string, at: At): GraphNode {
-    const { id, agent, edits, descriptor, skipIf } = taskSettings(props, {
-      place,
-      enclosing: at.enclosing,
-      warn: this.warn,
-    });
+    const { id, agent, edits, descriptor, skipIf } = taskSettings(props, { place, enclosing: at.enclosing });
     claim(at.ids, id, place);
     const skipped = knownValue(skipIf, at.enclosing);
     if (skipped !== true) this.need(agent ?? []);

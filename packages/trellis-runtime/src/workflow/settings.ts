@@ -106,16 +106,13 @@ function toolProblem(
     : undefined;
 }
 
-export function taskSettings(
-  props: TaskProps,
-  at: { place: string; enclosing: Enclosing; warn(message: string): void },
-): TaskSettings {
-  const { enclosing, warn } = at;
+export function taskSettings(props: TaskProps, at: { place: string; enclosing: Enclosing }): TaskSettings {
+  const { enclosing } = at;
   const what = typeof props.id === "string" ? `<Task id="${props.id}"> at ${at.place}` : at.place;
   const refusal = { what, code: "invalid_workflow" } as const;
   const task = parseOrRefuse(compiledTaskSchema, props, refusal);
   const meta = task.meta === undefined ? {} : parseOrRefuse(metaSchema, task, refusal).meta;
-  const memoryConfig = memoryAt(task.memory, { inherited: enclosing.memory, place: what, warn });
+  const memoryConfig = memoryAt(task.memory, { inherited: enclosing.memory, place: what });
   const tools = (task.tools ?? []).map((tool) => callAt(what, () => defineTool(tool)));
   const problem = toolProblem({ tools, cache: task.cache }, memoryConfig);
   if (problem) throw new EspalierError("invalid_workflow", `${what} ${problem}`);

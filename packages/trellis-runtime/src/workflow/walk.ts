@@ -15,12 +15,8 @@ import { runPlainTask } from "./plain-task.js";
 import { holds, scopeOf } from "./scope.js";
 import { containerSettings, taskSettings } from "./settings.js";
 
-function readerFor(run: VerifiedRun, state: BranchState): Reader {
-  return {
-    evaluate: (code, place) => callAt(place, () => code(scopeOf(state, place))),
-    // A failed write fails every later one, so it need not be awaited here.
-    warn: (message) => void run.record({ type: "run.warning", message }).catch(() => {}),
-  };
+function readerFor(state: BranchState): Reader {
+  return (code, place) => callAt(place, () => code(scopeOf(state, place)));
 }
 
 /** Such a task reads no output, and calls none of the workflow's code, until its own start is durable. */
@@ -36,7 +32,7 @@ export const walk = Effect.fnUntraced(function* (
   children: Children,
   place: string,
 ): Steps<unknown> {
-  const steps = stepsOf(children, readerFor(run, state), { place, memory: state.enclosing.memory });
+  const steps = stepsOf(children, readerFor(state), { place, memory: state.enclosing.memory });
   let output: unknown = null;
   for (;;) {
     const next = yield* evaluate(() => steps.next());
@@ -46,12 +42,11 @@ export const walk = Effect.fnUntraced(function* (
 });
 
 /** A wide parallel starts its branches as it goes, and a fault in the last should not cost the work of the rest. */
-function checkTasks(run: VerifiedRun, state: BranchState, branches: readonly Placed[]): void {
-  const { warn } = readerFor(run, state);
+function checkTasks(state: BranchState, branches: readonly Placed[]): void {
   const places = new Map<string, string>();
   for (const { element, place, memory } of branches) {
     if (element.kind !== "task") continue;
-    const { id } = taskSettings(element.props, { place, enclosing: { loops: state.enclosing.loops, memory }, warn });
+    const { id } = taskSettings(element.props, { place, enclosing: { loops: state.enclosing.loops, memory } });
     claim(places, id, place);
   }
 }
@@ -64,8 +59,8 @@ const walkParallel = Effect.fnUntraced(function* (
 ): Steps<unknown[]> {
   const { children, maxConcurrency } = yield* evaluate(() => containerSettings("parallel", props, place));
   const { memory } = state.enclosing;
-  const branches = yield* evaluate(() => [...stepsOf(children, readerFor(run, state), { place, memory })]);
-  yield* evaluate(() => checkTasks(run, state, branches));
+  const branches = yield* evaluate(() => [...stepsOf(children, readerFor(state), { place, memory })]);
+  yield* evaluate(() => checkTasks(state, branches));
   const join = { ...keyIn(state.enclosing, `merge of ${place}`), meta: {} };
   const joined = yield* forkJoin(run, state, {
     branches,
@@ -126,9 +121,7 @@ function takeStep(run: VerifiedRun, state: BranchState, step: Placed, chained = 
   switch (element.kind) {
     case "task":
       return Effect.flatMap(
-        evaluate(() =>
-          taskSettings(element.props, { place, enclosing: state.enclosing, warn: readerFor(run, state).warn }),
-        ),
+        evaluate(() => taskSettings(element.props, { place, enclosing: state.enclosing })),
         (task) => runPlainTask(run, state, task, { place, chained }),
       );
     case "trellis":

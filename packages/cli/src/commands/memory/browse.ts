@@ -50,7 +50,7 @@ export function list(flags: MemoryFlags & { history?: string }): Promise<number>
 export function recall(query: string, flags: MemoryFlags & { maxTokens?: number; block?: boolean }): Promise<number> {
   return withMemory(flags, async ({ store, policy, bank }) => {
     const own = { bank: flags.bank ?? (policy ? undefined : bank()), tags: flags.tag, maxTokens: flags.maxTokens };
-    const { config } = resolvePolicy(own, { inherited: policy, place: "The command" });
+    const config = resolvePolicy(own, { inherited: policy, place: "The command" });
     if (!config) return;
     if (!flags.block) {
       const { banks: names, tags, maxTokens, budget } = config;

@@ -32,7 +32,7 @@ export async function withMemory(
   const [stateDir, ...others] = stateDirsFor(process.cwd());
   // What is written must follow the repository when it moves, and only a claim joins the memories of several folders.
   if (flags.writes || others.length > 0) await claimState(process.cwd(), stateDir);
-  const policy = resolvePolicy(config.memory).config;
+  const policy = resolvePolicy(config.memory);
   const store = await openMemoryStore(flags.store ?? chosenStore(), { config, stateDir });
   const bank = (): string => {
     const name = flags.bank ?? policy?.bank;

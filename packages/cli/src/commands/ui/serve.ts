@@ -72,7 +72,7 @@ async function describe(name: string, config: Config): Promise<Pick<UiOptions, "
 
 function memoryAccess(config: Config): MemoryAccess {
   return {
-    policy: resolvePolicy(config.memory).config,
+    policy: resolvePolicy(config.memory),
     withStore: (use) =>
       new Promise((resolve, reject) => {
         withMemory({}, ({ store }) => use(store).then(resolve)).catch(reject);
