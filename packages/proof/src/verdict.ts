@@ -2,7 +2,7 @@
 
 export type * from "./types.js";
 export { type Approvals, type Assessment, assess, whyUnapproved } from "./verdict/assess.js";
-export { summarizeCheck } from "./verdict/entries.js";
+export { entriesOf, summarizeCheck } from "./verdict/entries.js";
 export type { CheckRuns, Evidence, Observation, Policy, WrittenFile } from "./verdict/evidence.js";
 export { judge, needsReview } from "./verdict/judge.js";
 export { nextObservation, type Plan, type PlannedRun } from "./verdict/plan.js";

@@ -6,6 +6,7 @@ import { type Checked, type Comparison, declaresDependencies, whyInstall, whyNot
 import { type Range, runConfined, type Workspace, withAwakeTimeout } from "@espalier/workspace";
 import type { CommandOptions } from "./commands.js";
 import type { Setup } from "./context.js";
+import { filesOf } from "./files.js";
 
 /** A worktree of the commit `range.to`, in a run that started from `range.from`. */
 export interface WorktreeOptions extends CommandOptions {
@@ -21,10 +22,6 @@ async function changedIn({ workspace, range }: WorktreeOptions): Promise<string[
 
 async function comparisonOf(options: WorktreeOptions, changed: string[]): Promise<Comparison> {
   const { workspace, range, lease, sandbox, signal, timeoutMs, processTag } = options;
-  const filesOf = async (commit: string): Promise<Comparison["base"]> => ({
-    paths: await workspace.listFiles(commit),
-    read: (path) => workspace.readFile(commit, path),
-  });
   const run: Comparison["run"] = async (script, stdin) => {
     const { value } = await withAwakeTimeout(timeoutMs, (deadline) =>
       runConfined({
@@ -36,7 +33,7 @@ async function comparisonOf(options: WorktreeOptions, changed: string[]): Promis
     signal?.throwIfAborted();
     return value.exitCode === 0 ? value.stdout : undefined;
   };
-  const [base, result] = await Promise.all([filesOf(range.from), filesOf(range.to)]);
+  const [base, result] = await Promise.all([filesOf(workspace, range.from), filesOf(workspace, range.to)]);
   return { base, result, changed, folder: relative(lease.root, lease.dir), run };
 }
 

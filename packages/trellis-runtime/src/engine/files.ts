@@ -15,6 +15,10 @@ function checkoutHas(folder: string, names: readonly string[]): boolean {
   return !existsSync(join(folder, ".git")) && dirname(folder) !== folder && checkoutHas(dirname(folder), names);
 }
 
+export async function filesOf(workspace: Workspace, commit: string): Promise<Files> {
+  return { paths: await workspace.listFiles(commit), read: (path) => workspace.readFile(commit, path) };
+}
+
 /** A run's view of its repository. Until something asks, it makes no git call. */
 export class RunFiles {
   private opened: Promise<Workspace> | undefined;
@@ -69,8 +73,7 @@ export class RunFiles {
   }
 
   async filesOf(commit: string): Promise<Files> {
-    const workspace = await this.workspace();
-    return { paths: await workspace.listFiles(commit), read: (path) => workspace.readFile(commit, path) };
+    return filesOf(await this.workspace(), commit);
   }
 
   /** Says that a later head has the changes of this one in a single commit, and so not in its history. */

@@ -1,6 +1,6 @@
 import { type Replacements, sortChange } from "@espalier/proof";
 import type { Range, Workspace } from "@espalier/workspace";
-import type { RunContext } from "../engine/context.js";
+import { filesOf } from "../engine/files.js";
 import { hashOf } from "../hash.js";
 import type { CheckRound } from "../journal/outputs.js";
 import type { Terms } from "./terms.js";
@@ -17,16 +17,15 @@ async function hashOfDiff(workspace: Workspace, range: Range): Promise<string> {
 
 /** Sorts a change into code, tests and settings, and makes the two commits that mix its sides. Undefined if nothing differs. */
 export async function examineChange(
-  run: RunContext,
+  { workspace, runId }: { workspace: Workspace; runId: string },
   range: Range,
   { checks, tests }: Terms,
 ): Promise<CheckRound["change"]> {
-  const workspace = await run.files.workspace();
   const changed = await workspace.measure(range);
   if (changed.length === 0) return undefined;
   const [base, result, diff] = await Promise.all([
-    run.files.filesOf(range.from),
-    run.files.filesOf(range.to),
+    filesOf(workspace, range.from),
+    filesOf(workspace, range.to),
     hashOfDiff(workspace, range),
   ]);
   const { originalTests, newTests, ...sorted } = await sortChange({ base, result, changed, checks, tests });
@@ -36,7 +35,7 @@ export async function examineChange(
       "text" in file ? file : { asIn: file.from === "base" ? range.from : range.to },
     ]);
     return sorted.tests.length > 0
-      ? workspace.rewrite({ commit, files: Object.fromEntries(files), runId: run.runId, message })
+      ? workspace.rewrite({ commit, files: Object.fromEntries(files), runId, message })
       : undefined;
   };
   return {

@@ -231,11 +231,18 @@ export class Observations {
     const { base, terms, afresh } = this.options;
     const { on, rerun } = steps[observation];
     const commit = await run.files.commit(head);
-    const files = { commit, tree: await (await run.files.workspace()).treeOf(commit) };
+    const workspace = await run.files.workspace();
+    const files = { commit, tree: await workspace.treeOf(commit) };
     // The titles of tests lose their secrets here as they do in the results, with which they are matched.
     const change =
       observation === "result"
-        ? run.secrets.remove(await examineChange(run, { from: await run.files.commit(base), to: commit }, terms))
+        ? run.secrets.remove(
+            await examineChange(
+              { workspace, runId: run.runId },
+              { from: await run.files.commit(base), to: commit },
+              terms,
+            ),
+          )
         : undefined;
     const known =
       (rerun ? undefined : this.known.get(this.keyOf(files.tree))) ??

@@ -1,11 +1,11 @@
 // One run of the checks on one commit.
 
 import { type Check, type CheckResult, isSnapshotPath, isTestPath, type PlannedRun } from "@espalier/proof";
-import { awakeMs, viewOf } from "@espalier/workspace";
+import { awakeMs, type Lease, viewOf } from "@espalier/workspace";
 import type { AttemptScope } from "../engine/attempt-scope.js";
-import { runCheckIn, runScript } from "../engine/commands.js";
-import type { RunContext } from "../engine/context.js";
-import { commandOfSetup, whyOtherDependencies } from "../engine/dependencies.js";
+import { runCheckIn, runScript, runSetup } from "../engine/commands.js";
+import type { RunContext, Setup } from "../engine/context.js";
+import { commandOfSetup, type WorktreeOptions, whyOtherDependencies } from "../engine/dependencies.js";
 import { EspalierError } from "../errors.js";
 import type { CheckRound } from "../journal/outputs.js";
 import { buildCommands, buildFilesAt, mayNeed, missingOutputs } from "./rebuild.js";
@@ -13,51 +13,83 @@ import { commandOf, detectedAs, isOptional, type Terms } from "./terms.js";
 
 export type Observed = Pick<CheckRound, "checks" | "wrote" | "outputs" | "otherDependencies" | "reused" | "durationMs">;
 
+/** What to run. Without a plan, all the checks run whole. */
+export interface Round {
+  terms: Terms;
+  planned?: readonly PlannedRun[];
+  timeoutMs: number;
+  /** The builds that an earlier round needed. */
+  rebuilt?: string[];
+  baseline?: CheckResult[];
+}
+
+/** A worktree in which the caller's `setup`, if there is one, has had its turn. */
+interface Site extends WorktreeOptions {
+  lease: Lease;
+  runId: string;
+  setup?: Setup;
+  setupResult?: CheckResult;
+  progress?(text: string): void;
+}
+
 /** The snapshots that the checks left in the worktree, and the tracked files that they changed. */
-async function findWritten(run: RunContext, scope: AttemptScope, { tests }: Terms): Promise<CheckRound["wrote"]> {
-  const lease = await scope.lease();
-  const change = await lease.capture({ runId: run.runId, message: "What the checks wrote", local: true });
+async function findWritten({ lease, runId }: Site, { tests }: Terms): Promise<CheckRound["wrote"]> {
+  const change = await lease.capture({ runId, message: "What the checks wrote", local: true });
   return (change?.files ?? []).flatMap(({ path, status, blob }) => {
     const kind = isSnapshotPath(path) ? "snapshot" : isTestPath(path, tests) ? "test" : "code";
     return kind === "snapshot" || status !== "added" ? { path, status, blob, kind } : [];
   });
 }
 
-/**
- * Runs the checks in order, in the task's worktree, as far as the last planned one: a check may need what those before
- * it have built. Without a plan, all of them run whole. A `setup` that failed there counts as one more check.
- *
- * `rebuilt` are the builds that an earlier round needed. Without any, whole checks that fail or skip tests for want of a stale
- * output run once more, after the project's build.
- */
-export async function observe(
-  run: RunContext,
-  scope: AttemptScope,
-  {
-    terms,
-    planned,
-    timeoutMs,
-    rebuilt,
-    baseline,
-  }: { terms: Terms; planned?: readonly PlannedRun[]; timeoutMs: number; rebuilt?: string[]; baseline?: CheckResult[] },
-): Promise<Observed> {
-  const { sandbox, secrets, started } = run;
+/** Runs the checks in the task's worktree. */
+export async function observe(run: RunContext, scope: AttemptScope, round: Round): Promise<Observed> {
+  const { runId, sandbox, secrets, setup, started } = run;
   await run.preflight.commands((event) => run.record(event));
   const lease = await scope.lease({ confined: true });
-  await run.preflight.checks(terms.checks.map(commandOf), lease.dir);
-  const options = {
-    lease,
-    sandbox,
-    secrets,
-    timeoutMs,
+  await run.preflight.checks(round.terms.checks.map(commandOf), lease.dir);
+  const site = {
+    ...{ lease, runId, sandbox, secrets, setup },
+    workspace: await run.files.workspace(),
+    range: await scope.sinceSnapshot(),
     signal: scope.signal,
     processTag: started.processTag,
+    setupResult: scope.setup,
+    progress: (text: string) => scope.progress(text),
   };
+  return observeAt(site, round);
+}
+
+/** Runs the checks on the commit `range.to` as a run from `range.from` would, with no run and no journal. */
+export async function observeCommit(place: Omit<Site, "lease" | "setupResult">, round: Round): Promise<Observed> {
+  const lease = await place.workspace.lease(place.range.to, { confined: true });
+  try {
+    const site = { ...place, lease, timeoutMs: round.timeoutMs };
+    const observed = await observeAt(
+      { ...site, setupResult: place.setup ? await runSetup(place.setup, site) : undefined },
+      round,
+    );
+    place.signal?.throwIfAborted();
+    return observed;
+  } finally {
+    await lease.release();
+  }
+}
+
+/**
+ * Runs the checks in order, as far as the last planned one: a check may need what those before it have built. A `setup`
+ * that failed counts as one more check.
+ *
+ * Unless an earlier round has `rebuilt` anything, whole checks that fail or skip tests for want of a stale output run
+ * once more, after the project's build.
+ */
+async function observeAt(site: Site, { terms, planned, timeoutMs, rebuilt, baseline }: Round): Promise<Observed> {
+  const { lease, setup, setupResult } = site;
+  const options = { ...site, timeoutMs };
   const last = planned?.at(-1)?.index ?? terms.checks.length - 1;
   const wanted = terms.checks.slice(0, last + 1);
   const runChecks = async (builds: readonly string[] = []): Promise<CheckResult[]> => {
     const script = builds.join(" && ");
-    if (script) scope.progress(script);
+    if (script) site.progress?.(script);
     const built = script ? await runScript(options, { script }) : undefined;
     if (built && built.exitCode !== 0) {
       const output = `The build that this check needs failed: ${script}\n${built.output}`;
@@ -65,8 +97,8 @@ export async function observe(
     }
     const results: CheckResult[] = [];
     for (const [index, check] of wanted.entries()) {
-      scope.signal.throwIfAborted();
-      scope.progress(commandOf(check));
+      site.signal?.throwIfAborted();
+      site.progress?.(commandOf(check));
       results.push(await runCheckIn(check, { ...options, only: planned?.find((one) => one.index === index)?.only }));
     }
     return results;
@@ -82,13 +114,13 @@ export async function observe(
   const durationMs = Math.round(awakeMs() - startedAt);
   const missing = missingOutputs(lease).slice(0, 50);
   const outputs = builds || missing.length > 0 ? { missing, rebuilt: builds } : undefined;
-  const failedSetup = scope.setup?.passed === false ? [scope.setup] : [];
+  const failedSetup = setupResult?.passed === false ? [setupResult] : [];
   const observed = { checks: [...checks, ...failedSetup], durationMs, outputs };
   if (planned) return observed;
-  const wrote = await findWritten(run, scope, terms);
+  const wrote = await findWritten(site, terms);
   const otherDependencies = await whyOtherDependencies(
-    { results: checks, setup: run.setup && commandOfSetup(run.setup) },
-    { ...options, workspace: await run.files.workspace(), range: await scope.sinceSnapshot() },
+    { results: checks, setup: setup && commandOfSetup(setup) },
+    options,
   );
   return { ...observed, wrote, otherDependencies };
 }
@@ -97,7 +129,7 @@ export async function observe(
  * The timeout where code and tests are mixed. A test of a fix for a hang never ends on the base code, and should not
  * cost the run's whole timeout.
  */
-export function mixedTimeout(timeoutMs: number, result: CheckRound | undefined): number {
+export function mixedTimeout(timeoutMs: number, result: Observed | undefined): number {
   return Math.min(timeoutMs, Math.max(60_000, 5 * (result?.durationMs ?? timeoutMs)));
 }
 

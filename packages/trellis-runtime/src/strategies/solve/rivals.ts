@@ -40,7 +40,8 @@ function voteOn(
       run,
       { descriptor: mixing, head: range.from, inputs: range },
       async () => ({
-        commit: (await examineChange(run, range, terms))?.newTests,
+        commit: (await examineChange({ workspace: await run.files.workspace(), runId: run.runId }, range, terms))
+          ?.newTests,
       }),
     );
     // The two have the same tests, which have passed on both.
