@@ -1,4 +1,4 @@
-export { type Case, type CaseInput, readCases } from "./cases/read.js";
+export { type Case, type CaseInput, type Fix, minedCasesPath, readCases } from "./cases/read.js";
 export { type Difference, withDefaults } from "./experiment/arms.js";
 export { type ArmProps, defineExperiment, type Experiment, type SharedProps } from "./experiment/define.js";
 export type { ExperimentEvent, ExperimentOptions } from "./experiment/options.js";
@@ -19,6 +19,7 @@ export {
 } from "./report/report.js";
 export type { TrialReport } from "./report/trials.js";
 export { type CommandScorerOptions, commandScorer } from "./scoring/command.js";
+export { hiddenTestsName } from "./scoring/hidden-tests.js";
 export { type JudgeOptions, judgeScorer } from "./scoring/judge.js";
 export { type ScoringOptions, scoreRun } from "./scoring/score.js";
 export {

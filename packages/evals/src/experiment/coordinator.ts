@@ -12,8 +12,9 @@ import { chargeFor, keyOf } from "@espalier/trellis-runtime/projection";
 import type { Case } from "../cases/read.js";
 import { factsOf } from "../report/facts.js";
 import { reportTrial } from "../report/trials.js";
+import { scorersFor } from "../scoring/hidden-tests.js";
 import { readSubject, type Scoring, type Subject, score, scoringsOf } from "../scoring/score.js";
-import type { Score } from "../scoring/scorer.js";
+import type { Score, Scorer } from "../scoring/scorer.js";
 import { awaitDelivery, copiesOf } from "./banks.js";
 import { addCharges, chargeOf, timeOfWork, wasLost } from "./charges.js";
 import { Limiter } from "./limiter.js";
@@ -48,9 +49,11 @@ export class Coordinator {
   private limiter!: Limiter;
   private problem: RunError | undefined;
   private readonly cases: Map<string, Case>;
+  private readonly scorers: Scorer[];
 
   constructor(private readonly options: CoordinatorOptions) {
     this.cases = new Map(options.cases.map((one) => [one.id, one]));
+    this.scorers = scorersFor(options.session, options.cases);
   }
 
   /** Resolves to what kept it from finishing, if anything but `stop` did. */
@@ -174,7 +177,7 @@ export class Coordinator {
     const read = await readSubject(session.journal, runId).finally(() => release(nothing));
     const subject = { ...read, case: this.cases.get(trial.case.id) };
     const scores: Score[] = [];
-    for (const scoring of scoringsOf(subject, session.experiment.scorers ?? [])) {
+    for (const scoring of scoringsOf(subject, this.scorers)) {
       const step = steps.score({ runId, scorer: scoring.scorer.name, task: scoring.task && keyOf(scoring.task) });
       const given = record.scores.get(step) ?? (await this.scoreOnce(subject, scoring, step));
       if (!given) return;

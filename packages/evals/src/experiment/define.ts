@@ -30,6 +30,8 @@ export interface Experiment {
   /** Added to each copy of the starting bank. The bank itself stays as it is. */
   memories?: readonly (string | { text: string; tags?: readonly string[] })[];
   scorers?: readonly Scorer[];
+  /** Runs cases with hidden tests even where nothing keeps the agents from reading the answers. Default: false. */
+  trustAgents?: boolean;
   /** Default: 3, the fewest that give a learning arm an interval. */
   repetitions?: number;
   /** Decides the order of the cases. Default: 1. */
@@ -90,6 +92,7 @@ const experimentSchema = z.strictObject({
   revision: z.string().min(1).optional(),
   memories: z.array(memorySchema).optional(),
   scorers: scorersSchema.optional(),
+  trustAgents: z.boolean().optional(),
   repetitions: z.int().min(1).max(1000).optional(),
   seed: z.int().optional(),
   budget: capSchema.optional(),

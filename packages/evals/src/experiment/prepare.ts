@@ -16,6 +16,7 @@ import type { Workspace } from "@espalier/workspace";
 import { type Case, readCases } from "../cases/read.js";
 import { hashOf, refusal } from "../common.js";
 import { type HiddenFile, readHidden } from "../scoring/hidden-files.js";
+import { hiddenTestsName, scorersFor } from "../scoring/hidden-tests.js";
 import { openProject } from "../scoring/score.js";
 import type { Scorer, ScorerInfo } from "../scoring/scorer.js";
 import { type Arm, armsOf, checksFor, checkText, differencesOf, learns, settingsOf } from "./arms.js";
@@ -53,8 +54,8 @@ function requireValid(arm: Arm, cases: readonly Case[]): void {
 
 /** Asks of the agents and the sandbox what a run asks before it starts. */
 function requireUsable(
-  { experiment: { scorers = [] }, sandbox, cwd, include }: Session,
-  { arms, limit }: { arms: readonly Arm[]; limit: Budget },
+  { sandbox, cwd, include }: Session,
+  { arms, scorers, limit }: { arms: readonly Arm[]; scorers: readonly Scorer[]; limit: Budget },
 ): Promise<void> {
   const agents = [
     ...arms.flatMap(({ props }) => Object.values(props.agents).flat()),
@@ -65,7 +66,7 @@ function requireUsable(
     agents: new Map(agents.map((agent) => [agent, limited])),
     workspace: false,
     checks: [],
-    commands: scorers.some(({ overlay }) => overlay),
+    commands: scorers.some(({ overlay, name }) => overlay || name === hiddenTestsName),
   };
   return new Preflight(sandboxSetting(sandbox)).require(needs, { cwd, include });
 }
@@ -160,17 +161,10 @@ async function readBanks(store: MemoryStore, arms: readonly Arm[], session: Sess
 
 export async function prepare(session: Session, recorded: ExperimentRecord | undefined): Promise<Prepared> {
   const { experiment, id, dir, memoryStore, cap } = session;
-  const {
-    name,
-    seed = 1,
-    repetitions = 3,
-    revision: fallback = "HEAD",
-    scorers = [],
-    budget,
-    trialBudget,
-  } = experiment;
+  const { name, seed = 1, repetitions = 3, revision: fallback = "HEAD", budget, trialBudget } = experiment;
   const arms = armsOf(experiment);
   const cases = await readCases(experiment.cases, dir);
+  const scorers = scorersFor(session, cases);
   const trials = arms.length * cases.length * repetitions;
   if (trials > maxTrials)
     throw refusal(`That is ${trials} trials, and the most is ${maxTrials}. Use fewer cases, arms or repetitions.`);
@@ -185,7 +179,7 @@ export async function prepare(session: Session, recorded: ExperimentRecord | und
 
   // Agents that run elsewhere need not work here, and a finished trial needs none.
   const local = session.runTrial || recorded?.facts.size === trials ? [] : arms;
-  await requireUsable(session, { arms: local, limit });
+  await requireUsable(session, { arms: local, scorers, limit });
   const starting = memoryStore && !recorded?.banksCopied ? await readBanks(memoryStore, arms, session) : undefined;
 
   const workspace = await openProject(session);

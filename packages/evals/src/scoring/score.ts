@@ -61,6 +61,7 @@ interface Call extends Pick<ScorerContext, "processTag"> {
   onUsage?(total: Usage): void;
 }
 
+export const defaultTimeoutMs = 30 * 60_000;
 /** How long a scorer has to end once it is told to. */
 const graceMs = 3000;
 
@@ -105,8 +106,9 @@ function picks({ tasks: wanted }: Scorer, { descriptor }: TaskView): boolean {
   return (!role || role === descriptor.meta.trellis?.role) && (!work || work === descriptor.meta.trellis?.work);
 }
 
-export function scoringsOf({ tasks }: Subject, scorers: readonly Scorer[]): Scoring[] {
+export function scoringsOf({ tasks, case: one }: Subject, scorers: readonly Scorer[]): Scoring[] {
   return scorers.flatMap((scorer): Scoring | Scoring[] => {
+    if (one && scorer.serves?.(one) === false) return [];
     try {
       return scorer.tasks ? tasks.filter((task) => picks(scorer, task)).map((task) => ({ scorer, task })) : { scorer };
     } catch (error) {
@@ -200,7 +202,7 @@ export async function score(
   { options, ...call }: Call & { options: ScoringOptions },
 ): Promise<Score> {
   call.signal?.throwIfAborted();
-  const timeoutMs = scorer.timeoutMs ?? options.timeoutMs ?? 30 * 60_000;
+  const timeoutMs = scorer.timeoutMs ?? options.timeoutMs ?? defaultTimeoutMs;
   const over = new AbortController();
   const cancelTimeout = afterAwake(timeoutMs, () =>
     over.abort(new Error(`It did not finish within ${timeoutMs / 1000} seconds.`)),

@@ -53,6 +53,8 @@ export interface Scorer extends ScorerOptions {
   agent?: Agent;
   /** Set by a scorer that lays hidden files over the worktree, with its own if it has any. */
   overlay?: { hidden?: string };
+  /** Set by a built-in scorer that only some cases have. */
+  serves?(one: Case): boolean;
   /** What decides its scores beside the text of `score`. A resume notices when it changes. */
   version?: string;
 }

@@ -12,7 +12,7 @@ import type { Environment } from "./secrets.js";
 /** A folder in the state root, with a link to each state folder that lies elsewhere. */
 const ELSEWHERE = ".elsewhere";
 /** What Espalier keeps in a state folder. */
-const STATE_ENTRY = /^((journal|memory)\.db.*|repository\.json|locations|checkouts|compiled|ui-token)$/;
+const STATE_ENTRY = /^((journal|memory)\.db.*|repository\.json|locations|checkouts|compiled|mined|ui-token)$/;
 
 const defaultRoot = (home: string): string => join(home, ".local", "state", "espalier");
 
