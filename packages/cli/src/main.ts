@@ -167,6 +167,7 @@ const notTheCallersFault = new Set<unknown>([
   "remote_unavailable",
   "fenced_out",
   "store_unavailable",
+  "memory_failed",
 ]);
 
 function exitCodeFor(error: unknown): number {

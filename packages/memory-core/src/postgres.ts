@@ -9,7 +9,7 @@ import { readerOf } from "./postgres/reader.js";
 import { sql } from "./postgres/sql.js";
 import { writerOf } from "./postgres/writer.js";
 import { Database as SqliteFile } from "./sqlite/database.js";
-import type { MemoryStore } from "./store/contract.js";
+import type { BuiltInMemoryStore } from "./store/contract.js";
 import { checked } from "./store/records.js";
 
 export type { EmbeddingModel } from "./indexed/semantics.js";
@@ -27,7 +27,7 @@ const optionsSchema = embeddingOptionsSchema.extend(placeShape);
 const copySchema = z.strictObject({ path: z.string().refine(existsSync, "there is no such file"), ...placeShape });
 
 /** Opens the store in the schema `espalier_memory`, creating it and migrating it as needed. */
-export async function openPostgresMemoryStore(options: PostgresMemoryOptions): Promise<Required<MemoryStore>> {
+export async function openPostgresMemoryStore(options: PostgresMemoryOptions): Promise<BuiltInMemoryStore> {
   const { url, project, ...embedding } = checked(optionsSchema, options, "The options object");
   const database = await Database.at(url, { project });
   try {

@@ -4,7 +4,7 @@ import { IndexedMemoryStore } from "./indexed/store.js";
 import { Database } from "./sqlite/database.js";
 import { readerOf } from "./sqlite/reader.js";
 import { writerOf } from "./sqlite/writer.js";
-import type { MemoryStore } from "./store/contract.js";
+import type { BuiltInMemoryStore } from "./store/contract.js";
 import { checked } from "./store/records.js";
 
 export type { EmbeddingModel } from "./indexed/semantics.js";
@@ -17,7 +17,7 @@ export interface SqliteMemoryOptions extends EmbeddingOptions {
 const optionsSchema = embeddingOptionsSchema.extend({ path: z.string().min(1) });
 
 /** Opens the store at `path`, creating it and migrating it as needed. Any number of processes may share it. */
-export async function openSqliteMemoryStore(options: SqliteMemoryOptions): Promise<Required<MemoryStore>> {
+export async function openSqliteMemoryStore(options: SqliteMemoryOptions): Promise<BuiltInMemoryStore> {
   const { path, ...embedding } = checked(optionsSchema, options, "The options object");
   const database = await Database.open(path);
   return new IndexedMemoryStore(

@@ -12,6 +12,8 @@ const stampSchema = z.object({
   timestamp: z.string(),
   /** The operation that wrote this version. */
   operation: z.string(),
+  /** How many operations had failed to write it before that one. */
+  failures: z.number().optional(),
   /** The hash and the o200k size of the text. */
   hash: z.string(),
   tokens: z.number(),
@@ -33,7 +35,10 @@ export const storableJson = (value: unknown): string =>
 const contentOf = (text: string): string => (storable(text).trim() ? storable(text) : storableJson(text));
 
 /** The item of a retain request that makes `record` one document. */
-export function itemOf(record: CheckedRecord, write: { operation: string; tokens: number; now: string }): object {
+export function itemOf(
+  record: CheckedRecord,
+  write: { operation: string; failures?: number; tokens: number; now: string },
+): object {
   const { id, text, tags, timestamp = write.now } = record;
   const content = contentOf(text);
   const metadata = Object.fromEntries(
@@ -45,6 +50,7 @@ export function itemOf(record: CheckedRecord, write: { operation: string; tokens
     id,
     timestamp,
     operation: write.operation,
+    failures: write.failures,
     hash: hashOf(text),
     tokens: write.tokens,
     text: content === text ? undefined : text,

@@ -53,18 +53,39 @@ export function failureOf(reply: Reply, settings: Settings): MemoryError {
   return refused("Change what was sent, or the server setting that forbids it.");
 }
 
-/** The error for a write that the server accepted and has not completed. */
-export function notStored(memory: { bank: string; id: string }, operation: Operation, settings: Settings): MemoryError {
-  const what = `memory "${memory.id}" in bank "${memory.bank}"`;
+type Named = { bank: string; id: string };
+
+const named = ({ bank, id }: Named): string => `memory "${id}" in bank "${bank}"`;
+
+export function memoryFailed(
+  memory: Named,
+  { reason, fix }: { reason: string; fix: string },
+  settings: Settings,
+): MemoryError {
+  const failed = `did not store ${named(memory)} (${quoted(reason, settings)}).`;
+  return new MemoryError("memory_failed", `Hindsight at ${settings.url} ${failed} ${fix}`);
+}
+
+/** The error for a write that the server accepted and has not completed. It is not sent again before `notBefore`. */
+export function notStored(
+  memory: Named,
+  operation: Operation & { notBefore?: number },
+  settings: Settings,
+): MemoryError {
   if (isRunning(operation)) {
     const fix = "Check that its worker is running, and retain again to go on waiting.";
-    return unavailable(settings, `has not finished storing ${what} after ${settings.retainTimeoutMs} ms. ${fix}`);
+    return unavailable(
+      settings,
+      `has not finished storing ${named(memory)} after ${settings.retainTimeoutMs} ms. ${fix}`,
+    );
   }
-  const reason = [...(operation.child_operations ?? []), operation].find((each) => each.error_message)?.error_message;
-  const failed = `did not store ${what} (${quoted(reason ?? operation.status, settings)}).`;
-  if (reason?.includes("blocked by Memory Defense")) {
-    const fix = "Take the sensitive part out of the text, or change the bank's policy.";
-    return new MemoryError("store_refused", `Hindsight at ${settings.url} ${failed} ${fix}`);
-  }
-  return unavailable(settings, `${failed} Check the server's LLM and its log, and retain again.`);
+  const { child_operations: children, status, notBefore } = operation;
+  const reason = [...(children ?? []), operation].find((each) => each.error_message)?.error_message ?? status;
+  const fix = reason.includes("blocked by Memory Defense")
+    ? "Take the sensitive part out of the text, or change the bank's policy."
+    : "If the server stores other memories, its LLM may refuse this text, so reword it. Otherwise read the server's log.";
+  const wait = notBefore
+    ? ` It has failed repeatedly, so it is not sent again before ${new Date(notBefore).toISOString()}.`
+    : "";
+  return memoryFailed(memory, { reason, fix: fix + wait }, settings);
 }

@@ -56,39 +56,42 @@ function reasonOf(error: unknown): string {
   return cause?.message || cause?.code || message;
 }
 
-/** Resolves to any reply, whatever its status. A busy server is asked again if it names a time within the timeout. */
-export async function send(call: Call, { method, path, query, body }: Request): Promise<Reply> {
+async function sendOnce(call: Call, { method, path, query, body }: Request): Promise<Reply & { retryAfterMs: number }> {
   const { url, apiKey, timeoutMs } = call.settings;
-  const deadline = Date.now() + timeoutMs;
   const timeout = new AbortController();
   const timer = setTimeout(() => timeout.abort(), timeoutMs);
   try {
-    for (let attempt = 1; ; attempt++) {
-      const response = await fetch(url + path + (query ? `?${new URLSearchParams(query)}` : ""), {
-        method,
-        headers: {
-          accept: "application/json",
-          ...(body !== undefined && { "content-type": "application/json" }),
-          ...(apiKey && { authorization: `Bearer ${apiKey}` }),
-        },
-        body: JSON.stringify(body),
-        redirect: "manual",
-        signal: AbortSignal.any([call.signal, timeout.signal]),
-      });
-      const reply = { status: response.status, json: await jsonOf(response) };
-      const waitMs = Number.parseFloat(response.headers.get("retry-after") ?? "") * 1000;
-      const isBusy = reply.status === 429 || reply.status === 503;
-      if (!(isBusy && attempt < maxAttempts && Date.now() + waitMs < deadline)) return reply;
-      await pause(call, waitMs);
-    }
+    const response = await fetch(url + path + (query ? `?${new URLSearchParams(query)}` : ""), {
+      method,
+      headers: {
+        accept: "application/json",
+        ...(body !== undefined && { "content-type": "application/json" }),
+        ...(apiKey && { authorization: `Bearer ${apiKey}` }),
+      },
+      body: JSON.stringify(body),
+      redirect: "manual",
+      signal: AbortSignal.any([call.signal, timeout.signal]),
+    });
+    const retryAfterMs = Number.parseFloat(response.headers.get("retry-after") ?? "") * 1000;
+    return { status: response.status, json: await jsonOf(response), retryAfterMs };
   } catch (error) {
     call.signal.throwIfAborted();
     const what = timeout.signal.aborted
-      ? `did not answer within ${timeoutMs} ms. Check the server's load, or raise timeoutMs.`
+      ? `did not answer within ${timeoutMs} ms. Check the server's load, or raise HINDSIGHT_TIMEOUT_MS (the option timeoutMs).`
       : `could not be reached (${quoted(reasonOf(error), call.settings)}). Start the server, or correct HINDSIGHT_URL.`;
     throw unavailable(call.settings, what);
   } finally {
     clearTimeout(timer);
+  }
+}
+
+/** Resolves to any reply, whatever its status. A busy server is asked again if it names a wait no longer than the timeout. */
+export async function send(call: Call, request: Request): Promise<Reply> {
+  for (let attempt = 1; ; attempt++) {
+    const { retryAfterMs, ...reply } = await sendOnce(call, request);
+    const isBusy = reply.status === 429 || reply.status === 503;
+    if (!(isBusy && attempt < maxAttempts && retryAfterMs <= call.settings.timeoutMs)) return reply;
+    await pause(call, retryAfterMs);
   }
 }
 

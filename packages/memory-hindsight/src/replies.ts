@@ -16,6 +16,7 @@ export const deletedSchema = z.union([acceptedSchema, z.object({ status: z.liter
 
 export const operationSchema = z.object({
   status: z.enum(["pending", "processing", "completed", "failed", "cancelled", "not_found"]),
+  updated_at: z.string().nullish(),
   error_message: z.string().nullish(),
   child_operations: z.array(z.object({ error_message: z.string().nullish() })).nullish(),
 });

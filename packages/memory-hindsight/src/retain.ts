@@ -1,13 +1,31 @@
 import { type CheckedRecord, loadTokenizer, type MemoryError } from "@espalier/memory-core";
 import pMap from "p-map";
 import { holds, itemOf, operationIdOf, stampIn } from "./documents.js";
-import { notStored } from "./failures.js";
-import { ask, type Call, concurrency, find, pause } from "./http.js";
+import { detailOf, memoryFailed, notStored } from "./failures.js";
+import { ask, type Call, concurrency, find, pause, send, valueIn } from "./http.js";
 import { readDocument } from "./memories.js";
 import { bankIdOf, bankPath, documentIdOf } from "./names.js";
 import { acceptedSchema, bankSchema, isRunning, type Operation, operationSchema } from "./replies.js";
 
 const [firstPollMs, slowestPollMs] = [40, 2000];
+const [promptTries, firstWaitMs] = [3, 600_000];
+/** The replies to a write that are about its content. */
+const contentRefusals = [400, 413, 422];
+
+/** The operations that have failed to write a record, since the last one that did not. */
+interface Failures {
+  count: number;
+  last: Operation;
+}
+
+/**
+ * When a record may be sent again. Each try costs the server model calls, and a
+ * refusal cannot be told from an outage. So the waits double, and the record is never given up.
+ */
+function nextTryAt({ count, last }: Failures): number {
+  const failedAt = Date.parse(last.updated_at ?? "");
+  return count < promptTries || Number.isNaN(failedAt) ? 0 : failedAt + firstWaitMs * 2 ** (count - promptTries);
+}
 
 /** Creates the bank if need be, with the display name by which `banks` knows a hashed one. */
 export async function nameBank(call: Call, bank: string): Promise<void> {
@@ -38,6 +56,7 @@ async function follow(call: Call, record: CheckedRecord, operationId: string): P
  */
 async function write(call: Call, record: CheckedRecord, now: string): Promise<MemoryError | undefined> {
   const { bank } = record;
+  let failed: Failures | undefined;
   for (let turn = 0; ; turn++) {
     const document = await readDocument(call, bank, documentIdOf(record.id));
     const stamp = document && holds(document, record) && stampIn(document.document_metadata, document.id);
@@ -46,14 +65,26 @@ async function write(call: Call, record: CheckedRecord, now: string): Promise<Me
       const writer = await readOperation(call, bank, stamp.operation);
       if (isRunning(writer)) return follow(call, record, stamp.operation);
       if (writer.status === "completed" || writer.status === "not_found") return undefined;
+      failed ??= { count: (stamp.failures ?? 0) + 1, last: writer };
     }
     const operation = operationIdOf(record, { replaces: document, turn });
     const earlier = await readOperation(call, bank, operation);
     // The server ignores an id that it knows. One that has ended, as before a forget, is used up.
-    if (earlier.status !== "not_found" && !isRunning(earlier)) continue;
-    const item = itemOf(record, { operation, now, tokens: (await loadTokenizer()).count(record.text) });
+    if (earlier.status !== "not_found" && !isRunning(earlier)) {
+      failed = earlier.status === "completed" ? undefined : { count: (failed?.count ?? 0) + 1, last: earlier };
+      continue;
+    }
+    if (failed && !isRunning(earlier) && Date.now() < nextTryAt(failed))
+      return notStored(record, { ...failed.last, notBefore: nextTryAt(failed) }, call.settings);
+    const tokens = (await loadTokenizer()).count(record.text);
+    const item = itemOf(record, { operation, failures: failed?.count, now, tokens });
     const body = { items: [item], async: true, operation_id: operation };
-    await ask(call, { method: "POST", path: bankPath(bank, "memories"), body, schema: acceptedSchema });
+    const reply = await send(call, { method: "POST", path: bankPath(bank, "memories"), body });
+    if (contentRefusals.includes(reply.status)) {
+      const fix = "Change the text, or the server setting that forbids it.";
+      return memoryFailed(record, { reason: detailOf(reply) ?? `HTTP ${reply.status}`, fix }, call.settings);
+    }
+    valueIn(call, reply, acceptedSchema);
     return follow(call, record, operation);
   }
 }

@@ -18,7 +18,13 @@ export interface Candidate {
 }
 
 /** Hindsight's default reranker gives unrelated texts about 0.00001, and up to 0.0007 across scripts. */
-const rerankerScores = { convincing: 0.01, plausible: 0.001 };
+const rerankerScores = { convincing: 0.01, plausible: 0.001, possible: 0.0001 };
+const strongSimilarity = 0.7;
+
+function rerankerScoreNeeded(similarity: number | null | undefined): number {
+  if (similarity == null) return rerankerScores.convincing;
+  return similarity >= strongSimilarity ? rerankerScores.possible : rerankerScores.plausible;
+}
 
 /** A long query shares a few words with almost anything, so more are needed, unless they are half of a short fact. */
 function sharesEnough(asked: ReadonlySet<string>, words: ReadonlySet<string>): boolean {
@@ -41,14 +47,13 @@ export function admits({ tags, exclude }: Reader, memory: StoredMemory): boolean
  * Then the facts that merely have a keyword come along.
  *
  * The similarity search has a floor on the server, but some embedding models pass it with any text, so a reranker
- * may overrule it.
+ * may overrule it. A reranker gives some clear answers a low score too, so the stronger the similarity, the less it needs.
  */
 export function relevant(facts: readonly Fact[], query: string): Fact[] {
   const asked = subjectWordsOf(query);
   const isConvincing = ({ scores, text }: Fact) => {
     const reranked = scores?.reranker ?? rerankerScores.plausible;
-    if (reranked >= (scores?.semantic != null ? rerankerScores.plausible : rerankerScores.convincing)) return true;
-    return sharesEnough(asked, subjectWordsOf(text));
+    return reranked >= rerankerScoreNeeded(scores?.semantic) || sharesEnough(asked, subjectWordsOf(text));
   };
   if (!facts.some(isConvincing)) return [];
   return facts.filter((fact) => fact.scores?.keyword != null || isConvincing(fact));

@@ -12,7 +12,7 @@ import { z } from "zod";
 import { listBanks } from "./banks.js";
 import type { Call } from "./http.js";
 import { forgetMemory, listMemories } from "./memories.js";
-import { type HindsightOptions, settingsOf } from "./options.js";
+import { type HindsightOptions, optionsIn, settingsOf } from "./options.js";
 import { forgetPrimer, listPrimers, putPrimer, readPrimers } from "./primers.js";
 import { recall } from "./recall.js";
 import { retain } from "./retain.js";
@@ -55,6 +55,7 @@ export function openHindsightMemoryStore(options: HindsightOptions): MemoryStore
 
   return {
     id: `hindsight:${settings.url}`,
+    recallTimeoutMs: settings.recallTimeoutMs,
     retain: (records, { signal } = {}) => run((call) => retain(call, checkRecords(records)), signal),
     recall: (request) => run((call) => recall(call, parsed(recallRequest, request)), request.signal),
     primers: (request) => run((call) => readPrimers(call, parsed(primersRequest, request)), request.signal),
@@ -73,6 +74,6 @@ export function openHindsightMemoryStore(options: HindsightOptions): MemoryStore
 
 /** The store that `HINDSIGHT_URL` and `HINDSIGHT_API_KEY` name. Undefined when the URL is unset or blank. */
 export function hindsightFromEnv(env: Readonly<Record<string, string | undefined>>): MemoryStore | undefined {
-  const url = env.HINDSIGHT_URL?.trim();
-  return url ? openHindsightMemoryStore({ url, apiKey: env.HINDSIGHT_API_KEY }) : undefined;
+  const options = optionsIn(env);
+  return options && openHindsightMemoryStore(options);
 }

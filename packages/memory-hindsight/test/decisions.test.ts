@@ -71,6 +71,9 @@ describe("the floor", () => {
     rejected: { text: "Printers jam.", scores: { semantic: 0.5, reranker: 0.00002 } },
     reranked: { text: "Camels drink rarely.", scores: { reranker: 0.2 } },
     plausible: { text: "Camels drink rarely.", scores: { semantic: 0.4, reranker: 0.002 } },
+    close: { text: "Camels drink rarely.", scores: { semantic: 0.8, reranker: 0.0009 } },
+    distant: { text: "Printers jam.", scores: { semantic: 0.4, reranker: 0.0009 } },
+    unrelated: { text: "Printers jam.", scores: { semantic: 0.8, reranker: 0.00002 } },
     doubtful: { text: "Printers jam.", scores: { reranker: 0.002 } },
     worded: { text: "Giraffes find water in any season.", scores: { reranker: 0.002 } },
   };
@@ -83,6 +86,7 @@ describe("the floor", () => {
     ],
     [["linked", "rejected", "reranked"], ["reranked"]],
     [["doubtful", "plausible"], ["plausible"]],
+    [["close", "distant", "unrelated"], ["close"]],
     [["linked", "worded"], ["worded"]],
   ])("of %j keeps %j", (found, kept) => {
     const results = found.map((id) => ({ id, ...facts[id] }));

@@ -2,7 +2,7 @@ import { once } from "node:events";
 import { createServer } from "node:http";
 import { pipeline } from "node:stream";
 import { inspect } from "node:util";
-import { describe, expect, it, vi } from "vitest";
+import { describe, expect, it, onTestFinished, vi } from "vitest";
 import { startFaultProxy } from "../../../test-support/hindsight/faults.js";
 import { hindsightFromEnv, openHindsightMemoryStore } from "../src/index.js";
 import { closing, fakeServer, idsOf } from "./harness.js";
@@ -87,6 +87,14 @@ describe("a server in trouble", () => {
     await expectFailure((await answering(busyFor("3600", 1))).store.recall(search), "store_unavailable", /503/);
   });
 
+  it("waits out a pause that is as long as the timeout", async () => {
+    const paused = (_, count) => (count === 1 ? [503, {}, { "retry-after": "30" }] : [200, { results: [] }]);
+    const { store, requests } = await answering(paused);
+    const signal = AbortSignal.timeout(300);
+    await expect(store.recall({ ...search, signal })).rejects.toHaveProperty("name", "TimeoutError");
+    expect(requests.length).toBeLessThan(2);
+  });
+
   it.each(["retain", "recall", "primers"])("ends %s with the reason of its signal", async (name) => {
     const { store, proxy } = await behindProxy("slow", { timeoutMs: 600_000 });
     const [controller, reason] = [new AbortController(), new Error("Enough")];
@@ -122,11 +130,26 @@ describe("a write that does not complete", () => {
       if (!(keepsDocument && item)) return [404, { detail: "Document not found" }];
       return [
         200,
-        { id, original_text: item.content, document_metadata: item.metadata, created_at: "", updated_at: "" },
+        {
+          id,
+          original_text: item.content,
+          document_metadata: item.metadata,
+          created_at: "",
+          updated_at: `${operations.size}`,
+        },
       ];
     };
   };
   const operationsIn = (requests) => new Set(requests.flatMap(({ body }) => body?.operation_id ?? [])).size;
+
+  it("fails alone when the server refuses its content at once", async () => {
+    const working = worker([{ status: "completed" }]);
+    const { store, requests } = await answering((request) =>
+      request.body?.items[0].document_id === id ? [422, { detail: "Too long" }] : working(request),
+    );
+    await expectFailure(store.retain([record, { ...record, id: "next" }]), "memory_failed", /"id" .*\(Too long\)/);
+    expect(operationsIn(requests)).toBe(2);
+  });
 
   describe.each([false, true])("when its document appears: %s", (keepsDocument) => {
     it("gives the server's reason, and is done afresh by the next call", async () => {
@@ -136,10 +159,31 @@ describe("a write that does not complete", () => {
         { status: "completed" },
       ];
       const { store, requests } = await answering(worker(outcomes, { keepsDocument }));
-      await expectFailure(store.retain([record]), "store_unavailable", /memory "id" in bank "bank" \(No quota\)/);
-      await expectFailure(store.retain([record]), "store_unavailable", /\(cancelled\)/);
+      await expectFailure(store.retain([record]), "memory_failed", /memory "id" in bank "bank" \(No quota\)/);
+      await expectFailure(store.retain([record]), "memory_failed", /\(cancelled\)/);
       await store.retain([record]);
       expect(operationsIn(requests)).toBe(3);
+    });
+
+    it("is sent three times, and then after waits that double", async () => {
+      const start = Date.parse("2027-01-01T00:00:00Z");
+      vi.useFakeTimers({ toFake: ["Date"], now: start });
+      onTestFinished(() => vi.useRealTimers());
+      const refusal = { status: "failed", error_message: "Refused", updated_at: "2027-01-01T00:00:00+00:00" };
+      const { store, requests } = await answering(
+        worker([...Array(4).fill(refusal), { status: "completed" }], { keepsDocument }),
+      );
+      const sentAfter = async (minutes, message) => {
+        vi.setSystemTime(start + minutes * 60_000);
+        await expectFailure(store.retain([record]), "memory_failed", message);
+        return operationsIn(requests);
+      };
+      for (const count of [1, 2, 3]) expect(await sentAfter(0, /\(Refused\)/)).toBe(count);
+      expect(await sentAfter(9, /\(Refused\).* not sent again before 2027-01-01T00:10/)).toBe(3);
+      expect(await sentAfter(10, /\(Refused\)/)).toBe(4);
+      expect(await sentAfter(19, /before 2027-01-01T00:20/)).toBe(4);
+      vi.setSystemTime(start + 20 * 60_000);
+      await store.retain([record]);
     });
 
     it("is given up after retainTimeoutMs, and joined by the next call", async () => {
@@ -202,6 +246,15 @@ describe("configuration", () => {
     for (const env of [{}, { HINDSIGHT_URL: " ", HINDSIGHT_API_KEY: apiKey }]) {
       expect(hindsightFromEnv(env)).toBeUndefined();
     }
+  });
+
+  it("takes its waits from the environment", async () => {
+    const { proxy } = await behindProxy("slow");
+    const open = (env) => closing(hindsightFromEnv({ HINDSIGHT_URL: proxy.url, ...env }));
+    const store = open({ HINDSIGHT_TIMEOUT_MS: " 50 ", HINDSIGHT_RECALL_TIMEOUT_MS: "35000" });
+    expect(store.recallTimeoutMs).toBe(35_000);
+    await expectFailure(store.banks(), "store_unavailable", /within 50 ms.*HINDSIGHT_TIMEOUT_MS/);
+    expect(() => open({ HINDSIGHT_RECALL_TIMEOUT_MS: "30s" })).toThrow(/RECALL_TIMEOUT_MS is not a whole number/);
   });
 
   it("makes no request until it is used, and keeps the URL's path", async () => {

@@ -5,7 +5,7 @@ export { callEndOf, measures, type Totals, totalsOf } from "./engine/budget/gran
 export { chargedTo } from "./engine/budget/ledger.js";
 export { runCheckIn, runSetup } from "./engine/commands.js";
 export { openDefaultMemoryStore, projectNumberIn } from "./engine/memory/default-store.js";
-export { addressOf, deliverMemories } from "./engine/memory/sender.js";
+export { addressOf, deliverMemories, forgetUndelivered } from "./engine/memory/sender.js";
 export { Preflight } from "./engine/preflight.js";
 export { restore, Secrets } from "./engine/secrets.js";
 export { hasCode, messageOf } from "./errors.js";

@@ -58,6 +58,8 @@ export interface RecallRequest extends Abortable {
 export interface MemoryStore {
   /** Names the storage behind it, so that a digest that is waiting for one store never goes to another. */
   readonly id?: string;
+  /** How long a task waits for its recall from this store. Default: 5 seconds. */
+  readonly recallTimeoutMs?: number;
   /** Checks all records before it writes any. When it resolves they are durable and can be recalled. */
   retain(records: readonly MemoryRecord[], options?: Abortable): Promise<void>;
   /** Best first. Empty when nothing is relevant. */
@@ -80,3 +82,6 @@ export interface MemoryStore {
 
   close(): Promise<void>;
 }
+
+/** The stores on SQLite and Postgres, which both have an id and keep each memory's history. */
+export type BuiltInMemoryStore = MemoryStore & Required<Pick<MemoryStore, "id" | "history">>;

@@ -1,9 +1,12 @@
 import { z } from "zod";
 import type { RecallRequest, StoredMemory } from "./contract.js";
 
-export type MemoryErrorCode = "invalid_memory" | "store_unavailable" | "store_refused";
+export type MemoryErrorCode = "invalid_memory" | "store_unavailable" | "store_refused" | "memory_failed";
 
-/** The message names the cause and the fix. `store_unavailable` may pass by itself; the others need that fix. */
+/**
+ * The message names the cause and the fix. `store_unavailable` may pass by itself; the others need that fix.
+ * `memory_failed` is about one memory: the store works, and may take the next.
+ */
 export class MemoryError extends Error {
   override readonly name = "MemoryError";
 

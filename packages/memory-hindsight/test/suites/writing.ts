@@ -119,7 +119,7 @@ export function writingSuite(server) {
       ...Array.from({ length: 9 }, (_, index) => ({ bank, id: `note-${index}`, text: `Note number ${index}.` })),
     ];
     await expect(store.retain(records)).rejects.toMatchObject({
-      code: "store_refused",
+      code: "memory_failed",
       message: expect.stringMatching(/did not store memory "token".*blocked by Memory Defense/),
     });
     expect(await store.list({ bank })).toHaveLength(9);

@@ -63,7 +63,7 @@ export function recall(query: string, flags: MemoryFlags & { maxTokens?: number;
         `Nothing relevant is visible ${tags.length > 0 ? `to the tags ${tags.join(", ")}` : "without tags"}.`,
       );
     }
-    const recalled = await recallBlock({ store, config, query });
+    const recalled = await recallBlock({ store, config, query, deadlineMs: store.recallTimeoutMs });
     for (const problem of recalled.problems) printNote(problem);
     if (flags.json) printJson(recalled);
     else print(plain(recalled.block));
@@ -89,9 +89,9 @@ export function add(given: string, flags: MemoryFlags & { id?: string }): Promis
 }
 
 export function forget(id: string, flags: MemoryFlags & { primer?: boolean }): Promise<number> {
-  return withMemory(flags, async ({ store, bank }) => {
+  return withMemory(flags, async ({ store, bank, forget }) => {
     const target = { bank: bank(), id };
-    const found = await (flags.primer ? store.forgetPrimer(target) : store.forget(target));
+    const found = await (flags.primer ? store.forgetPrimer(target) : forget(target));
     if (!found)
       throw new CommandError(`The bank ${target.bank} has no ${flags.primer ? "primer" : "memory"} ${id}.`, 1);
     print(`Forgot ${oneLine(id, 1000)}.`);

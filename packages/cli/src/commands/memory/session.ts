@@ -1,5 +1,11 @@
 import { bankSchema, checked, type MemoryConfig, type MemoryStore, redact, resolvePolicy } from "@espalier/memory-core";
-import { addressOf, claimState, deliverMemories, stateDirsFor } from "@espalier/trellis-runtime/internal";
+import {
+  addressOf,
+  claimState,
+  deliverMemories,
+  forgetUndelivered,
+  stateDirsFor,
+} from "@espalier/trellis-runtime/internal";
 import { secretValuesOf, secretValuesOfProject } from "@espalier/workspace";
 import { CommandError } from "../../command-error.js";
 import { printWarning, reserveStdout } from "../../display/terminal.js";
@@ -20,6 +26,8 @@ export interface OpenMemory {
   policy: MemoryConfig | undefined;
   /** `--bank`, or else the one that the config writes. It throws if there is neither. */
   bank(): string;
+  /** Removes a memory from the store, and from among those that the store has not taken. False if there was none. */
+  forget(memory: { bank: string; id: string }): Promise<boolean>;
 }
 
 /** Opens the store and first delivers what runs have left for it, so that it shows all and nothing forgotten returns. */
@@ -39,6 +47,14 @@ export async function withMemory(
     if (name === undefined) throw new CommandError('Name a bank with --bank. "espalier memory banks" lists them.');
     return checked(bankSchema, name, "--bank");
   };
+  const forget: OpenMemory["forget"] = async (memory) => {
+    const found: unknown[] = [];
+    for (const dir of [stateDir, ...others])
+      found.push(
+        await withJournal(dir, (journal) => forgetUndelivered(journal, { ...memory, address: addressOf(store) })),
+      );
+    return (await store.forget(memory)) || found.includes(true);
+  };
   try {
     for (const dir of [stateDir, ...others])
       await withJournal(dir, (journal) =>
@@ -46,7 +62,7 @@ export async function withMemory(
       ).catch((error: Error) =>
         printWarning(`Some memories from earlier runs are still undelivered. ${error.message}`),
       );
-    await use({ store, policy, bank });
+    await use({ store, policy, bank, forget });
     return 0;
   } finally {
     await store.close();

@@ -139,8 +139,11 @@ export class RunMemory {
   ): Promise<Recollection> {
     const store = Promise.resolve(after).then(() => this.store());
     const { runId, secrets } = this.options;
+    const deadlineMs = this.options.store?.recallTimeoutMs;
     const exclude = { run: runId, kind: "digest" };
-    const found = secrets.remove(await recallBlock({ store, config, query: secrets.remove(query), exclude }));
+    const found = secrets.remove(
+      await recallBlock({ store, config, query: secrets.remove(query), exclude, deadlineMs }),
+    );
     this.recalled.add(found.block);
     await Promise.all(found.problems.map((problem) => this.warn(problem)));
     return found;

@@ -1,4 +1,4 @@
-import type { MemoryStore } from "@espalier/memory-core";
+import { MemoryError, type MemoryStore } from "@espalier/memory-core";
 import { messageOf } from "../../errors.js";
 import { defaultAddresses, type Journal } from "../../journal/journal.js";
 import { databaseUrl } from "../../state-dir.js";
@@ -11,6 +11,11 @@ const maxRefusals = 5;
 /** Names a store in the journal's outbox. */
 export function addressOf(store: Pick<MemoryStore, "id"> | undefined): string {
   return store ? (store.id ?? "custom") : defaultAddresses[databaseUrl() ? "postgres" : "sqlite"];
+}
+
+function withWayOut(cause: unknown, { bank, id }: { bank: string; id: string }): MemoryError {
+  const wayOut = `To give that memory up, run "espalier memory forget" with its id, ${id}, and the bank, ${bank}.`;
+  return new MemoryError("memory_failed", `${messageOf(cause)} ${wayOut}`, { cause });
 }
 
 export interface Delivery {
@@ -30,7 +35,8 @@ export async function deliverMemories({ journal, address, store, signal }: Deliv
   const batches = Array.from({ length: Math.ceil(waiting.length / batchSize) }, (_, index) =>
     waiting.slice(index * batchSize, (index + 1) * batchSize),
   );
-  const refusals: unknown[] = [];
+  let refusals = 0;
+  let failure: unknown;
   for (const batch of batches) {
     try {
       const records = new Map(batch.map(({ record }) => [JSON.stringify([record.bank, record.id]), record]));
@@ -39,12 +45,26 @@ export async function deliverMemories({ journal, address, store, signal }: Deliv
     } catch (error) {
       // A record that the store will never take must not hold up the others.
       const { code } = Object(error) as { code?: string };
-      if ((code !== "invalid_memory" && code !== "store_refused") || refusals.length >= maxRefusals) throw error;
-      if (batch.length > 1) batches.push(...batch.map((entry) => [entry]));
-      else refusals.push(error);
+      const isAboutRecord = code === "invalid_memory" || code === "memory_failed";
+      if (!isAboutRecord && (code !== "store_refused" || ++refusals > maxRefusals)) throw error;
+      const [first, ...others] = batch;
+      if (others.length > 0) batches.push(...batch.map((entry) => [entry]));
+      else if (first) failure ??= isAboutRecord ? withWayOut(error, first.record) : error;
     }
   }
-  if (refusals.length > 0) throw refusals[0];
+  if (failure) throw failure;
+}
+
+/** Takes a memory out of the outbox, so that it never arrives. False if it was not waiting there. */
+export async function forgetUndelivered(
+  journal: Journal,
+  { address, bank, id }: { address: string; bank: string; id: string },
+): Promise<boolean> {
+  const found = (await journal.undelivered()).filter(
+    ({ store, record }) => store === address && record.bank === bank && record.id === id,
+  );
+  if (found.length > 0) await journal.markDelivered(found.map((entry) => entry.number));
+  return found.length > 0;
 }
 
 /** Delivers in the background of a run, and after a failure tries again less and less often. */
