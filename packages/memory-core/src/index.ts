@@ -1,4 +1,4 @@
-export type { Block } from "./block.js";
+export { type Block, type ChangedFiles, type ShownMemory, shortIdOf } from "./block.js";
 export {
   contentId,
   digestOf,
@@ -22,6 +22,8 @@ export type {
   RecallRequest,
   StoredMemory,
 } from "./store/contract.js";
+export { replacedId } from "./store/corrections.js";
+export { type Lesson, lessonIn } from "./store/lessons.js";
 export {
   bankSchema,
   type CheckedRecord,

@@ -1,7 +1,7 @@
-import { type Block, buildBlock } from "./block.js";
+import { type Block, buildBlock, type ChangedFiles, shortIdOf } from "./block.js";
 import type { MemoryConfig } from "./policy.js";
-import type { MemoryStore, Primer } from "./store/contract.js";
-import { isVisible } from "./store/records.js";
+import type { MemoryStore, Primer, StoredMemory } from "./store/contract.js";
+import { isVisible, messageOf } from "./store/records.js";
 import { loadTokenizer } from "./tokens.js";
 
 const recallDeadlineMs = 5000;
@@ -20,6 +20,24 @@ export interface RecallOptions {
   /** Leaves out the memories whose metadata has all of these values. */
   exclude?: Record<string, string>;
   deadlineMs?: number;
+  /**
+   * Gives, for each recalled memory in turn, its files that are gone or were rewritten. Such a memory ranks lower, and
+   * its label says so. If this fails or misses the deadline, the block comes without those marks.
+   */
+  changedFiles?(
+    memories: readonly StoredMemory[],
+    options: { signal: AbortSignal },
+  ): Promise<readonly (ChangedFiles | undefined)[]>;
+  /** The zone of the block's dates, such as `Europe/Berlin`. Default: the user's. */
+  timeZone?: string;
+}
+
+function isTimeZone(timeZone: string): boolean {
+  try {
+    return Boolean(new Intl.DateTimeFormat("en-US", { timeZone }));
+  } catch {
+    return false;
+  }
 }
 
 /** Fetches a policy's primers and memories, each on its own, and builds the block. It never rejects or runs late. */
@@ -29,6 +47,8 @@ export async function recallBlock({
   query,
   exclude,
   deadlineMs = recallDeadlineMs,
+  changedFiles,
+  timeZone,
 }: RecallOptions): Promise<Recollection> {
   const { banks, tags, maxTokens, budget, primers: ids } = config;
   const problems: string[] = [];
@@ -37,22 +57,19 @@ export async function recallBlock({
   const timer = setTimeout(() => deadline.abort(), deadlineMs);
   const late = new Promise<never>((_, reject) => signal.addEventListener("abort", reject));
   late.catch(() => {});
-  const ask = async <Item extends Primer>(
-    what: string,
-    bank: string,
-    request: (opened: MemoryStore) => Promise<Item[]>,
-  ): Promise<Item[]> => {
+  const attempt = async <Item>(what: string, work: () => Promise<Item[]>): Promise<Item[]> => {
     try {
-      const items = await Promise.race([Promise.resolve(store).then(request), late]);
-      return items.filter((item) => isVisible(item.tags ?? [], tags));
+      return await Promise.race([work(), late]);
     } catch (error) {
-      const cause = signal.aborted
-        ? `No answer came within ${deadlineMs / 1000} seconds.`
-        : String((error as Error)?.message ?? error);
-      problems.push(`Could not fetch ${what} from the bank "${bank}". ${cause}`);
+      const cause = signal.aborted ? `No answer came within ${deadlineMs / 1000} seconds.` : messageOf(error);
+      problems.push(`Could not ${what}. ${cause}`);
       return [];
     }
   };
+  const ask = <Item extends Primer>(what: string, bank: string, request: (opened: MemoryStore) => Promise<Item[]>) =>
+    attempt(`fetch ${what} from the bank "${bank}"`, async () =>
+      (await request(await store)).filter((item) => isVisible(item.tags ?? [], tags)),
+    );
   const [primersByBank, byBank] = await Promise.all([
     Promise.all(
       ids.length === 0
@@ -63,18 +80,32 @@ export async function recallBlock({
       query === false
         ? []
         : banks.map((bank) =>
-            ask("memories", bank, (opened) => opened.recall({ bank, query, tags, maxTokens, budget, exclude, signal })),
+            ask("memories", bank, (opened) =>
+              opened.recall({ bank, query, tags, maxTokens, budget, exclude, shorten: true, signal }),
+            ),
           ),
     ),
   ]);
+  const fetchedAll = problems.length === 0;
+  const memories = byBank.flat();
+  const changed =
+    changedFiles && memories.length > 0 && !signal.aborted
+      ? await attempt("check the files of the recalled memories", async () => [
+          ...(await changedFiles(memories, { signal })),
+        ])
+      : [];
   clearTimeout(timer);
+  const changes = new Map(memories.map((memory, index) => [shortIdOf(memory), changed[index] ?? undefined]));
+  if (timeZone !== undefined && !isTimeZone(timeZone)) {
+    problems.push(`"${timeZone}" is not a time zone, so dates are in the machine's. Name one such as Europe/Berlin.`);
+    timeZone = undefined;
+  }
 
   const primers = ids.flatMap((id) => primersByBank.flat().find((primer) => primer.id === id) ?? []);
-  const fetchedAll = problems.length === 0;
-  const nothing = primers.length === 0 && byBank.flat().length === 0;
+  const nothing = primers.length === 0 && memories.length === 0;
   const built = nothing
     ? { block: "", tokens: 0, primers: [], memories: [] }
-    : buildBlock({ primers, byBank, maxTokens }, await loadTokenizer());
+    : buildBlock({ primers, byBank, maxTokens, query: query || "", changes, timeZone }, await loadTokenizer());
   for (const id of ids) {
     const shown = built.primers.find((primer) => primer.id === id);
     if (primers.some((primer) => primer.id === id)) {

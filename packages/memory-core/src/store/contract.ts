@@ -7,7 +7,10 @@ export interface MemoryRecord {
   text: string;
   /** A reader sees the memory only when it holds all of these. */
   tags?: readonly string[];
-  /** Its origin, such as `run`, `session`, `task` and `role`. It never decides who sees it. */
+  /**
+   * Its origin, such as `run`, `session`, `task` and `role`. It never decides who sees it. `replaces` is the id of a
+   * memory of the same bank that this one corrects: a reader who can see this one no longer recalls that.
+   */
   metadata?: Readonly<Record<string, string>>;
   /** When it was learned. Default: now. */
   timestamp?: string | number | Date;
@@ -49,6 +52,8 @@ export interface RecallRequest extends Abortable {
   budget?: RecallBudget;
   /** Leaves out the memories whose metadata has all of these values. */
   exclude?: Readonly<Record<string, string>>;
+  /** Lets the store cut from a digest the lines that other returned memories say, so that they use no tokens. */
+  shorten?: boolean;
 }
 
 /**
