@@ -13,6 +13,7 @@ export { Redactor, redact, redactionMark } from "./learning/redact.js";
 export { type MemoryConfig, type MemoryPolicy, resolvePolicy } from "./policy.js";
 export { stopWords } from "./ranking/word-lists.js";
 export { type RecallOptions, type Recollection, recallBlock } from "./recall.js";
+export { statementKey } from "./repeats/wording.js";
 export type {
   Abortable,
   MemoryRecord,
@@ -22,7 +23,7 @@ export type {
   RecallRequest,
   StoredMemory,
 } from "./store/contract.js";
-export { replacedId } from "./store/corrections.js";
+export { corrected, replacedId } from "./store/corrections.js";
 export { type Lesson, lessonIn } from "./store/lessons.js";
 export {
   bankSchema,
@@ -39,4 +40,5 @@ export {
   tagsSchema,
   visibleTagSets,
 } from "./store/records.js";
+export { type Selection, selectMemories } from "./store/selection.js";
 export { loadTokenizer, type Tokenizer } from "./tokens.js";

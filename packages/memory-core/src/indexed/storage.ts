@@ -54,6 +54,8 @@ export interface Reader {
   candidates(keys: readonly number[]): Rows<CandidateRow>;
   /** Those that exist, in the order asked. */
   memories(keys: readonly number[]): Rows<IndexedRow>;
+  /** For each address in turn, its memory. */
+  find(addresses: readonly Address[]): Rows<IndexedRow | undefined>;
   /** The cosine of each stored vector with a unit vector. */
   cosines(vector: Float32Array, reach: Reach): Soon<[key: number, cosine: number][]>;
   /** Newest first. */
@@ -84,8 +86,7 @@ export interface Writer {
   batchLength: number;
   /** Keeps other writers out of the banks until the end. It comes before any other use of their memories. */
   lock(banks: readonly string[]): Soon<void>;
-  /** For each address in turn, its memory. */
-  find(addresses: readonly Address[]): Rows<IndexedRow | undefined>;
+  find: Reader["find"];
   /** Gives the scope's number and those of the terms, creating what is new. */
   count(tally: Tally): Soon<{ scope: number; numbers: ReadonlyMap<string, number> }>;
   /** Gives their keys, which rise in the order given and are never used twice. */

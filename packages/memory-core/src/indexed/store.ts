@@ -27,6 +27,7 @@ const recallSchema = readerSchema.extend({
   maxTokens: z.number().min(0),
   budget: z.enum(["low", "mid", "high"]).default("mid"),
   exclude: z.record(z.string(), z.string()).default({}),
+  shorten: z.boolean().default(false),
 });
 
 /** The store that keeps its own index of words, on either database. */

@@ -4,6 +4,7 @@ import { timestampTerms } from "../ranking/dates.js";
 import { type Word, wordsOf } from "../ranking/words.js";
 import type { StoredMemory } from "../store/contract.js";
 import type { CheckedRecord } from "../store/records.js";
+import { correctionTerms } from "./corrections.js";
 import { pagesOf } from "./pacing.js";
 import { type Address, type IndexedRow, type MemoryRow, memoryOf, primerRowOf, tokenOf } from "./rows.js";
 import type { Tally, Writer } from "./storage.js";
@@ -37,7 +38,11 @@ export async function addMemories(writer: Writer, memories: readonly StoredMemor
   for (const memory of memories) {
     const [bank, tags] = [memory.bank, JSON.stringify(memory.tags)];
     if (words.size > maxCachedWords) words.clear();
-    const terms = [...wordsOf(memory.text, words).map(({ term }) => term), ...timestampTerms(memory.timestamp)];
+    const terms = [
+      ...wordsOf(memory.text, words).map(({ term }) => term),
+      ...timestampTerms(memory.timestamp),
+      ...correctionTerms(memory),
+    ];
     const tally = tallies.get(`${bank}\n${tags}`) ?? { bank, tags, memories: 0, length: 0, terms: new Map() };
     tallies.set(`${bank}\n${tags}`, tally);
     tally.memories++;

@@ -5,9 +5,9 @@ import { addMemories, repeats } from "../indexed/writes.js";
 import type { Session as FileSession } from "../sqlite/connections.js";
 import { selectMemories, vectorOf } from "../sqlite/reader.js";
 import type { Database } from "./database.js";
-import { primersAt } from "./reader.js";
+import { addressOf, primersAt } from "./reader.js";
 import { hashIn, json, type Session, sql } from "./sql.js";
-import { addressOf, writerOf } from "./writer.js";
+import { writerOf } from "./writer.js";
 
 export interface MemoryCopy {
   /** What this call added. */

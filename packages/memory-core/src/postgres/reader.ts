@@ -1,13 +1,24 @@
 import { pagesOf } from "../indexed/pacing.js";
-import type { IndexedRow, PrimerRow } from "../indexed/rows.js";
+import type { Address, IndexedRow, PrimerRow } from "../indexed/rows.js";
 import type { Reach, Reader, TermRow, TermSearch } from "../indexed/storage.js";
 import { neighbourShares } from "../ranking/score.js";
 import { hashIn, json, type Session, type Sql, sql } from "./sql.js";
 
-export const memoryColumns = sql`m.*, s.bank, s.tags`;
-export const joinScopes = sql`JOIN scopes AS s ON s.scope = m.scope`;
+const memoryColumns = sql`m.*, s.bank, s.tags`;
+const joinScopes = sql`JOIN scopes AS s ON s.scope = m.scope`;
 
 const postingsPerPage = 50_000;
+
+export const addressOf = (session: Session, { bank, id }: Address): string => hashIn(session, bank, id);
+
+export async function find(session: Session, wanted: readonly Address[]): Promise<(IndexedRow | undefined)[]> {
+  const addresses = wanted.map((address) => addressOf(session, address));
+  const rows = await session.query<IndexedRow & { address: string }>(sql`
+    SELECT ${memoryColumns} FROM json_array_elements_text(${json(addresses)}) AS asked (address),
+      LATERAL (SELECT * FROM memories WHERE address = asked.address LIMIT 1) AS m ${joinScopes}`);
+  const found = new Map(rows.map((row) => [row.address, row]));
+  return addresses.map((address) => found.get(address));
+}
 
 async function terms({ query }: Session, names: readonly string[], scopes: readonly number[]): Promise<TermRow[][]> {
   const rows = await query<TermRow & { term: string }>(sql`
@@ -90,6 +101,7 @@ export function readerOf(session: Session, pgvector: Sql): Reader {
           ${neighbours(sql`key < m.key ORDER BY key DESC`)} AS before, ${neighbours(sql`key > m.key ORDER BY key`)} AS after
         FROM ${memoriesAt(keys)} ORDER BY place`),
     memories: (keys) => query(sql`SELECT ${memoryColumns} FROM ${memoriesAt(keys)} ${joinScopes} ORDER BY place`),
+    find: (addresses) => find(session, addresses),
     async cosines(vector, reach) {
       const rows = await query<{ key: number; cosine: number }>(sql`
         SELECT v.key, ${pgvector}.inner_product(v.vector::${pgvector}.vector, ${vector}::real[]::${pgvector}.vector) AS cosine

@@ -1,27 +1,16 @@
-import { type Address, type IndexedRow, termNumbersOf } from "../indexed/rows.js";
+import { type IndexedRow, termNumbersOf } from "../indexed/rows.js";
 import type { Tally, Writer } from "../indexed/storage.js";
 import { lockSpace } from "./migrations.js";
-import { joinScopes, memoryColumns } from "./reader.js";
+import { addressOf, find } from "./reader.js";
 import { hashIn, hashOf, json, type Session, type Sql, sql } from "./sql.js";
 
 /** Banks share this many locks, so that a write to any number of them fits the server's table of locks. */
 const bankLocks = 64;
 
-export const addressOf = (session: Session, { bank, id }: Address): string => hashIn(session, bank, id);
-
 /** In one order, so that two writers cannot wait for each other. */
 async function lock(session: Session, banks: readonly string[]): Promise<void> {
   const locks = new Set(banks.map((bank) => Buffer.from(hashIn(session, bank), "base64url").readUInt8() % bankLocks));
   await session.query(sql`SELECT pg_advisory_xact_lock(${lockSpace}, n) FROM unnest(${[...locks].sort()}::int[]) AS n`);
-}
-
-async function find(session: Session, wanted: readonly Address[]): Promise<(IndexedRow | undefined)[]> {
-  const addresses = wanted.map((address) => addressOf(session, address));
-  const rows = await session.query<IndexedRow & { address: string }>(sql`
-    SELECT ${memoryColumns} FROM json_array_elements_text(${json(addresses)}) AS asked (address),
-      LATERAL (SELECT * FROM memories WHERE address = asked.address LIMIT 1) AS m ${joinScopes}`);
-  const found = new Map(rows.map((row) => [row.address, row]));
-  return addresses.map((address) => found.get(address));
 }
 
 async function count(session: Session, { bank, tags, memories, length, terms }: Tally) {

@@ -11,6 +11,8 @@ export interface Candidate extends Overlap {
   /** The keys of the memories written just before it in its run, and just after it, nearest first. */
   before: readonly number[];
   after: readonly number[];
+  /** It says only what many other candidates say, so it comes after the rest and makes none of them older. */
+  routine?: boolean;
 }
 
 export interface Search {
@@ -76,11 +78,12 @@ export function rank<Item extends Candidate>(candidates: readonly Item[], search
   const relevanceOf = relevanceTo(search.terms, search.memories);
   if (!candidates.some((item) => relevanceOf(item) === "strong")) return [];
   const relevant = new Set(candidates.filter((item) => relevanceOf(item) !== "none").map(({ key }) => key));
-  const newestFirst = candidates.toSorted((x, y) => y.time - x.time || y.key - x.key);
+  const routineLast = (x: Item, y: Item) => Number(x.routine ?? false) - Number(y.routine ?? false);
+  const newestFirst = candidates.toSorted((x, y) => routineLast(x, y) || y.time - x.time || y.key - x.key);
   const scoreOf = scorer(newestFirst, search.meanLength);
   return newestFirst
     .filter(({ key, before, after }) => [key, ...before, ...after].some((near) => relevant.has(near)))
     .map((item) => ({ item, score: scoreOf(item) }))
-    .sort((x, y) => y.score - x.score)
+    .sort((x, y) => routineLast(x.item, y.item) || y.score - x.score)
     .map(({ item }) => item);
 }

@@ -1,5 +1,4 @@
-import { taskWords } from "./word-lists.js";
-import { isUnspaced, type Word, wordsOf } from "./words.js";
+import { isTaskTerm, isUnspaced, type Word } from "./words.js";
 
 /** How much a word says about a subject, from near 0 to 1. It does not depend on what any bank holds. */
 export type Specificity = (word: Word) => number;
@@ -13,13 +12,12 @@ const [commonRank, rareRank] = [500, 50_000];
  */
 export async function loadSpecificity(): Promise<Specificity> {
   const { encode } = await import("gpt-tokenizer/encoding/o200k_base");
-  const taskTerms = new Set(wordsOf(taskWords.join(" ")).map(({ term }) => term));
   const rankOf = (text: string): number => {
     const [first = 0, second] = encode(` ${text}`);
     return second === undefined ? first : rareRank;
   };
   return ({ term, spelling }) => {
-    if (taskTerms.has(term) || /^\d{1,2}$/.test(term)) return leastSpecific;
+    if (isTaskTerm(term) || /^\d{1,2}$/.test(term)) return leastSpecific;
     // A pair of characters is half of a word at best, and hiragana is mostly grammar.
     if (isUnspaced(term)) return /^.$|\p{sc=Hiragana}/u.test(term) ? leastSpecific : 0.5;
     const rank = Math.min(rankOf(term), rankOf(spelling.slice(0, 64)), rareRank);

@@ -1,5 +1,5 @@
 import { stem } from "porter2";
-import { irregularForms, stopWords } from "./word-lists.js";
+import { irregularForms, stopWords, taskWords } from "./word-lists.js";
 
 export interface Word {
   /** What is indexed. Stores keep these, so a change in how they are made needs a migration that indexes again. */
@@ -57,4 +57,12 @@ export function wordsOf(text: string, cache = new Map<string, Word[]>()): Word[]
     for (const word of found) words.push(word);
   }
   return words;
+}
+
+let taskTerms: ReadonlySet<string> | undefined;
+
+/** Whether any task or digest could have the term, whatever its subject. */
+export function isTaskTerm(term: string): boolean {
+  taskTerms ??= new Set(wordsOf(taskWords.join(" ")).map((word) => word.term));
+  return taskTerms.has(term);
 }

@@ -1,18 +1,20 @@
+import { type Word, wordsOf } from "../ranking/words.js";
 import type { StoredMemory } from "../store/contract.js";
-import { isClaim, type Passage, passagesOf, sentencesOf, withPassages } from "./passages.js";
-import { isSetting, numbersIn, wordingOf } from "./wording.js";
+import { isClaim, isEvent, type Passage, passagesOf, withPassages } from "./passages.js";
+import { Routine } from "./routine.js";
+import { numbersIn } from "./wording.js";
 
 interface Saying {
   memory: StoredMemory;
   passage: Passage;
 }
 
-/** A statement that came with other numbers on this many occasions is a chore's report, of which the newest will do. */
-const leastSeries = 5;
-/** Of the memories that differ only in numbers, or in the outcome of one goal, this many go before the others. */
-const mostOfAKind = 3;
+/** An event that was reported with other numbers on this many days is a chore's, of which the newest will do. */
+export const leastSeries = 5;
+/** Of one routine's memories, this many keep their places. */
+const mostOfARoutine = 2;
 
-const occasionOf = ({ metadata, timestamp }: StoredMemory): string => `${timestamp.slice(0, 10)} ${metadata.run}`;
+const dayOf = ({ timestamp }: StoredMemory): string => timestamp.slice(0, 10);
 
 function grouped<Item>(items: Iterable<Item>, keyOf: (item: Item) => string): Item[][] {
   const groups = new Map<string, Item[]>();
@@ -20,81 +22,78 @@ function grouped<Item>(items: Iterable<Item>, keyOf: (item: Item) => string): It
   return [...groups.values()];
 }
 
-/** The newest. Of a lesson and its own run's digest, the lesson, which has files and an id of its own. */
+/** The newest. Of one day's, a memory that says nothing else, since a lesson has files and can be corrected alone. */
 function newestOf(sayings: readonly Saying[]): Saying {
   return sayings.reduce((best, next) => {
-    const [isWhole, wasWhole] = [next, best].map(({ passage }) => passage.section === undefined);
-    if (isWhole !== wasWhole && occasionOf(next.memory) === occasionOf(best.memory)) return isWhole ? next : best;
+    const [isAlone, wasAlone] = [next, best].map(({ memory, passage }) => passage.line.text === memory.text);
+    if (isAlone !== wasAlone && dayOf(next.memory) === dayOf(best.memory)) return isAlone ? next : best;
     return next.memory.timestamp > best.memory.timestamp ? next : best;
   });
 }
 
-/** For the key of each passage, where it is said. */
+/** For the key of each claim, where it is said. */
 function sourcesOf(memories: readonly StoredMemory[], query: string): Map<string, Saying> {
-  const all = memories.flatMap((memory) => passagesOf(memory).map((passage) => ({ memory, passage })));
-  const distinct = grouped(all, ({ passage }) => passage.key).map(newestOf);
-  const sources = new Map(distinct.map((saying) => [saying.passage.key, saying]));
-  let asked: Set<string> | undefined;
-  for (const variants of grouped(distinct, ({ passage }) => passage.shape)) {
-    if (new Set(variants.map(({ memory }) => occasionOf(memory))).size < leastSeries) continue;
-    const newest = newestOf(variants);
-    if (isSetting(newest.passage)) continue;
-    asked ??= new Set(numbersIn(query));
-    const current = numbersIn(newest.passage.key);
-    for (const { key } of variants.map(({ passage }) => passage)) {
-      if (!numbersIn(key).some((number) => asked?.has(number) && !current.includes(number))) sources.set(key, newest);
-    }
+  const all = memories.flatMap((memory) =>
+    passagesOf(memory).flatMap((passage) => (isClaim(passage) ? { memory, passage } : [])),
+  );
+  const sources = new Map<string, Saying>();
+  for (const sayings of grouped(all, ({ passage }) => passage.key)) {
+    // An outcome stays with the goal that matched best.
+    const { key, shape } = (sayings[0] as Saying).passage;
+    sources.set(
+      key,
+      newestOf(sayings.filter(({ passage }) => passage.line.part !== "outcome" || passage.shape === shape)),
+    );
   }
-  // An outcome is taken sentence by sentence, so it can repeat a part of a lesson.
-  if (!distinct.some(({ passage }) => passage.section === "Outcome")) return sources;
-  for (const saying of distinct) {
-    const { memory, passage } = saying;
-    const sentences = isClaim(passage) && memory.metadata.outcome !== "failed" ? sentencesOf(passage.text) : [];
-    if (sentences.length < 2 || sources.get(passage.key) !== saying) continue;
-    for (const { key } of sentences.map((sentence) => wordingOf(sentence, memory.timestamp))) {
-      if (sources.get(key)?.passage.section === "Outcome") sources.set(key, saying);
+  const asked = new Set(numbersIn(query));
+  for (const series of grouped(all, ({ passage }) => passage.shape)) {
+    if (new Set(series.map(({ memory }) => dayOf(memory))).size < leastSeries) continue;
+    const newest = sources.get(newestOf(series).passage.key) as Saying;
+    if (!isEvent(newest.passage)) continue;
+    const current = numbersIn(newest.passage.key);
+    for (const { key } of series.map(({ passage }) => passage)) {
+      if (!numbersIn(key).some((number) => asked.has(number) && !current.includes(number))) sources.set(key, newest);
     }
   }
   return sources;
 }
 
-/** Equal for memories that differ only in numbers, and for digests of one goal that have the same lists. */
-export function kindOf(passages: readonly Passage[]): string {
-  const lasting = passages.filter(({ section }) => section !== "Outcome" && section !== "Files");
-  return (lasting.length > 0 ? lasting : passages).map(({ shape }) => shape).join("\n");
+/** Names the words of the query that a memory has. */
+function matcher(query: string): (memory: StoredMemory) => string {
+  const cache = new Map<string, Word[]>();
+  const termsOf = (text: string) => new Set(wordsOf(text, cache).map(({ term }) => term));
+  const asked = termsOf(query);
+  return ({ text }) =>
+    [...termsOf(text)]
+      .filter((term) => asked.has(term) && !/^\d{1,2}$/.test(term))
+      .sort()
+      .join(" ");
 }
 
 /**
  * Takes memories best first, and gives each statement once, in the newest memory that has it and in the place of the
- * best. A memory that is left with nothing to say is dropped. With `shorten`, a digest loses the lines that others say.
- * `surplus` holds those of a kind that `leading` has enough of.
+ * best. A memory that is left with nothing to say is dropped, and a routine's go last. With `shorten`, a memory loses
+ * the sentences that others say.
  */
 export function sayOnce(
   ranked: readonly StoredMemory[],
-  { query, shorten }: { query: string; shorten: boolean },
-): { leading: StoredMemory[]; surplus: StoredMemory[] } {
+  { query, shorten = false }: { query: string; shorten?: boolean },
+): StoredMemory[] {
   const sources = sourcesOf(ranked, query);
   const sourceOf = ({ key }: Passage) => sources.get(key) as Saying;
-  const speakers = ranked.flatMap((memory) =>
-    passagesOf(memory)
-      .filter(isClaim)
-      .map((claim) => sourceOf(claim).memory),
-  );
-  const isSaidHere = (passage: Passage) => sourceOf(passage).passage === passage;
-  const [leading, surplus] = [[], []] as [StoredMemory[], StoredMemory[]];
-  const [contexts, kinds] = [new Set<string>(), new Map<string, number>()];
+  const speakers = ranked.flatMap((memory) => [
+    memory,
+    ...passagesOf(memory).flatMap((passage) => (isClaim(passage) ? sourceOf(passage).memory : [])),
+  ]);
+  const [routine, matchOf] = [new Routine(mostOfARoutine), matcher(query)];
+  const [leading, last] = [[], []] as [StoredMemory[], StoredMemory[]];
   for (const memory of new Set(speakers)) {
-    const passages = passagesOf(memory);
-    const own = passages.filter((passage) => !isClaim(passage) || isSaidHere(passage));
-    if (!own.some(isClaim)) continue;
-    const kind = kindOf(own);
-    kinds.set(kind, (kinds.get(kind) ?? 0) + 1);
-    const kept = own.filter((passage) => {
-      const { key } = sourceOf(passage).passage;
-      return isClaim(passage) || (!contexts.has(key) && contexts.add(key));
-    });
-    const place = (kinds.get(kind) as number) > mostOfAKind ? surplus : leading;
-    place.push(shorten ? withPassages(memory, kept) : memory);
+    if (!passagesOf(memory).some((passage) => isClaim(passage) && sourceOf(passage).passage === passage)) continue;
+    (routine.covers(memory, matchOf(memory)) ? last : leading).push(memory);
   }
-  return { leading, surplus };
+  if (!shorten) return [...leading, ...last];
+  const contexts = new Set<string>();
+  const isSaidHere = (passage: Passage) =>
+    isClaim(passage) ? sourceOf(passage).passage === passage : !contexts.has(passage.key) && contexts.add(passage.key);
+  return [...leading, ...last].map((memory) => withPassages(memory, passagesOf(memory).filter(isSaidHere)));
 }

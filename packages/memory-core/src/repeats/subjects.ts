@@ -1,9 +1,9 @@
-import { type Word, wordsOf } from "../ranking/words.js";
+import { isTaskTerm, type Word, wordsOf } from "../ranking/words.js";
 import type { StoredMemory } from "../store/contract.js";
 import { isClaim, passagesOf } from "./passages.js";
 
 /** The share of their words that two statements on one subject have in common. */
-const leastOverlap = 0.6;
+const leastOverlap = 0.5;
 
 /** The share of two sets that they have in common, from 0 to 1. */
 export function overlapOf(one: ReadonlySet<string>, other: ReadonlySet<string>): number {
@@ -27,7 +27,11 @@ export function newerOnSubject(memories: readonly StoredMemory[]): Map<StoredMem
       claims: passagesOf(memory)
         .filter(isClaim)
         .slice(0, 20)
-        .map(({ text }) => subjectOf(text.slice(0, 2000), cache)),
+        .map(({ text, line }) => {
+          const subject = subjectOf(text.slice(0, 2000), cache);
+          // Any two outcomes say that something was fixed and that tests pass.
+          return line.part === "outcome" ? new Set([...subject].filter((term) => !isTaskTerm(term))) : subject;
+        }),
     }));
   return new Map(
     newestFirst.map(({ memory, claims }, index) => {

@@ -1,4 +1,4 @@
-import { type IndexedRow, type MemoryRow, type PrimerRow, type Scope, tokenOf } from "../indexed/rows.js";
+import { type Address, type IndexedRow, type MemoryRow, type PrimerRow, type Scope, tokenOf } from "../indexed/rows.js";
 import type { CandidateRow, Reach, Reader, TermRow, TermSearch } from "../indexed/storage.js";
 import { neighbourShares } from "../ranking/score.js";
 import { dot } from "../ranking/similarity.js";
@@ -28,6 +28,11 @@ async function* postings<Search extends TermSearch>(
       yield [search, keys];
     }
   }
+}
+
+export function* find({ sql }: Session, addresses: readonly Address[]): Generator<IndexedRow | undefined> {
+  const select = sql<IndexedRow>(`${selectMemories} WHERE m.bank = ? AND m.id = ?`);
+  for (const { bank, id } of addresses) yield select.get(bank, id);
 }
 
 function* candidates({ sql }: Session, keys: readonly number[]): Generator<CandidateRow> {
@@ -110,6 +115,7 @@ export function readerOf(session: Session): Reader {
       const select = sql<IndexedRow>(`${selectMemories} WHERE m.key = ?`);
       for (const key of keys) yield* select.all(key);
     },
+    find: (addresses) => find(session, addresses),
     cosines: (vector, reach) => cosines(session, vector, reach),
     keysWithoutVector: (reach) => keysWithoutVector(session, reach),
 

@@ -1,7 +1,7 @@
 import { type IndexedRow, termNumbersOf } from "../indexed/rows.js";
 import type { Tally, Writer } from "../indexed/storage.js";
 import type { Session } from "./connections.js";
-import { selectMemories } from "./reader.js";
+import { find } from "./reader.js";
 
 async function count({ sql, pause }: Session, { terms, ...tally }: Tally) {
   sql(
@@ -61,10 +61,7 @@ export function writerOf(session: Session): Writer {
     batchLength: 2_000_000,
     // The transaction holds the whole file.
     lock() {},
-    *find(addresses) {
-      const select = sql<IndexedRow>(`${selectMemories} WHERE m.bank = ? AND m.id = ?`);
-      for (const { bank, id } of addresses) yield select.get(bank, id);
-    },
+    find: (addresses) => find(session, addresses),
     count: (tally) => count(session, tally),
     insert: (rows) => insert(session, rows),
     async remove(rows) {

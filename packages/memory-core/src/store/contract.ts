@@ -52,7 +52,7 @@ export interface RecallRequest extends Abortable {
   budget?: RecallBudget;
   /** Leaves out the memories whose metadata has all of these values. */
   exclude?: Readonly<Record<string, string>>;
-  /** Lets the store cut from a digest the lines that other returned memories say, so that they use no tokens. */
+  /** Lets the store cut from a memory the sentences that other returned memories say, so that they use no tokens. */
   shorten?: boolean;
 }
 

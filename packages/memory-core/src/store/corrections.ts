@@ -8,13 +8,13 @@ export function replacedId({ id, metadata }: { id: string; metadata: Readonly<Re
   return replaces && replaces !== id ? replaces : undefined;
 }
 
-export interface Link {
+interface Link {
   id: string;
   replaces: string;
 }
 
 /** The links that lead on from some ids: their corrections, the corrections of those, and so on. */
-export function linksFrom<Item extends Link>(ids: Iterable<string>, links: readonly Item[]): Item[] {
+function linksFrom<Item extends Link>(ids: Iterable<string>, links: readonly Item[]): Item[] {
   const byReplaced = new Map<string, Item[]>();
   for (const link of links) if (!byReplaced.get(link.replaces)?.push(link)) byReplaced.set(link.replaces, [link]);
   const reached = new Set(ids);
@@ -28,10 +28,11 @@ export function linksFrom<Item extends Link>(ids: Iterable<string>, links: reado
   return found;
 }
 
-/** What a correction takes back wherever it is said: the whole memory, or of a digest the claim that it is closest to. */
+/** What a correction takes back wherever it is said: the one claim that it replaces, or the closest of several. */
 function withdrawnBy(correction: StoredMemory, replaced: StoredMemory): Passage[] {
-  const claims = passagesOf(replaced).filter(isClaim);
-  if (claims.length === 1) return claims;
+  const kept = new Set(passagesOf(correction).map(({ key }) => key));
+  const claims = passagesOf(replaced).filter((passage) => isClaim(passage) && !kept.has(passage.key));
+  if (claims.length <= 1) return claims;
   const subject = subjectOf(correction.text);
   const overlaps = claims.map(({ text }) => overlapOf(subject, subjectOf(text)));
   const most = Math.max(0.2, ...overlaps);
@@ -66,8 +67,11 @@ export function corrected(ranked: readonly StoredMemory[], related: readonly Sto
   for (const correction of known.values()) {
     const replaced = known.get(replacedId(correction) ?? "");
     if (!replaced) continue;
-    for (const { key } of withdrawnBy(correction, replaced))
-      withdrawn.set(key, [...(withdrawn.get(key) ?? []), ...standingFor(replaced)]);
+    const standing = standingFor(replaced);
+    const upheld = new Set(standing.flatMap(passagesOf).map(({ key }) => key));
+    for (const { key } of withdrawnBy(correction, replaced)) {
+      if (!upheld.has(key)) withdrawn.set(key, [...(withdrawn.get(key) ?? []), ...standing]);
+    }
   }
   const found = ranked.flatMap(standingFor).flatMap((memory) => {
     // A correction may bring back what an earlier one took back.

@@ -27,3 +27,7 @@ export function lessonIn({ kind, files, blobs, outcome }: Readonly<Record<string
     outcome: outcome === "failed" ? outcome : "held",
   };
 }
+
+/** Whether a memory of any kind tells of an approach that failed. */
+export const hasFailed = ({ metadata }: { metadata: Readonly<Record<string, string>> }): boolean =>
+  metadata.outcome === "failed";
