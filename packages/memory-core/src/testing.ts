@@ -1,3 +1,4 @@
+import { correctionCases } from "./conformance/corrections.js";
 import { isolationCases } from "./conformance/isolation.js";
 import { recallCases } from "./conformance/recall.js";
 import { runCase } from "./conformance/scene.js";
@@ -20,8 +21,10 @@ export interface ConformanceCase {
  * for (const { name, run } of memoryStoreConformance(openMyStore)) test(name, run);
  */
 export function memoryStoreConformance(open: () => Promise<MemoryStore>): ConformanceCase[] {
-  return Object.entries({ ...isolationCases, ...writeCases, ...recallCases }).map(([name, body]) => ({
-    name,
-    run: () => runCase(open, body),
-  }));
+  return Object.entries({ ...isolationCases, ...writeCases, ...recallCases, ...correctionCases }).map(
+    ([name, body]) => ({
+      name,
+      run: () => runCase(open, body),
+    }),
+  );
 }

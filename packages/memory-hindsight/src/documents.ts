@@ -1,10 +1,12 @@
 import { isDeepStrictEqual } from "node:util";
-import type { CheckedRecord, StoredMemory } from "@espalier/memory-core";
+import { type CheckedRecord, replacedId, type StoredMemory } from "@espalier/memory-core";
 import { z } from "zod";
 import { documentIdOf, hashOf } from "./names.js";
 import type { Document, Fact } from "./replies.js";
 
 const stampKey = "espalier";
+/** The server cannot search metadata, so a correction's document has this tag besides its own. */
+export const correctionTag = "espalier:correction";
 
 /** What the store adds to a document's metadata. The server copies it to each fact of the document. */
 const stampSchema = z.object({
@@ -17,6 +19,8 @@ const stampSchema = z.object({
   /** The hash and the o200k size of the text. */
   hash: z.string(),
   tokens: z.number(),
+  /** Whether the store added the tag of a correction. */
+  tagged: z.boolean().optional(),
   /** The originals, kept only when the server would alter them. */
   text: z.string().optional(),
   metadata: z.record(z.string(), z.string()).optional(),
@@ -53,6 +57,7 @@ export function itemOf(
     failures: write.failures,
     hash: hashOf(text),
     tokens: write.tokens,
+    tagged: replacedId(record) && !tags.includes(correctionTag) ? true : undefined,
     text: content === text ? undefined : text,
     metadata: isDeepStrictEqual(metadata, record.metadata) ? undefined : record.metadata,
   };
@@ -60,7 +65,7 @@ export function itemOf(
     document_id: documentIdOf(id),
     update_mode: "replace",
     content,
-    tags,
+    tags: stamp.tagged ? [...tags, correctionTag] : tags,
     metadata: { ...metadata, [stampKey]: storableJson(stamp) },
     // The server takes the first and the last year for placeholders, and refuses them.
     timestamp: /^(0001|9999)-/.test(timestamp) ? "unset" : timestamp,
@@ -98,7 +103,7 @@ function memoryOf(bank: string, { documentId, text, tags, metadata, date }: Sour
     bank,
     id: stamp?.id ?? documentId,
     text: stamp?.text !== undefined && contentOf(stamp.text) === text ? stamp.text : text,
-    tags,
+    tags: stamp?.tagged ? tags.filter((tag) => tag !== correctionTag) : tags,
     metadata: stamp?.metadata ?? Object.fromEntries(plain),
     timestamp: stamp?.timestamp ?? new Date(Date.parse(date ?? "") || 0).toISOString(),
   };

@@ -1,17 +1,19 @@
-import { loadTokenizer, type RecallBudget, type StoredMemory } from "@espalier/memory-core";
+import { loadTokenizer, type RecallBudget, type StoredMemory, selectMemories } from "@espalier/memory-core";
 import pMap, { pMapSkip } from "p-map";
+import { relatedByCorrection } from "./corrections.js";
 import { detailOf, isAbsence } from "./failures.js";
 import { type Call, concurrency, send, valueIn } from "./http.js";
 import { readMemory } from "./memories.js";
 import { bankPath, documentIdOf } from "./names.js";
 import { fitQuery, hasWord, maxQueryTokens, smallerLimit } from "./query.js";
 import { type Fact, recallSchema } from "./replies.js";
-import { admits, assemble, type Candidate, candidatesOf, pack, type Reader, tagGroupsOf } from "./selection.js";
+import { admits, type Candidate, candidatesOf, type Reader, tagGroupsOf } from "./selection.js";
 
 export interface Search extends Reader {
   query: string;
   maxTokens: number;
   budget: RecallBudget;
+  shorten?: boolean;
 }
 
 /** The server may stop at the first fact that does not fit, and knows nothing of `exclude`, so it gets ample room. */
@@ -40,14 +42,23 @@ async function searchFacts(call: Call, search: Search): Promise<{ query: string;
   }
 }
 
-export async function recall(call: Call, search: Search): Promise<StoredMemory[]> {
-  const { query, facts } = await searchFacts(call, search);
-  const { count } = await loadTokenizer();
-  const chosen = pack(candidatesOf(facts, { ...search, query, count }), search.maxTokens, ({ tokens }) => tokens);
+/** Each memory whole, fetched as it is needed. */
+async function* memoriesOf(call: Call, search: Search, candidates: Candidate[]): AsyncGenerator<StoredMemory> {
   const complete = async ({ memory, whole }: Candidate) => {
     const found = whole ? memory : await readMemory(call, search.bank, documentIdOf(memory.id));
     // It may have been forgotten or corrected since the search.
     return found && admits(search, found) ? found : pMapSkip;
   };
-  return assemble(await pMap(chosen, complete, { concurrency }), search.maxTokens, count);
+  for (let from = 0; from < candidates.length; from += concurrency) {
+    yield* await pMap(candidates.slice(from, from + concurrency), complete);
+  }
+}
+
+export async function recall(call: Call, search: Search): Promise<StoredMemory[]> {
+  const { query, facts } = await searchFacts(call, search);
+  const { count } = await loadTokenizer();
+  return selectMemories(memoriesOf(call, search, candidatesOf(facts, { ...search, query, count })), {
+    ...search,
+    related: (memories) => relatedByCorrection(call, search, memories),
+  });
 }

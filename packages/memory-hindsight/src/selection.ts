@@ -1,5 +1,5 @@
 import { isExcluded, isVisible, type StoredMemory, type Tokenizer, visibleTagSets } from "@espalier/memory-core";
-import { memoryOfFact, stampIn } from "./documents.js";
+import { correctionTag, memoryOfFact, stampIn } from "./documents.js";
 import { hashOf } from "./names.js";
 import type { Fact } from "./replies.js";
 import { subjectWordsOf } from "./words.js";
@@ -10,10 +10,9 @@ export interface Reader {
   exclude?: Readonly<Record<string, string>>;
 }
 
-/** A memory that was found. Unless it is `whole`, its text is only a part, and `tokens` is the size of all of it. */
+/** A memory that was found. Unless it is `whole`, its text is only a part. */
 export interface Candidate {
   memory: StoredMemory;
-  tokens: number;
   whole: boolean;
 }
 
@@ -32,9 +31,11 @@ function sharesEnough(asked: ReadonlySet<string>, words: ReadonlySet<string>): b
   return shared > 0 && shared >= Math.min(asked.size / 3, Math.sqrt(asked.size), Math.max(4, words.size / 2));
 }
 
-/** The tag rule in the server's terms: a memory's tags are exactly one of the subsets of the reader's. */
+/** The tag rule in the server's terms: a memory's tags are exactly one of the subsets of the reader's, or a correction's. */
 export function tagGroupsOf(tags: readonly string[]): object[] {
-  return [{ or: visibleTagSets(tags).map((subset) => ({ tags: subset, match: "exact" })) }];
+  return [
+    { or: visibleTagSets([...new Set([...tags, correctionTag])]).map((subset) => ({ tags: subset, match: "exact" })) },
+  ];
 }
 
 export function admits({ tags, exclude }: Reader, memory: StoredMemory): boolean {
@@ -60,46 +61,24 @@ export function relevant(facts: readonly Fact[], query: string): Fact[] {
 }
 
 /**
- * What the reader may have of the server's results, best first. A memory of ours comes once, in the place of its best
- * fact. Another client's document may be of any size, so its facts come one by one.
+ * What the reader may have of the server's results, best first. A memory comes once, in the place of its best fact.
+ * Another client's document may be of any size, so those of its facts that fit become its lines.
  */
-export function candidatesOf(facts: readonly Fact[], search: Reader & { query: string } & Pick<Tokenizer, "count">) {
-  const { bank, query, count } = search;
+export function candidatesOf(
+  facts: readonly Fact[],
+  search: Reader & { query: string; maxTokens: number } & Pick<Tokenizer, "count">,
+): Candidate[] {
+  const { bank, query, count, maxTokens } = search;
   const allowed = facts.filter((fact) => fact.type !== "observation" && admits(search, memoryOfFact(bank, fact)));
   const candidates = new Map<string, Candidate>();
   for (const fact of relevant(allowed, query)) {
     const stamp = stampIn(fact.metadata, fact.document_id);
-    const key = JSON.stringify([fact.document_id, stamp ? null : fact.text]);
-    if (candidates.has(key)) continue;
     const memory = memoryOfFact(bank, fact);
-    const whole = !stamp || stamp.hash === hashOf(memory.text);
-    candidates.set(key, { memory, whole, tokens: stamp?.tokens ?? count(memory.text) });
+    const before = candidates.get(memory.id)?.memory.text;
+    if (before !== undefined && (stamp || before.includes(memory.text))) continue;
+    const text = before === undefined ? memory.text : `${before}\n${memory.text}`;
+    if ((stamp?.tokens ?? count(text)) > maxTokens) continue;
+    candidates.set(memory.id, { memory: { ...memory, text }, whole: !stamp || stamp.hash === hashOf(text) });
   }
   return [...candidates.values()];
-}
-
-/** Takes items in order, and passes over each that no longer fits. */
-export function pack<Item>(items: readonly Item[], maxTokens: number, tokensOf: (item: Item) => number): Item[] {
-  let room = maxTokens;
-  return items.filter((item) => {
-    const tokens = tokensOf(item);
-    if (tokens > room) return false;
-    room -= tokens;
-    return true;
-  });
-}
-
-/** One memory for each id, within `maxTokens`. The facts of one document become its lines. */
-export function assemble(parts: readonly StoredMemory[], maxTokens: number, count: Tokenizer["count"]): StoredMemory[] {
-  const memories = new Map<string, StoredMemory>();
-  let room = maxTokens;
-  for (const part of parts) {
-    const before = memories.get(part.id)?.text;
-    const text = before === undefined ? part.text : `${before}\n${part.text}`;
-    const tokens = count(text) - count(before ?? "");
-    if (tokens > room) continue;
-    room -= tokens;
-    memories.set(part.id, { ...part, text });
-  }
-  return [...memories.values()];
 }

@@ -26,6 +26,7 @@ const recallRequest = byReader.extend({
   maxTokens: z.number().nonnegative(),
   budget: z.enum(["low", "mid", "high"]).default("mid"),
   exclude: z.record(z.string(), z.string()).optional(),
+  shorten: z.boolean().optional(),
 });
 
 const parsed = <Schema extends z.ZodType>(schema: Schema, request: unknown) => checked(schema, request, "The request");

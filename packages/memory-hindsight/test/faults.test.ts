@@ -198,14 +198,14 @@ describe("a write that does not complete", () => {
 
 describe("replies that must not be taken at their word", () => {
   it("drops results that the reader may not see, and observations", async () => {
-    const fact = (name, fields) => ({ id: name, document_id: name, text: "The linter runs first.", ...fields });
+    const fact = (name, fields) => ({ id: name, document_id: name, text: `The linter runs ${name}.`, ...fields });
     const results = [
       fact("merged", { tags: ["a", "b"] }),
       fact("observation", { type: "observation", document_id: null }),
       fact("visible", { tags: ["a"] }),
       fact("no-document", { document_id: null }),
     ];
-    const { store, requests } = await answering(() => [200, { results }]);
+    const { store, requests } = await answering(() => [200, { results, items: [] }]);
     expect(idsOf(await store.recall({ ...search, tags: ["a"], budget: "high" }))).toEqual(["visible", "no-document"]);
     expect(requests[0].body.budget).toBe("high");
   });
