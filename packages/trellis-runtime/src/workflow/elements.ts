@@ -3,7 +3,7 @@ import type { ToolDefinition } from "@espalier/tool-context";
 import type { ZodType, z } from "zod";
 import type { AgentChain } from "../schemas.js";
 import type { EarlierChange, ProveOptions } from "../strategies/prove.js";
-import type { SolveProps } from "../strategies/solve/settings.js";
+import type { GivenSolve, SolveProps } from "../strategies/solve/settings.js";
 import type { Previous } from "../strategies/solve/solve.js";
 import type { TrellisProps } from "../strategies/trellis/settings.js";
 
@@ -116,7 +116,7 @@ export type Element =
   | { kind: "loop"; props: LoopProps }
   | { kind: "approval"; props: ApprovalProps }
   | { kind: "trellis"; props: TrellisProps }
-  | { kind: "solve"; props: SolveProps; previous?: Previous }
+  | ({ kind: "solve"; previous?: Previous } & GivenSolve)
   | { kind: "prove"; props: ProveProps; earlier?: EarlierChange }
   | { kind: "memory"; policy: MemoryPolicy | false; children: Children }
   | { kind: "fragment"; props: SequenceProps }
@@ -162,6 +162,11 @@ export function Trellis(props: TrellisProps): Element {
 /** Meets a request with one worker if it can, and with a Trellis if it must. Its output has the shape of a Trellis's. */
 export function Solve(props: SolveProps): Element {
   return { kind: "solve", props };
+}
+
+/** A Solve's first try alone: one worker, with no check, no review and no second try. Experiments measure the rest against it. */
+export function UnprovenWorker({ prompt, agent }: { prompt: string; agent: AgentChain }): Element {
+  return { kind: "solve", unproven: true, props: { prompt, agents: { terra: agent }, checks: [], ladder: ["terra"] } };
 }
 
 /** Runs its children as a sequence, and proves what they changed with the checks and a review. Its output is the outcome. */

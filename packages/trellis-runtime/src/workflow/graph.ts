@@ -92,7 +92,7 @@ export class StaticWalk {
       case "trellis":
         return this.trellis(trellisSettings(element.props, place), place, at);
       case "solve":
-        return this.solve(solveSettings(element.props, place), place, at);
+        return this.solve(solveSettings(element, place), place, at);
       case "prove":
         return this.prove(element.props, place, at);
       case "branch":
@@ -152,7 +152,8 @@ export class StaticWalk {
   private solve(settings: SolveSettings, place: string, { ids, enclosing }: At): GraphNode {
     claim(ids, settings.id, place);
     this.need(Object.values(chainsOf(settings)).flat());
-    Object.assign(this.needs, { commands: true, workspace: true });
+    this.needs.workspace = true;
+    this.needs.commands ||= settings.checks.length > 0;
     this.needs.checks.push(...settings.checks.map(commandOf));
     const children = foreseeSolve(settings, { place, enclosing }).map((task): GraphNode => ({ kind: "task", ...task }));
     return { kind: "sequence", children };

@@ -48,7 +48,9 @@ function climb(
       yield* solver.prove(ranked);
       if (isSettled(solver)) return leading(solver);
     }
-    const best = ranked.some(ranOutOfBudget) ? undefined : ranked.find(({ mayRetry }) => mayRetry);
+    // Without checks, nothing could tell a second try what to mend.
+    const isOver = settings.checks.length === 0 || ranked.some(ranOutOfBudget);
+    const best = isOver ? undefined : ranked.find(({ mayRetry }) => mayRetry);
     if (best) yield* Effect.andThen(best.retry(), () => best.prove(ranked));
     return leading(best ?? (ranked[0] as Solver));
   });

@@ -72,8 +72,15 @@ const settingsSchema = z
 
 export type SolveSettings = z.output<typeof settingsSchema>;
 
-export function solveSettings(props: SolveProps, place: string): SolveSettings {
-  return parseOrRefuse(settingsSchema, props, { what: place, code: "invalid_workflow" });
+/** A Solve as a workflow's tree holds it. Only `UnprovenWorker` makes one that is `unproven`, and so needs no check. */
+export interface GivenSolve {
+  props: SolveProps;
+  unproven?: true;
+}
+
+export function solveSettings({ props, unproven }: GivenSolve, place: string): SolveSettings {
+  const schema = unproven ? settingsSchema.safeExtend({ checks: checksSchema.max(0) }) : settingsSchema;
+  return parseOrRefuse(schema, props, { what: place, code: "invalid_workflow" });
 }
 
 /** Workers run as the nodes of a Trellis do, and the planner is one, so both take the Solve's settings in that form. */

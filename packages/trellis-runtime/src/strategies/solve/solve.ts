@@ -19,7 +19,7 @@ import { settledNodes } from "../trellis/root-proof.js";
 import { chainsOf } from "../trellis/settings.js";
 import { delegateAndProve, type Ending, unmergedOf } from "../trellis/trellis.js";
 import { type Ladder, runWorkers } from "./ladder.js";
-import { asPlan, asTrellis, rootOf, type SolveProps, solveSettings } from "./settings.js";
+import { asPlan, asTrellis, type GivenSolve, rootOf, solveSettings } from "./settings.js";
 
 /** The result of an earlier run, which a revision starts from. */
 export interface Previous {
@@ -68,11 +68,11 @@ async function committed(
 export function runSolve(
   run: VerifiedRun,
   state: BranchState,
-  { props, previous, place }: { props: SolveProps; previous?: Previous; place: string },
+  { previous, place, ...given }: GivenSolve & { previous?: Previous; place: string },
 ): Step<SolveOutcome> {
   return Effect.gen(function* () {
     const { enclosing, head: base } = state;
-    const settings = yield* evaluate(() => solveSettings(props, place));
+    const settings = yield* evaluate(() => solveSettings(given, place));
     const shared = yield* evaluate(() => asTrellis(settings, place));
     const [key, root, terms] = [keyIn(enclosing, settings.id), rootOf(shared, enclosing), termsOf(shared)];
     yield* claimId(run, key, place);
@@ -112,7 +112,7 @@ export function runSolve(
       yield* accept(run, state, { commit: proof.commit });
     }
     const outcome = (yield* outputOf({ descriptor: { ...descriptor, kind: "runtime" } }, result)) as SolveOutcome;
-    run.proven.push({ ...key, base, commit: state.head, terms, outcome, known });
+    if (terms.checks.length > 0) run.proven.push({ ...key, base, commit: state.head, terms, outcome, known });
     state.outputs.set(settings.id, { json: outcome });
     return outcome;
   });

@@ -131,7 +131,8 @@ export class Solver {
       const { state, verifier, outcome } = this;
       if (outcome.status !== "complete") return;
       yield* this.observe();
-      const changed = state.head !== this.solve.start && verifier.observations.change;
+      const isObserved = this.solve.settings.checks.length > 0;
+      const changed = state.head !== this.solve.start && (!isObserved || verifier.observations.change);
       const setAside = this.solve.run.history.setAside.get(keyOf(this.tasks.verdict))?.output as
         | RecordedProof
         | undefined;
