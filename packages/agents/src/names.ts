@@ -10,6 +10,7 @@ import { ollamaAgent, ollamaModels } from "./http/ollama.js";
 import { ANTHROPIC_URL, anthropicAgent, compatibleAgent, OPENAI_URL, OPENROUTER_URL } from "./http/providers.js";
 import { openCode } from "./opencode/agent.js";
 import { type Environment, httpUrl } from "./options.js";
+import { anthropicModels } from "./price.js";
 
 export type Roles<T> = Record<"sol" | "fable" | "terra" | "luna", T>;
 
@@ -107,7 +108,7 @@ export const sources: Record<string, Source> = {
   anthropic: hosted({
     ...{ detected: "key", keyVariable: "ANTHROPIC_API_KEY", url: ANTHROPIC_URL, urlVariable: "ANTHROPIC_BASE_URL" },
     factory: anthropicAgent,
-    models: { sol: "claude-opus-5-6", fable: "claude-fable-5-2", terra: "claude-sonnet-5-6", luna: "claude-haiku-5-5" },
+    models: anthropicModels,
   }),
   openai: hosted({
     ...{ detected: "key", keyVariable: "OPENAI_API_KEY", url: OPENAI_URL, urlVariable: "OPENAI_BASE_URL" },

@@ -40,6 +40,9 @@ export function ratesOf(price: Price, inputTokens: number): Required<Rates> {
   return { input, output, cachedInput, cacheWrite };
 }
 
+/** What an agent gives as its `rates`. */
+export const usualRates = (price: Price | undefined): Required<Rates> | undefined => price && ratesOf(price, 0);
+
 /** Of one request. */
 export function toUsage({ input, read, written, output }: TokenCounts, price: Price | undefined): Usage {
   const tokens = { inputTokens: input, cachedInputTokens: read, outputTokens: output };
@@ -70,6 +73,14 @@ const openaiRates = (input: number, output: number, cachedInput: number): Price 
   ...{ input, output, cachedInput },
   long: { above: 272_000, input: 2 * input, output: 1.5 * output, cachedInput: 2 * cachedInput },
 });
+
+/** The default model of each role. */
+export const anthropicModels = {
+  sol: "claude-opus-5-6",
+  fable: "claude-fable-5-2",
+  terra: "claude-sonnet-5-6",
+  luna: "claude-haiku-5-5",
+};
 
 /** Default models that are newer than the list, which outranks these once it has them. */
 const NOT_YET_LISTED = new Map<string, Price>([

@@ -123,6 +123,8 @@ export interface Agent {
   confinesCommands?: boolean;
   /** True when its usage always has `usd`. With false, a USD budget is refused before the run starts. */
   priced?: boolean;
+  /** Its price in USD for a million tokens, if it knows one. Only forecasts use it: a call's cost is what the call reports. */
+  rates?(): Record<"input" | "cachedInput" | "output", number> | undefined;
   /** False when it reports no usage at all. Default: true. */
   metered?: boolean;
   /** The settings that it was given, by name, such as `{ apiKey }`. A run removes the secrets among them from all text. */

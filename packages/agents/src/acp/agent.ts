@@ -14,7 +14,7 @@ import {
 } from "../cli/program.js";
 import { commandEnforcement } from "../enforcement.js";
 import { checkOptions, text } from "../options.js";
-import { type Price, priceSchema } from "../price.js";
+import { type Price, priceSchema, usualRates } from "../price.js";
 import { leaseWorktree, requireSandbox, sandboxOf } from "../request.js";
 import { CLI_RESULT_LENGTH, type ServedTools, withServedTools, withToolAccess } from "../tools/serve.js";
 import { ReportedMeter } from "./reported-meter.js";
@@ -94,6 +94,7 @@ export function acpAgent(options: AcpAgentOptions): Agent {
     usesWorkspace: true,
     confinesCommands: true,
     priced,
+    rates: () => usualRates(options.price),
     credentials: () => options.env ?? {},
     enforcement: ({ sandbox }) => commandEnforcement(sandbox),
     async preflight({ sandbox }) {

@@ -10,7 +10,7 @@ import type { ModelSecrets } from "../http/commands.js";
 import { MAX_RESULT } from "../http/files.js";
 import { createToolbox, type Toolbox } from "../http/tools.js";
 import { type Environment, environment, text } from "../options.js";
-import { type Price, priceSchema } from "../price.js";
+import { type Price, priceSchema, usualRates } from "../price.js";
 import { requireProgram } from "../programs.js";
 import { requireSandbox } from "../request.js";
 import { type ServedTools, withServedToolbox } from "../tools/serve.js";
@@ -68,7 +68,7 @@ export interface Preset {
   /** A key that the agent adds to the input of every tool, and passes on. */
   addedInput?: string;
   /** It throws if the user's settings cannot be read, as do the next two. */
-  isPriced(): boolean;
+  price(): Price | undefined;
   secrets(): ModelSecrets;
   /** Rejects if the agent is missing or not logged in. */
   preflight(): Promise<void>;
@@ -160,8 +160,9 @@ export function presetAgent(preset: Preset, options: PresetOptions): Agent {
     usesWorkspace: true,
     confinesCommands: true,
     get priced() {
-      return ifReadable(preset.isPriced);
+      return ifReadable(() => preset.price() !== undefined);
     },
+    rates: () => usualRates(ifReadable(preset.price)),
     credentials: () => ({
       ...Object.fromEntries((ifReadable(preset.secrets)?.keys ?? []).map((key, at) => [`API_KEY_${at}`, key])),
       ...options.env,
@@ -174,7 +175,7 @@ export function presetAgent(preset: Preset, options: PresetOptions): Agent {
     },
     async generate(request) {
       request.signal.throwIfAborted();
-      requireBudget(request, { id, priced: preset.isPriced(), priceFix: 'Give it a "price".' });
+      requireBudget(request, { id, priced: preset.price() !== undefined, priceFix: 'Give it a "price".' });
       return call(preset, request);
     },
   };

@@ -12,6 +12,7 @@ import { modelEnforcement } from "../enforcement.js";
 import { failure, verdicts } from "../failures.js";
 import { isRecord, parseJson } from "../json.js";
 import { checkOptions, claudeEffort, type Environment, environment, text } from "../options.js";
+import { usualRates } from "../price.js";
 import { requireProgram } from "../programs.js";
 import { leaseWorktree, requireSandbox, sandboxOf, type Worktree } from "../request.js";
 import { promptOf, toWire, type WireSchema } from "../schema/wire.js";
@@ -28,6 +29,7 @@ import {
   hasListPrice,
   isolationArguments,
   type Login,
+  likelyPrice,
   loginSettings,
   loginVariables,
   modelBehind,
@@ -77,6 +79,7 @@ export function claudeCode(options: ClaudeCodeOptions): Agent {
     usesWorkspace: true,
     confinesCommands: true,
     priced,
+    rates: () => usualRates(likelyPrice(modelBehind(options.model, { ...login, env }))),
     credentials: () => ({ ...userLogin(options).env, ...options.env }),
     enforcement: ({ sandbox }) => modelEnforcement("Claude Code's sandbox", sandbox),
     async preflight({ sandbox }) {

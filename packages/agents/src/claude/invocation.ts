@@ -4,6 +4,7 @@ import { isLimit } from "../budget.js";
 import type { Access } from "../cli/access.js";
 import { isRecord, lenient } from "../json.js";
 import { claudeEffort, type Environment } from "../options.js";
+import { anthropicModels, listPrice, type Price } from "../price.js";
 import type { Worktree } from "../request.js";
 import { type Dialect, plainTool } from "../schema/dialects.js";
 import type { JsonSchema } from "../schema/json-schema.js";
@@ -12,6 +13,12 @@ import { SERVER_NAME, type ServedTools, TOKEN_VARIABLE, TOOL_TIMEOUT_MS } from "
 /** Claude Code has prices for its aliases and for Anthropic's models, under any cloud's spelling. */
 export const hasListPrice = (model: string): boolean =>
   /^(opus|sonnet|haiku|fable|opusplan|best|default)(\[\w+\])?$|(^|[./])claude-/.test(model);
+
+/** Claude Code decides which model an alias stands for. This takes it to be the latest of its family. */
+export function likelyPrice(model: string): Price | undefined {
+  const latest = Object.values(anthropicModels).find((name) => name.split("-")[1] === model.replace(/\[\w+\]$/, ""));
+  return listPrice(latest ?? model, { provider: "anthropic" });
+}
 
 /** The schema travels as one argument, and Linux allows an argument 128 KiB. */
 export const claudeDialect: Dialect = (schema) => {

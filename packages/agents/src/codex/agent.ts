@@ -11,7 +11,7 @@ import { modelEnforcement } from "../enforcement.js";
 import { failure, verdicts } from "../failures.js";
 import { firstString, parseJson } from "../json.js";
 import { checkOptions, type Environment, environment, httpUrl, text } from "../options.js";
-import { listPrice, type Price, priceSchema } from "../price.js";
+import { listPrice, type Price, priceSchema, usualRates } from "../price.js";
 import { requireProgram } from "../programs.js";
 import { leaseWorktree, requireSandbox, sandboxOf, type Worktree } from "../request.js";
 import { openaiStrict } from "../schema/dialects.js";
@@ -85,6 +85,7 @@ export function codex(options: CodexOptions): Agent {
     get priced() {
       return readable(() => priceNow() !== undefined);
     },
+    rates: () => usualRates(readable(priceNow)),
     credentials: () => readable(() => userSetUp(options).given) ?? options.env ?? {},
     enforcement: ({ sandbox }) => modelEnforcement("Codex's sandbox", sandbox),
     async preflight({ sandbox }) {

@@ -64,7 +64,7 @@ export function geminiCli(options: GeminiCliOptions = {}): Agent {
   const preset: Preset = {
     id,
     loginFix: LOGIN_FIX,
-    isPriced: () => Boolean(options.price ?? listedPrice(ALIASES.test(model) ? "gemini-2.5-pro" : model, user())),
+    price: () => options.price ?? listedPrice(ALIASES.test(model) ? "gemini-2.5-pro" : model, user()),
     secrets() {
       const { env, userHome } = user();
       const keys = [env.GEMINI_API_KEY, env.GOOGLE_API_KEY].filter(Boolean);

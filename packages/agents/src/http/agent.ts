@@ -5,7 +5,7 @@ import { requireBudget } from "../budget.js";
 import { modelEnforcement, OWN_SANDBOX } from "../enforcement.js";
 import { firstString, isRecord } from "../json.js";
 import { checkOptions, text } from "../options.js";
-import { listPrice, type Price, priceSchema } from "../price.js";
+import { listPrice, type Price, priceSchema, usualRates } from "../price.js";
 import { requireProgram } from "../programs.js";
 import { requireSandbox } from "../request.js";
 import { effortOptions } from "./provider-options.js";
@@ -56,6 +56,7 @@ export function loopAgent(source: ModelSource, settings: LoopSettings & { apiKey
     get priced() {
       return priceNow() !== undefined;
     },
+    rates: () => usualRates(priceNow()),
     credentials: () => ({ apiKey: settings.apiKey }),
     enforcement: ({ sandbox }) => modelEnforcement(OWN_SANDBOX, sandbox),
     async preflight({ sandbox }) {

@@ -108,7 +108,7 @@ export function openCode(options: OpenCodeOptions = {}): Agent {
   const preset: Preset = {
     id,
     loginFix: LOGIN_FIX,
-    isPriced: () => Boolean(options.price ?? priceOf(setUp(), chosen ?? locate().model)),
+    price: () => options.price ?? priceOf(setUp(), chosen ?? locate().model),
     secrets: () => secretsOf(setUp()),
     preflight: async () => requireModel(id, locate()),
     async start({ request, scratch, tools }, use) {
