@@ -1,6 +1,7 @@
 import { existsSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, it } from "vitest";
+import { writeFiles } from "../../../test-support/project.js";
 import { timeless } from "../../evals/test/harness.js";
 import { setUp } from "./harness.js";
 
@@ -94,4 +95,46 @@ it("pauses at its budget, goes on with more, and reports in each form", async ()
   expect((await repo.json("experiment", "report", "--ordinary", "--by", "role,work")).groups).toMatchObject([
     { values: ["sol", "synthesize"], runs: ["plain"], usd: 0.01 },
   ]);
+});
+
+/** Terra mends the sum, and Sol only says so. */
+const mender = `import { appendFileSync, writeFileSync } from "node:fs";
+import { complete } from "${replies}";
+const agent = (id, code) => ({
+  id,
+  rates: () => ({ input: 1, cachedInput: 0.1, output: 5 }),
+  async generate({ task, workspace }) {
+    appendFileSync(process.env.SCRIPT_DIR + "/calls.jsonl", JSON.stringify(task.runId) + "\\n");
+    if (task.meta.trellis.phase === "worker") writeFileSync((await workspace()) + "/sum.txt", code);
+    return { output: complete(task.meta.trellis), usage: { inputTokens: 90, outputTokens: 10, usd: 0.01 } };
+  },
+});
+export default { agents: { sol: agent("sol", "times"), terra: agent("terra", "plus") }, sandbox: false };`;
+
+it("answers what is cheapest from the mined cases, and spends nothing until it has a cap", async () => {
+  const repo = setUp({ files: { "espalier.config.mjs": mender, "sum.txt": "minus", "test/sum.sh": "true" } });
+  repo.env.ESPALIER_HOME = repo.stateDir;
+  const cheapest = (...args) => repo.espalier(["experiment", "cheapest", "--arms", "agent,ladder", ...args]);
+  expect(await cheapest()).toMatchObject({ code: 2, stderr: expect.stringContaining("espalier experiment mine") });
+  writeFiles(repo.cwd, { "sum.txt": "plus", "test/sum.sh": "grep plus sum.txt" });
+  repo.git("commit", "-qam", "Add");
+  const fix = { commit: repo.git("rev-parse", "HEAD").trim(), tests: ["sh test/sum.sh"] };
+  const mined = { id: "add", prompt: "Add", revision: "HEAD~", checks: ["sh test/sum.sh"], fix };
+  writeFiles(repo.stateDir, { "mined/cases.jsonl": JSON.stringify(mined) });
+
+  const { stdout, stderr } = await cheapest();
+  expect(stdout).toMatch(/2 trials.*agent +\$0\.18.*Likely cost: about \$0\.\d+.*Power: none/s);
+  expect([stderr, repo.calls()]).toEqual([expect.stringContaining("cheapest --arms agent,ladder --max-usd 11"), []]);
+  const ran = await cheapest("--max-usd", "11", "--trust-agents", "--id", "one", "--compare", "ladder", "agent");
+  expect(ran.stderr).toMatch(/Likely cost.*\[1\/2\]/s);
+  expect(ran.stdout).toMatch(
+    /False successes +1\/1: 100% +0\/1.*ladder against agent.*solved case: ladder, at \$0\.02/s,
+  );
+  expect((await repo.espalier(["ps", "--all"])).stdout).toMatch(
+    /one\.agent\S+ +failed hidden tests.*\none +succeeded.*\$0\.03/s,
+  );
+  expect(await repo.espalier(["apply", "one.agent.r1.c1"])).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining("--force"),
+  });
 });

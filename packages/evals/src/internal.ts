@@ -1,3 +1,4 @@
 // What the command needs without loading the rest of this package. Nothing here is promised to stay as it is.
 
-export { experimentOf, experimentOfTrial } from "./experiment/run-names.js";
+export { experimentOf, experimentOfTrial, isExperimentRun, isTrialBank } from "./experiment/run-names.js";
+export { completeList, doubtReader, type ListedRun, type TrialDoubt } from "./report/run-list.js";

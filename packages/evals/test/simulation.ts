@@ -1,15 +1,16 @@
 import { seeded } from "../../../test-support/random.js";
-import { compare } from "../src/report/comparisons.js";
+import { compare, compareTwo } from "../src/report/comparisons.js";
 
 const logistic = (x) => 1 / (1 + Math.exp(-x));
 
 /**
- * Compares made-up trials. Cases differ in difficulty and cost. In an arm that learns, each sequence has a luck of its
- * own, of the size `dependence`, and each success makes later ones likelier. `effect` is added to the last arm's log odds.
+ * Made-up trials. Cases differ in difficulty and cost. In an arm that learns, each sequence has a luck of its
+ * own, of the size `dependence`, and each success makes later ones likelier. `effect` is added to the last arm's log odds,
+ * and its cost is multiplied by `price`. The run of half of the failures succeeds.
  */
-export function simulate(
+export function madeUp(
   seed,
-  { arms = 3, cases = 12, repetitions = 3, learns = false, dependence = 0, effect = 0, admits = learns },
+  { arms = 3, cases = 12, repetitions = 3, learns = false, dependence = 0, effect = 0, price = 1, admits = learns },
 ) {
   const random = seeded(seed);
   const uniform = () => (random.int(0, 2 ** 30) + 0.5) / (2 ** 30 + 1);
@@ -29,9 +30,11 @@ export function simulate(
           case: `case ${index}`,
           repetition,
           success,
+          // This draws no number, so that it leaves the other figures as they are.
+          falseSuccess: success ? false : Math.floor(tokens) % 2 === 0 || null,
           tokens,
           scores: { judge: logistic(Math.log(odds / (1 - odds)) + normal()) },
-          usd: (tokens / 1e5) * Math.exp(0.2 * normal()),
+          usd: (tokens / 1e5) * (arm === arms - 1 ? price : 1) * Math.exp(0.2 * normal()),
           timeMs: tokens * Math.exp(0.5 * normal()),
           authorTurns: 2 + Number(random.chance(0.3)) + Number(!success),
         });
@@ -39,10 +42,26 @@ export function simulate(
     }
   }
   const named = Array.from({ length: arms }, (_, arm) => ({ name: `arm ${arm}`, learns: admits }));
-  return compare(trials, { arms: named, scorers: ["judge"] });
+  return { trials, field: { arms: named, scorers: ["judge"] } };
 }
 
-const differs = ({ verdict }) => verdict === "higher" || verdict === "lower";
+export function simulate(seed, design) {
+  const { trials, field } = madeUp(seed, design);
+  return compare(trials, field);
+}
+
+/** Every comparison of any two arms. That of the last arm with the first comes first. */
+export function allPairs({ trials, field }) {
+  const names = field.arms.map(({ name }) => name).reverse();
+  return names.flatMap((arm, index) =>
+    names
+      .slice(index + 1)
+      .reverse()
+      .flatMap((against) => compareTwo(trials, field, [arm, against])),
+  );
+}
+
+export const differs = ({ verdict }) => verdict === "higher" || verdict === "lower";
 
 /** The shares of experiments that call any arm different in success, or in anything, and that find the last one better. */
 export function rates(design, experiments) {

@@ -9,7 +9,7 @@ import { go, hrefOf, type Route } from "./route.js";
 
 const pageSize = 50;
 
-function Entry({ entry, forgotten }: { entry: StoredMemory | Primer; forgotten(): void }): ReactNode {
+function Entry({ entry, forgotten }: { entry: StoredMemory | Primer; forgotten?(): void }): ReactNode {
   const [asking, setAsking] = useState(false);
   const memory = "metadata" in entry ? entry : undefined;
   const { run, role, kind } = memory?.metadata ?? {};
@@ -31,9 +31,11 @@ function Entry({ entry, forgotten }: { entry: StoredMemory | Primer; forgotten()
         <small className="clip grow mono" title={entry.id}>
           {entry.id}
         </small>
-        <button type="button" onClick={() => setAsking(true)}>
-          Forget
-        </button>
+        {forgotten && (
+          <button type="button" onClick={() => setAsking(true)}>
+            Forget
+          </button>
+        )}
       </div>
       {asking && (
         <Confirm title="Forget this?" verb="Forget for good" danger submit={forget} close={() => setAsking(false)}>
@@ -45,7 +47,7 @@ function Entry({ entry, forgotten }: { entry: StoredMemory | Primer; forgotten()
   );
 }
 
-function Bank({ bank, q, by }: { bank: string; q: string; by: string }): ReactNode {
+function Bank({ bank, q, by, readOnly }: { bank: string; q: string; by: string; readOnly: boolean }): ReactNode {
   const [limit, setLimit] = useState(pageSize);
   const [version, setVersion] = useState(0);
   const { data, error } = useGet<MemoryList>(`memory?${new URLSearchParams({ bank, q, by, limit: String(limit) })}`, {
@@ -53,7 +55,7 @@ function Bank({ bank, q, by }: { bank: string; q: string; by: string }): ReactNo
   });
   if (error || !data) return <Problem>{error}</Problem>;
   const entry = (prefix: string) => (item: StoredMemory | Primer) => (
-    <Entry key={prefix + item.id} entry={item} forgotten={() => setVersion(version + 1)} />
+    <Entry key={prefix + item.id} entry={item} forgotten={readOnly ? undefined : () => setVersion(version + 1)} />
   );
   if (data.total + data.primers.length === 0) return <Empty>{q ? "Nothing matches." : "This bank is empty."}</Empty>;
   return (
@@ -80,7 +82,8 @@ function Bank({ bank, q, by }: { bank: string; q: string; by: string }): ReactNo
 export function MemoryPage({ route }: { route: Route }): ReactNode {
   const { data, error } = useGet<Banks>("memory/banks");
   const [by, setBy] = useState("words");
-  const banks = [...new Set([data?.preferred, ...(data?.banks ?? []), route.bank])].filter(
+  const { trialBanks = [] } = data ?? {};
+  const banks = [...new Set([data?.preferred, ...(data?.banks ?? []), ...trialBanks, route.bank])].filter(
     (name) => name !== undefined,
   );
   const bank = data && (route.bank ?? banks[0]);
@@ -129,7 +132,10 @@ export function MemoryPage({ route }: { route: Route }): ReactNode {
               Recall holds {data.tags.length > 0 ? `the config's tags: ${data.tags.join(", ")}` : "no tags"}.
             </small>
           )}
-          <Bank key={bank} bank={bank} q={q} by={by} />
+          {trialBanks.includes(bank) && (
+            <p className="muted">This bank belongs to an arm of an experiment, so it can only be read.</p>
+          )}
+          <Bank key={bank} bank={bank} q={q} by={by} readOnly={trialBanks.includes(bank)} />
         </>
       )}
     </div>

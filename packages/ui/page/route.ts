@@ -10,6 +10,9 @@ export interface Route {
   q?: string;
   experiment?: string;
   by?: string;
+  /** The two arms to compare. */
+  arm?: string;
+  against?: string;
 }
 
 export function hrefOf(route: Route): string {

@@ -1,9 +1,9 @@
-import { dollars } from "@espalier/trellis-runtime/projection";
+import { cost } from "@espalier/trellis-runtime/projection";
 import { type ReactNode, useState } from "react";
 import type { RunList } from "../src/wire.js";
 import { useGet } from "./api.js";
 import { dateTime, joined } from "./model/format.js";
-import { runTones } from "./model/step.js";
+import { toneOfRun } from "./model/step.js";
 import { Empty, Mark, Problem } from "./parts.js";
 import { hrefOf } from "./route.js";
 
@@ -28,7 +28,7 @@ export function Runs({ selected }: { selected?: string }): ReactNode {
         <Empty>{q ? "No run matches." : "No runs yet. Those started in a terminal also show here."}</Empty>
       )}
       <ul>
-        {data?.runs.map(({ runId, workflow, title, status, queued, startedAt, spend }) => (
+        {data?.runs.map(({ runId, workflow, title, status, queued, startedAt, spend, doubt }) => (
           <li key={runId}>
             <a
               href={hrefOf(
@@ -37,10 +37,10 @@ export function Runs({ selected }: { selected?: string }): ReactNode {
               title={runId}
               aria-current={runId === selected ? "page" : undefined}
             >
-              <Mark tone={runTones[status]} />
+              <Mark tone={toneOfRun(status, doubt)} />
               <span className="clip">{title}</span>
               <small className="clip">
-                {joined(queued ? "queued" : status, dateTime(startedAt), spend && spend.usd > 0 && dollars(spend.usd))}
+                {joined(queued ? "queued" : (doubt?.words ?? status), dateTime(startedAt), spend && cost(spend))}
               </small>
             </a>
           </li>

@@ -1,5 +1,6 @@
 // What the server sends to the page.
 
+import type { ListedRun } from "@espalier/evals/internal";
 import type { Primer, StoredMemory } from "@espalier/memory-core";
 import type { RunSummary } from "@espalier/trellis-runtime";
 import type { ProjectSettings } from "./options.js";
@@ -25,7 +26,7 @@ export interface Setup {
 }
 
 export interface RunList {
-  runs: (Omit<RunSummary, "input"> & { title: string })[];
+  runs: (Omit<ListedRun, "input"> & { title: string })[];
   /** Of all that match, listed or not. */
   total: number;
 }
@@ -36,6 +37,9 @@ export interface Standing extends Pick<RunSummary, "status" | "queued" | "worker
   undelivered: string[];
 }
 
+/** Of a trial whose run succeeded. It has no `doubt` if its experiment counts it as a success too. */
+export type TrialStanding = Pick<ListedRun, "doubt">;
+
 export interface Patch {
   text: string;
   /** Whole files were left off the end. */
@@ -44,6 +48,8 @@ export interface Patch {
 
 export interface Banks {
   banks: string[];
+  /** The copies that experiments have made for their arms. They can be read, but not changed. */
+  trialBanks: string[];
   preferred?: string;
   tags: readonly string[];
 }

@@ -10,7 +10,7 @@ const hostile = '<img src=x onerror="alert(1)">';
 const experiment = `import { complete } from "${replies}";
 const agent = {
   id: "scripted",
-  generate: async ({ task }) => ({ output: complete(task.meta.trellis), usage: { inputTokens: 90, outputTokens: 10 } }),
+  generate: async ({ task }) => ({ output: complete(task.meta.trellis), usage: { inputTokens: 90, outputTokens: 10, usd: 0.5 } }),
 };
 export default {
   name: "paint",
@@ -31,10 +31,19 @@ describeWith("chromium")("an experiment's report", () => {
     await openTab(page, "Experiments");
     await shows(page.getByRole("main"), "None yet");
     const file = join(ui.base, "report.html");
-    const { code, stderr } = await ui.espalier("experiment", "run", "paint.mjs", "--id", "one", "--html", file);
+    const { code, stderr } = await ui.espalier(
+      "experiment",
+      "run",
+      "paint.mjs",
+      "--id",
+      "one",
+      "--keep-banks",
+      "--html",
+      file,
+    );
     expect(code, stderr).toBe(0);
     await page.getByLabel("Group agent tasks by").selectOption("retain");
-    await shows(page.getByRole("main"), "No run with an agent task has ended yet");
+    await shows(page.getByRole("main"), "No run outside an experiment has called an agent yet");
     await expectAccessible(page);
     await page.getByRole("navigation", { name: "Experiments" }).getByRole("link").click();
     await page.getByLabel("Group agent tasks by").selectOption("bank");
@@ -54,9 +63,20 @@ describeWith("chromium")("an experiment's report", () => {
       await expectAccessible(view);
     }
 
-    const saving = page.waitForEvent("download");
-    await openTab(page, "CSV");
-    expect(readFileSync(await (await saving).path(), "utf8")).toMatch(/^arm,case,repetition.*one\.recall\.r1\.c1/s);
+    async function savedCsv() {
+      const saving = page.waitForEvent("download");
+      await openTab(page, "CSV");
+      return readFileSync(await (await saving).path(), "utf8");
+    }
+    expect(await savedCsv()).toMatch(/^arm,bank,tasks.*\nrecall,shop,3,1/s);
+    await page.getByLabel("Group agent tasks by").selectOption("");
+    expect(await savedCsv()).toMatch(/^arm,case,repetition.*one\.recall\.r1\.c1/s);
+    await page.getByLabel("Compare").selectOption("baseline");
+    await page.getByLabel("Against", { exact: false }).first().selectOption("recall");
+    await shows(region(page, "baseline against recall"), /False successes\s+\+100 points/);
+    await page.getByRole("link", { name: "a, baseline, repetition 1: failed a scorer" }).click();
+    await hasStatus(page, /failed green/i);
+    await page.getByRole("link", { name: "the experiment one" }).click();
     await page.getByRole("link", { name: "a, recall, repetition 1: success" }).click();
     await hasStatus(page, /succeeded/i);
     expect(runIdOf(page)).toBe("one.recall.r1.c1");
@@ -64,5 +84,20 @@ describeWith("chromium")("an experiment's report", () => {
     expect([await listed(""), await listed("one.recall")]).toEqual([1, 3]);
     expect((await fetch(`${ui.url}api/experiments/nothing/view`)).status).toBe(404);
     expect((await fetch(`${ui.url}api/experiments/one/view?by=colour`)).status).toBe(400);
+    const { runs } = await (await fetch(`${ui.url}api/runs`)).json();
+    expect(runs[0].spend.usd).toBe(3);
+
+    await openTab(page, "Memory");
+    await shows(page.getByRole("main"), /can only be read.*Paint the fence green/s);
+    expect(await page.getByRole("button", { name: "Forget" }).count()).toBe(0);
+    const bank = await page.getByLabel("Bank").inputValue();
+    const [{ id }] = await ui.json("memory", "list", "--bank", bank);
+    const headers = { "Content-Type": "application/json", Origin: new URL(ui.url).origin };
+    const forgetting = await fetch(`${ui.url}api/memory/forget`, {
+      method: "POST",
+      headers,
+      body: JSON.stringify({ bank, id }),
+    });
+    expect(forgetting.status).toBe(409);
   });
 });

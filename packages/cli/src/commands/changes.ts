@@ -1,10 +1,11 @@
+import { doubtReader } from "@espalier/evals/internal";
 import { type RunReport, type RunView, readRun } from "@espalier/trellis-runtime";
 import { requireKept, shownPatch, withChangesOf } from "@espalier/trellis-runtime/internal";
 import { branchNotes, count, resultRange, savedRanges } from "@espalier/trellis-runtime/projection";
 import { isWithin, openWorkspace, type Range } from "@espalier/workspace";
 import { CommandError } from "../command-error.js";
 import { fileLines } from "../display/format.js";
-import { plain, print, printNote } from "../display/terminal.js";
+import { oneLine, plain, print, printNote } from "../display/terminal.js";
 import { withRun } from "../project/journals.js";
 import { runOrLatest } from "../project/latest-run.js";
 import { checkBase, targetOf } from "./apply-target.js";
@@ -56,6 +57,15 @@ export async function diff(
 
 export async function apply(given: string | undefined, { force }: { force?: boolean }): Promise<number> {
   const runId = await runOrLatest(given);
+  const doubt = await withRun(runId, async ({ journal }) => {
+    const run = await journal.get(runId);
+    return run && doubtReader(journal)(run);
+  });
+  if (doubt?.failed && !force)
+    throw new CommandError(
+      `Run ${runId} is a trial that ${oneLine(doubt.words)}. To take its change anyway: espalier apply ${runId} --force`,
+      1,
+    );
   const choose = (report: RunReport): Range | undefined => {
     const { status } = report.run;
     if (status === "running")

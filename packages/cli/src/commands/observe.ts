@@ -1,9 +1,16 @@
-import { experimentOfTrial } from "@espalier/evals/internal";
+import {
+  completeList,
+  experimentOf,
+  experimentOfTrial,
+  isExperimentRun,
+  type ListedRun,
+} from "@espalier/evals/internal";
 import {
   followRun,
   type Journal,
   Projection,
   type RunSummary,
+  type RunView,
   readRun,
   type TaskView,
 } from "@espalier/trellis-runtime";
@@ -19,12 +26,12 @@ import { runOrLatest } from "../project/latest-run.js";
 
 const latestRuns = 20;
 
-function psRow({ runId, status, workflow, startedAt, spend, input, queued, worker }: RunSummary): string[] {
+function psRow({ runId, status, workflow, startedAt, spend, input, queued, worker, doubt }: ListedRun): string[] {
   const { prompt } = Object(input) as { prompt?: unknown };
-  const figures = spend && status !== "running" ? briefSpend(spend) : "";
+  const figures = spend && (status !== "running" || isExperimentRun({ workflow, input })) ? briefSpend(spend) : "";
   return [
     runId,
-    queued ? "queued" : worker ? `running on ${oneLine(worker, 40)}` : status,
+    queued ? "queued" : worker ? `running on ${oneLine(worker, 40)}` : oneLine(doubt?.words ?? status, 40),
     oneLine(workflow, 24),
     `${duration(Date.now() - startedAt)} ago`,
     figures,
@@ -33,18 +40,22 @@ function psRow({ runId, status, workflow, startedAt, spend, input, queued, worke
 }
 
 /** Hundreds of an experiment's trials would bury the other runs, so those that have stopped are left out. */
-async function latest(journal: Journal): Promise<{ runs: RunSummary[]; more: boolean }> {
+async function latest(journal: Journal): Promise<Record<"shown" | "all", RunSummary[]>> {
   for (let limit = latestRuns + 1; ; limit *= 4) {
-    const read = await journal.list({ limit });
-    const listed = read.filter((run) => run.status === "running" || !experimentOfTrial(run));
-    const runs = listed.slice(0, latestRuns);
-    if (listed.length > latestRuns || read.length < limit) return { runs, more: read.length > runs.length };
+    const all = await journal.list({ limit });
+    const listed = all.filter((run) => run.status === "running" || !experimentOfTrial(run));
+    if (listed.length > latestRuns || all.length < limit) return { shown: listed.slice(0, latestRuns), all };
   }
 }
 
+async function listIn(journal: Journal, everything = false): Promise<{ runs: ListedRun[]; more: boolean }> {
+  const read = everything ? await journal.list() : undefined;
+  const { shown, all } = read ? { shown: read, all: read } : await latest(journal);
+  return { runs: await completeList(journal, { shown, all }), more: all.length > shown.length };
+}
+
 export async function ps({ all, json }: { all?: boolean; json?: boolean }): Promise<number> {
-  const list = async (journal: Journal) => (all ? { runs: await journal.list(), more: false } : latest(journal));
-  const lists = await inOwnJournals(list);
+  const lists = await inOwnJournals((journal) => listIn(journal, all));
   const found = lists.flatMap((listed) => listed.runs);
   if (lists.length > 1) found.sort((a, b) => b.startedAt - a.startedAt);
   const runs = all ? found : found.slice(0, latestRuns);
@@ -77,12 +88,33 @@ function taskText({ id, status, attempts, output, effects = [], retained = [] }:
   );
 }
 
+/** What the run's own report leaves out: an experiment's whole spend, or that its experiment does not count a trial as a success. */
+async function experimentLines(journal: Journal, run: RunView): Promise<string[]> {
+  const id = experimentOf(run);
+  if (!id) return [];
+  const all = id === run.runId ? await journal.list() : [];
+  const [{ spend, doubt } = {}] = await completeList(journal, { shown: [run], all });
+  const whole = id === run.runId && spend && briefSpend(spend);
+  return [
+    ...(whole ? [`With its trials, it has spent ${whole}.`] : []),
+    ...(doubt ? [`This trial is no success there: ${oneLine(doubt.words)}.`] : []),
+    `espalier experiment report ${id}`,
+  ];
+}
+
 export async function inspect(
   given: string | undefined,
   { task, json }: { task?: string; json?: boolean },
 ): Promise<number> {
   const runId = await runOrLatest(given);
-  const { run, tasks: all } = await withRun(runId, ({ journal }) => readRun(journal, runId));
+  const {
+    run,
+    tasks: all,
+    experiment,
+  } = await withRun(runId, async ({ journal }) => {
+    const report = await readRun(journal, runId);
+    return { ...report, experiment: await experimentLines(journal, report.run) };
+  });
   const tasks = all.filter(
     ({ id, descriptor }) => task === undefined || id === task || descriptor.meta.trellis?.node === task,
   );
@@ -101,6 +133,7 @@ export async function inspect(
         ...renderRows(runRows({ run, tasks }), { now: Date.now(), colors }),
         "",
         renderReport({ run, tasks }, colors, [
+          ["Experiment", experiment],
           ["Memory", memoryLines(tasks)],
           ["Enforced", enforcementLines(run)],
         ]),

@@ -26,7 +26,7 @@ import { budgetFrom, conclude, runInForeground } from "./foreground.js";
 
 async function requireOrdinary(run: RunView): Promise<void> {
   const experiment = experimentOf(run);
-  if (experiment) (await import("./experiment/load.js")).refuseOutside(run, experiment);
+  if (experiment) await (await import("./experiment/load.js")).refuseOutside(run, experiment);
 }
 
 function offerToAccept(how: string): (error: unknown) => never {

@@ -5,7 +5,7 @@ import { contentId, isVisible, type MemoryStore, type Primer, type StoredMemory 
 import type { Journal } from "@espalier/trellis-runtime";
 import { addressOf, deliverMemories, messageOf } from "@espalier/trellis-runtime/internal";
 import { refusal } from "../common.js";
-import { type Arm, learns } from "./arms.js";
+import { type Arm, emptyBank, learns } from "./arms.js";
 import type { Experiment } from "./define.js";
 import type { Trial } from "./plan.js";
 
@@ -33,8 +33,10 @@ export async function readStartingBanks(
   const banks: StartingBanks = new Map();
   for (const bank of new Set(arms.flatMap(({ memory }) => memory?.banks ?? []))) {
     const added = arms.some(({ memory }) => memory?.bank === bank) ? extra.map((memory) => ({ ...memory, bank })) : [];
-    const byId = new Map([...(await store.list({ bank })), ...added].map((memory) => [memory.id, memory]));
-    banks.set(bank, { memories: [...byId.values()], primers: await store.listPrimers({ bank }) });
+    const [stored, primers] =
+      bank === emptyBank ? [[], []] : [await store.list({ bank }), await store.listPrimers({ bank })];
+    const byId = new Map([...stored, ...added].map((memory) => [memory.id, memory]));
+    banks.set(bank, { memories: [...byId.values()], primers });
   }
   return banks;
 }

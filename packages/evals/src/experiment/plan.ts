@@ -3,8 +3,9 @@
 import type { Budget } from "@espalier/trellis-runtime";
 import type { Secrets } from "@espalier/trellis-runtime/internal";
 import type { Case } from "../cases/read.js";
-import { firstRepeat, hashOf } from "../common.js";
+import { firstRepeat } from "../common.js";
 import type { Difference } from "./arms.js";
+import { trialBankName } from "./run-names.js";
 
 export interface PlannedArm {
   name: string;
@@ -54,24 +55,6 @@ export interface Trial {
   banks: string[];
 }
 
-export const maxTrials = 10_000;
-
-export function ordersFor({
-  seed,
-  repetitions,
-  cases,
-}: {
-  seed: number;
-  repetitions: number;
-  cases: number;
-}): number[][] {
-  return Array.from({ length: repetitions }, (_, repetition) =>
-    Array.from({ length: cases }, (_, index) => ({ index, key: hashOf([seed, repetition, index]) }))
-      .sort((one, other) => (one.key < other.key ? -1 : 1))
-      .map(({ index }) => index),
-  );
-}
-
 /** The arms' names as a run id can hold them, or their numbers if the names do not tell them apart there. */
 function slugsOf(arms: readonly PlannedArm[]): string[] {
   const slugs = arms.map(({ name }) => (name.toLowerCase().match(/[a-z0-9]+/g) ?? []).join("-").slice(0, 18));
@@ -91,7 +74,7 @@ export function trialsOf({ id, nonce, arms, cases, orders }: Plan): Trial[] {
           case: cases[index] as PlannedCase,
           repetition: round + 1,
           position: place + 1,
-          banks: arm.banks.map((_, bank) => `${sequence}.${nonce}-${bank + 1}`),
+          banks: arm.banks.map((_, bank) => trialBankName(sequence, nonce, bank)),
         };
       }),
     ),
@@ -119,6 +102,7 @@ export function changesBetween(recorded: Plan, now: Plan): string[] {
       ["name", name],
       ["seed", seed],
       ["repetitions", orders.length],
+      ["the order of the cases", orders[0]],
       ["trialBudget", stated.trialBudget],
       ["memories", stated.memories],
       ["the list of arms", arms.map((arm) => arm.name)],
@@ -129,7 +113,9 @@ export function changesBetween(recorded: Plan, now: Plan): string[] {
       ...cases.map(({ id, prompt, revision, checks }) => [`the case "${id}"`, [prompt, revision, checks]] as const),
     ]);
   const [before, after] = [partsOf(recorded), partsOf(now)];
-  return [...new Set([...before.keys(), ...after.keys()])].filter(
+  const changed = [...new Set([...before.keys(), ...after.keys()])].filter(
     (part) => JSON.stringify(before.get(part)) !== JSON.stringify(after.get(part)),
   );
+  // The order follows from other parts, such as the seed, and is named only if none of those explains it.
+  return changed.length > 1 ? changed.filter((part) => part !== "the order of the cases") : changed;
 }

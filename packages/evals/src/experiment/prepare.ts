@@ -3,7 +3,7 @@
 import { randomBytes } from "node:crypto";
 import { resolve } from "node:path";
 import type { MemoryStore } from "@espalier/memory-core";
-import { type Budget, defineWorkflow, extractGraph, MemoryTrellis } from "@espalier/trellis-runtime";
+import type { Budget } from "@espalier/trellis-runtime";
 import {
   addressOf,
   deliverMemories,
@@ -13,16 +13,17 @@ import {
   sandboxSetting,
 } from "@espalier/trellis-runtime/internal";
 import type { Workspace } from "@espalier/workspace";
-import { type Case, readCases } from "../cases/read.js";
+import type { Case } from "../cases/read.js";
 import { hashOf, refusal } from "../common.js";
 import { type HiddenFile, readHidden } from "../scoring/hidden-files.js";
 import { hiddenTestsName, scorersFor } from "../scoring/hidden-tests.js";
 import { openProject } from "../scoring/score.js";
 import type { Scorer, ScorerInfo } from "../scoring/scorer.js";
-import { type Arm, armsOf, checksFor, checkText, differencesOf, learns, settingsOf } from "./arms.js";
+import { type Arm, agentsOf, checkText, differencesOf, learns, settingsOf } from "./arms.js";
 import { readStartingBanks, requireSomethingToRecall, type StartingBanks } from "./banks.js";
+import { readDesign } from "./design.js";
 import type { Session } from "./options.js";
-import { maxTrials, ordersFor, type Plan, type PlannedCase, trialBudgetFor } from "./plan.js";
+import { type Plan, type PlannedCase, trialBudgetFor } from "./plan.js";
 import type { ExperimentRecord } from "./record.js";
 import { requireOutOfReach, requireUnquoted } from "./secrecy.js";
 
@@ -38,29 +39,12 @@ export interface Prepared {
 /** The hidden files of each case, by its id. */
 type Hidden = Map<string, HiddenFile[]>;
 
-/** The cases with the fewest and the most checks stand for all, since an arm can need a check or have too many. */
-function requireValid(arm: Arm, cases: readonly Case[]): void {
-  const lists = cases.map(({ checks }) => checksFor(arm, checks)).sort((one, other) => one.length - other.length);
-  for (const checks of [lists[0], lists.at(-1)]) {
-    const tree = (): ReturnType<typeof MemoryTrellis> =>
-      MemoryTrellis({ ...arm.props, checks, prompt: "?", memory: false });
-    try {
-      extractGraph(defineWorkflow({ name: arm.name }, tree));
-    } catch (error) {
-      throw refusal(`The arm "${arm.name}" is not valid:${messageOf(error).replace(/^.*is not valid:/, "")}`);
-    }
-  }
-}
-
 /** Asks of the agents and the sandbox what a run asks before it starts. */
 function requireUsable(
   { sandbox, cwd, include }: Session,
   { arms, scorers, limit }: { arms: readonly Arm[]; scorers: readonly Scorer[]; limit: Budget },
 ): Promise<void> {
-  const agents = [
-    ...arms.flatMap(({ props }) => Object.values(props.agents).flat()),
-    ...scorers.flatMap(({ agent }) => agent ?? []),
-  ];
+  const agents = [...arms.flatMap(agentsOf), ...scorers.flatMap(({ agent }) => agent ?? [])];
   const limited = new Set(measures.filter((measure) => limit[measure]));
   const needs = {
     agents: new Map(agents.map((agent) => [agent, limited])),
@@ -161,14 +145,9 @@ async function readBanks(store: MemoryStore, arms: readonly Arm[], session: Sess
 
 export async function prepare(session: Session, recorded: ExperimentRecord | undefined): Promise<Prepared> {
   const { experiment, id, dir, memoryStore, cap } = session;
-  const { name, seed = 1, repetitions = 3, revision: fallback = "HEAD", budget, trialBudget } = experiment;
-  const arms = armsOf(experiment);
-  const cases = await readCases(experiment.cases, dir);
+  const { name, seed = 1, revision: fallback = "HEAD", budget, trialBudget } = experiment;
+  const { arms, cases, orders, trials } = await readDesign(experiment, session);
   const scorers = scorersFor(session, cases);
-  const trials = arms.length * cases.length * repetitions;
-  if (trials > maxTrials)
-    throw refusal(`That is ${trials} trials, and the most is ${maxTrials}. Use fewer cases, arms or repetitions.`);
-  for (const arm of arms) requireValid(arm, cases);
   if (experiment.memories?.length && !memoryStore)
     throw refusal('The experiment has "memories", but no arm has memory. Give an arm a memory policy, or remove them.');
   const limit = trialBudgetFor(cap, { own: recorded?.plan.trialBudget ?? trialBudget, trials });
@@ -197,7 +176,7 @@ export async function prepare(session: Session, recorded: ExperimentRecord | und
         differences: differencesOf(arm, arms[0] as Arm),
       })),
       cases: await pinCases(cases, { workspace, id, fallback, recorded: recorded?.plan }),
-      orders: ordersFor({ seed, repetitions, cases: cases.length }),
+      orders,
       trialBudget: limit,
       stated: { budget, trialBudget, memories: hashOf(experiment.memories ?? []) },
       store: memoryStore && addressOf(memoryStore),

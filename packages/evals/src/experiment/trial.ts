@@ -6,7 +6,6 @@ import {
   defineWorkflow,
   EspalierError,
   type Journal,
-  MemoryTrellis,
   type RunResult,
   resumeWorkflow,
   runWorkflow,
@@ -19,6 +18,7 @@ import { armOf, checksFor, settingsOf } from "./arms.js";
 import type { Experiment } from "./define.js";
 import type { Trial } from "./plan.js";
 import { trialWorkflowName } from "./run-names.js";
+import { workOf } from "./strategies.js";
 
 const inputSchema = z.strictObject({
   experiment: z.string(),
@@ -49,7 +49,7 @@ export interface TrialRequest {
  */
 export type TrialRunner = (request: TrialRequest, options: { interrupt: AbortSignal }) => Promise<unknown>;
 
-const fingerprintOf = (settings: Record<string, string>): string =>
+export const fingerprintOf = (settings: Record<string, string>): string =>
   hashOf(Object.entries(settings).sort()).slice(0, 16);
 
 export function inputFor(
@@ -70,8 +70,7 @@ export function trialWorkflow(experiment: Experiment, given: unknown): Workflow 
     );
   }
   return defineWorkflow({ name: trialWorkflowName(experiment.name), view: "trellis" }, () =>
-    MemoryTrellis({
-      ...arm.props,
+    workOf(arm, {
       prompt: [input.prompt, arm.instructions].filter(Boolean).join("\n\n"),
       checks: checksFor(arm, input.checks),
       memory: arm.memory ? { ...arm.memory, bank: undefined, banks: input.banks } : false,

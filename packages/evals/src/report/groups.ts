@@ -1,8 +1,9 @@
-import { type Journal, readRun } from "@espalier/trellis-runtime";
+import { type Journal, readRun, type Spend } from "@espalier/trellis-runtime";
+import { addSpend, noSpend } from "@espalier/trellis-runtime/internal";
 import { refusal } from "../common.js";
 import { experimentOf } from "../experiment/run-names.js";
 import type { Score } from "../scoring/scorer.js";
-import { addFigures, type Figures, factsOf, type TaskFacts } from "./facts.js";
+import { addFigures, callsOf, type Figures, type TaskFacts, type Total, taskFacts, totalOf } from "./facts.js";
 import { mean } from "./trials.js";
 
 /** `role`, `work`, and the fields of `memoryConfig`. */
@@ -21,14 +22,14 @@ export const groupFields = [
 ] as const;
 export type GroupField = (typeof groupFields)[number];
 
-/** The agent tasks that share a value. Its figures are their totals. */
-export interface Group extends Figures {
+/** The agent tasks that share a value. Its figures are the totals of what they reported, and are null only if none reported any. */
+export interface Group extends Figures, Pick<Total, "unpricedCalls" | "incompleteCalls"> {
   /** In an experiment. */
   arm?: string;
   /** One for each field of `by`. */
   values: string[];
   tasks: number;
-  /** Of the runs that have such a task. */
+  /** Of the runs that have such a task and have ended. */
   successRate: number | null;
   /** The mean score of these tasks, or for a scorer of runs, of those runs. */
   scores: Record<string, number | null>;
@@ -38,6 +39,8 @@ export interface Group extends Figures {
 export interface Grouping {
   by: GroupField[];
   groups: Group[];
+  /** Of all groups together. Only ordinary runs have it, since the arms of an experiment are kept apart. */
+  total?: Group;
 }
 
 export interface GroupedRun {
@@ -61,6 +64,19 @@ export function groupFieldsOf(names: readonly string[]): GroupField[] {
 function valueIn(task: TaskFacts, field: GroupField): string {
   if (field === "role" || field === "work") return task[field] ?? "(not in a Trellis)";
   return task.memoryConfig ? [task.memoryConfig[field]].flat().join(", ") || "(none)" : "(no memory)";
+}
+
+/** A task that was stored without its spend has only its figures. */
+function spendIn({ spend, tokens, usd }: TaskFacts): Spend {
+  const unknown = { unpricedCalls: Number(usd === null && tokens !== null), incompleteCalls: Number(tokens === null) };
+  return spend ?? { ...noSpend, inputTokens: tokens ?? 0, usd: usd ?? 0, ...unknown };
+}
+
+function totalsOf(tasks: readonly TaskFacts[]): Figures & Omit<Total, keyof Figures> {
+  const total = totalOf(tasks.map(spendIn).reduce(addSpend, noSpend));
+  const known = (name: "tokens" | "usd"): number | null =>
+    total[name] > 0 || tasks.some((task) => task[name] !== null) ? total[name] : null;
+  return { ...addFigures(tasks), ...total, tokens: known("tokens"), usd: known("usd") };
 }
 
 export function groupTasks(runs: readonly GroupedRun[], by: GroupField[]): Grouping {
@@ -87,22 +103,23 @@ export function groupTasks(runs: readonly GroupedRun[], by: GroupField[]): Group
       ...{ arm, values, tasks: rows.length },
       successRate: mean(own.map(({ success }) => success)),
       scores: Object.fromEntries(scorers.map((name) => [name, meanOf(name)])),
-      ...addFigures(rows.map(([, task]) => task)),
+      ...totalsOf(rows.map(([, task]) => task)),
       runs: own.map(({ runId }) => runId),
     };
   });
   return { by, groups: groups.sort((one, other) => one.values.join().localeCompare(other.values.join(), "en")) };
 }
 
-/** Groups the agent tasks of the journal's ordinary runs: those that have ended and belong to no experiment. */
+/** Groups the agent tasks of every run that belongs to no experiment, ended or not, with all that their calls reported. */
 export async function groupRuns(journal: Journal, { by }: { by: readonly string[] }): Promise<Grouping> {
   const fields = groupFieldsOf(by);
   const runs: GroupedRun[] = [];
   for (const summary of await journal.list()) {
-    const ended = ["succeeded", "failed", "cancelled"].includes(summary.status);
-    if (!ended || experimentOf(summary)) continue;
-    const { runId, succeeded, tasks } = factsOf(await readRun(journal, summary.runId));
-    runs.push({ runId, success: succeeded, tasks, details: [] });
+    if (experimentOf(summary)) continue;
+    const report = await readRun(journal, summary.runId);
+    const { runId, status } = report.run;
+    const success = ["succeeded", "failed", "cancelled"].includes(status) ? status === "succeeded" : null;
+    runs.push({ runId, success, tasks: callsOf(report).map((task) => taskFacts(task)), details: [] });
   }
-  return groupTasks(runs, fields);
+  return { ...groupTasks(runs, fields), total: groupTasks(runs, []).groups[0] };
 }

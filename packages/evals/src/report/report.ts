@@ -1,22 +1,16 @@
-import {
-  type Budget,
-  type Journal,
-  type RunError,
-  type RunStatus,
-  readRun,
-  type Spend,
-} from "@espalier/trellis-runtime";
-import { totalTokens } from "@espalier/trellis-runtime/projection";
+import type { Budget, Journal, RunError, RunStatus } from "@espalier/trellis-runtime";
 import type { Difference } from "../experiment/arms.js";
-import { type PlannedArm, trialsOf } from "../experiment/plan.js";
+import type { PlannedArm } from "../experiment/plan.js";
 import { type ExperimentRecord, readRecord } from "../experiment/record.js";
 import { isExperimentRun } from "../experiment/run-names.js";
-import type { Score, ScorerInfo } from "../scoring/scorer.js";
-import { type Comparison, compare } from "./comparisons.js";
-import { addFigures, sum, tidy } from "./facts.js";
+import type { ScorerInfo } from "../scoring/scorer.js";
+import { type Comparison, compare, compareTwo, currencyOf } from "./comparisons.js";
+import { addFigures, type Total, tidy, totalOf } from "./facts.js";
 import { type Grouping, groupFieldsOf, groupTasks } from "./groups.js";
 import { notesOn } from "./notes.js";
-import { mean, reportTrial, type TrialReport } from "./trials.js";
+import { type Currency, costPerSuccessInterval, falseSuccessInterval } from "./ratios.js";
+import { spendWithTrials } from "./run-list.js";
+import { mean, type TrialReport, trialsIn } from "./trials.js";
 
 /** The trials at some consecutive places of the order, over all repetitions. */
 export interface Stage {
@@ -48,10 +42,26 @@ export interface ArmReport {
   recalledTokens: number | null;
   /** In all. */
   failedRecalls: number;
-  /** What all trials cost, divided by the successes. */
+  /** The cost of a solved case: what all trials cost, divided by the successes. */
   usdPerSuccess: number | null;
+  tokensPerSuccess: number | null;
+  /** Trials whose run succeeded although their hidden tests fail. */
+  falseSuccesses: number;
+  /** Their share of the runs that succeeded and were judged. */
+  falseSuccessRate: number | null;
+  /** Each holds with 95% confidence on its own. To tell two arms apart, compare them. */
+  intervals: Record<`${Currency}PerSuccess` | "falseSuccessRate", [number, number] | null>;
   curve: Stage[];
   runs: string[];
+}
+
+/** The arm whose solved cases cost least. */
+export interface Cheapest {
+  arm: string;
+  /** Tokens stand in for money when a trial has no price. */
+  measure: `${Currency}PerSuccess`;
+  /** Each other arm against it, in that measure and in success. */
+  comparisons: Comparison[];
 }
 
 export interface ExperimentReport {
@@ -69,11 +79,16 @@ export interface ExperimentReport {
   budget?: Budget;
   trialBudget: Budget;
   /** All that was reported, by judges and by interrupted calls too. `usd` leaves out the unpriced calls. */
-  spend: { tokens: number; usd: number; unpricedCalls: number };
+  spend: Total;
   scorers: Omit<ScorerInfo, "fingerprint">[];
   /** The baseline comes first. */
   arms: ArmReport[];
+  /** Each other arm against the baseline. */
   comparisons: Comparison[];
+  /** Absent with one arm, and until a case has been solved at a known cost. */
+  cheapest?: Cheapest;
+  /** With `compare`: the first of those arms against the second. */
+  compared?: Comparison[];
   /** What a reader must know before trusting the figures. */
   notes: string[];
   /** Those that have ended and been scored, in the order of the plan. */
@@ -100,7 +115,12 @@ function reportArm(arm: PlannedArm, all: readonly TrialReport[], { scorers, plan
   const meanOf = (figure: "tokens" | "usd" | "timeMs" | "authorTurns" | "recalledTokens"): number | null =>
     mean(trials.map((trial) => trial[figure]));
   const successes = count(({ success }) => success === true);
-  const { usd, failedRecalls } = addFigures(trials);
+  const { usd, tokens, failedRecalls } = addFigures(trials);
+  const perSuccess = (total: number | null): number | null =>
+    total !== null && successes > 0 ? tidy(total / successes) : null;
+  const rounded = (interval: [number, number] | null) =>
+    interval?.every(Number.isFinite) ? (interval.map((end) => Number(end.toPrecision(6))) as [number, number]) : null;
+  const costInterval = (currency: Currency) => rounded(costPerSuccessInterval(trials, { currency, learning: learns }));
   const outcomes = [...new Set(trials.map(({ outcome }) => outcome))].sort();
   const scores = scorers.map(({ name: scorer, modelLabelledBy }) => [
     scorer,
@@ -123,39 +143,55 @@ function reportArm(arm: PlannedArm, all: readonly TrialReport[], { scorers, plan
     authorTurns: meanOf("authorTurns"),
     recalledTokens: meanOf("recalledTokens"),
     failedRecalls,
-    usdPerSuccess: usd !== null && successes > 0 ? tidy(usd / successes) : null,
+    usdPerSuccess: perSuccess(usd),
+    tokensPerSuccess: perSuccess(tokens),
+    falseSuccesses: count(({ falseSuccess }) => falseSuccess === true),
+    falseSuccessRate: mean(trials.map(({ falseSuccess }) => falseSuccess)),
+    intervals: {
+      usdPerSuccess: costInterval("usd"),
+      tokensPerSuccess: costInterval("tokens"),
+      falseSuccessRate: rounded(falseSuccessInterval(trials, learns)),
+    },
     curve: curveOf(trials, plan.cases.length),
     runs: trials.map(({ runId }) => runId),
   };
 }
 
-function trialsIn({ plan, facts, scored, scores, scorers }: ExperimentRecord): TrialReport[] {
-  const byRun = new Map<string, Score[]>([...scored].map((runId) => [runId, []]));
-  for (const score of scores.values()) byRun.get(score.runId)?.push(score);
-  return trialsOf(plan).flatMap((trial) => {
-    const [known, given] = [facts.get(trial.runId), byRun.get(trial.runId)];
-    return known && given ? reportTrial(trial, { facts: known, scores: given, scorers }) : [];
-  });
+type Standings = Pick<ExperimentReport, "arms" | "trials" | "scorers">;
+
+/**
+ * One arm against another. The intervals of all pairs of arms hold together with 95% confidence, so the two may be
+ * chosen after reading the report.
+ */
+export function compareArms({ arms, trials, scorers }: Standings, arm: string, against: string): Comparison[] {
+  return compareTwo(trials, { arms, scorers: scorers.map(({ name }) => name) }, [arm, against]);
 }
 
-async function spendIn(journal: Journal, { run, begun, facts }: ExperimentRecord): Promise<ExperimentReport["spend"]> {
-  const parts: Spend[] = [run.spend];
-  for (const runId of begun) {
-    const part = facts.get(runId)?.spend ?? ((await journal.get(runId)) && (await readRun(journal, runId)).run.spend);
-    if (part) parts.push(part);
-  }
-  return {
-    tokens: sum(parts.map(totalTokens)),
-    usd: tidy(sum(parts.map((part) => part.usd))),
-    unpricedCalls: sum(parts.map((part) => part.unpricedCalls)),
-  };
+function cheapestOf(report: Standings): Cheapest | undefined {
+  const { arms, trials } = report;
+  const measure = `${currencyOf(trials)}PerSuccess` as const;
+  const solving = arms.filter(({ successes }) => successes > 0);
+  if (arms.length < 2 || solving.some((arm) => arm[measure] === null)) return undefined;
+  const [best] = solving.sort((one, other) => Number(one[measure]) - Number(other[measure]));
+  if (!best) return undefined;
+  const comparisons = arms
+    .flatMap((arm) => (arm === best ? [] : compareArms(report, arm.name, best.name)))
+    .filter((one) => one.measure === measure || one.measure === "success");
+  return { arm: best.name, measure, comparisons };
 }
 
-/** The report of an experiment as it stands, from the journal alone. With `by`, it also groups the agent tasks. */
+export interface ReportOptions {
+  /** Also group the agent tasks by these fields. */
+  by?: readonly string[];
+  /** Also compare the first of these arms with the second. */
+  compare?: readonly [arm: string, against: string];
+}
+
+/** The report of an experiment as it stands, from the journal alone. */
 export async function readExperiment(
   journal: Journal,
   id: string,
-  { by = [] }: { by?: readonly string[] } = {},
+  { by = [], compare: pair }: ReportOptions = {},
 ): Promise<ExperimentReport> {
   const fields = groupFieldsOf(by);
   const record = await readRecord(journal, id);
@@ -169,13 +205,15 @@ export async function readExperiment(
     planned: plan.arms.length * plan.cases.length * plan.orders.length,
     budget: run.budget,
     trialBudget: plan.trialBudget,
-    spend: await spendIn(journal, record),
+    spend: totalOf(await spendWithTrials(journal, run, await journal.list())),
     scorers: record.scorers.map(({ fingerprint: _fingerprint, ...scorer }) => scorer),
     arms: plan.arms.map((arm) => reportArm(arm, trials, record)),
     comparisons: compare(trials, { arms: plan.arms, scorers: record.scorers.map(({ name }) => name) }),
   };
   return {
     ...report,
+    cheapest: cheapestOf({ ...report, trials }),
+    ...(pair && { compared: compareArms({ ...report, trials }, ...pair) }),
     notes: notesOn({ ...report, trials }, plan),
     trials,
     ...(fields.length > 0 && { grouping: groupTasks(grouped, fields) }),

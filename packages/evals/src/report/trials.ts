@@ -1,4 +1,5 @@
-import type { Trial } from "../experiment/plan.js";
+import { type Trial, trialsOf } from "../experiment/plan.js";
+import type { ExperimentRecord } from "../experiment/record.js";
 import type { Score, ScorerInfo } from "../scoring/scorer.js";
 import { type Figures, type RunFacts, sum, tidy } from "./facts.js";
 
@@ -13,6 +14,11 @@ export interface TrialReport extends Figures {
   outcome: string;
   /** The run succeeded, and so did each scorer with a `passAt`. Null when that hangs on a missing score. */
   success: boolean | null;
+  /**
+   * The run succeeded, and yet its result fails hidden tests or another scorer that success needs and no model gives.
+   * Null when the run did not succeed, or no such scorer has judged it.
+   */
+  falseSuccess: boolean | null;
   /** For a scorer of tasks, their mean. Null when it is missing. */
   scores: Record<string, number | null>;
   /** Each score as it was given. */
@@ -31,14 +37,32 @@ export function reportTrial(
 ): TrialReport {
   const { succeeded, outcome, tokens, usd, timeMs, authorTurns, recalledTokens, failedRecalls } = facts;
   const by = (name: string): Score[] => scores.filter(({ scorer }) => scorer === name);
-  const passes = scorers.flatMap(({ name, passAt }) =>
-    passAt === null ? [] : by(name).map(({ value }) => (value === null ? null : value >= passAt)),
+  const passedAll = (judging: readonly ScorerInfo[]): boolean | null => {
+    const passes = judging.flatMap(({ name, passAt }) =>
+      passAt === null ? [] : by(name).map(({ value }) => (value === null ? null : value >= passAt)),
+    );
+    return passes.includes(false) ? false : passes.includes(null) ? null : true;
+  };
+  const tests = scorers.filter(
+    ({ of, passAt, modelLabelledBy }) => of === "run" && passAt !== null && !modelLabelledBy,
   );
+  const holds = succeeded && tests.length > 0 ? passedAll(tests) : null;
   return {
     ...{ runId, arm: arm.name, case: id, repetition, position, outcome },
-    success: !succeeded || passes.includes(false) ? false : passes.includes(null) ? null : true,
+    success: succeeded && passedAll(scorers),
+    falseSuccess: holds === null ? null : !holds,
     scores: Object.fromEntries(scorers.map(({ name }) => [name, mean(by(name).map(({ value }) => value))])),
     ...{ tokens, usd, timeMs, authorTurns, recalledTokens, failedRecalls },
     details: scorers.flatMap(({ name }) => by(name)).map(({ runId: _run, ...score }) => score),
   };
+}
+
+/** Those that have ended and been scored, in the order of the plan. */
+export function trialsIn({ plan, facts, scored, scores, scorers }: ExperimentRecord): TrialReport[] {
+  const byRun = new Map<string, Score[]>([...scored].map((runId) => [runId, []]));
+  for (const score of scores.values()) byRun.get(score.runId)?.push(score);
+  return trialsOf(plan).flatMap((trial) => {
+    const [known, given] = [facts.get(trial.runId), byRun.get(trial.runId)];
+    return known && given ? reportTrial(trial, { facts: known, scores: given, scorers }) : [];
+  });
 }

@@ -17,8 +17,15 @@ export const whole = orAbsent(shared.whole);
 export const dollars = orAbsent(shared.dollars);
 export const duration = orAbsent(shared.duration);
 
+const points = orAbsent((share) => `${Math.round(share * 100)} points`);
+/** Of a ratio, whose interval can end far out. */
+const growth = orAbsent((share) => (share >= 100 ? "9,999% or more" : `${shared.whole(share * 100)}%`));
+
 export const measures: Record<Measure, { title: string; format: Format }> = {
-  success: { title: "Success", format: orAbsent((share) => `${Math.round(share * 100)} points`) },
+  success: { title: "Success", format: points },
+  usdPerSuccess: { title: "Cost per solved case", format: growth },
+  tokensPerSuccess: { title: "Tokens per solved case", format: growth },
+  falseSuccess: { title: "False successes", format: points },
   score: { title: "Score", format: decimal },
   tokens: { title: "Tokens", format: whole },
   usd: { title: "USD", format: dollars },

@@ -103,7 +103,7 @@ function groups(grouping: Grouping, scorers?: ExperimentReport["scorers"]): Elem
 }
 
 export function groupingView(grouping: Grouping): Element {
-  return h("div.report", groups(grouping) ?? h("p", "No run with an agent task has ended yet."));
+  return h("div.report", groups(grouping) ?? h("p", "No run outside an experiment has called an agent yet."));
 }
 
 export function reportView(report: ExperimentReport): Element {
@@ -114,8 +114,9 @@ export function reportView(report: ExperimentReport): Element {
   const runs = arms.map((arm, index) => runsOf(arm, { index, table: layout.runs[index] as Table, trials }));
   return h("div.report", [
     h("p.caption", layout.summary),
-    list("findings", layout.findings),
+    list("findings", [...(layout.cheapest ? [layout.cheapest] : []), ...layout.findings]),
     list("notes", [...(problem ? [problem.message] : []), ...notes]),
+    layout.compared && section(layout.compared),
     grouping && groups(grouping, scorers),
     trials.length > 0 ? plots(report) : undefined,
     ...[layout.arms, layout.comparisons, layout.curve, layout.settings].map((table) => section(table)),

@@ -1,11 +1,12 @@
 // The report as words and tables. The terminal, the HTML file and the UI all show this.
 
 import { count } from "@espalier/trellis-runtime/projection";
-import type { Comparison } from "../report/comparisons.js";
-import type { Figures } from "../report/facts.js";
-import type { Grouping } from "../report/groups.js";
+import { type Comparison, currencyOf } from "../report/comparisons.js";
+import type { Figures, Total } from "../report/facts.js";
+import type { Group, Grouping } from "../report/groups.js";
 import type { ArmReport, ExperimentReport } from "../report/report.js";
 import type { TrialReport } from "../report/trials.js";
+import { cheapestText } from "./cheapest.js";
 import {
   absent,
   decimal,
@@ -36,10 +37,14 @@ export interface Table {
 
 export interface Layout {
   summary: string;
+  /** Which arm solves a case at the least cost, if that can be told. */
+  cheapest?: string;
   /** One for each arm but the baseline. */
   findings: string[];
   arms: Table;
   comparisons: Table;
+  /** If two arms were compared. */
+  compared?: Table;
   curve: Table;
   settings: Table;
   /** One for each arm, whose rows follow its `runs`. */
@@ -59,9 +64,20 @@ const cells = (texts: readonly string[], to?: string): Cell[] =>
   texts.map((text) => ({ text, to: text === absent ? undefined : to }));
 
 const figureTitles = ["Tokens", "USD", "Time", "Author turns", "Recalled tokens", "Failed recalls"];
-const figureTexts = ({ tokens, usd, timeMs, authorTurns, recalledTokens, failedRecalls }: Figures): string[] => [
-  whole(tokens),
-  dollars(usd),
+/** A `+` marks a sum that leaves out unpriced calls, or what was not reported. */
+const atLeast = (text: string, leftOut: number): string => (leftOut > 0 && text !== absent ? `${text}+` : text);
+const figureTexts = ({
+  tokens,
+  usd,
+  timeMs,
+  authorTurns,
+  recalledTokens,
+  failedRecalls,
+  unpricedCalls = 0,
+  incompleteCalls = 0,
+}: Figures & Partial<Omit<Total, keyof Figures>>): string[] => [
+  atLeast(whole(tokens), incompleteCalls),
+  atLeast(dollars(usd), unpricedCalls + incompleteCalls),
   duration(timeMs),
   ...[authorTurns, recalledTokens, failedRecalls].map(whole),
 ];
@@ -82,7 +98,24 @@ function findingOn(arm: ArmReport, { arms: [baseline], comparisons }: Experiment
   return `${arm.name}: ${main} ${price} (${amount}).`;
 }
 
-function armsTable({ arms, scorers }: ExperimentReport): Table {
+const withRange = (value: number | null, range: [number, number] | null, format: typeof whole): string =>
+  range
+    ? `${format(value)} (${format(range[0])} to ${range[1] > 100 * Number(value) && range[1] > 1 ? "far more" : format(range[1])})`
+    : format(value);
+
+function falseSuccessText(
+  { name, falseSuccesses, falseSuccessRate, intervals }: ArmReport,
+  trials: TrialReport[],
+): string {
+  const judged = trials.filter(({ arm, falseSuccess }) => arm === name && falseSuccess !== null).length;
+  return judged === 0
+    ? absent
+    : `${falseSuccesses}/${judged}: ${withRange(falseSuccessRate, intervals.falseSuccessRate, percent)}`;
+}
+
+function armsTable({ arms, scorers, trials }: ExperimentReport): Table {
+  const currency = currencyOf(trials);
+  const judged = trials.some(({ falseSuccess }) => falseSuccess !== null);
   const row = (title: string, text: (arm: ArmReport) => string): Cell[] => [
     { text: title },
     ...arms.flatMap((arm, index) => cells([text(arm)], places.arm(index))),
@@ -92,10 +125,19 @@ function armsTable({ arms, scorers }: ExperimentReport): Table {
   );
   return {
     title: "Arms",
-    caption: "Scores and costs are means for each trial, failed ones included.",
+    caption: `Scores and costs are means for each trial, failed ones included. Ranges are 95% intervals.${judged ? " A false success is a run that succeeded with a wrong result." : ""}`,
     head: ["Figure", ...arms.map(({ name }) => name)],
     rows: [
       row("Success", (arm) => `${percent(arm.successRate)} (${arm.successes}/${arm.trials - arm.undecided})`),
+      ...(judged ? [row(measures.falseSuccess.title, (arm) => falseSuccessText(arm, trials))] : []),
+      row(measures.usdPerSuccess.title, (arm) => withRange(arm.usdPerSuccess, arm.intervals.usdPerSuccess, dollars)),
+      ...(currency === "usd"
+        ? []
+        : [
+            row(measures.tokensPerSuccess.title, (arm) =>
+              withRange(arm.tokensPerSuccess, arm.intervals.tokensPerSuccess, whole),
+            ),
+          ]),
       ...otherOutcomes.map((outcome) => row(`Ended ${outcome}`, (arm) => whole(arm.outcomes[outcome] ?? 0))),
       ...scorers.map((scorer) =>
         row(scorerTitle(scorer), (arm) => {
@@ -105,7 +147,6 @@ function armsTable({ arms, scorers }: ExperimentReport): Table {
       ),
       row("Tokens", (arm) => whole(arm.tokens)),
       row("USD", (arm) => dollars(arm.usd)),
-      row("USD for each success", (arm) => dollars(arm.usdPerSuccess)),
       row("Time", (arm) => duration(arm.timeMs)),
       row("Author turns", (arm) => decimal(arm.authorTurns)),
       row("Recalled tokens", (arm) => whole(arm.recalledTokens)),
@@ -114,11 +155,13 @@ function armsTable({ arms, scorers }: ExperimentReport): Table {
   };
 }
 
-function comparisonsTable({ arms, comparisons, scorers }: ExperimentReport): Table {
+function comparisonsTable(
+  comparisons: readonly Comparison[],
+  { scorers, ...words }: Pick<Table, "title" | "caption"> & { scorers: Scorers },
+): Table {
   const titles = new Map(scorers.map((scorer) => [scorer.name, scorerTitle(scorer)]));
   return {
-    title: `Differences from ${arms[0]?.name}`,
-    caption: "Paired by case and repetition. All the intervals hold together with 95% confidence.",
+    ...words,
     head: ["Arm", "Measure", "Difference", "Interval", "Verdict"],
     rows: comparisons
       .filter(({ pairs }) => pairs > 0)
@@ -154,36 +197,67 @@ export function trialsByPlace({ name }: ArmReport, trials: readonly TrialReport[
   return trials.filter(({ arm }) => arm === name).sort((one, other) => one.position - other.position);
 }
 
-export function groupingTable({ by, groups }: Grouping, scorers: Scorers = []): Table {
+export function groupingTable({ by, groups, total }: Grouping, scorers: Scorers = []): Table {
   const inArms = groups.some(({ arm }) => arm !== undefined);
+  const row = (names: readonly string[], group: Group, to?: string): Cell[] => [
+    ...cells(names),
+    ...cells(
+      [
+        ...[whole(group.tasks), whole(group.runs.length), percent(group.successRate)],
+        ...scorers.map(({ name }) => decimal(group.scores[name])),
+        ...figureTexts(group),
+      ],
+      to,
+    ),
+  ];
+  const partial = groups.some(({ unpricedCalls, incompleteCalls }) => unpricedCalls + incompleteCalls > 0);
   return {
     title: `Agent tasks by ${by.join(" and ")}`,
-    caption: "Costs are totals of the tasks. Success is that of the runs which have such a task.",
+    caption: [
+      inArms ? "Costs are totals of the tasks." : "Costs are totals of all calls, in runs that have ended or not.",
+      `Success is that of the ${inArms ? "" : "ended "}runs which have such a task.`,
+      ...(partial ? ["A + marks a sum with calls that have no price, or that did not report all."] : []),
+    ].join(" "),
     head: [...by, ...(inArms ? ["Arm"] : []), "Tasks", "Runs", "Success", ...scorers.map(scorerTitle), ...figureTitles],
-    rows: groups.map((group, index) => [
-      ...cells([...group.values, ...(inArms ? [group.arm ?? ""] : [])]),
-      ...cells(
-        [
-          ...[whole(group.tasks), whole(group.runs.length), percent(group.successRate)],
-          ...scorers.map(({ name }) => decimal(group.scores[name])),
-          ...figureTexts(group),
-        ],
-        places.group(index),
+    rows: [
+      ...groups.map((group, index) =>
+        row([...group.values, ...(inArms ? [group.arm ?? ""] : [])], group, places.group(index)),
       ),
-    ]),
+      ...(total
+        ? [
+            row(
+              by.map((_, index) => (index === 0 ? "Total" : "")),
+              total,
+            ),
+          ]
+        : []),
+    ],
   };
 }
 
 export function layOut(report: ExperimentReport): Layout {
-  const { arms, cases, repetitions, trials, planned, spend, seed, status, scorers } = report;
+  const { arms, cases, repetitions, trials, planned, spend, seed, status, scorers, comparisons, compared } = report;
   const design = [count(arms.length, "arm"), count(cases.length, "case"), count(repetitions, "repetition")].join(" × ");
-  const price = spend.usd > 0 ? ` and ${dollars(spend.usd)}${spend.unpricedCalls > 0 ? "+" : ""}` : "";
+  const price = spend.usd > 0 ? ` and ${atLeast(dollars(spend.usd), spend.unpricedCalls + spend.incompleteCalls)}` : "";
   const standing = status === "succeeded" ? "Finished" : `${status[0]?.toUpperCase()}${status.slice(1)}`;
   return {
     summary: `${standing}: ${trials.length} of ${planned} trials (${design}, seed ${seed}), for ${whole(spend.tokens)} tokens${price}.`,
+    cheapest: cheapestText(report),
     findings: arms.slice(1).map((arm) => findingOn(arm, report)),
     arms: armsTable(report),
-    comparisons: comparisonsTable(report),
+    comparisons: comparisonsTable(comparisons, {
+      scorers,
+      title: `Differences from ${arms[0]?.name}`,
+      caption: "Paired by case and repetition. All the intervals hold together with 95% confidence.",
+    }),
+    compared:
+      compared &&
+      comparisonsTable(compared, {
+        scorers,
+        title: `${compared[0]?.arm} against ${compared[0]?.against}`,
+        caption:
+          "Paired by case and repetition. The intervals of all pairs of arms hold together with 95% confidence, so they are wider than those against the baseline.",
+      }),
     curve: {
       title: "Learning curve",
       caption: "Success by a case's place in the order, over all repetitions.",

@@ -1,6 +1,6 @@
 import { type ReactNode, Suspense } from "react";
 import type { ExperimentList, ReportPage } from "../../src/routes/experiments.js";
-import { useGet } from "../api.js";
+import { type Loaded, useGet } from "../api.js";
 import { dateTime, joined } from "../model/format.js";
 import { runTones } from "../model/step.js";
 import { Empty, Field, Mark, Problem } from "../parts.js";
@@ -9,13 +9,26 @@ import { Report } from "./report.js";
 
 const pollMs = 2000;
 
-function GroupBy({ route, fields, none }: { route: Route; fields: readonly string[]; none: string }): ReactNode {
+interface ChoiceProps {
+  label: string;
+  route: Route;
+  /** The part of the route that holds the choice. */
+  name: "by" | "arm" | "against";
+  choices: readonly string[];
+  /** What to call the choice of nothing. Without it, the first choice is the default. */
+  none?: string;
+}
+
+function Choice({ label, route, name, choices, none }: ChoiceProps): ReactNode {
+  const value = route[name] ?? (none ? "" : choices[0]);
   return (
-    <Field label="Group agent tasks by">
-      <select value={route.by ?? ""} onChange={(event) => go({ ...route, by: event.target.value || undefined })}>
-        <option value="">{none}</option>
-        {fields.map((field) => (
-          <option key={field}>{field}</option>
+    <Field label={label}>
+      <select value={value} onChange={(event) => go({ ...route, [name]: event.target.value || undefined })}>
+        {none && <option value="">{none}</option>}
+        {choices.map((choice) => (
+          <option key={choice} value={choice}>
+            {choice}
+          </option>
         ))}
       </select>
     </Field>
@@ -25,46 +38,58 @@ function GroupBy({ route, fields, none }: { route: Route; fields: readonly strin
 const queryOf = (values: Record<string, string | undefined>): URLSearchParams =>
   new URLSearchParams(Object.entries(values).filter((entry): entry is [string, string] => entry[1] !== undefined));
 
-function Shown({ page, error }: { page?: ReportPage; error?: string }): ReactNode {
+type Query = Record<string, string | undefined>;
+
+/** `file` is where the same thing is saved from, with the same `query`. */
+function Shown({ data, error, file, query }: Loaded<ReportPage> & { file: string; query: Query }): ReactNode {
   return (
     <>
       <Problem>{error}</Problem>
-      <Suspense>{page && <Report view={page.view} />}</Suspense>
+      <Suspense>{data && <Report view={data.view} />}</Suspense>
+      {data && (
+        <p className="row">
+          Save as
+          {["html", "csv", "json"].map((format) => (
+            <a key={format} href={`api/${file}?${queryOf({ format, ...query })}`} download>
+              {format.toUpperCase()}
+            </a>
+          ))}
+        </p>
+      )}
     </>
   );
 }
 
 function Experiment({ id, route, list }: { id: string; route: Route; list?: ExperimentList }): ReactNode {
   const path = `experiments/${encodeURIComponent(id)}`;
-  const { by } = route;
+  const { by, arm, against } = route;
+  const query = { by, arm, against };
   const status = list?.experiments.find((experiment) => experiment.id === id)?.status;
   const everyMs = status === "running" ? pollMs : undefined;
-  const { data, error } = useGet<ReportPage>(`${path}/view?${queryOf({ by })}`, { everyMs, version: status });
+  const loaded = useGet<ReportPage>(`${path}/view?${queryOf(query)}`, { everyMs, version: status });
+  const { arms = [] } = loaded.data ?? {};
+  const without = (other: string | undefined): string[] => arms.filter((name) => name !== other);
   return (
     <div className="sheet wide">
       <div className="row searching">
         <h1>Experiment {id}</h1>
         <span className="grow" />
-        <GroupBy route={route} fields={list?.fields ?? []} none="nothing" />
+        {arms.length > 1 && (
+          <>
+            <Choice label="Compare" route={route} name="arm" choices={without(against)} none="choose an arm" />
+            <Choice label="Against" route={route} name="against" choices={without(arm)} none="choose an arm" />
+          </>
+        )}
+        <Choice label="Group agent tasks by" route={route} name="by" choices={list?.fields ?? []} none="nothing" />
       </div>
-      <Shown page={data} error={error} />
-      {data && (
-        <p className="row">
-          Save as
-          {["html", "csv", "json"].map((format) => (
-            <a key={format} href={`api/${path}/file?${queryOf({ format, by })}`} download>
-              {format.toUpperCase()}
-            </a>
-          ))}
-        </p>
-      )}
+      <Shown {...loaded} file={`${path}/file`} query={query} />
     </div>
   );
 }
 
-function Ordinary({ by }: { by: string }): ReactNode {
-  const { data, error } = useGet<ReportPage>(`experiments/ordinary?${queryOf({ by })}`);
-  return <Shown page={data} error={error} />;
+function Ordinary({ by }: Pick<Route, "by">): ReactNode {
+  const loaded = useGet<ReportPage>(`experiments/ordinary?${queryOf({ by })}`);
+  return <Shown {...loaded} file="experiments/ordinary-file" query={{ by }} />;
 }
 
 export function ExperimentsPage({ route }: { route: Route }): ReactNode {
@@ -74,12 +99,13 @@ export function ExperimentsPage({ route }: { route: Route }): ReactNode {
     <div className="sheet wide">
       <div>
         <h1>Experiments</h1>
-        <p className="muted">Whether memory, or a cheaper model, pays for itself on your own tasks.</p>
+        <p className="muted">Which strategy, model or memory solves your own tasks at the least cost.</p>
       </div>
       <Problem>{error}</Problem>
       {data?.experiments.length === 0 && (
         <Empty>
-          None yet. Start one with <code>espalier experiment run FILE</code>.
+          None yet. Start one with <code>espalier experiment cheapest</code> or{" "}
+          <code>espalier experiment run FILE</code>.
         </Empty>
       )}
       <nav className="run-list" aria-label="Experiments">
@@ -103,9 +129,9 @@ export function ExperimentsPage({ route }: { route: Route }): ReactNode {
           <p className="muted">Their tasks differ, so a difference between groups shows no cause.</p>
         </div>
         <span className="grow" />
-        <GroupBy route={route} fields={data?.fields ?? []} none="choose a field" />
+        <Choice label="Group agent tasks by" route={route} name="by" choices={data?.fields ?? []} />
       </div>
-      {route.by && <Ordinary by={route.by} />}
+      <Ordinary by={route.by} />
     </div>
   );
 }

@@ -1,6 +1,7 @@
 import type { AgentNode } from "@espalier/trellis-ir";
 import type { RunStatus, TaskView } from "@espalier/trellis-runtime";
 import type { Status, StepView, Tone } from "@espalier/trellis-runtime/projection";
+import type { TrialStanding } from "../../src/wire.js";
 
 /** One thing that a person can select: a node, an author's turn, a step of a proof, or a plain task. */
 export interface Step extends Status {
@@ -33,3 +34,7 @@ export function stepsIn(block: Block, depth = 0): { step: Step; depth: number }[
   if (block.shape === "step") return [{ step: block, depth }];
   return block.children.flatMap((child) => stepsIn(child, depth + Number(block.shape === "author")));
 }
+
+/** A trial whose run succeeded has the tone of its score. */
+export const toneOfRun = (status: keyof typeof runTones, doubt: TrialStanding["doubt"]): Tone =>
+  doubt ? (doubt.failed ? "bad" : "doubtful") : runTones[status];

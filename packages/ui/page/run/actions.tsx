@@ -1,10 +1,12 @@
 import type { RunView, TaskView } from "@espalier/trellis-runtime";
 import { type RunTree, whyResumeCannotHelp } from "@espalier/trellis-runtime/projection";
 import { type ReactNode, useState } from "react";
+import type { TrialStanding } from "../../src/wire.js";
 import { post, runPath } from "../api.js";
 import { budgetIn } from "../model/launch-input.js";
 import { BudgetFields, Confirm, Field } from "../parts.js";
 import { go } from "../route.js";
+import { experimentOf } from "./trial.js";
 
 type DialogProps = { run: RunView; close(): void };
 
@@ -60,15 +62,17 @@ function Apply({ run, close, applied }: DialogProps & { applied(report: string):
   );
 }
 
-export function RunActions({ run, tree }: { run: RunView; tree: RunTree }): ReactNode {
+export function RunActions({ run, tree, doubt }: { run: RunView; tree: RunTree } & TrialStanding): ReactNode {
   const [open, setOpen] = useState<"Cancel" | "Resume" | "Apply">();
   const [report, setReport] = useState<string>();
   const { runId, status, head, error, approvals } = run;
   const undecided = error?.code === "approval_needed" && approvals.every(({ decision }) => !decision);
+  // A trial goes on only with its experiment, and its change is offered only if that counts it as a success.
+  const isTrial = experimentOf(run) !== undefined;
   const offered = {
     Cancel: status === "running" || status === "paused" || status === "interrupted",
-    Resume: status !== "running" && status !== "succeeded" && !undecided,
-    Apply: status !== "running" && head !== undefined,
+    Resume: status !== "running" && status !== "succeeded" && !undecided && !isTrial,
+    Apply: status !== "running" && head !== undefined && (!isTrial || (status === "succeeded" && !doubt)),
   };
   const close = (): void => setOpen(undefined);
   return (

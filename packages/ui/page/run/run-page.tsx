@@ -1,9 +1,9 @@
 import { type ReactNode, useMemo } from "react";
-import type { Setup } from "../../src/wire.js";
+import type { Setup, TrialStanding } from "../../src/wire.js";
 import { type RunState, useLiveRun } from "../live-run.js";
 import { flowOf, isTrellisRoot } from "../model/flow.js";
 import { dateTime, joined } from "../model/format.js";
-import { runTones, type Step, stepsIn } from "../model/step.js";
+import { type Step, stepsIn, toneOfRun } from "../model/step.js";
 import { Badge, Empty, Fold, Verbatim } from "../parts.js";
 import { go, hrefOf, type Route } from "../route.js";
 import { RunActions } from "./actions.js";
@@ -17,10 +17,11 @@ import { Verdict } from "./outcome.js";
 import { OpenRequests, RequestHistory } from "./requests.js";
 import { Strips } from "./strips.js";
 import { Timeline } from "./timeline.js";
+import { TrialNotice, WithDoubt } from "./trial.js";
 
 const titleLength = 140;
 
-function Heading({ state }: { state: RunState }): ReactNode {
+function Heading({ state, doubt }: { state: RunState } & TrialStanding): ReactNode {
   const { runId, workflow, input, status, queued, worker, startedAt, branch, forkedFrom, note } = state.run;
   const { prompt } = Object(input) as { prompt?: unknown };
   const title = typeof prompt === "string" && prompt.trim() ? prompt.trim() : workflow;
@@ -30,7 +31,10 @@ function Heading({ state }: { state: RunState }): ReactNode {
         <h1>{title.length > titleLength ? `${title.slice(0, titleLength)}…` : title}</h1>
         <div className="row small muted">
           <span role="status">
-            <Badge tone={runTones[status]} words={queued ? "queued" : worker ? `running on ${worker}` : status} />
+            <Badge
+              tone={toneOfRun(status, doubt)}
+              words={queued ? "queued" : worker ? `running on ${worker}` : (doubt?.words ?? status)}
+            />
           </span>
           <span>{joined(workflow, runId, dateTime(startedAt), branch && `branch ${branch}`)}</span>
           {forkedFrom && (
@@ -44,7 +48,7 @@ function Heading({ state }: { state: RunState }): ReactNode {
         </div>
         {note && <p className="prose">Note: {note}</p>}
       </div>
-      <RunActions run={state.run} tree={state.tree} />
+      <RunActions run={state.run} tree={state.tree} doubt={doubt} />
     </div>
   );
 }
@@ -133,7 +137,14 @@ export function RunPage({
   return (
     <div className="run">
       {lost}
-      <Heading state={state} />
+      <WithDoubt run={state.run}>
+        {(doubt) => (
+          <>
+            <Heading state={state} doubt={doubt} />
+            <TrialNotice run={state.run} doubt={doubt} />
+          </>
+        )}
+      </WithDoubt>
       <Verdict state={state} trellis={trellis} />
       <OpenRequests run={state.run} />
       <Strips state={state} trellis={trellis} />

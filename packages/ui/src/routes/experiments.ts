@@ -1,6 +1,9 @@
 import {
+  askedTableToCsv,
   csvTables,
   groupFields,
+  groupingToCsv,
+  groupingToHtml,
   groupingView,
   groupRuns,
   listExperiments,
@@ -11,7 +14,7 @@ import {
   reportView,
 } from "@espalier/evals";
 import type { Journal, RunStatus } from "@espalier/trellis-runtime";
-import { Hono } from "hono";
+import { type Context, Hono } from "hono";
 import { z } from "zod";
 import { checked } from "../requests.js";
 
@@ -22,43 +25,77 @@ export interface ExperimentList {
 }
 
 export interface ReportPage {
-  /** Absent for the ordinary runs. */
+  /** This and `arms` are absent for the ordinary runs. */
   status?: RunStatus;
+  arms?: string[];
   view: ReturnType<typeof reportView>;
 }
 
-const groupQuery = z.object({ by: z.enum(groupFields).optional() });
-const fileQuery = groupQuery.extend({ format: z.enum(["html", "json", "csv"]), table: z.enum(csvTables).optional() });
+const viewQuery = z.object({
+  by: z.enum(groupFields).optional(),
+  arm: z.string().optional(),
+  against: z.string().optional(),
+});
+const formatQuery = z.object({ format: z.enum(["html", "json", "csv"]), table: z.enum(csvTables).optional() });
 const types = { html: "text/html", json: "application/json", csv: "text/csv" };
 
+interface Saved {
+  name: string;
+  json: unknown;
+  html(): string;
+  csv(table: z.output<typeof formatQuery>["table"]): string;
+}
+
+function download(context: Context, { name, json, html, csv }: Saved): Response {
+  const { format, table } = checked(formatQuery, context.req.query());
+  const text = format === "json" ? JSON.stringify(json, null, 2) : format === "html" ? html() : csv(table);
+  return context.body(text, 200, {
+    "Content-Type": `${types[format]}; charset=utf-8`,
+    "Content-Disposition": `attachment; filename="${encodeURIComponent(name)}.${format}"`,
+  });
+}
+
 export function experimentRoutes(journal: Journal): Hono {
+  const ordinary = (context: Context) =>
+    groupRuns(journal, { by: [checked(viewQuery, context.req.query()).by ?? "role"] });
+  const reportOn = (id: string, context: Context) => {
+    const { by, arm, against } = checked(viewQuery, context.req.query());
+    return readExperiment(journal, id, { by: by && [by], compare: arm && against ? [arm, against] : undefined });
+  };
   return new Hono()
     .get("/", async (context) =>
       context.json({ experiments: await listExperiments(journal), fields: groupFields } satisfies ExperimentList),
     )
     .get("/style.css", (context) => context.body(reportStyle, 200, { "Content-Type": "text/css; charset=utf-8" }))
     .get("/ordinary", async (context) => {
-      const { by = "role" } = checked(groupQuery, context.req.query());
-      const page: ReportPage = { view: groupingView(await groupRuns(journal, { by: [by] })) };
+      const page: ReportPage = { view: groupingView(await ordinary(context)) };
       return context.json(page as object);
     })
+    .get("/ordinary-file", async (context) => {
+      const grouping = await ordinary(context);
+      return download(context, {
+        name: "ordinary-runs",
+        json: grouping,
+        html: () => groupingToHtml(grouping),
+        csv: () => groupingToCsv(grouping, [], { withTotal: true }),
+      });
+    })
     .get("/:id/view", async (context) => {
-      const { by } = checked(groupQuery, context.req.query());
-      const report = await readExperiment(journal, context.req.param("id"), { by: by && [by] });
-      const page: ReportPage = { status: report.status, view: reportView(report) };
+      const report = await reportOn(context.req.param("id"), context);
+      const page: ReportPage = {
+        status: report.status,
+        arms: report.arms.map(({ name }) => name),
+        view: reportView(report),
+      };
       return context.json(page as object);
     })
     .get("/:id/file", async (context) => {
-      const { by, format, table } = checked(fileQuery, context.req.query());
-      const report = await readExperiment(journal, context.req.param("id"), { by: by && [by] });
-      const texts = {
+      const report = await reportOn(context.req.param("id"), context);
+      return download(context, {
+        name: report.id,
+        json: report,
         html: () => reportToHtml(report),
-        json: () => JSON.stringify(report, null, 2),
-        csv: () => reportToCsv(report, table),
-      };
-      return context.body(texts[format](), 200, {
-        "Content-Type": `${types[format]}; charset=utf-8`,
-        "Content-Disposition": `attachment; filename="${encodeURIComponent(report.id)}.${format}"`,
+        csv: (table) => (table ? reportToCsv(report, table) : askedTableToCsv(report)),
       });
     });
 }

@@ -1,3 +1,4 @@
+import { isTrialBank } from "@espalier/evals/internal";
 import { bankSchema, type MemoryStore } from "@espalier/memory-core";
 import { Hono } from "hono";
 import { z } from "zod";
@@ -37,8 +38,9 @@ export function memoryRoutes(access: MemoryAccess): Hono {
   const tags = access.policy?.tags ?? [];
   return new Hono()
     .get("/banks", async (context) => {
-      const banks = await access.withStore((store) => store.banks());
-      return context.json({ banks, preferred: access.policy?.bank, tags } satisfies Banks);
+      const all = await access.withStore((store) => store.banks());
+      const [banks, trialBanks] = [all.filter((bank) => !isTrialBank(bank)), all.filter(isTrialBank)];
+      return context.json({ banks, trialBanks, preferred: access.policy?.bank, tags } satisfies Banks);
     })
     .get("/", async (context) => {
       const query = checked(listQuery, context.req.query());
@@ -46,6 +48,10 @@ export function memoryRoutes(access: MemoryAccess): Hono {
     })
     .post("/forget", async (context) => {
       const { primer, ...target } = await bodyOf(context, forgetRequest);
+      if (isTrialBank(target.bank))
+        throw new Refusal(
+          `The bank ${target.bank} belongs to an experiment, whose results rest on it. It cannot be changed here.`,
+        );
       const found = await access.withStore((store) => (primer ? store.forgetPrimer(target) : store.forget(target)));
       if (!found) throw new Refusal(`The bank ${target.bank} no longer has that.`, 404);
       return context.json({});

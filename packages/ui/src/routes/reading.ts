@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { experimentOfTrial } from "@espalier/evals";
+import { completeList, doubtReader, experimentOfTrial } from "@espalier/evals/internal";
 import { type Journal, type RunReport, type RunSummary, readRun } from "@espalier/trellis-runtime";
 import { shownPatch, withChangesOf } from "@espalier/trellis-runtime/internal";
 import { resultRange, savedRanges } from "@espalier/trellis-runtime/projection";
@@ -10,7 +10,7 @@ import { z } from "zod";
 import { Refusal, type UiOptions } from "../options.js";
 import { checked } from "../requests.js";
 import { hasEveryWord } from "../search.js";
-import type { Patch, RunList, Standing } from "../wire.js";
+import type { Patch, RunList, Standing, TrialStanding } from "../wire.js";
 
 const pollMs = 150;
 const eventsPerMessage = 2000;
@@ -24,13 +24,15 @@ function titleOf({ input, workflow }: RunSummary): string {
   return typeof prompt === "string" && prompt.trim() ? prompt.trim().slice(0, 200) : workflow;
 }
 
-function listRuns(all: readonly RunSummary[], { q, limit }: z.output<typeof listQuery>): RunList {
+async function listRuns(journal: Journal, { q, limit }: z.output<typeof listQuery>): Promise<RunList> {
+  const all = await journal.list();
   // Hundreds of trials would bury the other runs. Their report leads to them, and so does a search.
   const listed = all.filter((run) => q.trim() || run.status === "running" || !experimentOfTrial(run));
   const found = listed.filter((run) =>
     hasEveryWord([run.runId, run.workflow, run.status, JSON.stringify(run.input)], q),
   );
-  const runs = found.slice(0, limit).map((run) => ({ ...run, input: undefined, title: titleOf(run) }));
+  const shown = await completeList(journal, { shown: found.slice(0, limit), all });
+  const runs = shown.map((run) => ({ ...run, input: undefined, title: titleOf(run) }));
   return { runs, total: found.length };
 }
 
@@ -77,7 +79,7 @@ function fitPatch(text: string): Patch {
 
 export function readingRoutes({ journal, stateDir }: UiOptions, closing: AbortSignal): Hono {
   return new Hono()
-    .get("/", async (context) => context.json(listRuns(await journal.list(), checked(listQuery, context.req.query()))))
+    .get("/", async (context) => context.json(await listRuns(journal, checked(listQuery, context.req.query()))))
     .get("/:run/events", async (context) => {
       const runId = context.req.param("run");
       const { after } = checked(streamQuery, context.req.query());
@@ -86,6 +88,10 @@ export function readingRoutes({ journal, stateDir }: UiOptions, closing: AbortSi
       return streamSSE(context, (stream) =>
         exists ? follow(stream, { journal, runId, after, closing }) : stream.writeSSE({ event: "missing", data: "{}" }),
       );
+    })
+    .get("/:run/trial", async (context) => {
+      const run = await journal.get(context.req.param("run"));
+      return context.json({ doubt: run && (await doubtReader(journal)(run)) } satisfies TrialStanding);
     })
     .get("/:run/diff", async (context) => {
       const report = await readRun(journal, context.req.param("run"));

@@ -1,23 +1,31 @@
 import { accessSync, constants, statSync, writeFileSync } from "node:fs";
 import { dirname, resolve } from "node:path";
 import {
+  askedTableToCsv,
   type CsvTable,
   type ExperimentReport,
+  type Forecast,
+  type GroupField,
   type Grouping,
+  groupFieldsOf,
   groupingTable,
   groupingToCsv,
   groupingToHtml,
   layOut,
+  layOutForecast,
+  type ReportOptions,
   reportToCsv,
   reportToHtml,
   type Table,
 } from "@espalier/evals";
 import { CommandError } from "../../command-error.js";
 import { type Colors, colorsFor, table } from "../../display/format.js";
+import { limitWords } from "../../display/queue.js";
 import { oneLine, plain, print, printJson, printNote } from "../../display/terminal.js";
 
 export interface ReportFlags {
   by?: string[];
+  compare?: string[];
   runs?: boolean;
   json?: boolean;
   csv?: boolean;
@@ -25,7 +33,23 @@ export interface ReportFlags {
   html?: string;
 }
 
-export const fieldsOf = ({ by = [] }: ReportFlags): string[] => by.flatMap((fields) => fields.split(","));
+/** With the names of the `arms`, a slip in one shows before the experiment runs. */
+export function reportOptionsOf(
+  { by = [], compare }: ReportFlags,
+  arms?: readonly string[],
+): ReportOptions & { by: GroupField[] } {
+  const fields = groupFieldsOf(by.flatMap((names) => names.split(",")));
+  if (!compare) return { by: fields };
+  const [arm, against] = compare;
+  if (arm === undefined || against === undefined || compare.length > 2 || arm === against)
+    throw new CommandError(
+      '--compare takes two arms, as in: --compare rivals "recall only". An experiment\'s name or file goes before it.',
+    );
+  const unknown = arms && compare.find((name) => !arms.includes(name));
+  if (typeof unknown === "string")
+    throw new CommandError(`--compare names "${unknown}", and the arms are: ${arms?.join(", ")}.`);
+  return { by: fields, compare: [arm, against] };
+}
 
 /** So that a slip in the path shows before the experiment runs, and not after. */
 export function requireWritable(file: string | undefined): void {
@@ -60,16 +84,19 @@ function groupLines(grouping: Grouping, { runs }: ReportFlags, scorers?: Experim
 
 function reportLines(report: ExperimentReport, flags: ReportFlags): string[] {
   const colors = colorsFor(process.stdout);
-  const { summary, findings, settings, arms, comparisons, curve, runs } = layOut(report);
+  const { summary, cheapest, findings, settings, arms, comparisons, compared, curve, runs } = layOut(report);
   const paragraph = (lines: readonly string[]): string[] =>
     lines.length > 0 ? ["", ...lines.map((line) => oneLine(line, 1000))] : [];
   return [
     colors.bold(`Experiment ${report.id}`),
     summary,
-    ...[settings, arms, comparisons, curve, ...(flags.runs ? runs : [])].flatMap((one) => tableLines(one, colors)),
+    ...[settings, arms, compared ?? comparisons, curve, ...(flags.runs ? runs : [])].flatMap((one) =>
+      tableLines(one, colors),
+    ),
     ...(report.grouping ? groupLines(report.grouping, flags, report.scorers) : []),
     ...paragraph(report.notes.map((note) => `Note: ${note}`)),
     ...paragraph(findings),
+    ...paragraph(cheapest ? [cheapest] : []),
     ...(flags.runs
       ? []
       : paragraph([`For the runs behind these figures: espalier experiment report ${report.id} --runs`])),
@@ -86,11 +113,10 @@ function show(flags: ReportFlags, as: { json: unknown; html(): string; csv(): st
 }
 
 export function showReport(report: ExperimentReport, flags: ReportFlags): void {
-  const { grouping, scorers } = report;
   show(flags, {
     json: report,
     html: () => reportToHtml(report),
-    csv: () => (grouping ? groupingToCsv(grouping, scorers) : reportToCsv(report, flags.table)),
+    csv: () => (flags.table ? reportToCsv(report, flags.table) : askedTableToCsv(report)),
     text: () => reportLines(report, flags),
   });
   if (report.problem) printNote(`\n${report.problem.message}`);
@@ -102,6 +128,25 @@ export function showGrouping(grouping: Grouping, flags: ReportFlags): void {
     html: () => groupingToHtml(grouping),
     csv: () => groupingToCsv(grouping),
     text: () =>
-      grouping.groups.length > 0 ? groupLines(grouping, flags) : ["No run with an agent task has ended yet."],
+      grouping.groups.length > 0
+        ? groupLines(grouping, flags)
+        : ["No run outside an experiment has called an agent yet."],
   });
+}
+
+export function forecastText(forecast: Forecast, stream: NodeJS.WriteStream): string {
+  const colors = colorsFor(stream);
+  const { summary, arms, paragraphs } = layOutForecast(forecast);
+  const limits = limitWords(forecast.trialBudget);
+  return [
+    colors.bold(`Forecast of the experiment ${forecast.name}`),
+    limits ? `${summary} Each may use ${limits}.` : summary,
+    ...tableLines(arms, colors),
+    ...paragraphs.flatMap((text) => ["", text]),
+  ].join("\n");
+}
+
+export function showForecast(forecast: Forecast, { json }: ReportFlags): void {
+  if (json) printJson(forecast);
+  else print(forecastText(forecast, process.stdout));
 }

@@ -1,20 +1,21 @@
-import { groupFieldsOf, groupRuns, listExperiments, readExperiment } from "@espalier/evals";
+import { groupRuns, listExperiments, readExperiment } from "@espalier/evals";
 import { stateDirFor } from "@espalier/trellis-runtime/internal";
 import { duration } from "@espalier/trellis-runtime/projection";
 import { CommandError } from "../../command-error.js";
 import { table } from "../../display/format.js";
 import { print, printJson, printNote } from "../../display/terminal.js";
 import { withJournal, withRun } from "../../project/journals.js";
-import { fieldsOf, type ReportFlags, requireWritable, showGrouping, showReport } from "./output.js";
+import { type ReportFlags, reportOptionsOf, requireWritable, showGrouping, showReport } from "./output.js";
 
-const none = 'This project has no experiments. Start one with "espalier experiment run FILE".';
+const none =
+  'This project has no experiments. Start one with "espalier experiment cheapest" or "espalier experiment run FILE".';
 
 async function ownExperiments(): ReturnType<typeof listExperiments> {
   return (await withJournal(stateDirFor(process.cwd()), listExperiments)) ?? [];
 }
 
 async function reportOrdinary(flags: ReportFlags): Promise<void> {
-  const by = groupFieldsOf(flags.by ? fieldsOf(flags) : ["role"]);
+  const { by } = reportOptionsOf({ by: flags.by ?? ["role"] });
   const grouping = await withJournal(stateDirFor(process.cwd()), (journal) => groupRuns(journal, { by }));
   showGrouping(grouping ?? { by, groups: [] }, flags);
 }
@@ -27,7 +28,7 @@ export async function report(wanted: string | undefined, flags: ReportFlags & { 
   const found = all.find(({ id }) => id === wanted) ?? all.find(({ name }) => wanted === undefined || name === wanted);
   const id = found?.id ?? wanted;
   if (id === undefined) throw new CommandError(none);
-  const read = withRun(id, ({ journal }) => readExperiment(journal, id, { by: fieldsOf(flags) }));
+  const read = withRun(id, ({ journal }) => readExperiment(journal, id, reportOptionsOf(flags)));
   const result = await read.catch((error: unknown) => {
     const unknown = error instanceof CommandError && error.message.startsWith("There is no run");
     throw unknown ? new CommandError(`There is no experiment ${id}. "espalier experiment list" lists them.`) : error;

@@ -1,0 +1,63 @@
+// A forecast as words and a table.
+
+import { compact, count } from "@espalier/trellis-runtime/projection";
+import type { LikelyCost } from "../forecast/cost.js";
+import type { Forecast } from "../forecast/forecast.js";
+import type { Power } from "../forecast/power.js";
+import { dollars, percent } from "./format.js";
+import type { Table } from "./tables.js";
+
+export interface ForecastLayout {
+  summary: string;
+  arms: Table;
+  /** The likely cost, and then the power. */
+  paragraphs: string[];
+}
+
+const restsOn: Record<LikelyCost["basis"], string> = {
+  trials: "earlier trials of this arm",
+  calls: "this project's earlier calls",
+  assumed: "calls of an assumed size",
+};
+
+const doubts: Record<LikelyCost["basis"], string> = {
+  trials: "Harder cases than those of the earlier trials will cost more.",
+  calls: "How many calls a trial makes is assumed, so this is rough.",
+  assumed: "Too few calls here have been measured, so this may be off by several times. A few trials would measure it.",
+};
+
+function costText({ usd, tokens, basis }: Forecast): string {
+  const unpriced = usd === null ? " Not every agent has a known price, so there is no figure in dollars." : "";
+  return `Likely cost: about ${usd === null ? "" : `${dollars(usd)}, for `}${compact(tokens)} tokens.${unpriced} ${doubts[basis]}`;
+}
+
+function powerText({ learning, chances, successGap, costRatio }: Power, { cases, repetitions }: Forecast): string {
+  const lead = learning ? "Power where an arm learns" : "Power";
+  if (cases < 3 || (learning && repetitions < 3))
+    return `${lead}: none. An interval takes 3 cases${learning ? " and 3 repetitions" : ""}.`;
+  const gaps = chances.map(({ gap, chance }) => `${percent(chance)} for ${gap * 100} points`).join(", ");
+  const found = [
+    ...(successGap === null ? [] : [`a gap in success of ${Math.round(successGap * 100)} points`]),
+    ...(costRatio === null ? [] : [`that a solved case costs ${costRatio.toFixed(1)} times as much`]),
+  ];
+  const reach =
+    found.length > 0 ? `Four times in five it shows ${found.join(", or ")}.` : "It shows no difference reliably.";
+  const more = learning ? "More repetitions help most." : "More cases show smaller differences.";
+  return `${lead}: the chance that it shows a true gap in success between two arms is ${gaps}. ${reach} ${more}`;
+}
+
+export function layOutForecast(forecast: Forecast): ForecastLayout {
+  const { arms, cases, repetitions, trials, power } = forecast;
+  const design = [count(arms.length, "arm"), count(cases, "case"), count(repetitions, "repetition")].join(" × ");
+  return {
+    summary: `${count(trials, "trial")} (${design}).`,
+    arms: {
+      title: "Likely cost of one trial",
+      head: ["Arm", "USD", "Tokens", "Rests on"],
+      rows: arms.map(({ name, usd, tokens, basis }) =>
+        [name, dollars(usd), compact(tokens), restsOn[basis]].map((text) => ({ text })),
+      ),
+    },
+    paragraphs: [costText(forecast), ...power.map((one) => powerText(one, forecast))],
+  };
+}
