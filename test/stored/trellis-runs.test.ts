@@ -2,26 +2,16 @@
 // `make-trellis.mjs` writes them.
 
 import { spawnSync } from "node:child_process";
-import { cpSync, readdirSync, readFileSync } from "node:fs";
+import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import { fileURLToPath } from "node:url";
-import { crc32 } from "node:zlib";
 import { decideApproval, readRun, resumeWorkflow } from "@espalier/trellis-runtime";
-import { journalPath, openDefaultMemoryStore, openJournal } from "@espalier/trellis-runtime/internal";
-import { openWorkspace } from "@espalier/workspace";
-import Sqlite from "better-sqlite3";
-import pg from "pg";
-import { afterAll, beforeAll, describe, expect, it, onTestFinished, vi } from "vitest";
+import { expect, it } from "vitest";
 import { cleanPath } from "../../test-support/clean-path.js";
-import { startPostgres } from "../../test-support/postgres/server.js";
-import { project, writeFiles } from "../../test-support/project.js";
-import { describeWith } from "../../test-support/services.js";
+import { writeFiles } from "../../test-support/project.js";
 import { contentsOf } from "./contents.mjs";
+import { describeSamples, expectNoPaths, pathTo, restoreFolder } from "./open-sample.js";
 import { configText, projectFiles, storedAgents } from "./trellis-agents.mjs";
 import { workflowOf } from "./trellis-workflows.mjs";
-
-const pathTo = (path) => fileURLToPath(new URL(path, import.meta.url));
-const samples = readdirSync(pathTo(".")).filter((name) => /^trellis-\d/.test(name));
 
 /** Expects exactly these calls, in this order, beside that number of reviews. */
 function expectCalls(made, { calls, reviews }) {
@@ -49,32 +39,6 @@ const ended = [
   { runId: "budget", status: "failed", outcome: "budget_exhausted" },
 ];
 
-/** Puts a sample's project and state folder back as they were, and opens its databases. `url` has its dump. */
-async function open(folder, url = "") {
-  const repo = project(projectFiles);
-  const { cwd, stateDir, git } = repo;
-  cpSync(folder, stateDir, { recursive: true });
-  const bundle = join(stateDir, "commits.bundle");
-  git("fetch", "-q", bundle, "refs/checkout");
-  git("reset", "-q", "--hard", "FETCH_HEAD");
-  const workspace = await openWorkspace({ cwd, stateDir });
-  git("--git-dir", workspace.gitDir, "fetch", "-q", bundle, "refs/*:refs/*");
-  await workspace.close();
-
-  // The stored runs' folder is ".".
-  const before = process.cwd();
-  process.chdir(cwd);
-  vi.stubEnv("ESPALIER_DATABASE_URL", url);
-  const [journal, store] = [await openJournal(stateDir), await openDefaultMemoryStore({ stateDir })];
-  onTestFinished(async () => {
-    process.chdir(before);
-    vi.unstubAllEnvs();
-    await Promise.all([journal.close(), store.close()]);
-  });
-  const contents = JSON.parse(readFileSync(join(folder, "contents.json"), "utf8"));
-  return { ...repo, url, journal, store, contents };
-}
-
 /** Resumes a run without accepting changes. Gives its result and the calls that it made. */
 async function resume({ stateDir }, runId, budget) {
   const made = [];
@@ -100,23 +64,9 @@ function espalier({ base, cwd, home, stateDir, url }, args) {
   return { printed: JSON.parse(stdout), made: lines.map((line) => JSON.parse(line)) };
 }
 
-/** An experiment goes on only in the very folder where it began, so this writes that folder in place of ".". */
-async function restoreFolder({ cwd, stateDir, url }) {
-  const paths = ['"cwd":"."', `"cwd":${JSON.stringify(cwd)}`];
-  if (url) {
-    const pool = new pg.Pool({ connectionString: url });
-    await pool.query("UPDATE espalier.events SET body = replace(body, $1, $2)", paths).finally(() => pool.end());
-    return;
-  }
-  const db = new Sqlite(journalPath(stateDir)).function("crc32", (text) => crc32(text));
-  db.prepare("UPDATE events SET body = replace(body, ?, ?)").run(paths);
-  db.exec("UPDATE events SET sum = crc32(body)").close();
-}
-
 function testOpening(folder, openSample) {
   it("holds no machine's paths, and reads as it did when it was written", async () => {
-    for (const name of readdirSync(folder).filter((name) => name !== "commits.bundle"))
-      expect(readFileSync(join(folder, name), "latin1")).not.toMatch(/(["\s(]|file:\/\/)\/\w+\/\w+/);
+    expectNoPaths(folder);
     const { journal, store, contents } = await openSample();
     expect(await contentsOf(journal, store)).toMatchObject(contents);
     const recalled = await store.recall({ bank: "shop", query: "kept in cents", maxTokens: 100 });
@@ -199,23 +149,4 @@ function testSample(folder, openSample) {
   testCommands(openSample);
 }
 
-describe.each(samples)("%s", (sample) => {
-  describe("in SQLite", () => {
-    const folder = pathTo(`${sample}/sqlite`);
-    testSample(folder, () => open(folder));
-  });
-
-  describeWith("postgres")("in Postgres", () => {
-    const folder = pathTo(`${sample}/postgres`);
-    let server = {};
-    beforeAll(async () => {
-      server = await startPostgres();
-    });
-    afterAll(() => server.stop());
-    testSample(folder, async () => {
-      const url = await server.createDatabase();
-      await server.query(url, readFileSync(join(folder, "dump.sql"), "utf8"));
-      return open(folder, url);
-    });
-  });
-});
+describeSamples("trellis", projectFiles, testSample);
