@@ -14,8 +14,9 @@ export default defineConfig({
   test: {
     include: ["packages/*/{src,test}/**/*.test.{ts,tsx}", "test/**/*.test.{ts,tsx}"],
     globalSetup: ["test-support/name-missing-services.ts"],
-    // No test may reach the database of the shell that runs it.
-    env: { ESPALIER_DATABASE_URL: "", ESPALIER_PROJECT: "" },
+    // No test may reach the database of the shell that runs it. None needs its certificates either, and reading them
+    // more than doubles the start of each Node process.
+    env: { ESPALIER_DATABASE_URL: "", ESPALIER_PROJECT: "", NODE_EXTRA_CA_CERTS: "" },
     testTimeout: 120_000,
     hookTimeout: 60_000,
     // Many tests wait for a server or a child process, so three keep two cores busy.
