@@ -9,18 +9,21 @@ const pages = [
   "README.md",
   "CONTRIBUTING.md",
   "CHANGELOG.md",
-  ...inFolder("docs", ""),
+  ...[...inFolder("docs", ""), ...inFolder("docs/guides", "")].filter((path) => path.endsWith(".md")),
   ...inFolder("packages", "README.md"),
   ...inFolder("examples", "README.md"),
   ...inFolder("deploy", "README.md"),
 ].filter((page) => existsSync(page));
 
 /** What the examples import as the reader's own agents. */
-const agents = `export { agents } from "${resolve("test-support/agreeable-agents.mjs")}";`;
+const agents = `export { pricedAgents as agents } from "${resolve("test-support/agreeable-agents.mjs")}";`;
 /** Runs a script under the loader that the command uses. */
 const runner = (file) => `import "./${file}";
 import { defineWorkflow } from "@espalier/trellis-runtime";
 export default defineWorkflow({ name: "runner" }, () => null);`;
+
+const commandLine =
+  /^espalier (?:workflow run|graph|run|revise|queue|doctor --compare) (?!.*--(?:pr|issue|agent|detach))(?:.*\\\n)*.*/gm;
 
 const slug = (heading) =>
   heading
@@ -31,10 +34,9 @@ const slug = (heading) =>
 describe.each(pages)("%s", (page) => {
   const text = readFileSync(page, "utf8");
   const examples = [...text.matchAll(/```tsx?\n\/\/ (\S+)\n(.*?)```/gs)].map(([, name, code]) => [name, code]);
-  // The commands that need a host or a named agent are run by the tests of those, which set one up.
-  const commands = [
-    ...text.matchAll(/^espalier (?:workflow run trellis|run|revise|queue) (?!.*--(?:pr|issue|agent))(?:.*\\\n)*.*/gm),
-  ].map(([command]) => command);
+  // The tutorial, and the commands that need a host, a named agent or workers, are run by tests that set those up.
+  const commands = page === "docs/tutorial.md" ? [] : (text.match(commandLine) ?? []);
+  const workflowFiles = Object.fromEntries(examples.filter(([name]) => name.endsWith(".tsx")));
   const repoWith = (files) =>
     setUp({
       files: {
@@ -81,7 +83,7 @@ describe.each(pages)("%s", (page) => {
   it.each(commands)("runs %s", async (command) => {
     const whole = command.startsWith("espalier revise") ? `espalier run Fix && ${command}` : command;
     const line = whole.replaceAll("espalier", `"${process.execPath}" "${bin}"`);
-    const { code, stderr } = await repoWith({}).espalier([line], { command: ["sh", "-c"] });
+    const { code, stderr } = await repoWith(workflowFiles).espalier([line], { command: ["sh", "-c"] });
     expect(code, stderr).toBe(0);
   });
 });
