@@ -18,7 +18,8 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { runInNewContext } from "node:vm";
-import { build } from "vite";
+import { build, transformWithOxc } from "vite";
+import { commitAll } from "../examples/scratch.mjs";
 import "./build.mjs";
 
 const root = process.cwd();
@@ -77,6 +78,19 @@ function useAsANewcomer(dir, scope) {
   load(subpaths);
 }
 
+/** Runs the first program in each package's README, in a repository of its own under `dir`. */
+async function runReadmeExamples(dir) {
+  // These two need a server. Their own tests start one, and run their examples.
+  for (const name of names.filter((name) => !["cluster", "memory-hindsight"].includes(name))) {
+    const [, file, source] = /```tsx?\n\/\/ (\S+)\n(.*?)```/s.exec(readFileSync(`packages/${name}/README.md`, "utf8"));
+    const repository = join(dir, name, "repository");
+    cpSync("examples/demo/repository", repository, { recursive: true });
+    writeFileSync(join(repository, "example.mjs"), (await transformWithOxc(source, file)).code);
+    commitAll(repository, "Start");
+    run(repository, process.execPath, "example.mjs");
+  }
+}
+
 const checks = {
   "npm pack": () => run(root, "npm", "pack", "--workspaces", "--pack-destination", scratch),
 
@@ -123,6 +137,8 @@ const checks = {
   },
 
   "the tarballs run the main job": () => useAsANewcomer(install("tarballs", ...names.map(tarball)), "@espalier/"),
+
+  "the tarballs run the examples of their READMEs": () => runReadmeExamples(join(scratch, "tarballs")),
 
   ...(process.argv.includes("--git") && {
     "the git URL runs the main job": () => useAsANewcomer(install("git", `git+${pathToFileURL(root)}`), "espalier/"),
