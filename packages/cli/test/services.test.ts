@@ -47,7 +47,10 @@ describeWith("redis")("a local Redis", () => {
     expect(lineIn(stdout)).toBe(`sandbox: { ports: [${port}], env: ["PAY_KEY"] },`);
 
     writeFiles(repo.cwd, configWith(lineIn(stdout)));
-    expect((await repo.espalier(["doctor", "--compare", ...npmTest])).code).toBe(0);
+    const found = await repo.espalier(["doctor", "--compare"]);
+    expect(found).toMatchObject({ code: 0, stdout: expect.stringMatching(/\(found: test\).*npm test passes both/s) });
+    const failing = await repo.espalier(["doctor", "--compare", "--check", "exit 1"]);
+    expect(failing).toMatchObject({ code: 1, stdout: expect.stringContaining("Make it pass in this shell") });
     expect(await repo.json("ps")).toEqual([]);
   });
 });

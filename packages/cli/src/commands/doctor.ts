@@ -14,6 +14,7 @@ import { table } from "../display/format.js";
 import { plain, print, printJson, printNote } from "../display/terminal.js";
 import { castFor } from "../project/cast.js";
 import { type Config, environmentIn, findConfig, loadConfig } from "../project/config.js";
+import { detectChecks } from "../project/detect-checks.js";
 import { describeAgents, describeNames } from "./doctor-agents.js";
 import { exitCodes, interruption } from "./foreground.js";
 
@@ -68,19 +69,24 @@ function examinations(cwd: string, agent: string | undefined): Record<string, ()
     },
     agents: async () => describeAgents(await castFor(loaded(), { agent }), loaded()),
     names: () => describeNames(config),
-    checks: async () =>
-      loaded().checks?.map(commandOf).join("\n") ||
-      "none in the config; without --check a result rests on the agents' word",
+    async checks() {
+      const named = loaded().checks?.map(commandOf).join("\n");
+      const found = named ? [] : (await detectChecks(cwd)).map(({ run, kind }) => `${run} (found: ${kind})`);
+      return named || found.join("\n") || 'none in the config, and none found; give "espalier run" one with --check';
+    },
   };
 }
 
 async function compareIn(cwd: string, given: string[], interrupt: AbortSignal): Promise<Omit<Finding, "name">> {
   const config = await loadConfig(cwd);
-  const checks = distinctChecks([...(config.checks ?? []), ...given]);
+  const named = distinctChecks([...(config.checks ?? []), ...given]);
+  const checks = named.length > 0 ? named : (await detectChecks(cwd)).map(({ run }) => run);
   if (checks.length === 0) fail('There is no check to compare. Give one, as in --check "npm test".');
   printNote("Running the checks in this checkout with all your rights, and then as in a run.");
   const comparison = await compareChecks({ ...environmentIn(config), cwd, checks, interrupt });
-  const ok = comparison.checks.every(({ tests }) => tests.every(({ byHand, inRun }) => byHand === inRun));
+  const ok = comparison.checks.every(
+    ({ passedByHand, tests }) => passedByHand && tests.every(({ byHand, inRun }) => byHand === inRun),
+  );
   return { ok, detail: comparisonLines(comparison).join("\n"), comparison };
 }
 

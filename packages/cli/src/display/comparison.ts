@@ -9,6 +9,9 @@ const endings: Record<ComparedTest["inRun"], string> = {
   absent: "does not run",
 };
 
+const mendByHand =
+  "A check that fails by hand may hide what a run lacks. Make it pass in this shell, or give runs --allow-failing.";
+
 const bothSides = ({ byHand, inRun }: Pick<ComparedTest, "byHand" | "inRun">): string =>
   byHand === inRun
     ? `${endings[inRun]} both by hand and in a run`
@@ -35,5 +38,6 @@ export function comparisonLines({ checks, remedy }: Comparison): string[] {
     `${oneLine(command, 200)} ${bothSides({ byHand: passedByHand ? "passed" : "failed", inRun: passedInRun ? "passed" : "failed" })}`,
     ...indent(testLines(tests)),
   ]);
-  return [...lines, ...remedy];
+  const failsByHand = checks.some(({ passedByHand }) => !passedByHand);
+  return [...lines, ...(failsByHand ? [mendByHand] : []), ...remedy];
 }

@@ -47,7 +47,7 @@ function resumeSteps(run: RunView, tree: RunTree): string[][] {
   const raised = raisedBudget(budget);
   const inFile = (Object(run.launch) as { kind?: string }).kind === "file";
   if (!raised) return [[resume, "go on, once you have raised the Trellis's budget"]];
-  return [[`${resume} ${raised}`, `go on with twice the budget${inFile ? "; raise a Trellis's own in the file" : ""}`]];
+  return [[`${resume} ${raised}`, `go on with a higher budget${inFile ? "; raise a Trellis's own in the file" : ""}`]];
 }
 
 export function nextLines(run: RunView, tree: RunTree): string[] {

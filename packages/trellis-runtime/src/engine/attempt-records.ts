@@ -159,6 +159,6 @@ function refusedChange({ refuseChange }: TaskSpec, change: AttemptRecord["change
 function unmeasuredBudget(run: RunContext, spec: TaskSpec, agent: Agent, { usage }: AttemptRecord): Halt | undefined {
   const missing = run.ledger.measuresFor(spec.descriptor).find((measure) => amountOf(usage)[measure] === undefined);
   if (!missing) return undefined;
-  const message = `The agent ${agent.id} reported no ${missing}, so that budget cannot be held. Have it return usage, or drop the budget.`;
+  const message = `The agent ${agent.id} reported no ${missing}, so that budget cannot be held. Have it return usage, or start a new run with no limit on money or tokens.`;
   return { status: "failed", error: { code: "budget_unenforceable", message, refused: true } };
 }

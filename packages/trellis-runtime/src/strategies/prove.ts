@@ -117,7 +117,9 @@ export function runProve(
       failedReviews: isReviewed(settings) ? earlier?.failedReviews : undefined,
       reasons: observations.change
         ? []
-        : ["The steps changed no file, so there is nothing to prove. A task's changes count only with the prop edits."],
+        : [
+            "The steps changed no file, so there is nothing to prove. If a task did edit files, check that it has the prop edits.",
+          ],
     });
     const { proof } = verification;
     const descriptor = describeStep(root, "final", { phase: "final" });
