@@ -36,7 +36,7 @@ describe.each(pages)("%s", (page) => {
   const examples = [...text.matchAll(/```tsx?\n\/\/ (\S+)\n(.*?)```/gs)].map(([, name, code]) => [name, code]);
   // The tutorial, and the commands that need a host, a named agent or workers, are run by tests that set those up.
   const commands = page === "docs/tutorial.md" ? [] : (text.match(commandLine) ?? []);
-  const workflowFiles = Object.fromEntries(examples.filter(([name]) => name.endsWith(".tsx")));
+  const workflowFiles = Object.fromEntries(examples.filter(([name]) => name.endsWith(".tsx") || name === "agents.ts"));
   const repoWith = (files) =>
     setUp({
       files: {

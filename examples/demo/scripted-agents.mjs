@@ -37,6 +37,7 @@ function stepsFor(prompt) {
 
 const scripted = (name) => ({
   id: `scripted:${name}`,
+  priced: true,
   async generate({ prompt, workspace, onProgress, signal }) {
     const steps = stepsFor(prompt);
     for (const { write } of steps.slice(0, -1)) {
@@ -44,7 +45,7 @@ const scripted = (name) => ({
       await writeFile(join(await workspace(), write.path), write.text);
     }
     await sleep(600, undefined, { signal });
-    return { output: steps.at(-1).reply };
+    return { output: steps.at(-1).reply, usage: { inputTokens: 0, outputTokens: 0, usd: 0 } };
   },
 });
 
