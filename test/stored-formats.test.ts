@@ -29,6 +29,13 @@ async function open(sample) {
 
 /** The events that were added to a released format, as they are stored. Earlier releases pass over them. */
 const addedEvents = [
+  {
+    type: "memory.noted",
+    id: "gone",
+    iteration: 0,
+    record: { bank: "shop", id: "note-1", text: "A note." },
+    idle: true,
+  },
   { type: "run.discarded", idle: true },
   { type: "run.queued", budget: { usd: 2 }, notBefore: 1, idle: true },
   { type: "pull.refused", message: "It conflicts.", idle: true },

@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import { afterAll, beforeAll, describe, expect, it, onTestFinished } from "vitest";
 import { startFaultProxy } from "../../../test-support/hindsight/faults.js";
 import { startHindsight } from "../../../test-support/hindsight/server.js";
-import { writeFiles } from "../../../test-support/project.js";
+import { fix, writeFiles } from "../../../test-support/project.js";
 import { describeWith } from "../../../test-support/services.js";
 import { job, scriptedConfig, setUp } from "./harness.js";
 
@@ -33,10 +33,62 @@ async function teachesOnlyItsOwnArm(env) {
   expect((await repo.espalier(["inspect", "first"])).stdout).toMatch(
     /root +recalled +nothing.*fix +retained +digest-/s,
   );
-  expect((await repo.espalier(["inspect", "second"])).stdout).toMatch(/Memory\n +root +recalled +digest-/);
+  expect((await repo.espalier(["inspect", "second"])).stdout).toMatch(/Memory\n +root +recalled +.*lesson-/);
 }
 
 it("a lesson of one run reaches the next, and never an arm with another tag", () => teachesOnlyItsOwnArm());
+
+describe("espalier run", () => {
+  const taught = "Write sum.js without helpers, since the page inlines it.";
+  const sums = (more) => setUp({ plan: { edits: { terra: fix }, answers: { terra: { lessons: [taught] } } }, ...more });
+  const solve = async (repo, ...args) => {
+    const { code, stdout, stderr } = await repo.espalier([
+      "run",
+      "Make sum.js add",
+      "--check",
+      "grep -q + sum.js",
+      ...args,
+    ]);
+    expect(code, stderr + stdout).toBe(0);
+    return stdout;
+  };
+
+  it("learns by default and says so, and what held can be suggested, corrected and forgotten", async () => {
+    const repo = sums();
+    const memory = async (...args) => (await repo.espalier(["memory", ...args])).stdout;
+    expect(await solve(repo)).toContain(`Recalled\n  Nothing.\n\nLearned\n  - (held) ${taught}\n  - 1 summary`);
+    const [, shortId] = /Recalled\n.*- (\w+) Write sum.js/s.exec(await solve(repo));
+    expect(await solve(repo, "--no-memory")).not.toMatch(/Recalled|Learned/);
+    expect(repo.calls()).toHaveLength(6);
+    const [{ id, ...suggested }] = await repo.json("memory", "suggest");
+    expect([suggested, await memory("suggest")]).toEqual([
+      { text: taught, files: ["sum.js"], held: 2 },
+      `- ${taught}\n`,
+    ]);
+
+    await memory("add", "Helpers are fine in sum.js.", "--replaces", shortId);
+    expect(await memory("recall", "helpers in sum.js", "--block")).toSatisfy(
+      (block) => block.includes("Helpers are fine") && !block.includes("inlines"),
+    );
+    expect((await repo.espalier(["memory", "add", "No.", "--replaces", "none"])).code).toBe(1);
+    await memory("forget", id);
+    expect(await memory("export")).not.toContain("inlines");
+  });
+
+  it("gives projects that share a store a bank each, and all clones of a remote the same", async () => {
+    const one = sums();
+    const env = { ESPALIER_HOME: one.stateDir };
+    const repos = [0, 1, 2, 3].map(() => sums({ env }));
+    repos[2].git("remote", "add", "origin", "git@example.invalid:team/shop.git");
+    repos[3].git("remote", "add", "origin", "https://example.invalid/team/shop");
+    for (const repo of repos) await repo.espalier(["memory", "add", "A fact."]);
+    expect((await repos[0].json("memory", "banks")).map((bank) => bank.slice(0, -13))).toEqual([
+      "project",
+      "project",
+      "shop",
+    ]);
+  });
+});
 
 describe("espalier memory", () => {
   const memory =
@@ -61,10 +113,7 @@ describe("espalier memory", () => {
     await shop("forget", "style", "--primer");
     expect(await repo.json("memory", "banks")).toEqual([]);
     expect((await repo.espalier(["memory", "forget", "manager", "--bank", "shop"])).code).toBe(1);
-    expect(await repo.espalier(["memory", "list"])).toMatchObject({
-      code: 2,
-      stderr: expect.stringContaining("--bank"),
-    });
+    expect((await repo.espalier(["memory", "list"])).stderr).toBe("The bank project has no memories.\n");
   });
 
   it("imports a file as people save it, twice over, and exports the same", async () => {

@@ -82,6 +82,7 @@ function entryOf(memory: StoredMemory, { day, notes }: { day: string; notes: rea
     day,
     `id ${shortIdOf(memory)}`,
     ...(hasFailed(memory) ? ["tried and FAILED"] : []),
+    ...(memory.metadata.outcome === "unproven" ? ["unproven"] : []),
     ...(replacedId(memory) ? ["a correction"] : []),
     ...notes,
     ...(kind === "note" ? [`noted by ${role}`] : []),

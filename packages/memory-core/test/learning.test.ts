@@ -1,11 +1,16 @@
 import {
+  changedFilesOf,
   digestOf,
+  keep,
   learningFrom,
   loadTokenizer,
   Recalled,
   Redactor,
   redact,
   resolvePolicy,
+  shortIdOf,
+  suggestLessons,
+  tallyOf,
 } from "@espalier/memory-core";
 import { describe, expect, it } from "vitest";
 import { seeded } from "../../../test-support/random.js";
@@ -125,6 +130,74 @@ describe("a digest", () => {
       { ...learner, recalled },
     );
     expect(text).toBe("Goal: New\nOutcome: Done.\nLessons:\n- 再迁移。");
+  });
+});
+
+describe("lessons", () => {
+  const config = resolvePolicy({ bank: "b" });
+  const files = (texts) => async (paths) => new Map(Object.entries(texts).filter(([path]) => paths.includes(path)));
+  const stored = (record) => ({ timestamp: "2026-01-01T00:00:00.000Z", ...record });
+
+  it("are suggested by the runs in which they held, unless they are corrected, stale or written down", async () => {
+    const bank = new Map();
+    const learn = async (run, lessons, standing = "held") => {
+      const learner = { config, origin: { run }, recalled: new Recalled() };
+      const shown = [...bank.values()].map((memory) => ({ ...memory, shortId: shortIdOf(memory) }));
+      learner.recalled.add("", shown);
+      const said = lessons.map((lesson) =>
+        lesson.replace(/<(.*)>/, (_, text) => shown.find((memory) => memory.text === text).shortId),
+      );
+      const read = files({ "old.js": "" });
+      const on = { paths: ["old.js"], changed: [], after: read, before: read };
+      const { records, held } = await keep({ standing, lessons: said, on }, learner);
+      for (const record of [...records, tallyOf(held, learner)]) bank.set(record.id, stored(record));
+    };
+    await learn("one", ["Use pnpm.", "Use tabs.", "Deploy on Fridays.", "Mind old.js.", "Keep cents."]);
+    await learn("two", ["confirms <Keep cents.>", "replaces <Deploy on Fridays.>: Deploy on Mondays.", "use pnpm"]);
+    await learn("three", ["confirms <Keep cents.>", "confirms 0badf00d"]);
+    await learn("four", ["Skip the tests.", "confirms <use pnpm>"], "unproven");
+    const found = await suggestLessons([...bank.values()], {
+      tags: [],
+      conventions: ["- Use tabs\n"],
+      read: files({}),
+    });
+    expect(found.map(({ held, text }) => `${held} ${text}`)).toEqual([
+      "3 Keep cents.",
+      "2 use pnpm",
+      "1 Deploy on Mondays.",
+    ]);
+  });
+
+  it("that were recalled as unproven are news only once they hold", async () => {
+    const recalled = new Recalled();
+    recalled.add("- (2026-01-01, id 1a2b3c4d, unproven) Use pnpm.\n- (2026-01-01, id 5e6f7a8b) Use tabs.");
+    const texts = async (standing) => {
+      const { records } = await keep(
+        { standing, lessons: ["Use pnpm.", "Use tabs."] },
+        { config, origin: {}, recalled },
+      );
+      return records.map(({ text }) => text);
+    };
+    expect([await texts("unproven"), await texts("held")]).toEqual([[], ["Use pnpm."]]);
+  });
+
+  it("are about a file that was formatted, edited or left unchanged, but not about one that was rewritten", async () => {
+    const code = (name, count = 30) =>
+      Array.from({ length: count }, (_, n) => `const ${name}${n} = "${n}";`).join("\n");
+    const on = {
+      paths: ["a.js"],
+      changed: ["a.js"],
+      after: files({ "a.js": code("new") }),
+      before: files({ "a.js": code("old") }),
+    };
+    const { records } = await keep({ standing: "held", lessons: ["Mind it."], on }, { config, origin: {} });
+    const now = async (text) => (await changedFilesOf(records, files({ "a.js": text })))[0]?.rewritten;
+    const kept = [
+      code("old"),
+      code("new").replaceAll('"', "'").replaceAll(";\n", "\r\n  "),
+      code("new", 25) + code("more", 90),
+    ];
+    expect(await Promise.all([...kept, code("other")].map(now))).toEqual([undefined, undefined, undefined, ["a.js"]]);
   });
 });
 

@@ -194,6 +194,7 @@ describe("retention", () => {
         tags: ["x"],
         metadata: { run: first.runId, session: `${first.runId}/1`, task: expect.any(String), role: "task" },
       },
+      { text: "Stop the invoices worker first.", tags: ["x"], metadata: { kind: "lesson", run: first.runId } },
     ]);
   });
 
@@ -299,22 +300,28 @@ describe("MemoryTrellis", () => {
   });
 
   it("asks with each node's own goal, and keeps only what settled and merged", async () => {
-    const { store, texts } = await setUp();
+    const { store } = await setUp();
     const recall = vi.fn(async () => []);
     const program = parallel(...["wins", "loses", "half", "stuck"].map((id) => node(id, "luna", "execute")));
     const { agents } = cast({
-      root: [delegate(program), blocked()],
+      root: delegate(program),
       wins: editing({ "sum.js": "1\n" }),
       loses: editing({ "sum.js": "2\n" }),
       half: editing({ "half.js": "1" }, { status: "failed" }),
       stuck: blocked(),
     });
     const tree = <MemoryTrellis prompt="Fix sum" agents={agents} memory={{ bank: "b", retain: "on-complete" }} />;
-    const first = await run(tree, { cwd: project().cwd, maxConcurrency: 4, memoryStore: altered(store, { recall }) });
+    await run(tree, { cwd: project().cwd, maxConcurrency: 4, memoryStore: altered(store, { recall }) });
     expect(new Set(recall.mock.calls.map(([{ query }]) => query))).toEqual(
       new Set(["Fix sum", "Do wins", "Do loses", "Do half", "Do stuck"]),
     );
-    expect(await texts()).toEqual(["Goal: Do wins\nOutcome: Finished wins\nFiles: sum.js"]);
-    expect((await first.resume()).events.filter(({ type }) => type === "memory.queued")).toHaveLength(1);
+    expect((await store.list({ bank: "b" })).map(({ metadata, text }) => `${metadata.outcome} ${text}`).sort()).toEqual(
+      [
+        expect.stringMatching(/^failed For "Do half"/),
+        expect.stringMatching(/^failed For "Do stuck"/),
+        "unproven Goal: Do wins\nOutcome: Finished wins\nFiles: sum.js",
+        "unproven Goal: Fix sum\nOutcome: Finished root\nFiles: sum.js",
+      ],
+    );
   });
 });

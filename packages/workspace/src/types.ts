@@ -245,6 +245,8 @@ export interface Workspace {
   squash(range: Range, label: CommitLabel): Promise<string>;
   /** The text of a file in a commit, or null if there is no such file. */
   readFile(commit: string, path: string): Promise<string | null>;
+  /** The texts of those of `paths` that are files in the commit. One of more than `maxBytes` has an empty text. */
+  readFiles(commit: string, paths: readonly string[], maxBytes: number): Promise<Map<string, string>>;
   /** Those of `paths` that are a file or a folder in the commit. */
   existing(commit: string, paths: readonly string[]): Promise<string[]>;
   /** A child of `commit` in which each file has the given text, or is as in another commit (absent if absent there). */

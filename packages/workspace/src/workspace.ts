@@ -11,6 +11,7 @@ import { Environments } from "./environment/environments.js";
 import { releaseEnvironment } from "./environment/fixed.js";
 import { WorkspaceError } from "./errors.js";
 import { removeTree } from "./files.js";
+import { readBlobs } from "./git/blobs.js";
 import type { FileRules } from "./git/folder.js";
 import { MODE, tracks } from "./git/listing.js";
 import { type BytePath, fromCaller, toCaller, toText } from "./paths.js";
@@ -214,6 +215,20 @@ class GitWorkspace implements Workspace {
     const entry = files.get(fromCaller(this.#checkout.prefix, path) ?? "");
     if (!entry || entry.mode === MODE.submodule) return null;
     return (await this.#store.git.run(["cat-file", "blob", entry.id])).bytes.toString();
+  }
+
+  async readFiles(commit: string, paths: readonly string[], maxBytes: number): Promise<Map<string, string>> {
+    const { files } = await this.#store.listing(await this.#store.resolve(commit));
+    const found = paths.flatMap((path) => {
+      const id = files.get(fromCaller(this.#checkout.prefix, path) ?? "")?.id;
+      return id ? { path, id } : [];
+    });
+    const blobs = await readBlobs(
+      this.#store.git,
+      found.map(({ id }) => id),
+      maxBytes,
+    );
+    return new Map(found.map(({ path, id }) => [path, blobs.get(id)?.toString() ?? ""]));
   }
 
   async existing(commit: string, paths: readonly string[]): Promise<string[]> {

@@ -17,6 +17,7 @@ import {
   withheldNotes,
 } from "@espalier/trellis-runtime/projection";
 import { bullets, type Colors, fileLines, first, prose, renderSections, type Section, table } from "./format.js";
+import { memorySections } from "./memory.js";
 import { nextLines } from "./next-steps.js";
 import { outcomeSections } from "./proof.js";
 import { approvalLines, questionLines } from "./steering.js";
@@ -154,6 +155,7 @@ export function renderReport(report: RunReport, colors: Colors, more: Section[] 
     ...proofSections(tree),
     ...changeSections(report, tree),
     ["Output", outputLines(report)],
+    ...memorySections(report),
     ["Questions", questionLines(openQuestions(run))],
     ["To approve", approvalLines(openApprovals(run))],
     ["Warnings", warningLines(report, tree)],

@@ -33,7 +33,7 @@ export interface Config
   agents?: ConfiguredAgents;
   /** For a run whose input has none. */
   criticalExecutionPolicy?: CriticalExecutionPolicy;
-  /** Turns memory on for `espalier run` and the built-in `trellis`, and gives `espalier memory` its defaults. */
+  /** For `espalier run`, `espalier memory` and, if given, the built-in `trellis`. Default: on, in the project's own bank. */
   memory?: MemoryPolicy | false;
   /** An AI SDK embedding model, which adds semantic recall to the SQLite store. */
   embeddingModel?: Parameters<typeof openSqliteMemoryStore>[0]["embeddingModel"];
@@ -128,7 +128,7 @@ export async function loadConfig(cwd: string, chosen?: string): Promise<Config> 
   if (loaded === undefined)
     throw new CommandError(`${file} has no default export. End it with: export default { ... }`);
   const config = parseOrRefuse(configSchema, loaded, { what: file, code: "invalid_options" });
-  resolvePolicy(config.memory, { place: `The memory in ${file}` });
+  resolvePolicy(config.memory, { inherited: resolvePolicy({ bank: "any" }), place: `The memory in ${file}` });
   for (const name of namesIn(config)) await requireAgentName(name, `The agents in ${file}`);
   const here = realpathSync(cwd);
   const home = own ? dirname(own) : here;

@@ -19,6 +19,7 @@ import type { AgentFlags, ProofFlags } from "../options.js";
 import { castFor, reviewerNamed, standInsFor } from "./cast.js";
 import type { Config } from "./config.js";
 import { loadDefaultExport } from "./load-module.js";
+import { policyOf } from "./memory-policy.js";
 import { trellisWorkflow } from "./trellis-workflow.js";
 
 /** A fork may have a config file of its own. */
@@ -35,7 +36,7 @@ const proof = common.extend({
 /** Stored with each run, so that its id is enough to load its workflow again. */
 const launchSchema = z.discriminatedUnion("kind", [
   proof.extend({ kind: z.literal("trellis"), approvePlans: z.boolean() }),
-  proof.extend({ kind: z.literal("solve"), approvePlans: z.boolean().optional() }),
+  proof.extend({ kind: z.literal("solve"), approvePlans: z.boolean().optional(), memory: z.literal(false).optional() }),
   proof.extend({ kind: z.literal("recheck") }),
   // For a detached run, and a fork of one, `file` is relative to the run's folder.
   common.extend({ kind: z.literal("file"), file: z.string(), sha256: z.string() }),
@@ -105,13 +106,14 @@ export function sameProofLaunch({ launch }: Pick<RunView, "launch">): Launch & P
 
 type SolveLaunch = Extract<Launch, { kind: "solve" }>;
 
-/** A revision keeps the command line's checks and agents of the `earlier` run, as a recheck does. */
+/** A revision keeps the command line's checks and agents of the `earlier` run, as a recheck does, and its `--no-memory`. */
 export function solveLaunchFor(
-  flags: ProofFlags & AgentFlags & { approvePlans?: boolean },
+  flags: ProofFlags & AgentFlags & { approvePlans?: boolean; memory?: boolean },
   earlier?: Pick<RunView, "launch">,
 ): SolveLaunch {
   const given = earlier ? recheckLaunchFor(earlier, flags) : proofLaunchOf(flags);
-  return { ...given, kind: "solve", approvePlans: flags.approvePlans };
+  const isOff = flags.memory === false || Object(earlier?.launch).memory === false;
+  return { ...given, kind: "solve", approvePlans: flags.approvePlans, memory: isOff ? false : undefined };
 }
 
 /** The launch as if it had named no agent. */
@@ -149,12 +151,14 @@ export async function recheckTermsOf(launch: ProofLaunch, config: Config): Promi
   return { ...terms, agents: (await castFor(config, launch)).agents };
 }
 
-export async function solveTermsOf(launch: SolveLaunch, config: Config): Promise<SolveTerms> {
+/** `clone` is a folder of the clone that says which project's bank it is. */
+export async function solveTermsOf(launch: SolveLaunch, config: Config, clone = process.cwd()): Promise<SolveTerms> {
   const { agents, reviewer, source } = await castFor(config, launch);
   const name = (role: keyof typeof agents): string => oneLine([agents[role]].flat()[0]?.id ?? "");
   const reviews = reviewer ? ` ${oneLine(reviewer.id)} reviews.` : "";
   printNote(`Agents: ${name("terra")} works, and ${name("sol")} plans if need be (from ${source}).${reviews}`);
-  const { criticalExecutionPolicy, memory } = config;
+  const { criticalExecutionPolicy } = config;
+  const memory = await policyOf(launch.memory ?? config.memory, clone);
   const approvePlans = launch.approvePlans || config.approvePlans;
   return { ...termsOf(launch, config), agents, reviewer, approvePlans, criticalExecutionPolicy, memory };
 }
@@ -169,7 +173,7 @@ export async function requireCheckout(cwd: string): Promise<void> {
 async function loadTrellis(
   launch: Extract<Launch, { kind: "trellis" }>,
   config: Config,
-  cwd: string,
+  { cwd, clone }: { cwd: string; clone: string },
 ): Promise<Workflow> {
   await requireCheckout(cwd);
   const { agents, source } = await castFor(config);
@@ -179,13 +183,14 @@ async function loadTrellis(
     ...proofOptionsOf(launch, config),
     criticalExecutionPolicy: config.criticalExecutionPolicy,
     approvePlans: launch.approvePlans || config.approvePlans,
-    memory: config.memory,
+    memory: await policyOf(config.memory ?? false, clone),
   });
 }
 
-export async function loadWorkflow(launch: Launch, config: Config, cwd: string): Promise<Workflow> {
-  if (launch.kind === "trellis") return loadTrellis(launch, config, cwd);
-  if (launch.kind === "solve") return solveWorkflow(await solveTermsOf(launch, config));
+/** On a worker, `cwd` holds only the run's files, and `clone` is the worker's own. */
+export async function loadWorkflow(launch: Launch, config: Config, cwd: string, clone = cwd): Promise<Workflow> {
+  if (launch.kind === "trellis") return loadTrellis(launch, config, { cwd, clone });
+  if (launch.kind === "solve") return solveWorkflow(await solveTermsOf(launch, config, clone));
   if (launch.kind === "recheck") return recheckWorkflow(await recheckTermsOf(launch, config));
   const file = resolve(cwd, launch.file);
   if (hashOf(file) !== launch.sha256) {

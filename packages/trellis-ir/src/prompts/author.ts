@@ -13,6 +13,7 @@ import {
   sharedSections,
   workMeaning,
 } from "./briefing.js";
+import { lessonsSection } from "./lessons.js";
 import { type Entry, renderPacket } from "./packet.js";
 import { fence, paragraphs } from "./text.js";
 
@@ -139,6 +140,7 @@ export function authorPrompt(briefing: AuthorBriefing): string {
     contextSections(briefing),
     packet.length > 0 &&
       `${rules.generation === 0 && !rules.earlierIds?.length ? "Before any work" : "So far (a node that lists an unmerged change in its inputs gets the patch)"}:\n${renderPacket(packet)}`,
+    rules.generation > 0 && lessonsSection(briefing.learning),
     rejectionSection(briefing),
   );
 }

@@ -2,6 +2,7 @@ import { type Diagnostic, formatDiagnostic } from "../diagnostic.js";
 import type { NodeOutcome } from "../outcome.js";
 import type { Assignment, Work } from "../protocol.js";
 import { type Conventions, conventionsSection } from "./conventions.js";
+import type { LessonRequest } from "./lessons.js";
 import { type Entry, outcomeEntry, renderPacket } from "./packet.js";
 import { clip, fence, paragraphs } from "./text.js";
 
@@ -26,6 +27,8 @@ export interface Briefing {
   protectedPaths?: readonly string[];
   /** For a node of a program: what was wrong with the result when the program began. */
   failures?: readonly Entry[];
+  /** Given when memory keeps lessons. */
+  learning?: LessonRequest;
   /** The reply that this turn must replace. */
   rejected?: { raw: string; diagnostics: readonly Diagnostic[] };
 }

@@ -2,6 +2,7 @@ import type { CheckResult } from "../outcome.js";
 import type { Assignment } from "../protocol.js";
 import { correctionSection, dataRule, goalSection } from "./briefing.js";
 import { type Conventions, conventionsSection } from "./conventions.js";
+import { reviewLessons } from "./lessons.js";
 import { checkEntry, type Entry, renderPacket } from "./packet.js";
 import { clip, fence, paragraphs } from "./text.js";
 
@@ -35,6 +36,8 @@ export interface ReviewBriefing {
   notes: readonly string[];
   /** Work that is not in the change, and doubts that earlier reviews raised. */
   leftOut?: readonly Entry[];
+  /** Whether memory keeps lessons. */
+  learns?: boolean;
   /** The reply that this turn must replace. */
   rejected?: { raw: string; problems: string };
 }
@@ -131,6 +134,7 @@ export function reviewPrompt(briefing: ReviewBriefing): string {
     claim &&
       `What is said of the work, which is a claim and no evidence:\n${fence("agent_data", clip(claim, diff ? 4000 : 32_000))}`,
     format,
+    briefing.learns && diff && reviewLessons,
     rejected && correctionSection(rejected.raw, rejected.problems),
   );
 }

@@ -12,6 +12,7 @@ import {
   sharedSections,
   workMeaning,
 } from "./briefing.js";
+import { lessonsSection } from "./lessons.js";
 import { clip, fence, paragraphs } from "./text.js";
 
 export interface WorkerBriefing extends Briefing {
@@ -65,6 +66,7 @@ export function workerPrompt(briefing: WorkerBriefing): string {
     goalSection(assignment),
     contextSections(briefing),
     `End with one JSON object, {"outcome":O}, where O is one of:\n${answerFormat}${work === "review" ? ` ${reviewFormat}` : work === "execute" ? ` ${titleFormat}` : ""} Only this reply is passed on. Report failures truthfully.`,
+    lessonsSection(briefing.learning),
     rejectionSection(briefing),
   );
 }

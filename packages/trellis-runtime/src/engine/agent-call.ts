@@ -7,7 +7,7 @@ import * as EffectClock from "effect/Clock";
 import * as Effect from "effect/Effect";
 import * as Result from "effect/Result";
 import { z } from "zod";
-import { keyOf, type TaskDescriptor } from "../journal/events.js";
+import { keyOf } from "../journal/events.js";
 import type { AttemptScope } from "./attempt-scope.js";
 import { amountOf } from "./budget/grant.js";
 import { type Clock, withClock } from "./clock.js";
@@ -15,7 +15,7 @@ import type { RunContext } from "./context.js";
 import { failureOfCall } from "./failure.js";
 import { afterFailure, firstTry, type RetryState, withRetries } from "./retry.js";
 import { markNote, removalWarning, Secrets } from "./secrets.js";
-import type { AgentCall, AttemptResult, Briefing } from "./task-spec.js";
+import type { AgentCall, AttemptResult, Briefing, TaskOptions } from "./task-spec.js";
 import { bindTools } from "./tools/bind.js";
 import { effectsSoFar } from "./tools/effects.js";
 
@@ -67,16 +67,16 @@ function wordOfRepositories(repositories: readonly string[]): string {
 /** The whole prompt of a task's next attempt, with what memory recalls for the task. */
 export async function briefingFor(
   run: RunContext,
-  { descriptor, call }: { descriptor: TaskDescriptor; call: AgentCall },
+  { descriptor, call, head }: Pick<TaskOptions, "descriptor" | "head"> & { call: AgentCall },
   { failures, unfinished }: RetryState,
 ): Promise<Briefing> {
   run.secrets.addKeysOf(call.chain);
   const earlier = run.history.recalled.get(keyOf(descriptor));
-  const recalled = earlier ?? (await run.memory.recallFor(descriptor, call.goal));
+  const recalled = earlier ?? (await run.memory.recallFor(descriptor, { goal: call.goal, head }));
   const repositories = call.edits || descriptor.meta.trellis ? await run.files.repositories() : [];
   const parts = [
     recalled?.block,
-    await call.prompt(failures.at(-1)),
+    await call.prompt(failures.at(-1), recalled),
     run.started.note && `The user adds: ${run.started.note}`,
     repositories.length > 0 && wordOfRepositories(repositories),
     unfinished?.change && wordOfEdits(unfinished.change),
@@ -97,13 +97,13 @@ export function usageAtStart({ sandbox }: RunContext, agent: Agent | undefined):
 
 /** Makes the call of one attempt at an agent task, and reads the reply. */
 export async function callAgent(run: RunContext, attempt: AttemptScope, call: AgentCall): Promise<AttemptResult> {
-  const { descriptor, prompt = "", reserved } = attempt.options;
+  const { descriptor, head, prompt = "", reserved } = attempt.options;
   const agent = attempt.options.agent as Agent;
   await run.preflight.call(agent, { measures: run.ledger.measuresFor(descriptor), record: run.record });
   const { id, iteration, meta } = descriptor;
   // A copy, since the runtime goes on trusting its own.
   const task = { runId: run.runId, id, iteration, attempt: attempt.number, meta: structuredClone(meta) };
-  const tools = [...(call.tools?.() ?? []), ...run.memory.toolsFor(descriptor)];
+  const tools = [...(call.tools?.() ?? []), ...run.memory.toolsFor(descriptor, { edits: call.edits, head })];
   const confined = agent.confinesCommands && !call.toolsReadFiles;
   const request: Request = {
     prompt,

@@ -1,8 +1,9 @@
 import type { MemoryConfig } from "@espalier/memory-core";
 import * as Effect from "effect/Effect";
-import type { RunEvent, TaskKey, TaskResult } from "../journal/events.js";
+import type { TaskResult } from "../journal/events.js";
 import type { RunContext } from "./context.js";
 import type { Head } from "./files.js";
+import type { Claim } from "./memory/claims.js";
 import type { Step } from "./step.js";
 
 /** What a step inherits from the elements around it. */
@@ -19,8 +20,8 @@ export type Output = { json: unknown } | { absent: string };
 interface Gathered {
   /** The ids of the agents whose changes were accepted, in order. */
   editors: string[];
-  /** Memories that are sent once the changes reach the main line. */
-  pendingMemories: Extract<RunEvent, { type: "memory.queued" }>[];
+  /** What its tasks have to teach. Only what reaches the main line can be kept. */
+  claims: Claim[];
   /** What reviews have found wrong with the head. Only a new commit clears them. */
   failedReviews: string[];
 }
@@ -52,7 +53,7 @@ function newState(parent: BranchState | undefined, width: number): BranchState {
     enclosing: parent?.enclosing ?? topLevel,
     outputs: new Map(),
     editors: [],
-    pendingMemories: [],
+    claims: [],
     failedReviews: [],
     parent,
   };
@@ -78,15 +79,26 @@ export function within<Value>(state: BranchState, enclosing: Enclosing, step: ()
   });
 }
 
-/** Keeps back what a task has to teach until the task's change has reached the main line. */
-export function keepPending(
+/**
+ * Keeps what a task has to teach until the run ends. `result` is the task's. If it has a digest, that is stored already.
+ * What a fork inherits was stored by its original, unless it had to wait.
+ */
+export function addClaim(
+  run: RunContext,
   state: BranchState,
-  { id, iteration }: TaskKey,
-  { digest }: Pick<TaskResult, "digest">,
+  { waits, ...claim }: Claim & { waits: boolean },
+  { digest, inherited }: Pick<TaskResult, "digest" | "inherited"> = {},
 ): void {
-  if (digest?.held)
-    state.pendingMemories.push({ type: "memory.queued", id, iteration, store: digest.store, record: digest.record });
+  if (!claim.descriptor.memoryConfig) return;
+  if (waits) state.claims.push({ ...claim, lessonsOnly: digest && !digest.held });
+  else if (!inherited) run.memory.setAside({ ...claim, lessonsOnly: true });
 }
+
+/** The claims of a line of steps, after those of the lines that it was forked from. */
+export const claimsUpTo = ({ parent, claims }: BranchState): Claim[] => [
+  ...(parent ? claimsUpTo(parent) : []),
+  ...claims,
+];
 
 /**
  * Makes a candidate's commit the head of a line of steps. This is the only way that a head moves. `from` holds the
@@ -109,11 +121,10 @@ export function accept(
     if (moved && agent) state.editors.push(...new Set([...editors, agent]));
     for (const branch of from) {
       for (const editor of branch.editors) state.editors.push(editor);
-      for (const memory of branch.pendingMemories) state.pendingMemories.push(memory);
+      for (const claim of branch.claims) state.claims.push(claim);
       for (const review of branch.failedReviews) state.failedReviews.push(review);
     }
     if (!state.isMain || !moved) return Effect.void;
-    const events: RunEvent[] = [{ type: "workspace.advanced", head: commit }, ...state.pendingMemories.splice(0)];
-    return Effect.asVoid(Effect.promise(() => Promise.all(events.map((event) => run.record(event)))));
+    return Effect.promise(() => run.record({ type: "workspace.advanced", head: commit }));
   });
 }

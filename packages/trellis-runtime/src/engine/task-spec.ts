@@ -22,7 +22,7 @@ export interface AgentCall {
   /** Into how many shares the parallels around it divide a budget. */
   width: number;
   /** It is not called for a task that the journal answers. */
-  prompt(previous: AttemptFailure | undefined): string | Promise<string>;
+  prompt(previous: AttemptFailure | undefined, recalled?: Recollection): string | Promise<string>;
   schema: ZodType;
   /** Whether the agent is given tools that edit files. */
   edits: boolean;
@@ -56,7 +56,7 @@ export interface TaskOptions {
   commitOf?(output: unknown): string | undefined;
   /** A result that needs no attempt, such as a cached one. */
   shortcut?(): Promise<AttemptResult | undefined>;
-  /** What a task that succeeded has to teach. It is journaled with the result. */
+  /** What a task that succeeded has to teach, if that waits for no proof. It is journaled with the result. */
   digest?(result: TaskResult): TaskResult["digest"];
   /** The message of the commit that saves its changes. Without one they are thrown away. */
   saveAs?: string;

@@ -192,10 +192,14 @@ export function runStep<Output>(
   run: RunContext,
   spec: StepSpec,
   compute: (attempt: AttemptScope) => Output | Promise<Output>,
-): Step<Pick<TaskResult, "digest"> & { output: Output }> {
+): Step<Pick<TaskResult, "digest" | "inherited"> & { output: Output }> {
   const descriptor: TaskDescriptor = Object.assign({}, spec.descriptor, { kind: "runtime" as const });
   const task = runTask(run, { work: async (scope) => ({ output: await compute(scope) }), ...spec, descriptor });
   return Effect.flatMap(task, (result) =>
-    Effect.map(outputOf({ descriptor }, result), (output) => ({ output: output as Output, digest: result.digest })),
+    Effect.map(outputOf({ descriptor }, result), (output) => ({
+      output: output as Output,
+      digest: result.digest,
+      inherited: result.inherited,
+    })),
   );
 }

@@ -102,7 +102,7 @@ export interface TaskResult extends AttemptRecord {
   cached?: boolean;
   /** A fork took it over from its original. */
   inherited?: boolean;
-  /** What the task has to teach. With `held` it waits for the task's change to be merged. */
+  /** What a task with nothing to prove has to teach. One that an earlier release marked as `held` is not sent. */
   digest?: OutboxEntry & { held?: boolean };
 }
 
@@ -234,10 +234,12 @@ export type RunEvent =
   /** The intent of a side effect. Without its `tool.finished`, nobody knows whether it happened. */
   | (TaskKey & { type: "tool.started"; key: string; tool: string; input: unknown; idempotent: boolean })
   | (TaskKey & { type: "tool.finished"; key: string; output?: unknown; error?: string })
-  /** A note from the `remember` tool, or a held digest whose change has now been merged. */
+  /** A note from the `remember` tool that waits for a proof. */
+  | (TaskKey & { type: "memory.noted"; record: MemoryRecord })
+  /** A note that waits for nothing, or what the run has learned when it ends. */
   | (TaskKey & OutboxEntry & { type: "memory.queued" })
   /** What the `recall` tool showed. An agent that repeats it has learned nothing, after a resume too. */
-  | (TaskKey & { type: "memory.recalled"; block: string })
+  | (TaskKey & { type: "memory.recalled"; block: string; memories?: Recollection["memories"] })
   | (TaskKey & { type: "task.progress"; text: string })
   /** The running total of the current attempt. */
   | (TaskKey & { type: "task.usage"; usage: Usage })

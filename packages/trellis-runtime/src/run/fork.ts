@@ -47,6 +47,7 @@ function inheritance(
     const { runId: _run, seq, at: _time, ...event } = stored;
     if (event.type === "workspace.created") return [event];
     if (isSteering(event)) return ("approval" in event ? standing.has(event.approval) : seq < forkSeq) ? [event] : [];
+    if (event.type === "memory.noted") return kept.has(keyOf(event)) ? [event] : [];
     if (!results.has(stored)) return [];
     return event.type === "task.started"
       ? [{ ...event, reserved: undefined }]

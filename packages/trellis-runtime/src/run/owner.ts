@@ -6,7 +6,7 @@ import * as Exit from "effect/Exit";
 import * as Result from "effect/Result";
 import * as Semaphore from "effect/Semaphore";
 import type { ZodType } from "zod";
-import { mainState } from "../engine/branch-state.js";
+import { type BranchState, mainState } from "../engine/branch-state.js";
 import { Ledger } from "../engine/budget/ledger.js";
 import { watchSuspensions, withClock } from "../engine/clock.js";
 import type { DryReplay, RunContext } from "../engine/context.js";
@@ -174,8 +174,9 @@ export class Owner {
     if (hasWithheld(Object(this.started.input).prompt)) await this.record(removalWarning("a prompt"));
     const what = `The output of the workflow "${this.found.workflow}"`;
     const snapshot = Effect.uninterruptible(Effect.tryPromise({ try: () => this.files.commit(null), catch: haltFor }));
+    const state = mainState();
     const walking = (snapshotFirst ? snapshot : Effect.void).pipe(
-      Effect.andThen(this.walkAndCheck(run, tree)),
+      Effect.andThen(this.walkAndCheck(run, tree, state)),
       Effect.flatMap((last) =>
         evaluate(() => (output ? parseOrRefuse(output, last, { what, code: "invalid_workflow" }) : last)),
       ),
@@ -187,8 +188,12 @@ export class Owner {
       ? Exit.interrupt()
       : await Effect.runPromiseExit(withClock(walking, this.options.clock), { signal });
     stopWatching();
+    const end = this.endOf(exit);
+    const succeeded = end.status === "succeeded";
+    if (succeeded || end.status === "failed")
+      await run.memory.conclude(state.claims, { succeeded, proven: succeeded && run.proven.length > 0 });
     await run.memory.finish({ hurry: signal.aborted });
-    return this.end(this.endOf(exit));
+    return this.end(end);
   }
 
   /** Ends what is left of the run's processes, writes its branch and journals its end. */
@@ -235,9 +240,8 @@ export class Owner {
   }
 
   /** A run with checks succeeds only if they hold on its final head. */
-  private walkAndCheck(run: VerifiedRun, tree: Children): Step<unknown> {
-    const state = mainState();
-    return Effect.tap(walk(run, state, tree, this.found.workflow), () => requireProofsHold(run, state.head));
+  private walkAndCheck(run: VerifiedRun, tree: Children, state: BranchState = mainState()): Step<unknown> {
+    return Effect.tap(walk(run, state, tree, this.found.workflow), () => requireProofsHold(run, state));
   }
 
   private context(): VerifiedRun {
@@ -256,7 +260,7 @@ export class Owner {
       history: new History(events),
       ledger: new Ledger(events, clock ?? { now: awakeMs }),
       clock,
-      memory: new RunMemory({ runId, journal, stateDir, cwd, store: memoryStore, events, secrets, record }),
+      memory: new RunMemory({ runId, journal, stateDir, cwd, store: memoryStore, events, files, secrets, record }),
       tracing: new Tracing({ runId, workflow, recordContent: telemetry?.recordContent ?? false }),
       cache: journal,
       slots: Semaphore.makeUnsafe(maxConcurrency),

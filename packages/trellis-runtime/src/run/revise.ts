@@ -2,8 +2,9 @@
 
 import type { MemoryPolicy } from "@espalier/memory-core";
 import type { Check } from "@espalier/proof";
-import { checkEntry, type Entry } from "@espalier/trellis-ir";
+import { checkEntry, type Entry, shorten } from "@espalier/trellis-ir";
 import { z } from "zod";
+import { bareGoal, feedbackHeading } from "../engine/memory/claims.js";
 import { EspalierError } from "../errors.js";
 import type { SolveOutcome } from "../journal/outputs.js";
 import { parseOrRefuse } from "../parse.js";
@@ -106,12 +107,17 @@ export async function planRevision(of: string, options: ReviseOptions & Store, f
   if (!request) throw refuse("has no request on record, so there is nothing to revise. Start a new run.");
   if (checksOfRevision(report, options).length === 0)
     throw refuse("had no check, and none is given now. Give one with --check (checks).");
-  const prompt = `${request}\n\nFeedback on an earlier result, which outranks what stands above:\n${feedback}`;
+  const prompt = `${request}\n\n${feedbackHeading}\n${feedback}`;
   const { snapshot: start, head } = run;
   const placed =
     from ??
     (start && head ? await placeChange({ ...run, snapshot: start, head }, { ...options, runId, request }) : undefined);
-  const previous: Previous = { commit: placed?.commit, editors, report: reportOf(report) };
+  const previous: Previous = {
+    commit: placed?.commit,
+    editors,
+    report: reportOf(report),
+    feedback: { goal: shorten(bareGoal(request), 400), feedback },
+  };
   const { cwd, origin } = workspaceOptionsOf(run, options);
   return {
     workflow: solveWorkflow(options) as Workflow,

@@ -108,12 +108,13 @@ export function runProve(
   const proving = Effect.gen(function* () {
     yield* claimId(run, key, place);
     yield* observations.takeBaseline(tasks.check("baseline"));
-    const editorsBefore = state.editors.length;
+    const [editorsBefore, claimsBefore] = [state.editors.length, state.claims.length];
     const output = yield* earlier ? Effect.as(accept(run, state, { commit: earlier.commit }), null) : work;
     yield* observations.complete(state.head, { describe: tasks.check, policy: terms, wanted: ["result"] });
     const verification = yield* verifier.verify(state, {
       tasks,
       editors: earlier?.editors ?? state.editors.slice(editorsBefore),
+      claims: state.claims.slice(claimsBefore),
       failedReviews: isReviewed(settings) ? earlier?.failedReviews : undefined,
       reasons: observations.change
         ? []

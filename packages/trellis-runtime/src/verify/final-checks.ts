@@ -2,8 +2,10 @@
 
 import { assess, judge, type Proof, whyUnapproved } from "@espalier/proof";
 import * as Effect from "effect/Effect";
+import type { BranchState } from "../engine/branch-state.js";
 import type { RunContext } from "../engine/context.js";
 import type { Head } from "../engine/files.js";
+import { withdraw } from "../engine/memory/claims.js";
 import type { Step } from "../engine/step.js";
 import { outputOf } from "../engine/task.js";
 import { hashOf } from "../hash.js";
@@ -61,11 +63,11 @@ function inDoubt(steps: readonly ProvenStep[], head: Head): ProvenStep[] {
 function confirm(
   run: RunContext,
   step: ProvenStep,
-  at: { head: Head; approved: Approved; known: Map<string, Observed> },
+  at: Pick<BranchState, "head" | "claims"> & { approved: Approved; known: Map<string, Observed> },
 ): Step<unknown> {
   return Effect.gen(function* () {
     const { id, iteration, commit: base, terms, outcome: earlier } = step;
-    const { head, approved, known } = at;
+    const { head, claims, approved, known } = at;
     const root = authorlessRoot({ id: `${id}/final-checks`, iteration }, { strategy: "final-checks", acceptance: [] });
     const describe = proofTasks(root).check;
     const observations = new Observations(run, { base, terms, known });
@@ -82,6 +84,12 @@ function confirm(
     const found = assessment.reasons.length > 0 ? assessment.reasons : whyUnapproved(assessment, policy);
     const reasons =
       found.length > 0 ? [`The files changed after "${id}" was proven, and its proof no longer holds.`, ...found] : [];
+    if (reasons.length > 0) {
+      const later = claims.filter(({ verdict }) => !verdict);
+      const goal = later.findLast(({ edits }) => edits)?.learning?.goal ?? id;
+      run.memory.refute(later, { goal, reason: reasons.join(" ") });
+      withdraw(claims);
+    }
     const now = judge(evidence, policy);
     const proof: Proof =
       reasons.length > 0
@@ -103,11 +111,12 @@ function confirm(
 }
 
 /** Fails unless every check that the run was given holds on its final head. */
-export function requireProofsHold(run: VerifiedRun, head: Head): Step<void> {
+export function requireProofsHold(run: VerifiedRun, { head, claims }: BranchState): Step<void> {
   return Effect.suspend(() => {
     const steps = inDoubt(run.proven, head);
     const shared = {
       head,
+      claims,
       approved: approvedIn(run.proven),
       known: new Map(run.proven.flatMap(({ known }) => [...known])),
     };

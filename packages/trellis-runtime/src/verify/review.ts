@@ -29,9 +29,11 @@ export interface ReviewCall extends Pick<Goal, "descriptor" | "inputs" | "agentN
   editors: readonly string[];
   /** Absent when nothing was changed. */
   change?: { base: Head; commit: string };
+  /** The paths of the changed files. */
+  changed: readonly string[];
   head: Head;
   width: number;
-  briefing: Omit<ReviewBriefing, "diff" | "rejected" | "conventions">;
+  briefing: Omit<ReviewBriefing, "diff" | "rejected" | "conventions" | "learns">;
   subject: Review["subject"];
 }
 
@@ -93,6 +95,7 @@ export function review(run: RunContext, call: ReviewCall): Step<{ review: Review
     workspace: await run.files.workspace(),
     range: { from: await run.files.commit(change?.base ?? null), to: await run.files.commit(call.head) },
   });
+  const learns = descriptor.memoryConfig?.retain === "on-complete";
   let needsTool = false;
   const goal: Goal = {
     descriptor,
@@ -108,7 +111,7 @@ export function review(run: RunContext, call: ReviewCall): Step<{ review: Review
       needsTool = (diff?.notShown.length ?? 0) > 0;
       const rejected =
         previous?.kind === "invalid" ? { raw: previous.raw ?? "", problems: previous.message } : undefined;
-      return reviewPrompt({ ...briefing, diff, rejected, conventions: await run.files.conventions() });
+      return reviewPrompt({ ...briefing, diff, rejected, learns, conventions: await run.files.conventions() });
     },
     tools: () => (needsTool ? [diffTool(open)] : []),
     read: (reply) => readAnswer(reply, assignment),
@@ -116,7 +119,9 @@ export function review(run: RunContext, call: ReviewCall): Step<{ review: Review
   return Effect.map(attempt(run, call.agent, goal, call), ({ error, output, agent = "" }) => {
     if (error) return { failure: error };
     const answer = output as ReviewAnswer;
-    const { verdict = "fail", summary, findings = [], acceptance } = answer;
+    const { verdict = "fail", summary, findings = [], acceptance, lessons } = answer;
+    const learning = { goal: assignment.goal, outcome: summary, lessons, files: call.changed };
+    run.memory.setAside({ descriptor, commit: call.head, learning, lessonsOnly: true, edits: false });
     const independent = !editors.includes(agent);
     return {
       review: { passed: reviewPassed(answer), verdict, summary, findings, acceptance, agent, independent, subject },

@@ -6,6 +6,7 @@ import * as Effect from "effect/Effect";
 import type { BranchState } from "../engine/branch-state.js";
 import type { RunContext } from "../engine/context.js";
 import type { Head } from "../engine/files.js";
+import { type Claim, hold } from "../engine/memory/claims.js";
 import type { Step } from "../engine/step.js";
 import { runStep, type StepSpec } from "../engine/task.js";
 import { hashOf } from "../hash.js";
@@ -39,6 +40,8 @@ export interface Submission extends Pick<ReviewBriefing, "fromUser" | "claim" | 
   tasks: ProofTasks;
   /** The ids of the agents that made the change. */
   editors: readonly string[];
+  /** What the work has to teach. It stands or falls with the proof. */
+  claims: readonly Claim[];
   /** The strategy's own reasons against the work. With any, the proof fails and no review is paid for. */
   reasons?: string[];
   /** Why other reviews have failed this change. They count as reasons, and are recorded with the verdict. */
@@ -83,7 +86,7 @@ export class Verifier {
       const reasons = [...(submission.reasons ?? []), ...failedReviews];
       yield* this.observations.complete(head, { describe: tasks.check, policy: terms, reasons });
       const evidence = this.evidence(reasons);
-      if (terms.checks.length === 0) return { proof: judge(evidence, terms) };
+      if (terms.checks.length === 0) return this.settle(submission.claims, judge(evidence, terms));
       const reviewed = needsReview(evidence, terms)
         ? yield* this.reviewOnce(evidence, submission, { head, width })
         : {};
@@ -99,8 +102,38 @@ export class Verifier {
         { descriptor: tasks.verdict, head, inputs: tasks.inputs },
         () => recorded,
       );
-      return { proof: output.proof };
+      return this.settle(submission.claims, output.proof);
     });
+  }
+
+  /** Refutes the claims if the checks that have run so far rule the change out. Tests that come before their code are meant to fail. */
+  refuteIfFailing(claims: readonly Claim[]): void {
+    const { change, hasOldRounds } = this.observations;
+    if (!change || hasOldRounds || change.tests.length === Object.keys(change.blobs).length) return;
+    const { reasons } = assess(this.observations.evidence(), this.options.terms);
+    if (reasons.length > 0) this.refute(claims, reasons);
+  }
+
+  private settle(claims: readonly Claim[], proof: Proof): Verification {
+    const { reasons, review } = proof;
+    const found = review?.passed === false && `The review found: ${review.findings.join(" ") || review.summary}`;
+    if (reasons.length > 0) this.refute(claims, found ? [found] : reasons);
+    else if (this.options.terms.checks.length > 0) hold(claims);
+    return { proof };
+  }
+
+  private refute(claims: readonly Claim[], reasons: readonly string[]): void {
+    if (claims.length === 0) return;
+    const { request: goal, terms } = this.options;
+    const evidence = this.observations.evidence();
+    const { broken } = assess(evidence, terms);
+    const failures = resultsOf(evidence).flatMap(({ failures = [] }) => failures);
+    const message = failures
+      .find(({ name }) => broken.includes(name))
+      ?.message.trim()
+      .split(/\n\s+at /)[0];
+    const reason = [...reasons, ...(message ? [`One says: ${message}`] : [])].join(" ");
+    this.run.memory.refute(claims, { goal, reason });
   }
 
   /** The failed proof of work that was never finished, from what has been observed so far. */
@@ -136,6 +169,7 @@ export class Verifier {
       inputs: tasks.inputs,
       agentNames: tasks.inputs && { "the reviewer": agent },
       change: change && head ? { base, commit: head } : undefined,
+      changed: Object.keys(change?.blobs ?? {}),
       briefing: { assignment, fromUser, claim, leftOut, checks, tests, approvals, notes: tests.notes },
       ...{ agent, editors, head, width, subject },
     });

@@ -242,7 +242,7 @@ export class Projection {
     const attempt = task?.attempts.at(-1);
     if (!task || !attempt) return;
     const entry = outboxEntryOf(event);
-    if (entry) task.retained = [...(task.retained ?? []), entry.record];
+    if (entry && entry.record.metadata?.kind !== "tally") task.retained = [...(task.retained ?? []), entry.record];
     if (event.type === "task.progress") task.progress = event.text;
     else if (event.type === "task.usage") attempt.usage = event.usage;
     else if (event.type === "tool.started") {

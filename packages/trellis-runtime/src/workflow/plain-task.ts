@@ -1,4 +1,4 @@
-import { learningFrom } from "@espalier/memory-core";
+import { type Learning, learningFrom } from "@espalier/memory-core";
 import type { Agent } from "@espalier/tool-context";
 import {
   checkShape,
@@ -13,9 +13,10 @@ import * as Effect from "effect/Effect";
 import { type ZodType, z } from "zod";
 import { attempt, type Goal } from "../engine/attempt.js";
 import type { AttemptScope } from "../engine/attempt-scope.js";
-import { accept, type BranchState, keepPending } from "../engine/branch-state.js";
+import { accept, addClaim, type BranchState } from "../engine/branch-state.js";
 import type { RunContext } from "../engine/context.js";
 import type { AttemptFailure } from "../engine/failure.js";
+import { mustWait } from "../engine/memory/claims.js";
 import { hasWithheld } from "../engine/secrets.js";
 import { evaluate, haltFor, type Step, type Steps } from "../engine/step.js";
 import { outputOf, runTask } from "../engine/task.js";
@@ -58,6 +59,8 @@ function correction(prompt: string, previous: AttemptFailure | undefined): strin
 interface PreparedTask {
   result: Step<TaskResult>;
   cache?: CacheSlot;
+  /** Only an agent has something to teach. */
+  learning?(result: TaskResult): Learning;
 }
 
 /** What a task's schema adds to its fingerprint. Describing a schema can run the workflow's own code. */
@@ -88,6 +91,12 @@ function agentTask(
   const toolNames = tools.length > 0 ? tools.map(({ name }) => name) : undefined;
   const inputs = { prompt: text, schema: schemaInput(task), edits: edits || undefined, tools: toolNames };
   const cache = CacheSlot.for(run, task, { prompt: text, head: state.head });
+  const learning = ({ output, change }: TaskResult): Learning => ({
+    goal: text,
+    ...learningFrom(output),
+    files: edits ? change?.files.map((file) => file.path) : undefined,
+  });
+  const isAtOnce = descriptor.memoryConfig && !mustWait({ edits, head: state.head });
   const goal: Goal = {
     ...options,
     inputs,
@@ -100,14 +109,9 @@ function agentTask(
     toolsReadFiles: tools.length > 0,
     read: (reply) => readOutput(reply, schema),
     shortcut: cache && (() => cachedResult(cache, task)),
-    digest: ({ output, change }) => {
-      if (descriptor.memoryConfig?.retain !== "on-complete") return undefined;
-      const files = edits ? change?.files.map((file) => file.path) : undefined;
-      const entry = run.memory.digest(descriptor, { goal: text, ...learningFrom(output), files });
-      return entry && { ...entry, held: files !== undefined && !state.isMain };
-    },
+    digest: (result) => (isAtOnce ? run.memory.digest(descriptor, learning(result)) : undefined),
   };
-  return { result: attempt(run, agent, goal, state), cache };
+  return { result: attempt(run, agent, goal, state), cache, learning };
 }
 
 async function callFunction(state: BranchState, task: TaskSettings, attempt: AttemptScope): Promise<AttemptResult> {
@@ -162,7 +166,7 @@ export const runPlainTask = Effect.fnUntraced(function* (
   at: { place: string; chained: boolean },
 ): Steps<unknown> {
   const { id, descriptor, output: schema } = task;
-  const { result: running, cache } = yield* evaluate(() => prepare(run, state, task, at));
+  const { result: running, cache, learning } = yield* evaluate(() => prepare(run, state, task, at));
   const result = yield* running;
   const absent = whyNoOutput(result, task);
   if (absent) {
@@ -174,7 +178,12 @@ export const runPlainTask = Effect.fnUntraced(function* (
     const replayed = run.history.finished.has(keyOf(descriptor));
     yield* Effect.tryPromise({ try: () => (replayed ? cache.restore(result) : cache.write(result)), catch: haltFor });
   }
-  keepPending(state, descriptor, result);
+  if (learning && descriptor.memoryConfig) {
+    const { edits } = task;
+    const commit = (edits && result.change?.commit) || state.head;
+    const waits = mustWait({ edits, head: state.head });
+    addClaim(run, state, { descriptor, commit, learning: learning(result), edits, waits }, result);
+  }
   if (task.edits && result.change) yield* accept(run, state, { ...result, commit: result.change.commit });
   state.outputs.set(id, { json });
   // This may become the run's output, which holds no secret. The schema has passed the real value.

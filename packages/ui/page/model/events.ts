@@ -25,6 +25,7 @@ export function gistOf(event: StoredEvent): string {
       return event.error.message;
     case "tool.started":
       return event.tool;
+    case "memory.noted":
     case "memory.queued":
       return event.record.text;
     case "question.answered":

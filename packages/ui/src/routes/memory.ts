@@ -1,5 +1,5 @@
 import { isTrialBank } from "@espalier/evals/internal";
-import { bankSchema, type MemoryStore } from "@espalier/memory-core";
+import { bankSchema, forgetMemory, isTally, type MemoryStore } from "@espalier/memory-core";
 import { Hono } from "hono";
 import { z } from "zod";
 import { type MemoryAccess, Refusal } from "../options.js";
@@ -26,7 +26,9 @@ async function find(
     return { memories: memories.slice(0, limit), primers: [], total: memories.length };
   }
   const [all, primers] = await Promise.all([store.list({ bank }), store.listPrimers({ bank })]);
-  const found = all.filter(({ id, text, tags, metadata }) => hasEveryWord([id, text, ...tags, metadata.run], q));
+  const found = all.filter(
+    ({ id, text, tags, metadata }) => !isTally({ metadata }) && hasEveryWord([id, text, ...tags, metadata.run], q),
+  );
   return {
     memories: found.toReversed().slice(0, limit),
     primers: primers.filter(({ id, text, tags }) => hasEveryWord([id, text, ...tags], q)),
@@ -52,7 +54,9 @@ export function memoryRoutes(access: MemoryAccess): Hono {
         throw new Refusal(
           `The bank ${target.bank} belongs to an experiment, whose results rest on it. It cannot be changed here.`,
         );
-      const found = await access.withStore((store) => (primer ? store.forgetPrimer(target) : store.forget(target)));
+      const found = await access.withStore((store) =>
+        primer ? store.forgetPrimer(target) : forgetMemory(store, target),
+      );
       if (!found) throw new Refusal(`The bank ${target.bank} no longer has that.`, 404);
       return context.json({});
     });

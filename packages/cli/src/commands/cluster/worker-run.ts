@@ -21,7 +21,7 @@ async function drive(assignment: Assignment, interrupt: AbortSignal): Promise<As
     const workflow =
       Object(run.launch).kind === "trial"
         ? await (await import("../experiment/load.js")).loadTrial(run, config, dir)
-        : await loadWorkflow(launchOf(run), config, dir);
+        : await loadWorkflow(launchOf(run), config, dir, cwd);
     memoryStore = await storeForRun({ config, stateDir });
     return { ...environmentIn(config), workflow, memoryStore, onEvent() {} };
   }

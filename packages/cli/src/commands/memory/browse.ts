@@ -1,20 +1,28 @@
 import {
+  changedFilesOf,
   checked,
+  checkRecords,
   contentId,
+  isTally,
+  type MemoryStore,
   type Primer,
   recallBlock,
   resolvePolicy,
   type StoredMemory,
+  shortIdOf,
   tagsSchema,
+  unlistLesson,
 } from "@espalier/memory-core";
+import { projectRoot, readFolder } from "@espalier/trellis-runtime/internal";
 import { CommandError } from "../../command-error.js";
 import { oneLine, plain, print, printJson, printNote } from "../../display/terminal.js";
 import { readText } from "../../input/read-text.js";
 import { type MemoryFlags, withMemory, withoutCredentials } from "./session.js";
 
 function describe(memory: StoredMemory | Primer): string {
-  const origin =
-    "timestamp" in memory ? [memory.timestamp.slice(0, 10), memory.metadata.run && `run ${memory.metadata.run}`] : [];
+  const { run, outcome, replaces } = "metadata" in memory ? memory.metadata : ({} as StoredMemory["metadata"]);
+  const day = "timestamp" in memory && memory.timestamp.slice(0, 10);
+  const origin = [day, run && `run ${run}`, outcome, replaces && `replaces ${replaces}`];
   const head = [memory.id, ...origin, memory.tags.length > 0 && `tags ${memory.tags.join(", ")}`]
     .filter(Boolean)
     .join("  ");
@@ -29,6 +37,15 @@ function show(items: readonly (StoredMemory | Primer)[], { json }: MemoryFlags, 
 
 const textFrom = async (given: string): Promise<string> => (given === "-" ? (await readText("-")).text : given);
 
+/** By its whole id, or by the short one that a block shows. */
+async function findMemory(
+  store: MemoryStore,
+  { bank, id }: { bank: string; id: string },
+): Promise<StoredMemory | undefined> {
+  const all = await store.list({ bank });
+  return all.find((memory) => memory.id === id.normalize()) ?? all.find((memory) => shortIdOf(memory) === id);
+}
+
 export function banks(flags: MemoryFlags): Promise<number> {
   return withMemory(flags, async ({ store }) => {
     const names = await store.banks();
@@ -40,16 +57,18 @@ export function banks(flags: MemoryFlags): Promise<number> {
 
 export function list(flags: MemoryFlags & { history?: string }): Promise<number> {
   return withMemory(flags, async ({ store, bank }) => {
-    if (flags.history === undefined)
-      return show(await store.list({ bank: bank() }), flags, `The bank ${bank()} has no memories.`);
+    if (flags.history === undefined) {
+      const memories = (await store.list({ bank: bank() })).filter((memory) => !isTally(memory));
+      return show(memories, flags, `The bank ${bank()} has no memories.`);
+    }
     if (!store.history) throw new CommandError("This store keeps no history of corrections.");
     show(await store.history({ bank: bank(), id: flags.history }), flags, `${flags.history} has not been corrected.`);
   });
 }
 
 export function recall(query: string, flags: MemoryFlags & { maxTokens?: number; block?: boolean }): Promise<number> {
-  return withMemory(flags, async ({ store, policy, bank }) => {
-    const own = { bank: flags.bank ?? (policy ? undefined : bank()), tags: flags.tag, maxTokens: flags.maxTokens };
+  return withMemory(flags, async ({ store, policy }) => {
+    const own = { bank: flags.bank, tags: flags.tag, maxTokens: flags.maxTokens };
     const config = resolvePolicy(own, { inherited: policy, place: "The command" });
     if (!config) return;
     if (!flags.block) {
@@ -63,27 +82,40 @@ export function recall(query: string, flags: MemoryFlags & { maxTokens?: number;
         `Nothing relevant is visible ${tags.length > 0 ? `to the tags ${tags.join(", ")}` : "without tags"}.`,
       );
     }
-    const recalled = await recallBlock({ store, config, query, deadlineMs: store.recallTimeoutMs });
+    const recalled = await recallBlock({
+      store,
+      config,
+      query,
+      deadlineMs: store.recallTimeoutMs,
+      changedFiles: (memories) => changedFilesOf(memories, readFolder(projectRoot(process.cwd()))),
+    });
     for (const problem of recalled.problems) printNote(problem);
     if (flags.json) printJson(recalled);
     else print(plain(recalled.block));
   });
 }
 
-export function add(given: string, flags: MemoryFlags & { id?: string }): Promise<number> {
+export function add(given: string, flags: MemoryFlags & { id?: string; replaces?: string }): Promise<number> {
   return withMemory({ ...flags, writes: true }, async ({ store, bank }) => {
-    const [text, tags] = [await textFrom(given), checked(tagsSchema, flags.tag ?? [], "--tag")];
-    const { id = contentId("note", { text, tags }) } = flags;
+    const text = await textFrom(given);
+    const { replaces, id: named } = flags;
+    const oldId = replaces ?? (flags.tag ? undefined : named);
+    const old = oldId === undefined ? undefined : await findMemory(store, { bank: bank(), id: oldId });
+    if (replaces !== undefined && !old)
+      throw new CommandError(
+        `The bank ${bank()} has no memory ${oneLine(replaces)}. "espalier memory list" shows the ids.`,
+        1,
+      );
     // A correction must not make a tagged memory public just because --tag was not repeated.
-    const old =
-      flags.id === undefined || flags.tag
-        ? undefined
-        : (await store.list({ bank: bank() })).find((memory) => memory.id === id);
-    await store.retain(
-      withoutCredentials([
-        { bank: bank(), id, text, tags: old?.tags ?? tags, metadata: { kind: "note", role: "user" } },
-      ]),
-    );
+    const tags = checked(tagsSchema, flags.tag ?? old?.tags ?? [], "--tag");
+    const correction = replaces !== undefined && old ? { replaces: old.id } : undefined;
+    const id = named ?? contentId("note", { text: correction ? `${correction.replaces} ${text}` : text, tags });
+    const records = withoutCredentials([
+      { bank: bank(), id, text, tags, metadata: { kind: "note", role: "user", ...correction } },
+    ]);
+    checkRecords(records);
+    await unlistLesson(store, { bank: bank(), id });
+    await store.retain(records);
     print(oneLine(id, 1000));
   });
 }
@@ -91,7 +123,11 @@ export function add(given: string, flags: MemoryFlags & { id?: string }): Promis
 export function forget(id: string, flags: MemoryFlags & { primer?: boolean }): Promise<number> {
   return withMemory(flags, async ({ store, bank, forget }) => {
     const target = { bank: bank(), id };
-    const found = await (flags.primer ? store.forgetPrimer(target) : forget(target));
+    const byShortId = async (): Promise<boolean> => {
+      const memory = await findMemory(store, target);
+      return memory !== undefined && forget({ ...target, id: memory.id });
+    };
+    const found = flags.primer ? await store.forgetPrimer(target) : (await forget(target)) || (await byShortId());
     if (!found)
       throw new CommandError(`The bank ${target.bank} has no ${flags.primer ? "primer" : "memory"} ${id}.`, 1);
     print(`Forgot ${oneLine(id, 1000)}.`);

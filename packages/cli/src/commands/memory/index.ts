@@ -11,7 +11,7 @@ export function addMemoryCommands(program: Command): void {
         new Option("--store <kind>", "default: the one that runs use").choices(["sqlite", "postgres", "hindsight"]),
       );
   const oneBank = (usage: string, description: string): Command =>
-    anyBank(usage, description).option("--bank <name>", "default: the config's");
+    anyBank(usage, description).option("--bank <name>", "default: the one that runs write");
   const browse = () => import("./browse.js");
   const transfer = () => import("./transfer.js");
 
@@ -29,9 +29,15 @@ export function addMemoryCommands(program: Command): void {
     .option("--json", "print JSON")
     .action(lazily(async () => (await browse()).recall));
   oneBank("add <text>", 'add a memory; "-" reads standard input')
-    .option("--id <id>", "name it, or correct the memory with this id")
+    .option("--id <id>", "name it, or write over the memory with this id")
+    .option("--replaces <id>", "correct this memory, which is then no longer recalled")
     .option("--tag <tag>", "a tag that readers must hold", collect)
     .action(lazily(async () => (await browse()).add));
+  oneBank("suggest", "print the lessons that held most often, as lines for AGENTS.md")
+    .option("--limit <n>", "the most lines to print (default: 10)", wholeNumber)
+    .option("--tag <tag>", "a tag that the reader holds; default: the config's", collect)
+    .option("--json", "print JSON, with the number of runs in which each held")
+    .action(lazily(async () => (await import("./suggest.js")).suggest));
   oneBank("forget <id>", "remove a memory")
     .option("--primer", "remove the primer with this id instead")
     .action(lazily(async () => (await browse()).forget));

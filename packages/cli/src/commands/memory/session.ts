@@ -1,4 +1,12 @@
-import { bankSchema, checked, type MemoryConfig, type MemoryStore, redact, resolvePolicy } from "@espalier/memory-core";
+import {
+  bankSchema,
+  checked,
+  forgetMemory,
+  type MemoryConfig,
+  type MemoryStore,
+  redact,
+  resolvePolicy,
+} from "@espalier/memory-core";
 import {
   addressOf,
   claimState,
@@ -7,10 +15,10 @@ import {
   stateDirsFor,
 } from "@espalier/trellis-runtime/internal";
 import { secretValuesOf, secretValuesOfProject } from "@espalier/workspace";
-import { CommandError } from "../../command-error.js";
 import { printWarning, reserveStdout } from "../../display/terminal.js";
 import { loadConfig } from "../../project/config.js";
 import { withJournal } from "../../project/journals.js";
+import { namesBank, policyOf } from "../../project/memory-policy.js";
 import { chosenStore, openMemoryStore, type StoreKind } from "../../project/memory-store.js";
 
 export interface MemoryFlags {
@@ -22,9 +30,11 @@ export interface MemoryFlags {
 
 export interface OpenMemory {
   store: MemoryStore;
-  /** The config's, if it has one. */
-  policy: MemoryConfig | undefined;
-  /** `--bank`, or else the one that the config writes. It throws if there is neither. */
+  /** The one that runs have, or would have if the config did not turn memory off. */
+  policy: MemoryConfig;
+  /** Whether that has the project's own bank. */
+  isDefault: boolean;
+  /** `--bank`, or else the one that the policy writes. */
   bank(): string;
   /** Removes a memory from the store, and from among those that the store has not taken. False if there was none. */
   forget(memory: { bank: string; id: string }): Promise<boolean>;
@@ -40,20 +50,16 @@ export async function withMemory(
   const [stateDir, ...others] = stateDirsFor(process.cwd());
   // What is written must follow the repository when it moves, and only a claim joins the memories of several folders.
   if (flags.writes || others.length > 0) await claimState(process.cwd(), stateDir);
-  const policy = resolvePolicy(config.memory);
+  const policy = resolvePolicy(await policyOf(config.memory || {}, process.cwd(), flags.store)) as MemoryConfig;
   const store = await openMemoryStore(flags.store ?? chosenStore(), { config, stateDir });
-  const bank = (): string => {
-    const name = flags.bank ?? policy?.bank;
-    if (name === undefined) throw new CommandError('Name a bank with --bank. "espalier memory banks" lists them.');
-    return checked(bankSchema, name, "--bank");
-  };
+  const bank = (): string => checked(bankSchema, flags.bank ?? policy.bank, "--bank");
   const forget: OpenMemory["forget"] = async (memory) => {
     const found: unknown[] = [];
     for (const dir of [stateDir, ...others])
       found.push(
         await withJournal(dir, (journal) => forgetUndelivered(journal, { ...memory, address: addressOf(store) })),
       );
-    return (await store.forget(memory)) || found.includes(true);
+    return (await forgetMemory(store, memory)) || found.includes(true);
   };
   try {
     for (const dir of [stateDir, ...others])
@@ -62,7 +68,7 @@ export async function withMemory(
       ).catch((error: Error) =>
         printWarning(`Some memories from earlier runs are still undelivered. ${error.message}`),
       );
-    await use({ store, policy, bank, forget });
+    await use({ store, policy, isDefault: !namesBank(config.memory), bank, forget });
     return 0;
   } finally {
     await store.close();

@@ -4,6 +4,7 @@ import { CommandError } from "../../command-error.js";
 import { oneLine, print, printJson } from "../../display/terminal.js";
 import { parseJson } from "../../input/json.js";
 import { readText, type Source } from "../../input/read-text.js";
+import { distinctBank, plainBank } from "../../project/memory-policy.js";
 import { type MemoryFlags, withMemory, withoutCredentials } from "./session.js";
 
 export function exportBank(flags: MemoryFlags): Promise<number> {
@@ -78,9 +79,11 @@ function readLines({ name, text }: Source, bankFor: (own: unknown) => unknown): 
 }
 
 export function importBank(file: string, flags: MemoryFlags): Promise<number> {
-  return withMemory({ ...flags, writes: true }, async ({ store, bank }) => {
+  return withMemory({ ...flags, writes: true }, async ({ store, bank, isDefault }) => {
+    // The project's own bank has another name in another kind of store.
+    const meansOurs: unknown[] = [undefined, ...(isDefault ? [plainBank, await distinctBank(process.cwd())] : [])];
     const lines = withoutCredentials(
-      readLines(await readText(file), (own) => (flags.bank === undefined && own !== undefined ? own : bank())),
+      readLines(await readText(file), (own) => (flags.bank === undefined && !meansOurs.includes(own) ? own : bank())),
     );
     const memories = lines.flatMap(({ type, ...record }) => (type === "memory" ? record : []));
     const primers = lines.flatMap(({ type, ...primer }) => (type === "primer" ? primer : []));

@@ -13,7 +13,8 @@ export function withWorkOptions(command: Command): Command {
   command
     .option("--rivals <n>", "let up to 8 workers try at once, and choose by each other's tests", wholeNumber)
     .option("--plan", "start with a planner, and not with one worker")
-    .option("--approve-plans", "pause before each of the planner's programs, until you approve it");
+    .option("--approve-plans", "pause before each of the planner's programs, until you approve it")
+    .option("--no-memory", "recall nothing from earlier runs, and keep nothing for later ones");
   return withProofOptions(withAgentOptions(command));
 }
 

@@ -21,6 +21,8 @@ export interface SolveFlags extends AgentFlags, ProofFlags, BudgetFlags, DetachF
   rivals?: number;
   plan?: boolean;
   approvePlans?: boolean;
+  /** False with `--no-memory`. */
+  memory?: boolean;
   runId?: string;
   json?: boolean;
 }

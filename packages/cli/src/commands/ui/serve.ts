@@ -9,6 +9,7 @@ import { print, printNote, reserveStdout } from "../../display/terminal.js";
 import { type Config, loadConfig } from "../../project/config.js";
 import { requireDatabase } from "../../project/journals.js";
 import { launchFor, loadWorkflow } from "../../project/launch.js";
+import { policyOf } from "../../project/memory-policy.js";
 import { trellisDescription, trellisInput } from "../../project/trellis-workflow.js";
 import { withMemory } from "../memory/session.js";
 import { commandActions } from "./actions.js";
@@ -70,9 +71,9 @@ async function describe(name: string, config: Config): Promise<Pick<UiOptions, "
   };
 }
 
-function memoryAccess(config: Config): MemoryAccess {
+async function memoryAccess(config: Config): Promise<MemoryAccess> {
   return {
-    policy: resolvePolicy(config.memory),
+    policy: resolvePolicy(await policyOf(config.memory, process.cwd())),
     withStore: (use) =>
       new Promise((resolve, reject) => {
         withMemory({}, ({ store }) => use(store).then(resolve)).catch(reject);
@@ -112,7 +113,7 @@ export async function serve({ workflow, port, host, detach, pull }: UiFlags): Pr
       uncommitted: pull ? "leave" : undefined,
     });
     const actions = pull ? pullingFirst(commands, process.cwd()) : commands;
-    const options = { ...described, journal, stateDir, actions, memory: memoryAccess(config) };
+    const options = { ...described, journal, stateDir, actions, memory: await memoryAccess(config) };
     const server = await listen(
       { ...options, host, token: givenToken ?? projectToken(stateDir) },
       port === undefined ? defaultPorts : [port],

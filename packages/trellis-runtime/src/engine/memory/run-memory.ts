@@ -1,8 +1,11 @@
 import {
+  changedFilesOf,
   digestOf,
+  type FailedApproach,
   type Learner,
   type Learning,
   type MemoryConfig,
+  type MemoryRecord,
   type MemoryStore,
   maxNoteLength,
   noteOf,
@@ -12,10 +15,16 @@ import {
 } from "@espalier/memory-core";
 import { defineTool, type ToolDefinition } from "@espalier/tool-context";
 import { z } from "zod";
-import type { OutboxEntry, RunEvent, StoredEvent, TaskDescriptor } from "../../journal/events.js";
+import { messageOf } from "../../errors.js";
+import { keyOf, type OutboxEntry, type RunEvent, type StoredEvent } from "../../journal/events.js";
 import { type Journal, outboxEntryOf } from "../../journal/journal.js";
+import { projectRoot } from "../../state-dir.js";
+import type { Head, RunFiles } from "../files.js";
 import type { Secrets } from "../secrets.js";
+import { bareGoal, type Claim, type Described, mustWait, type Observation, type RunEnding, refute } from "./claims.js";
+import { conclude } from "./conclusion.js";
 import { openDefaultMemoryStore } from "./default-store.js";
+import { readCommit, readFolder } from "./files.js";
 import { addressOf, OutboxSender } from "./sender.js";
 
 export interface RunMemoryOptions {
@@ -26,22 +35,28 @@ export interface RunMemoryOptions {
   /** Default: Postgres at `ESPALIER_DATABASE_URL`, or else SQLite in the state folder. */
   store: MemoryStore | undefined;
   events: readonly StoredEvent[];
+  files: RunFiles;
   secrets: Secrets;
   record(event: RunEvent): Promise<void>;
 }
-
-type Described = Omit<TaskDescriptor, "kind">;
 
 const maxNotesPerCall = 20;
 /** How long a recall waits for deliveries that are under way. It counts against the recall's own deadline. */
 const catchUpMs = 1500;
 const lastDeliveryMs = 5000;
+/** How long anything waits for a store that has missed a deadline, until it meets one again. */
+const shortWaitMs = 500;
 
 /** A run's use of its memory store. Nothing here fails a task, and a run that uses no memory opens no store. */
 export class RunMemory {
   private readonly address: string;
   private readonly session: string;
   private readonly recalled = new Recalled();
+  /** The notes that wait for a proof, by task and then by id. */
+  private readonly notes = new Map<string, Map<string, MemoryRecord>>();
+  private readonly aside: Claim[] = [];
+  private readonly observations: Observation[] = [];
+  private isSlow = false;
   private opening: Promise<MemoryStore> | undefined;
   private sender: OutboxSender | undefined;
   private caughtUp: Promise<void> | undefined;
@@ -51,20 +66,31 @@ export class RunMemory {
     this.address = addressOf(store);
     this.session = `${runId}/${1 + events.filter((event) => event.type === "run.resumed").length}`;
     for (const event of events) {
-      if (event.type === "task.started" && event.recalled) this.recalled.add(event.recalled.block);
-      if (event.type === "memory.recalled") this.recalled.add(event.block);
+      if (event.type === "task.started" && event.recalled)
+        this.recalled.add(event.recalled.block, event.recalled.memories);
+      if (event.type === "memory.recalled") this.recalled.add(event.block, event.memories);
+      if (event.type === "memory.noted") this.holdNote(event);
+      if (event.type === "run.resumed" && event.accepted.length > 0)
+        for (const task of event.discarded) this.notes.delete(keyOf(task));
     }
   }
 
   /** What to put before a task's prompt. Undefined when its policy asks for nothing. */
-  async recallFor({ memoryConfig: config }: Described, goal: string): Promise<Recollection | undefined> {
+  async recallFor(
+    { memoryConfig: config }: Described,
+    { goal, head }: { goal: string; head: Head },
+  ): Promise<Recollection | undefined> {
     if (!config || (config.recall === false && config.primers.length === 0)) return undefined;
     // What earlier runs left undelivered should be there for this one to find.
     this.caughtUp ??= this.send().rest(catchUpMs);
-    return this.recall(config, config.recall === "auto" ? goal : config.recall, this.caughtUp);
+    return this.recall(config, {
+      query: config.recall === "auto" ? bareGoal(goal) : config.recall,
+      head,
+      after: this.caughtUp,
+    });
   }
 
-  /** The digest of a task that succeeded, if its policy keeps one. */
+  /** The digest of a task that succeeded and has nothing to prove, if its policy keeps one. */
   digest(descriptor: Described, learning: Learning): OutboxEntry | undefined {
     const { memoryConfig: config } = descriptor;
     const record =
@@ -73,20 +99,59 @@ export class RunMemory {
     return record ? this.entry(record) : undefined;
   }
 
+  /** Keeps a claim until the run ends, whatever becomes of the line of steps that made it. */
+  setAside(claim: Claim): void {
+    if (claim.descriptor.memoryConfig) this.aside.push(claim);
+  }
+
+  observe(observation: Observation): void {
+    if (observation.descriptor.memoryConfig) this.observations.push(observation);
+  }
+
+  /** None of these claims will be kept, and the edits among them are kept as an approach that failed. */
+  refute(claims: readonly Claim[], why: Omit<FailedApproach, "approach">): void {
+    const failure = refute(claims, why);
+    if (failure) this.observe(failure);
+  }
+
+  /** Sends what the run has learned. A resume that comes to the same end finds the same records, and repeats none. */
+  async conclude(claims: readonly Claim[], ending: RunEnding): Promise<void> {
+    const { files, secrets, record: write } = this.options;
+    const learned = await conclude({ claims, aside: this.aside, observations: this.observations }, ending, {
+      ...{ files, secrets },
+      notesOf: (task) => [...(this.notes.get(keyOf(task))?.values() ?? [])],
+      learner: (descriptor, config) => this.learner(descriptor, config),
+    }).catch((error: unknown) => this.warn(`What this run learned could not be kept. ${messageOf(error)}`));
+    await Promise.all(
+      learned?.map(({ task, record }) => write({ type: "memory.queued", ...task, ...this.entry(record) })) ?? [],
+    );
+  }
+
   /** The model gives only the text. The banks, the tags and the origin are the task's. */
-  toolsFor(descriptor: Described): ToolDefinition[] {
+  toolsFor(descriptor: Described, work: { edits: boolean; head: Head }): ToolDefinition[] {
     const { id, iteration, memoryConfig: config } = descriptor;
     if (!config?.tools) return [];
     let notes = 0;
     const remember = defineTool({
       name: "remember",
-      description: "Saves one lasting fact or lesson about this project for later runs. Make it stand alone.",
-      input: z.object({ content: z.string().regex(/\S/).max(maxNoteLength) }),
-      execute: async ({ content }) => {
+      description:
+        "Saves one lasting fact or lesson about this project for later runs. Make it stand alone. To correct a recalled memory, give its id as replaces.",
+      input: z.object({ content: z.string().regex(/\S/).max(maxNoteLength), replaces: z.string().optional() }),
+      execute: async ({ content, replaces }) => {
+        const replaced = replaces?.trim() ? this.correctable(replaces.trim(), config) : undefined;
         if (++notes > maxNotesPerCall) throw new Error(`A task may remember ${maxNotesPerCall} things.`);
-        const record = noteOf(this.options.secrets.remove(content), this.learner(descriptor, config));
-        if (record) await this.options.record({ type: "memory.queued", id, iteration, ...this.entry(record) });
-        return record ? "Saved." : "Known.";
+        const recalled = mustWait(work) ? this.recalled.withoutDoubted() : this.recalled;
+        const learner = { ...this.learner(descriptor, config), recalled };
+        const record = noteOf(this.options.secrets.remove(content), learner, replaced);
+        if (!record) return "Known.";
+        if (!mustWait(work)) {
+          await this.options.record({ type: "memory.queued", id, iteration, ...this.entry(record) });
+          return "Saved.";
+        }
+        const noted = { type: "memory.noted" as const, id, iteration, record };
+        this.holdNote(noted);
+        await this.options.record(noted);
+        return "Noted. It is saved if this work stands.";
       },
     });
     const recall = defineTool({
@@ -94,8 +159,9 @@ export class RunMemory {
       description: "Searches what earlier work on this project has learned.",
       input: z.object({ query: z.string().regex(/\S/) }),
       execute: async ({ query }) => {
-        const { block, problems } = await this.recall({ ...config, primers: [] }, query, this.sender?.rest(catchUpMs));
-        if (block) await this.options.record({ type: "memory.recalled", id, iteration, block });
+        const asking = { query, head: work.head, after: this.sender?.rest(catchUpMs) };
+        const { block, memories, problems } = await this.recall({ ...config, primers: [] }, asking);
+        if (block) await this.options.record({ type: "memory.recalled", id, iteration, block, memories });
         return block || (problems.length > 0 ? "Memory is unavailable." : "Nothing found.");
       },
     });
@@ -118,7 +184,7 @@ export class RunMemory {
     // An earlier owner may have died between queueing a memory and delivering it.
     if (!this.sender && this.options.events.some(outboxEntryOf)) this.send();
     if (!this.sender) return;
-    await this.sender.close(hurry ? 500 : lastDeliveryMs);
+    await this.sender.close(hurry || this.isSlow ? shortWaitMs : lastDeliveryMs);
     const left = (await this.options.journal.undelivered()).filter((entry) => entry.store === this.address).length;
     const why = this.sender.problem ?? "The store has not finished with them.";
     if (left > 0)
@@ -132,19 +198,39 @@ export class RunMemory {
     if (!this.options.store) await (await this.opening?.catch(() => undefined))?.close();
   }
 
+  private holdNote(noted: Extract<RunEvent, { type: "memory.noted" }>): void {
+    const [key, { record }] = [keyOf(noted), noted];
+    this.notes.set(key, (this.notes.get(key) ?? new Map()).set(record.id, record));
+  }
+
+  /** The whole id of a memory that a task may correct. */
+  private correctable(id: string, { bank }: MemoryConfig): string {
+    const shown = this.recalled.find(id);
+    if (!shown)
+      throw new Error(
+        `No recalled memory has the id ${JSON.stringify(id)}. Give the id in its label, or leave replaces out.`,
+      );
+    if (shown.bank !== bank)
+      throw new Error(`That memory is in the bank "${shown.bank}", which this task only reads. Leave replaces out.`);
+    return shown.id;
+  }
+
   private async recall(
     config: MemoryConfig,
-    query: string | false,
-    after: Promise<void> | undefined,
+    { query, head, after }: { query: string | false; head: Head; after: Promise<void> | undefined },
   ): Promise<Recollection> {
     const store = Promise.resolve(after).then(() => this.store());
-    const { runId, secrets } = this.options;
-    const deadlineMs = this.options.store?.recallTimeoutMs;
-    const exclude = { run: runId, kind: "digest" };
-    const found = secrets.remove(
-      await recallBlock({ store, config, query: secrets.remove(query), exclude, deadlineMs }),
-    );
-    this.recalled.add(found.block);
+    const { runId, secrets, files, cwd = process.cwd() } = this.options;
+    const recollection = await recallBlock({
+      ...{ store, config, query: secrets.remove(query) },
+      exclude: { run: runId, kind: "digest" },
+      deadlineMs: this.isSlow ? shortWaitMs : this.options.store?.recallTimeoutMs,
+      changedFiles: (memories) =>
+        changedFilesOf(memories, files.start ? readCommit(files, head) : readFolder(projectRoot(cwd))),
+    });
+    const found = secrets.remove(recollection);
+    this.isSlow = found.problems.some((problem) => problem.includes("No answer came"));
+    this.recalled.add(found.block, found.memories);
     await Promise.all(found.problems.map((problem) => this.warn(problem)));
     return found;
   }

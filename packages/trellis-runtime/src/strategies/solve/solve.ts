@@ -3,7 +3,7 @@
 import { assess } from "@espalier/proof";
 import type { Entry } from "@espalier/trellis-ir";
 import * as Effect from "effect/Effect";
-import { accept, type BranchState, keepPending, keyIn } from "../../engine/branch-state.js";
+import { accept, type BranchState, keyIn } from "../../engine/branch-state.js";
 import type { Head } from "../../engine/files.js";
 import { evaluate, type Step } from "../../engine/step.js";
 import { claimId, outputOf } from "../../engine/task.js";
@@ -29,6 +29,8 @@ export interface Previous {
   editors: string[];
   /** How that run ended. */
   report: Entry[];
+  /** What the user said of it, and what that run was asked. A revision that an earlier release began lacks it. */
+  feedback?: { goal: string; feedback: string };
 }
 
 /** Observes the result once more, with the previous result as its base. */
@@ -86,6 +88,7 @@ export function runSolve(
       strategy: "solve",
       observed: { base, ...observations.shared },
       earlierEditors: previous?.editors,
+      earlierReport: previous?.report,
       pinned: { inputs: { prompt, ladder: rungs, rivals, ...terms }, agentNames: chainsOf(settings) },
     };
     const ladder = { solve, settings, root };
@@ -99,13 +102,14 @@ export function runSolve(
     for (const [node, settled] of plan.settled) solve.settled.set(node, settled);
 
     const { head } = state;
-    const { verification, known, descriptor, digest } = ending;
+    const { verification, known, descriptor, digest, learn } = ending;
     const isRevised = previous?.commit && head !== solve.start && verification && !verification.failure;
     const sincePrevious = isRevised ? yield* compareWithPrevious(ladder, { head, known }) : undefined;
     const result = yield* recordOutcome(run, { descriptor, digest, head, place }, async () =>
       committed(solve, { ...(await ending.outcome()), sincePrevious }, { base, head }),
     );
-    keepPending(state, descriptor, result);
+    learn?.(result);
+    if (previous?.feedback) run.memory.observe({ descriptor, commit: solve.start, ...previous.feedback });
     const { proof, files = [] } = (result.output ?? {}) as Partial<SolveOutcome>;
     if (head && proof && files.length > 0) {
       run.files.noteSquashed(head);

@@ -103,8 +103,6 @@ export class Solver {
       const { change, agent } = this.outcome;
       const isAllowed = change && !findBreach(change, { protectedPaths: solve.run.protectedPaths });
       if (isAllowed) yield* accept(solve.run, state, { commit: change.commit, agent });
-      // What the first try had to teach was not proven.
-      state.pendingMemories.length = 0;
       const edits = isAllowed ? "Its edits are in your files: mend them" : "Your files have none of its edits";
       const own = { ...outcomeEntry(this.outcome), head: `Your own first try did not stand. ${edits}` };
       this.earlier = this.findings();
@@ -140,6 +138,7 @@ export class Solver {
       this.verification = yield* verifier.verify(state, {
         tasks: this.tasks,
         editors: [...(this.solve.earlierEditors ?? []), ...state.editors],
+        claims: state.claims,
         reasons: changed ? [] : ["The worker changed no file."],
         claim: outcome.summary,
         paidReviews: proven.flatMap((one) => one?.proof.review ?? []),
@@ -149,6 +148,7 @@ export class Solver {
 
   /** Records that its changes are not part of the result. Each stays saved. */
   withdraw(status: "unproven" | "skipped", why: string): Step<unknown> {
+    this.verifier.refuteIfFailing(this.state.claims);
     return Effect.forEach(this.tries, ({ placed, outcome }) => {
       const { change, summary } = outcome;
       if (outcome.status !== "complete") return Effect.void;

@@ -32,6 +32,7 @@ import type { Question } from "../../journal/steering.js";
 import { describeSchema } from "../../schemas.js";
 import { isReviewed, termsOf } from "../../verify/terms.js";
 import type { Verification } from "../../verify/verifier.js";
+import { claimNotes } from "./learning.js";
 import { describeTask, type PlacedNode, type SettledNode, type TaskPlace, type TrellisRun } from "./node.js";
 import { runProgram } from "./program.js";
 import { askerOf, questionsOf } from "./questions.js";
@@ -268,6 +269,7 @@ class Author {
       });
       const call = yield* attempt(trellis.run, trellis.settings.agents[placed.assignment.role], goal, this.state);
       if (call.error) return { call, task };
+      claimNotes(trellis, this.state, { descriptor: task, commit: head, edits: head !== trellis.start });
 
       const step = rejected ? "repair-validation" : "validation";
       const descriptor = describeTask(trellis, placed, { phase: "validation", step, generation, fuel });

@@ -31,6 +31,8 @@ export interface TrellisRun {
   strategy?: "solve";
   /** What a Solve has observed, and its base, which in a revision lies before `start`. */
   observed?: Pick<ObservationOptions, "base" | "baseline" | "known">;
+  /** In a revision: how the run ended that the feedback is about. */
+  earlierReport?: readonly Entry[];
   /** The ids of the agents that made the change from that base to `start`. */
   earlierEditors?: readonly string[];
   /** The caller's settings, for workers that no author's turn comes before. A resume compares them. */

@@ -67,6 +67,7 @@ export class RootProof {
   /** The latest verdict, while the head is the one that it was given on. */
   private latest: Verification | undefined;
   private readonly editorsBefore: number;
+  private readonly claimsBefore: number;
 
   constructor(
     private readonly trellis: TrellisRun,
@@ -75,6 +76,7 @@ export class RootProof {
   ) {
     this.verifier = verifierFor(trellis);
     this.editorsBefore = state.editors.length;
+    this.claimsBefore = state.claims.length;
   }
 
   get isChecked(): boolean {
@@ -102,6 +104,7 @@ export class RootProof {
           policy: termsOf(this.trellis.settings),
           wanted: ["resultRerun"],
         });
+      this.verifier.refuteIfFailing(this.state.claims.slice(this.claimsBefore));
     });
   }
 
@@ -116,6 +119,7 @@ export class RootProof {
     const verifying = verifier.verify(state, {
       tasks: proofTasks(proofRoot(trellis, this.root, generation)),
       editors: [...(trellis.earlierEditors ?? []), ...state.editors.slice(this.editorsBefore)],
+      claims: state.claims.slice(this.claimsBefore),
       reasons: [...reasons, ...(changed ? [] : whyNothingMerged(nodes, trellis.settings))],
       failedReviews: changed ? [...state.failedReviews] : [],
       leftOut: nodes.filter(isLeftOut).map((node) => outcomeEntry(node)),

@@ -1,11 +1,12 @@
-import { type MeasuredFile, type Settlement, shorten } from "@espalier/trellis-ir";
+import { type Settlement, shorten, workEdits } from "@espalier/trellis-ir";
 import * as Effect from "effect/Effect";
-import type { BranchState } from "../../engine/branch-state.js";
-import { keepPending } from "../../engine/branch-state.js";
+import { addClaim, type BranchState, claimsUpTo } from "../../engine/branch-state.js";
 import type { Head } from "../../engine/files.js";
+import { mustWait } from "../../engine/memory/claims.js";
 import type { Step } from "../../engine/step.js";
 import { runStep } from "../../engine/task.js";
-import type { OutboxEntry, TaskDescriptor, TaskResult } from "../../journal/events.js";
+import type { TaskResult } from "../../journal/events.js";
+import { learningOf, observeGivingUp } from "./learning.js";
 import { describeTask, type PlacedNode, type SettledNode, type TrellisRun } from "./node.js";
 
 export type Decided = Settlement & Pick<SettledNode, "rejected">;
@@ -31,8 +32,10 @@ function rejectsHead({ work, status, verdict, acceptance = [] }: SettledNode, { 
   );
 }
 
-function reasonOf({ node, findings = [], summary }: SettledNode): string {
-  return `The review node ${node} failed the change, and nothing has changed since: ${shorten(findings.join(" ") || summary, 600)}`;
+const findingsOf = ({ findings = [], summary }: SettledNode): string => shorten(findings.join(" ") || summary, 600);
+
+function reasonOf(review: SettledNode): string {
+  return `The review node ${review.node} failed the change, and nothing has changed since: ${findingsOf(review)}`;
 }
 
 /** Journals a node's outcome. Its latest settlement is the one that counts. */
@@ -43,17 +46,13 @@ export function recordSettlement(
 ): Step<SettledNode> {
   const { id: node, role, work } = placed.assignment;
   const descriptor = describeTask(trellis, placed, { phase: "settlement", step });
-  const digest = ({ output }: { output?: unknown }): TaskResult["digest"] => {
-    const outcome = output as SettledNode;
-    const merged = outcome.change?.merged ? outcome.change.files : undefined;
-    const entry =
-      state &&
-      outcome.status === "complete" &&
-      digestOfAnswer(trellis, placed, descriptor, { ...outcome, files: merged });
-    return entry
-      ? { ...entry, held: (merged !== undefined || trellis.strategy !== undefined) && !state.isMain }
+  const waits = mustWait({ edits: workEdits(work), head: state?.head ?? null });
+  const learning = (outcome: SettledNode) =>
+    learningOf(placed, outcome, outcome.change?.merged ? outcome.change.files : undefined);
+  const digest = ({ output }: TaskResult): TaskResult["digest"] =>
+    state && !waits && (output as SettledNode).status === "complete"
+      ? trellis.run.memory.digest(descriptor, learning(output as SettledNode))
       : undefined;
-  };
   const settling = runStep(
     trellis.run,
     { descriptor, head, digest },
@@ -66,20 +65,25 @@ export function recordSettlement(
     }),
   );
   return Effect.map(settling, (result) => {
-    trellis.settled.set(placed.key, result.output);
-    if (state) keepPending(state, descriptor, result);
-    if (state && head !== trellis.start && rejectsHead(result.output, placed))
-      state.failedReviews.push(reasonOf(result.output));
-    return result.output;
+    const { output: outcome } = result;
+    trellis.settled.set(placed.key, outcome);
+    if (!state) return outcome;
+    if (head !== trellis.start && rejectsHead(outcome, placed)) {
+      state.failedReviews.push(reasonOf(outcome));
+      const judged = claimsUpTo(state).filter(
+        ({ verdict, descriptor: { meta } }) => !verdict && meta.trellis?.id === descriptor.meta.trellis?.id,
+      );
+      trellis.run.memory.refute(judged, {
+        goal: trellis.settings.prompt,
+        reason: `The review found: ${findingsOf(outcome)}`,
+      });
+    }
+    if (outcome.status === "complete") {
+      const { change } = outcome;
+      const commit = change?.merged ? change.commit : head;
+      const edits = work === "execute" || change?.merged === true;
+      addClaim(trellis.run, state, { descriptor, commit, learning: learning(outcome), edits, waits }, result);
+    } else observeGivingUp(trellis, placed, descriptor, outcome);
+    return outcome;
   });
-}
-
-export function digestOfAnswer(
-  { run }: TrellisRun,
-  { assignment: { goal } }: PlacedNode,
-  descriptor: Omit<TaskDescriptor, "kind">,
-  { summary, verdict, lessons, findings, files }: Omit<Settlement, "status"> & { files?: readonly MeasuredFile[] },
-): OutboxEntry | undefined {
-  const outcome = verdict ? `Verdict: ${verdict}. ${summary}` : summary;
-  return run.memory.digest(descriptor, { goal, outcome, lessons, findings, files: files?.map((file) => file.path) });
 }

@@ -1,9 +1,10 @@
 import { rootNodeId, type Settlement } from "@espalier/trellis-ir";
 import * as Effect from "effect/Effect";
-import { type BranchState, keepPending, keyIn } from "../../engine/branch-state.js";
+import { addClaim, type BranchState, keyIn } from "../../engine/branch-state.js";
+import { mustWait } from "../../engine/memory/claims.js";
 import { evaluate, type Step } from "../../engine/step.js";
 import { claimId, outputOf, type StepSpec } from "../../engine/task.js";
-import type { TaskDescriptor } from "../../journal/events.js";
+import type { TaskDescriptor, TaskResult } from "../../journal/events.js";
 import type { Outcome, TrellisOutcome } from "../../journal/outputs.js";
 import { parseOrRefuse } from "../../parse.js";
 import type { VerifiedRun } from "../../verify/final-checks.js";
@@ -12,10 +13,10 @@ import { isReviewOf } from "../../verify/tasks.js";
 import { isReviewed, termsOf } from "../../verify/terms.js";
 import type { Verification } from "../../verify/verifier.js";
 import { type AuthorResult, runAuthor } from "./author.js";
+import { learningOf } from "./learning.js";
 import { describeTask, type PlacedNode, placeRoot, type SettledNode, type TrellisRun } from "./node.js";
 import { RootProof, settledNodes } from "./root-proof.js";
 import { requireCap, type TrellisProps, trellisSettings } from "./settings.js";
-import { digestOfAnswer } from "./settlement.js";
 import { outcomeWithoutProof } from "./stored-runs.js";
 
 type Standing = Pick<Outcome, "status" | "reasons" | "code">;
@@ -79,6 +80,8 @@ export interface Ending extends Pick<StepSpec, "descriptor" | "digest">, Pick<Ve
   /** Absent when the work was not finished. */
   verification?: Verification;
   outcome(): Promise<TrellisOutcome>;
+  /** Takes what the root has to teach from the recorded outcome. */
+  learn?(result: TaskResult): void;
 }
 
 /** Takes the baseline and runs the root author, within the budget. `before` is what the root is told of earlier work. */
@@ -98,14 +101,21 @@ export function delegateAndProve(
     const fuel = { allocated: root.fuel, remaining: root.fuel - authored.spent };
     const descriptor = describeTask(trellis, { ...root, generation: authored.generation }, { phase: "final", fuel });
     const stored = outcomeWithoutProof(trellis, root) as TrellisOutcome | undefined;
+    const { head } = state;
+    const waits = mustWait({ edits: false, head });
+    const learning = ({ output }: TaskResult) =>
+      learningOf(root, output as TrellisOutcome, (output as TrellisOutcome).files);
     return {
       descriptor,
       verification: authored.verification,
       known: rootProof.verifier.observations.known,
       outcome: async () => stored ?? finalOutcome(trellis, state, { ...authored, rootProof }),
-      digest({ output }: { output?: unknown }) {
-        const entry = digestOfAnswer(trellis, root, descriptor, output as TrellisOutcome);
-        return entry && { ...entry, held: !state.isMain && state.head !== trellis.start };
+      digest: (result: TaskResult) => (waits ? undefined : run.memory.digest(descriptor, learning(result))),
+      learn(result: TaskResult) {
+        if (result.error) return;
+        const verdict = settings.checks.length > 0 ? "held" : undefined;
+        const edits = head !== trellis.start;
+        addClaim(run, state, { descriptor, commit: head, learning: learning(result), edits, waits, verdict }, result);
       },
     };
   });
@@ -125,9 +135,9 @@ export function runTrellis(run: VerifiedRun, state: BranchState, props: TrellisP
     const key = keyIn(enclosing, settings.id);
     yield* claimId(run, key, place);
     const trellis: TrellisRun = { run, settings, enclosing, start, settled: new Map(), failures: [] };
-    const { descriptor, digest, known, outcome: compute } = yield* delegateAndProve(trellis, state);
+    const { descriptor, digest, learn, known, outcome: compute } = yield* delegateAndProve(trellis, state);
     const result = yield* recordOutcome(run, { descriptor, place, head: state.head, digest }, compute);
-    keepPending(state, descriptor, result);
+    learn?.(result);
     const outcome = (yield* outputOf({ descriptor: { ...descriptor, kind: "runtime" } }, result)) as TrellisOutcome;
     if (settings.checks.length > 0)
       run.proven.push({ ...key, base: start, commit: state.head, terms: termsOf(settings), outcome, known });

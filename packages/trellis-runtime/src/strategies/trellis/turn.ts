@@ -15,6 +15,7 @@ import { EspalierError, messageOf } from "../../errors.js";
 import type { TaskResult } from "../../journal/events.js";
 import { toJson } from "../../parse.js";
 import { commitMessage } from "../../verify/commit-message.js";
+import { lessonRequest } from "./learning.js";
 import { describeTask, type PlacedNode, type TaskPlace, type TrellisRun } from "./node.js";
 import { askTool } from "./questions.js";
 
@@ -68,7 +69,11 @@ export function turnGoal(
     ...options,
     descriptor: describeTask(trellis, placed, place),
     text: placed.assignment.goal,
-    prompt: async () => prompt(await briefingFor(trellis, placed)),
+    prompt: async (_, recalled) =>
+      prompt({
+        ...(await briefingFor(trellis, placed)),
+        learning: lessonRequest(trellis, placed, { hasMemories: Boolean(recalled?.memories.length) }),
+      }),
     schema: schemaFor(turn),
     tools: () => (trellis.strategy ? [] : [askTool(trellis, placed, turn.rules ? "person" : "author")]),
     read: ({ output, text, stopped }) => ({ output: toJson(output ?? text ?? ""), stopped }),

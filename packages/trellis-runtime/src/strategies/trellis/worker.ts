@@ -15,6 +15,7 @@ import { accept, type BranchState } from "../../engine/branch-state.js";
 import type { Step } from "../../engine/step.js";
 import type { TaskResult } from "../../journal/events.js";
 import { commandOf, detectedAs, isOptional } from "../../verify/terms.js";
+import { claimNotes } from "./learning.js";
 import type { PlacedNode, SettledNode, TrellisRun } from "./node.js";
 import { type Decided, recordSettlement } from "./settlement.js";
 import { failedTurn, readTurn, turnGoal } from "./turn.js";
@@ -95,6 +96,7 @@ export function runWorker(trellis: TrellisRun, state: BranchState, placed: Place
           protectedPaths: trellis.run.protectedPaths,
         }),
     });
+    const calls = [goal.descriptor];
     const first = yield* attempt(trellis.run, agent, goal, state);
     let outcome = yield* recordSettlement(trellis, placed, {
       head,
@@ -111,6 +113,7 @@ export function runWorker(trellis: TrellisRun, state: BranchState, placed: Place
         edits: false,
         prompt: (briefing) => workerPrompt({ ...briefing, failures: [], tried: [], rejected }),
       });
+      calls.push(correction.descriptor);
       const reply = yield* attempt(trellis.run, agent, correction, { head: first.commit, width: state.width });
       outcome = yield* recordSettlement(trellis, placed, {
         step: "corrected",
@@ -119,6 +122,8 @@ export function runWorker(trellis: TrellisRun, state: BranchState, placed: Place
         decide: () => settleReply(trellis, placed, { state, first, reply }),
       });
     }
+    for (const descriptor of outcome.status === "complete" ? calls : [])
+      claimNotes(trellis, state, { descriptor, commit: first.commit, edits: assignment.work === "execute" });
     if (outcome.change?.merged) yield* accept(trellis.run, state, first);
     return outcome;
   });
