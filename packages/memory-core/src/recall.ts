@@ -19,6 +19,8 @@ export interface RecallOptions {
   query: string | false;
   /** Leaves out the memories whose metadata has all of these values. */
   exclude?: Record<string, string>;
+  /** Keeps only the memories that pass. The store is then asked for more, to make up for the others. */
+  only?(memory: StoredMemory): boolean;
   deadlineMs?: number;
   /**
    * Gives, for each recalled memory in turn, its files that are gone or were rewritten. Such a memory ranks lower, and
@@ -46,6 +48,7 @@ export async function recallBlock({
   config,
   query,
   exclude,
+  only,
   deadlineMs = recallDeadlineMs,
   changedFiles,
   timeZone,
@@ -80,9 +83,11 @@ export async function recallBlock({
       query === false
         ? []
         : banks.map((bank) =>
-            ask("memories", bank, (opened) =>
-              opened.recall({ bank, query, tags, maxTokens, budget, exclude, shorten: true, signal }),
-            ),
+            ask("memories", bank, async (opened) => {
+              const request = { bank, query, tags, maxTokens, budget, exclude, shorten: true, signal };
+              if (!only) return opened.recall(request);
+              return (await opened.recall({ ...request, maxTokens: Math.min(100_000, 4 * maxTokens) })).filter(only);
+            }),
           ),
     ),
   ]);

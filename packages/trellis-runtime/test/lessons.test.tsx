@@ -62,7 +62,7 @@ describe("a Solve", () => {
     expect((await store.list({ bank: "b" })).filter(isTally)).toEqual([]);
   });
 
-  it("keeps the try that held, the review's lesson and the try that failed, through an interruption", async () => {
+  it("keeps the try that held, the review's lesson and the try that failed through an interruption, and shows later reviews only that lesson", async () => {
     const { run, kept } = await setUp();
     const interrupt = new AbortController();
     const { agents, calls } = cast({
@@ -86,6 +86,14 @@ describe("a Solve", () => {
     expect(await kept("failed")).toMatch(/"Summary hasty." failed: The review found: cart.js: it forgets the tax.$/);
     expect(calls.map((call) => call.prompt.includes("do differently"))).toEqual([false, true]);
     expect(reviewer.calls[0].prompt).toContain('add "lessons"');
+
+    const later = cast({ terra: claiming("right") });
+    await run(solve(later.agents, { prompt: "Fix the cart total and its tax rate" }));
+    const shown = later.calls.map((call) => /<memory_context>.*<\/memory_context>/s.exec(call.prompt)[0]);
+    expect(shown.map((block) => [block.includes("rate in tax.js"), /Summary|Lesson right/.test(block)])).toEqual([
+      [true, true],
+      [true, false],
+    ]);
   });
 
   it("keeps the claims of the rival that won, and of the others only a failure", async () => {

@@ -12,6 +12,7 @@ import {
   Recalled,
   type Recollection,
   recallBlock,
+  type StoredMemory,
 } from "@espalier/memory-core";
 import { defineTool, type ToolDefinition } from "@espalier/tool-context";
 import { z } from "zod";
@@ -47,6 +48,12 @@ const lastDeliveryMs = 5000;
 /** How long anything waits for a store that has missed a deadline, until it meets one again. */
 const shortWaitMs = 500;
 
+const isProofReview = ({ meta }: Described): boolean => meta.trellis?.phase === "review";
+
+/** Those who make changes must not be able to leave advice for the review that judges later ones. */
+const isFitForReview = ({ metadata: { run, role, phase } }: StoredMemory): boolean =>
+  run === undefined || role === "user" || phase === "review";
+
 /** A run's use of its memory store. Nothing here fails a task, and a run that uses no memory opens no store. */
 export class RunMemory {
   private readonly address: string;
@@ -77,15 +84,17 @@ export class RunMemory {
 
   /** What to put before a task's prompt. Undefined when its policy asks for nothing. */
   async recallFor(
-    { memoryConfig: config }: Described,
+    descriptor: Described,
     { goal, head }: { goal: string; head: Head },
   ): Promise<Recollection | undefined> {
+    const { memoryConfig: config } = descriptor;
     if (!config || (config.recall === false && config.primers.length === 0)) return undefined;
     // What earlier runs left undelivered should be there for this one to find.
     this.caughtUp ??= this.send().rest(catchUpMs);
     return this.recall(config, {
       query: config.recall === "auto" ? bareGoal(goal) : config.recall,
       head,
+      descriptor,
       after: this.caughtUp,
     });
   }
@@ -159,7 +168,7 @@ export class RunMemory {
       description: "Searches what earlier work on this project has learned.",
       input: z.object({ query: z.string().regex(/\S/) }),
       execute: async ({ query }) => {
-        const asking = { query, head: work.head, after: this.sender?.rest(catchUpMs) };
+        const asking = { query, descriptor, head: work.head, after: this.sender?.rest(catchUpMs) };
         const { block, memories, problems } = await this.recall({ ...config, primers: [] }, asking);
         if (block) await this.options.record({ type: "memory.recalled", id, iteration, block, memories });
         return block || (problems.length > 0 ? "Memory is unavailable." : "Nothing found.");
@@ -217,13 +226,19 @@ export class RunMemory {
 
   private async recall(
     config: MemoryConfig,
-    { query, head, after }: { query: string | false; head: Head; after: Promise<void> | undefined },
+    {
+      query,
+      descriptor,
+      head,
+      after,
+    }: { query: string | false; descriptor: Described; head: Head; after: Promise<void> | undefined },
   ): Promise<Recollection> {
     const store = Promise.resolve(after).then(() => this.store());
     const { runId, secrets, files, cwd = process.cwd() } = this.options;
     const recollection = await recallBlock({
       ...{ store, config, query: secrets.remove(query) },
       exclude: { run: runId, kind: "digest" },
+      only: isProofReview(descriptor) ? isFitForReview : undefined,
       deadlineMs: this.isSlow ? shortWaitMs : this.options.store?.recallTimeoutMs,
       changedFiles: (memories) =>
         changedFilesOf(memories, files.start ? readCommit(files, head) : readFolder(projectRoot(cwd))),
@@ -252,9 +267,14 @@ export class RunMemory {
     return { store: this.address, record: { ...record, timestamp: new Date().toISOString() } };
   }
 
-  private learner({ id, meta }: Described, config: MemoryConfig): Learner {
+  private learner(descriptor: Described, config: MemoryConfig): Learner {
+    const { id, meta } = descriptor;
     const origin = { run: this.options.runId, session: this.session, task: id, role: meta.trellis?.role ?? "task" };
-    return { config, origin, recalled: this.recalled };
+    return {
+      config,
+      origin: isProofReview(descriptor) ? { ...origin, phase: "review" } : origin,
+      recalled: this.recalled,
+    };
   }
 
   private warn(message: string): Promise<void> {
