@@ -102,6 +102,7 @@ const mender = `import { appendFileSync, writeFileSync } from "node:fs";
 import { complete } from "${replies}";
 const agent = (id, code) => ({
   id,
+  priced: true,
   rates: () => ({ input: 1, cachedInput: 0.1, output: 5 }),
   async generate({ task, workspace }) {
     appendFileSync(process.env.SCRIPT_DIR + "/calls.jsonl", JSON.stringify(task.runId) + "\\n");

@@ -40,6 +40,12 @@ it("gives the cost of a solved case as a ratio, and false successes among the ru
   expect(wilsonInterval(0.1, 10)).toEqual([0.0179, 0.4042].map((end) => expect.closeTo(end, 4)));
 });
 
+it("says how many cases would show a gap of 20 points", () => {
+  const size = { arms: 4, cases: 25, repetitions: 1, learning: false };
+  const chanceWith = (cases) => powerOf({ ...size, cases }).chances[1].chance;
+  expect(chanceWith(powerOf(size).casesNeeded)).toBeCloseTo(0.8, 1);
+});
+
 describe("in seeded simulations", () => {
   it.each([
     { arms: 2, cases: 12, repetitions: 1 },

@@ -88,7 +88,10 @@ it("forecasts from the agents' prices until there are runs, and names no price t
     });
   const { arms, power, basis } = await forecast({ sol: priced(10), terra: priced(1) });
   expect([arms[0].usd, arms[1].usd, basis]).toEqual([1.8, 0.24, "assumed"]);
-  expect(power).toMatchObject([{ learning: false }, { learning: true, successGap: null, costRatio: null }]);
+  expect(power).toMatchObject([
+    { learning: false },
+    { learning: true, successGap: null, costRatio: null, casesNeeded: null },
+  ]);
   expect(await forecast({ sol: cast().agent, terra: priced(1) })).toMatchObject({
     usd: null,
     arms: [{ usd: null }, { usd: 0.24 }, {}],

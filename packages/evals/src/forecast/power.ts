@@ -21,6 +21,8 @@ export interface Power {
   successGap: number | null;
   /** The smallest ratio of two costs of a solved case that it shows four times in five. Null if that is above 100. */
   costRatio: number | null;
+  /** How many cases would show a gap of 20 points four times in five. Null if no number would, with these repetitions. */
+  casesNeeded: number | null;
 }
 
 /** Arms solve about half of the cases, whose log odds have a spread of 1. These are the other spreads. */
@@ -56,10 +58,14 @@ function spreadsWith(freedom: number): Weighted {
 }
 
 /** The x between 0 and `most` at which a rising function reaches `target`. Null if it never does. */
-function solve(rising: (x: number) => number, target: number, most: number): number | null {
+function solve(
+  rising: (x: number) => number,
+  target: number,
+  { most, within = 1e-4 }: { most: number; within?: number },
+): number | null {
   if (rising(most) < target) return null;
   let [low, high] = [0, most];
-  while (high - low > 1e-4) {
+  while (high - low > within) {
     const middle = (low + high) / 2;
     [low, high] = rising(middle) < target ? [middle, high] : [low, middle];
   }
@@ -90,7 +96,7 @@ function chanceFor({ cases, repetitions, learning }: Size, alpha: number): (effe
 
 function gapInSuccess(gap: number): Effect {
   const gapAt = (odds: number) => (ease: number) => logistic(ease + odds / 2) - logistic(ease - odds / 2);
-  const odds = solve((tried) => meanOver(eases, gapAt(tried)), gap, 30) ?? 30;
+  const odds = solve((tried) => meanOver(eases, gapAt(tried)), gap, { most: 30 }) ?? 30;
   const ofOneArm = meanOver(eases, (ease) => logistic(ease + odds / 2) * logistic(-ease - odds / 2));
   return {
     difference: gap,
@@ -118,12 +124,16 @@ export function powerOf(size: Size): Power {
   const alphas = anyTwoAlphas(size.arms);
   const [inSuccess, inCost] = [chanceFor(size, alphas.success), chanceFor(size, alphas.costPerSuccess)];
   const rounded = (value: number): number => Math.round(value * 100) / 100;
-  const successGap = solve((gap) => inSuccess(gapInSuccess(gap)), wantedChance, 0.95);
-  const logRatio = solve((tried) => inCost(gapInCost(tried)), wantedChance, Math.log(100));
+  const successGap = solve((gap) => inSuccess(gapInSuccess(gap)), wantedChance, { most: 0.95 });
+  const logRatio = solve((tried) => inCost(gapInCost(tried)), wantedChance, { most: Math.log(100) });
+  const modest = gapInSuccess(0.2);
+  const withCases = (cases: number): number => chanceFor({ ...size, cases: Math.floor(cases) }, alphas.success)(modest);
+  const casesNeeded = solve(withCases, wantedChance, { most: 1024, within: 1 });
   return {
     learning: size.learning,
     chances: [0.1, 0.2, 0.4].map((gap) => ({ gap, chance: rounded(inSuccess(gapInSuccess(gap))) })),
     successGap: successGap && rounded(successGap),
     costRatio: logRatio && rounded(Math.exp(logRatio)),
+    casesNeeded,
   };
 }

@@ -31,7 +31,10 @@ function costText({ usd, tokens, basis }: Forecast): string {
   return `Likely cost: about ${usd === null ? "" : `${dollars(usd)}, for `}${compact(tokens)} tokens.${unpriced} ${doubts[basis]}`;
 }
 
-function powerText({ learning, chances, successGap, costRatio }: Power, { cases, repetitions }: Forecast): string {
+function powerText(
+  { learning, chances, successGap, costRatio, casesNeeded }: Power,
+  { cases, repetitions }: Forecast,
+): string {
   const lead = learning ? "Power where an arm learns" : "Power";
   if (cases < 3 || (learning && repetitions < 3))
     return `${lead}: none. An interval takes 3 cases${learning ? " and 3 repetitions" : ""}.`;
@@ -42,7 +45,9 @@ function powerText({ learning, chances, successGap, costRatio }: Power, { cases,
   ];
   const reach =
     found.length > 0 ? `Four times in five it shows ${found.join(", or ")}.` : "It shows no difference reliably.";
-  const more = learning ? "More repetitions help most." : "More cases show smaller differences.";
+  const more = casesNeeded
+    ? `A gap of 20 points would take ${count(casesNeeded, "case")}.`
+    : "A gap of 20 points would take more repetitions.";
   return `${lead}: the chance that it shows a true gap in success between two arms is ${gaps}. ${reach} ${more}`;
 }
 

@@ -14,6 +14,7 @@ import { CommandError } from "../../command-error.js";
 import { shellLine } from "../../display/format.js";
 import { limitWords } from "../../display/queue.js";
 import { printNote, reserveStdout } from "../../display/terminal.js";
+import type { AgentFlags } from "../../options.js";
 import { agentsIn } from "../../project/cast.js";
 import { type Config, loadConfig } from "../../project/config.js";
 import { withWritableJournal } from "../../project/journals.js";
@@ -24,7 +25,7 @@ import { type ExperimentLaunch, resumeLine, withConfig } from "./load.js";
 import { forecastText, requireWritable, showForecast } from "./output.js";
 import { findEarlier, type RunFlags, runAndReport } from "./run.js";
 
-interface CheapestFlags extends RunFlags {
+interface CheapestFlags extends RunFlags, AgentFlags {
   arms?: string;
   cases?: string;
   limit?: number;
@@ -47,27 +48,35 @@ function chooseCases(
 
 /** What `espalier run` could spend with the most rivals of any arm, so that no arm is cut short where a run would not be. */
 function ceilingOf({ arms, trellis }: Experiment): Budget {
-  const agents = agentsIn({ agents: trellis?.agents ?? {} });
+  const agents = agentsIn({ agents: {}, ...trellis });
   const { usd, tokens, timeMs } = defaultCeiling(
     undefined,
     Math.max(...Object.values(arms).map(({ rivals = 1 }) => rivals)),
   );
-  return { ...(agents.every(({ priced }) => priced !== false) ? { usd } : { tokens }), timeMs };
+  return { ...(agents.every(({ priced }) => priced) ? { usd } : { tokens }), timeMs };
 }
 
 async function load(flags: CheapestFlags, { config, stored }: { config: Config; stored?: ExperimentLaunch }) {
   const file = flags.cases === undefined ? stored?.file : resolve(flags.cases);
   const all = await (file ? readCases(file) : readMinedCases(stateDirFor(process.cwd())));
   const cases = chooseCases(all, { limit: flags.limit, earlier: stored?.cheapest?.cases });
-  const { repetitions = stored?.repetitions, trustAgents = stored?.cheapest?.trustAgents } = flags;
+  const { repetitions = stored?.repetitions } = flags;
+  const { trustAgents, agent, reviewer } = { ...stored?.cheapest, ...flags };
   const arms = flags.arms?.split(",").map((name) => name.trim()) ?? stored?.cheapest?.arms;
   // Each case has the checks that were seen to work at its own commit, which today's may not.
-  const defined = await withConfig(cheapestExperiment({ arms, cases, repetitions, trustAgents }), {
-    ...config,
-    checks: undefined,
+  const terms = { ...config, checks: undefined, review: reviewer ? true : config.review };
+  const defined = await withConfig(cheapestExperiment({ arms, cases, repetitions, trustAgents }), terms, {
+    agent,
+    reviewer,
   });
   const experiment = { ...defined, trialBudget: defined.trialBudget ?? ceilingOf(defined) };
-  const cheapest = { arms: Object.keys(experiment.arms), cases: cases.map(({ id }) => id), trustAgents };
+  const cheapest = {
+    arms: Object.keys(experiment.arms),
+    cases: cases.map(({ id }) => id),
+    trustAgents,
+    agent,
+    reviewer,
+  };
   const launch: ExperimentLaunch = { kind: "experiment", file, repetitions, cheapest };
   return { experiment, launch };
 }
@@ -91,10 +100,10 @@ function requireRoom(cap: Budget, { trialBudget }: Forecast): void {
 }
 
 function startLine(
-  { arms, cases, limit, repetitions, trustAgents, id, fresh }: CheapestFlags,
+  { arms, cases, limit, repetitions, agent, reviewer, trustAgents, id, fresh }: CheapestFlags,
   forecast: Forecast,
 ): string {
-  const given = Object.entries({ arms, cases, limit, repetitions, id }).flatMap(([name, value]) =>
+  const given = Object.entries({ arms, cases, limit, repetitions, agent, reviewer, id }).flatMap(([name, value]) =>
     value === undefined ? [] : [`--${name}`, String(value)],
   );
   const switches = [...(trustAgents ? ["--trust-agents"] : []), ...(fresh ? ["--fresh"] : [])];

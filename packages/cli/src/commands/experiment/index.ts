@@ -1,5 +1,5 @@
 import { type Command, Option } from "commander";
-import { amount, collect, lazily, uncommittedOption, wholeNumber } from "../../options.js";
+import { amount, collect, lazily, uncommittedOption, wholeNumber, withAgentOptions } from "../../options.js";
 
 function withReportOptions(command: Command): Command {
   return command
@@ -54,7 +54,9 @@ export function addExperimentCommands(program: Command): void {
     .option("--cases <file>", 'take these cases, and not those of "experiment mine"')
     .option("--limit <n>", "take only this many cases, the latest", wholeNumber)
     .option("--trust-agents", "run although nothing keeps the agents from the hidden tests");
-  withReportOptions(withRunOptions(cheapest)).action(lazily(async () => (await import("./cheapest.js")).cheapest));
+  withReportOptions(withRunOptions(withAgentOptions(cheapest))).action(
+    lazily(async () => (await import("./cheapest.js")).cheapest),
+  );
   const run = withRunOptions(experiment.command("run <file>"))
     .description("run an experiment, or go on with it if it is unfinished")
     .option("--on-workers", "run the trials on the workers of ESPALIER_DATABASE_URL")

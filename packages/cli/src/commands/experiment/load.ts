@@ -7,6 +7,7 @@ import { z } from "zod";
 import { CommandError } from "../../command-error.js";
 import { shellLine } from "../../display/format.js";
 import { printNote } from "../../display/terminal.js";
+import type { AgentFlags } from "../../options.js";
 import { castFor } from "../../project/cast.js";
 import type { Config } from "../../project/config.js";
 import { withRun } from "../../project/journals.js";
@@ -22,25 +23,31 @@ export const experimentLaunch = z.object({
   onWorkers: z.boolean().optional(),
   /** What the ready-made experiment began with. `cases` are ids. */
   cheapest: z
-    .object({ arms: z.array(z.string()), cases: z.array(z.string()), trustAgents: z.boolean().optional() })
+    .object({
+      arms: z.array(z.string()),
+      cases: z.array(z.string()),
+      trustAgents: z.boolean().optional(),
+      agent: z.string().optional(),
+      reviewer: z.string().optional(),
+    })
     .optional(),
 });
 export type ExperimentLaunch = z.output<typeof experimentLaunch>;
 
 /** The config gives the agents, options of proof and limits that the experiment leaves out, but never memory. */
-export async function withConfig(experiment: Experiment, config: Config): Promise<Experiment> {
+export async function withConfig(experiment: Experiment, config: Config, named?: AgentFlags): Promise<Experiment> {
   const isCast = Object.values(experiment.arms).every((arm) => {
     const { strategy, role = "sol" } = { ...experiment.trellis, ...arm };
     return (strategy === "agent" ? [role] : roles).every(
       (one) => arm.agents?.[one] ?? experiment.trellis?.agents?.[one],
     );
   });
-  const cast = isCast ? undefined : await castFor(config);
+  const cast = isCast ? undefined : await castFor(config, named);
   if (cast && !config.agents) printNote(`Agents: ${cast.source}.`);
   const { checks, allowFailing, allowTestChanges, review, require, tests, criticalExecutionPolicy, budget } = config;
   const shared = { checks, allowFailing, allowTestChanges, review, require, tests, criticalExecutionPolicy };
   return {
-    ...withDefaults(experiment, { agents: cast?.agents, ...shared }),
+    ...withDefaults(experiment, { agents: cast?.agents, reviewer: cast?.reviewer, ...shared }),
     trialBudget: experiment.trialBudget ?? budget,
   };
 }
