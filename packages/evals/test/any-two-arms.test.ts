@@ -33,7 +33,10 @@ it("gives the cost of a solved case as a ratio, and false successes among the ru
     { measure: "falseSuccess", difference: 0.5 },
   ]);
   expect(compareTwo(trials, field, ["b", "a"])[1].difference).toBeCloseTo(-2 / 3);
-  expect(compareTwo(trials, field, ["c", "a"])[1].noInterval).toBe("it takes 3 successes in each arm");
+  expect(compareTwo(trials, field, ["c", "a"])[1]).toMatchObject({
+    difference: 0,
+    noInterval: "it takes 3 successes in each arm",
+  });
   const unpriced = [{ ...trials[0], usd: null }, ...trials.slice(1)];
   expect(compareTwo(unpriced, field, ["a", "b"])[1]).toMatchObject({ measure: "tokensPerSuccess", difference: 1 });
   expect(() => compareTwo(trials, field, ["a", "d"])).toThrow('no arm named "d". Its arms are: a, b, c');

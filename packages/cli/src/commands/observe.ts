@@ -98,7 +98,6 @@ async function experimentLines(journal: Journal, run: RunView): Promise<string[]
   return [
     ...(whole ? [`With its trials, it has spent ${whole}.`] : []),
     ...(doubt ? [`This trial is no success there: ${oneLine(doubt.words)}.`] : []),
-    `espalier experiment report ${id}`,
   ];
 }
 

@@ -1,3 +1,4 @@
+import { experimentOf } from "@espalier/evals/internal";
 import type { Budget, RunView } from "@espalier/trellis-runtime";
 import {
   count,
@@ -50,8 +51,18 @@ function resumeSteps(run: RunView, tree: RunTree): string[][] {
   return [[`${resume} ${raised}`, `go on with a higher budget${inFile ? "; raise a Trellis's own in the file" : ""}`]];
 }
 
+const stepLines = (steps: unknown[]): string[] =>
+  table(steps.filter((step) => Array.isArray(step)).map(([command = "", why]) => [command, `# ${why}`]));
+
 export function nextLines(run: RunView, tree: RunTree): string[] {
   if (run.discarded) return [];
+  const experiment = experimentOf(run);
+  // A trial goes on only with its experiment, and only that knows whether its change is right.
+  if (experiment)
+    return stepLines([
+      [`espalier experiment report ${experiment}`, "see the experiment's results"],
+      run.head && [`espalier diff ${run.runId}`, "read the change"],
+    ]);
   const { runId, status, head, error } = run;
   const decided = isDecided(run, tree);
   const heard = status !== "succeeded" && (!decided || error?.code === "blocked");
@@ -70,5 +81,5 @@ export function nextLines(run: RunView, tree: RunTree): string[] {
       (decided || status === "succeeded") && [`espalier revise ${runId} "..."`, "say what should be different"],
     head && decided && [`espalier apply ${runId} --force`, "take it although it is not proven"],
   ];
-  return table(steps.filter((step) => Array.isArray(step)).map(([command = "", why]) => [command, `# ${why}`]));
+  return stepLines(steps);
 }

@@ -8,8 +8,15 @@ import type { TrialReport } from "./trials.js";
 type Counted = Pick<TrialReport, "case" | "repetition" | "success" | "falseSuccess" | "usd" | "tokens">;
 export type Currency = "usd" | "tokens";
 
-/** One value for each trial. Their mean is the figure, and `step` is what one trial with another result would add. */
-type Parts = { values: number[]; step: number } | { noInterval: string };
+/**
+ * One value for each trial, unless the figure does not exist. Their mean is the figure, and `step` is what one trial with
+ * another result would add.
+ */
+interface Parts {
+  values?: number[];
+  step?: number;
+  noInterval?: string;
+}
 
 const average = (values: readonly number[]): number => sum(values) / values.length;
 
@@ -17,22 +24,24 @@ const average = (values: readonly number[]): number => sum(values) / values.leng
 function costParts(trials: readonly Counted[], currency: Currency): Parts {
   const solved = trials.map(({ success }) => Number(success === true));
   const [cost, rate] = [average(trials.map((trial) => trial[currency] ?? 0)), average(solved)];
-  if (sum(solved) < fewestUnits) return { noInterval: `it takes ${fewestUnits} successes in each arm` };
-  if (cost === 0) return { noInterval: "an arm cost nothing" };
+  const noInterval = sum(solved) < fewestUnits ? `it takes ${fewestUnits} successes in each arm` : undefined;
+  if (!rate || !cost) return { noInterval: noInterval ?? "an arm cost nothing" };
   const values = trials.map(
     (trial, index) => Math.log(cost / rate) + (trial[currency] ?? 0) / cost - (solved[index] ?? 0) / rate,
   );
-  return { values, step: 1 / rate };
+  return { values, step: 1 / rate, noInterval };
 }
 
 function falseSuccessParts(trials: readonly Counted[]): Parts {
   const judged = trials.flatMap(({ falseSuccess }) => (falseSuccess === null ? [] : Number(falseSuccess)));
-  if (judged.length < fewestUnits) return { noInterval: `it takes ${fewestUnits} runs that succeeded in each arm` };
+  const noInterval =
+    judged.length < fewestUnits ? `it takes ${fewestUnits} runs that succeeded in each arm` : undefined;
+  if (judged.length === 0) return { noInterval };
   const [rate, step] = [average(judged), trials.length / judged.length];
   const values = trials.map(
     ({ falseSuccess }) => rate + (falseSuccess === null ? 0 : (Number(falseSuccess) - rate) * step),
   );
-  return { values, step };
+  return { values, step, noInterval };
 }
 
 /** The figure of the first side, less that of the second if there is one. The sides' trials are paired by their places. */
@@ -42,16 +51,16 @@ function estimateFrom(
   design: Design,
 ): Estimate {
   const parts = sides.map(partsOf);
-  const lacking = parts.find((side) => "noInterval" in side);
-  if (lacking) return { difference: null, interval: null, ...lacking };
-  const known = parts.filter((side) => "values" in side);
-  const [ours, theirs] = known;
+  const [ours, theirs] = parts;
+  const noInterval = ours?.noInterval ?? theirs?.noInterval;
+  if (noInterval && parts.some(({ values }) => !values)) return { difference: null, interval: null, noInterval };
   const pairs = (sides[0] ?? []).map((trial, index) => ({
     case: trial.case,
     repetition: trial.repetition,
-    difference: (ours?.values[index] ?? 0) - (theirs?.values[index] ?? 0),
+    difference: (ours?.values?.[index] ?? 0) - (theirs?.values?.[index] ?? 0),
   }));
-  return estimate(pairs, { ...design, step: Math.max(...known.map(({ step }) => step)) });
+  const found = estimate(pairs, { ...design, step: Math.max(...parts.map(({ step = 0 }) => step)) });
+  return noInterval ? { difference: found.difference, interval: null, noInterval } : found;
 }
 
 function mapped(found: Estimate, map: (value: number) => number): Estimate {

@@ -46,7 +46,7 @@ export function reportTrial(
   const tests = scorers.filter(
     ({ of, passAt, modelLabelledBy }) => of === "run" && passAt !== null && !modelLabelledBy,
   );
-  const holds = succeeded && tests.length > 0 ? passedAll(tests) : null;
+  const holds = succeeded && tests.some(({ name }) => by(name).length > 0) ? passedAll(tests) : null;
   return {
     ...{ runId, arm: arm.name, case: id, repetition, position, outcome },
     success: succeeded && passedAll(scorers),

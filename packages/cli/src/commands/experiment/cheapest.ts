@@ -43,7 +43,9 @@ function chooseCases(
     throw new CommandError(
       `The case "${unjudged.id}" was not mined, so nothing here can judge it. For cases of your own, write an experiment file with a scorer.`,
     );
-  return all.slice(-(limit ?? all.length));
+  const byTime = all.toSorted(({ time: one = "" }, { time: other = "" }) => Number(one > other) - Number(one < other));
+  const latest = new Set(byTime.slice(-(limit ?? all.length)));
+  return all.filter((one) => latest.has(one));
 }
 
 /** What `espalier run` could spend with the most rivals of any arm, so that no arm is cut short where a run would not be. */

@@ -79,7 +79,7 @@ export function runSolve(
     const [key, root, terms] = [keyIn(enclosing, settings.id), rootOf(shared, enclosing), termsOf(shared)];
     yield* claimId(run, key, place);
     const observations = new Observations(run, { base, terms });
-    yield* observations.takeBaseline(proofTasks(root).check("baseline"));
+    if (terms.checks.length > 0) yield* observations.takeBaseline(proofTasks(root).check("baseline"));
     yield* accept(run, state, { commit: previous?.commit ?? base });
 
     const { prompt, ladder: rungs, rivals } = settings;
