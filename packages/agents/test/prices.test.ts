@@ -1,7 +1,7 @@
 import { createAnthropic } from "@ai-sdk/anthropic";
 import { createOpenAI } from "@ai-sdk/openai";
 import { expect, it, onTestFinished, vi } from "vitest";
-import { anthropic, codex, detectAgents, httpAgent } from "../src/index.js";
+import { anthropic, claudeCode, codex, detectAgents, httpAgent } from "../src/index.js";
 import { listPrice, toUsage } from "../src/price.js";
 import { describeWith, done, failureOf, scene, write } from "./harness.js";
 
@@ -58,6 +58,17 @@ it("prices an AI SDK model by where it sends its requests", () => {
     [true, true],
     [false, false],
   ]);
+});
+
+it("gives the rates of short requests for forecasts, also for an alias of Claude Code", async () => {
+  await scene();
+  const sonnet = anthropic({ model: "claude-sonnet-5-6", baseURL: "https://api.anthropic.com/v1" }).rates();
+  expect([sonnet.output > sonnet.input, claudeCode({ model: "sonnet" }).rates()]).toEqual([true, sonnet]);
+  expect(codex({ model: "gpt-5.5", env: { OPENAI_BASE_URL: undefined } }).rates()).toMatchObject({
+    input: 5,
+    output: 30,
+  });
+  expect(codex({ model: "gpt-5.5" }).rates()).toBeUndefined();
 });
 
 it("prices Codex by the user's provider", async () => {

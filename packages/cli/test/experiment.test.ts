@@ -121,7 +121,11 @@ it("answers what is cheapest from the mined cases, and spends nothing until it h
   repo.git("commit", "-qam", "Add");
   const fix = { commit: repo.git("rev-parse", "HEAD").trim(), tests: ["sh test/sum.sh"] };
   const mined = { id: "add", prompt: "Add", revision: "HEAD~", checks: ["sh test/sum.sh"], fix };
-  writeFiles(repo.stateDir, { "mined/cases.jsonl": JSON.stringify(mined) });
+  writeFiles(repo.stateDir, {
+    "mined/cases.jsonl": [mined, { ...mined, id: "told", meta: { givesAway: "plus" } }]
+      .map((one) => JSON.stringify(one))
+      .join("\n"),
+  });
 
   const { stdout, stderr } = await cheapest();
   expect(stdout).toMatch(/2 trials.*agent +\$0\.18.*Likely cost: about \$0\.\d+.*Power: none/s);

@@ -10,6 +10,7 @@ import {
 } from "@espalier/evals";
 import type { Budget } from "@espalier/trellis-runtime";
 import { measures, stateDirFor } from "@espalier/trellis-runtime/internal";
+import { count } from "@espalier/trellis-runtime/projection";
 import { CommandError } from "../../command-error.js";
 import { shellLine } from "../../display/format.js";
 import { limitWords } from "../../display/queue.js";
@@ -43,7 +44,12 @@ function chooseCases(
     throw new CommandError(
       `The case "${unjudged.id}" was not mined, so nothing here can judge it. For cases of your own, write an experiment file with a scorer.`,
     );
-  const byTime = all.toSorted(({ time: one = "" }, { time: other = "" }) => Number(one > other) - Number(one < other));
+  const fair = all.filter(({ meta }) => !meta.givesAway);
+  if (fair.length === 0)
+    throw new CommandError("Every case's request gives the fix away. Reword some, and delete their meta.givesAway.");
+  if (fair.length < all.length)
+    printNote(`Left out ${count(all.length - fair.length, "case")} whose request gives the fix away.`);
+  const byTime = fair.toSorted(({ time: one = "" }, { time: other = "" }) => Number(one > other) - Number(one < other));
   const latest = new Set(byTime.slice(-(limit ?? all.length)));
   return all.filter((one) => latest.has(one));
 }
