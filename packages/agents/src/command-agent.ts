@@ -98,7 +98,7 @@ export function commandAgent(options: CommandAgentOptions): Agent {
     credentials: () => options.env ?? {},
     priced: false,
     metered: false,
-    enforcement: ({ sandbox }) => commandEnforcement(sandbox),
+    enforcement: ({ sandbox }) => commandEnforcement(sandbox, options),
     async preflight({ sandbox }) {
       locateProgram(options);
       requireNetworkChoice({ id, factory: "commandAgent" }, options, sandbox);

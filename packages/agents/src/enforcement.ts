@@ -18,9 +18,10 @@ export function modelEnforcement(by: string, sandbox: SandboxSetting): Enforceme
     : { by, enforced: [...confinement(sandbox), "spawning", "budget"], advisory: [] };
 }
 
-/** A command needs its own login and network, and reports nothing, so only its writes can be held. */
-export function commandEnforcement(sandbox: SandboxSetting): Enforcement {
-  const enforced: Guarantee[] = sandbox === false ? [] : ["writes"];
+/** A command needs its own login and network, and reports nothing, so only its writes can be held, unless it does without the network. */
+export function commandEnforcement(sandbox: SandboxSetting, { network }: { network?: boolean }): Enforcement {
+  const isOffline = sandbox !== false && !sandbox.network && network === false;
+  const enforced: Guarantee[] = sandbox === false ? [] : isOffline ? ["writes", "network"] : ["writes"];
   const asked: Guarantee[] = [...confinement(sandbox), "spawning", "budget"];
   return {
     by: sandbox === false ? UNCONFINED : OWN_SANDBOX,

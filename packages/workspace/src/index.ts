@@ -5,9 +5,9 @@ export { isDotenv } from "./checkout/left-out.js";
 export { checkoutsOf, createdAt, identify, type Repository, repositoryAt } from "./checkout/repository.js";
 export { type RunWork, removeBranch, removeSavedWork } from "./discard.js";
 export { WorkspaceError, type WorkspaceErrorCode } from "./errors.js";
-export { fullDiskNote } from "./files.js";
+export { fullDiskNote, textOf, writeDurably } from "./files.js";
 export { type GitProbe, probeGit } from "./git/command.js";
-export { isWithin } from "./paths.js";
+export { isWithin, outermost } from "./paths.js";
 export { afterAwake, awakeMs, withAwakeTimeout } from "./process/awake.js";
 export { findProgram } from "./process/find-program.js";
 export { LineSplitter } from "./process/output.js";
@@ -30,6 +30,7 @@ export { makeScratch, scratchRoot } from "./sandbox/scratch.js";
 export { credentialPaths, hasSecretName, withheldNames, withoutSecrets } from "./sandbox/secrets.js";
 export { stateRoot } from "./sandbox/state-folders.js";
 export { hasMounts, viewOf } from "./sandbox/view.js";
+export { findSeal } from "./seal/find.js";
 export { secretValuesOfProject } from "./secrets/project.js";
 export { secretValuesIn, secretValuesOf } from "./secrets/values.js";
 export { type Conflict, findConflicts } from "./store/conflicts.js";
@@ -56,6 +57,8 @@ export type {
   Range,
   RunEnvironment,
   SandboxProbe,
+  Seal,
+  SealOptions,
   Sharing,
   Snapshot,
   Uncommitted,

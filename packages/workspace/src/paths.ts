@@ -37,6 +37,10 @@ export function isWithin(folder: string, path: string): boolean {
   return path === folder || folder === "" || path.startsWith(folder.endsWith("/") ? folder : `${folder}/`);
 }
 
+/** Each path once, without those that lie in another. */
+export const outermost = (paths: readonly string[]): string[] =>
+  [...new Set(paths)].filter((path) => !paths.some((other) => other !== path && isWithin(other, path)));
+
 /** True when `path` or a folder above it is one of `roots`. */
 export function isUnderAny(roots: ReadonlySet<BytePath>, path: BytePath): boolean {
   return roots.has(path) || ancestorsOf(path).some((folder) => roots.has(folder));

@@ -23,6 +23,23 @@ export interface WorkspaceOptions {
   snapshot?: Snapshot;
   /** For a run whose commits travel through a git remote. Opening the workspace fetches them. */
   shared?: Sharing;
+  /** From `findSeal`. It keeps later versions of the project from the worktrees, and so implies `ignored: "installed"`. */
+  seal?: Seal;
+}
+
+/** What the commands of a worktree see of this machine. All paths are absolute. Outside the worktree it needs Linux. */
+export interface Seal {
+  /** All that they see besides the system's own folders. Without it they see what any confined command sees. */
+  shown?: readonly string[];
+  /** What they do not see even there, or among the installed dependencies. */
+  hidden: readonly string[];
+}
+
+export interface SealOptions extends Pick<WorkspaceOptions, "cwd" | "stateDir" | "include"> {
+  /** Absolute paths to show beside the toolchains. */
+  readable?: readonly string[];
+  /** Absolute paths to hide beside the project's other checkouts, its installed copies and the caches of its builds. */
+  hidden?: readonly string[];
 }
 
 export interface Sharing {
@@ -341,6 +358,8 @@ export interface Confinement {
   credentials?: boolean;
   /** Shows the checkout, and leaves the worktree at its own path, so that a program in the checkout is the user's copy. */
   checkout?: boolean;
+  /** It is an agent's own program, so a seal leaves it the files that its command line names. `credentials` implies that. */
+  agent?: boolean;
   /** Further files that it cannot read, as absolute paths. */
   hidden?: readonly string[];
 }

@@ -70,7 +70,7 @@ async function call(
   const checkout = view.root !== worktree.root && [command, ...args].some(isInCheckout);
   const confinement = sandbox && {
     ...programAccess(options, { sandbox, tools }),
-    ...{ writable: [worktree.root, ...writable], env: named },
+    ...{ writable: [worktree.root, ...writable], env: named, agent: true },
     ...(checkout && { checkout, hidden: [join(view.root, ".env")] }),
   };
   const cwd = checkout ? worktree.dir : view.dir;
@@ -96,7 +96,7 @@ export function acpAgent(options: AcpAgentOptions): Agent {
     priced,
     rates: () => usualRates(options.price),
     credentials: () => options.env ?? {},
-    enforcement: ({ sandbox }) => commandEnforcement(sandbox),
+    enforcement: ({ sandbox }) => commandEnforcement(sandbox, options),
     async preflight({ sandbox }) {
       locateProgram(options);
       requireNetworkChoice(self, options, sandbox);

@@ -9,6 +9,7 @@ import {
   credentialPaths,
   hostServicePaths,
   isWithin,
+  outermost,
   type PrivatePaths,
   privatePaths,
   relayPorts,
@@ -42,9 +43,6 @@ export interface AccessTerms extends PlaceTerms {
   /** Whether the CLI can run no command here unless Unix sockets are allowed. */
   needsUnixSockets?(): Promise<boolean>;
 }
-
-const outermost = (paths: readonly string[]): string[] =>
-  [...new Set(paths)].filter((path) => !paths.some((other) => other !== path && isWithin(other, path)));
 
 /** At the checkout's path the worktree covers all that is private there, so nothing in it needs hiding. */
 function readLimits(terms: AccessTerms, { view, unixSockets }: { view: View; unixSockets: boolean }): PrivatePaths {

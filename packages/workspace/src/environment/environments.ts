@@ -9,7 +9,7 @@ import type { LeaseOptions, RunEnvironment, WorkspaceOptions } from "../types.js
 import type { Order } from "../worktree/prepare.js";
 import { type FixedEnvironment, fixEnvironment, ignoredFilesOf, releaseEnvironment } from "./fixed.js";
 
-type Options = Pick<WorkspaceOptions, "ignored" | "sandbox" | "runId">;
+type Options = Pick<WorkspaceOptions, "ignored" | "sandbox" | "runId" | "seal">;
 
 /** The environment of one workspace. It is fixed when it is first needed, and again after each new run's snapshot. */
 export class Environments {
@@ -33,10 +33,11 @@ export class Environments {
     this.#current = undefined;
   }
 
-  async orderFor({ confined = false }: LeaseOptions): Promise<Pick<Order, "environment" | "layout">> {
+  async orderFor({ confined = false }: LeaseOptions): Promise<Pick<Order, "environment" | "layout" | "seal">> {
     const environment = await this.#fixed();
-    if (!confined || !this.#hasMounts) return { environment, layout: "relocated" };
-    return { environment, layout: environment.overlays ? "overlaid" : "copied" };
+    const { seal } = this.#options;
+    if (!confined || !this.#hasMounts) return { environment, seal, layout: "relocated" };
+    return { environment, seal, layout: environment.overlays ? "overlaid" : "copied" };
   }
 
   async describe(): Promise<RunEnvironment> {
@@ -65,7 +66,7 @@ export class Environments {
   }
 
   async #fix(): Promise<FixedEnvironment> {
-    const { runId, ignored } = this.#options;
+    const { runId, ignored, seal } = this.#options;
     const name = runId ?? randomUUID();
     if (runId === undefined) this.#names.push(name);
     const taken = this.#snapshot;
@@ -75,7 +76,8 @@ export class Environments {
     ]);
     return fixEnvironment(this.#store, this.#checkout, {
       name,
-      installedOnly: ignored === "installed",
+      installedOnly: ignored === "installed" || seal !== undefined,
+      hidden: seal?.hidden,
       overlays,
       snapshot,
     });

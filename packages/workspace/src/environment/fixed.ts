@@ -42,6 +42,7 @@ export interface EnvironmentRequest {
   /** A request with the name of an earlier one gets that one's environment, unless it was released. */
   name: string;
   installedOnly: boolean;
+  hidden?: readonly string[];
   overlays: boolean;
   snapshot?: KnownFiles;
 }
@@ -76,8 +77,15 @@ export function fixEnvironment(
   checkout: Checkout,
   request: EnvironmentRequest,
 ): Promise<FixedEnvironment> {
-  const { installedOnly, overlays } = request;
-  const kind = digest([checkout.root, checkout.prefix, checkout.includeEntries, installedOnly, overlays]);
+  const { installedOnly, hidden, overlays } = request;
+  const kind = digest([
+    checkout.root,
+    checkout.prefix,
+    checkout.includeEntries,
+    installedOnly,
+    overlays,
+    ...(hidden ? ["sealed"] : []),
+  ]);
   const pinIn = (folder: string): string => join(folder, "pins", digest(request.name));
   return withLock(lockOf(store), async () => {
     const boot = await startOf(1);
@@ -93,7 +101,7 @@ export function fixEnvironment(
     }
 
     const [tracked, untracked] = await Promise.all([readIndex(checkout), listUntracked(checkout)]);
-    const plan = await planEnvironment(checkout, { tracked, untracked, installedOnly, overlays });
+    const plan = await planEnvironment(checkout, { tracked, untracked, installedOnly, hidden, overlays });
     const { folder, id } = await provideCopies(checkout, plan.mirrors, {
       found,
       fresh: join(environmentsOf(store), `${kind}-${randomUUID().slice(0, 8)}`),

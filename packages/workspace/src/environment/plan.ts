@@ -25,6 +25,8 @@ export interface PlanOptions {
   untracked: Untracked;
   /** Whether to leave out all ignored files but dependencies and included paths. */
   installedOnly: boolean;
+  /** Absolute paths to leave out even of those. */
+  hidden?: readonly string[];
   overlays: boolean;
 }
 
@@ -57,7 +59,7 @@ export async function planEnvironment(checkout: Checkout, options: PlanOptions):
     const reason = project.reasonToLeaveOut(path);
     if (reason) plan.withheld.push({ path, reason });
   }
-  if (options.installedOnly) return plan;
+  if (options.installedOnly) return { ...plan, mirrors: without(options.hidden ?? [], plan.mirrors) };
 
   const taken = new Set(plan.mirrors.map(({ path }) => path));
   for (const path of partsBeside(untracked.ignored, taken, project.namesIn).filter(fits)) {
@@ -75,6 +77,13 @@ export async function planEnvironment(checkout: Checkout, options: PlanOptions):
     else plan.withheld.push({ path, reason: "large" });
   }
   return plan;
+}
+
+function without(hidden: readonly string[], mirrors: readonly Mirror[]): Mirror[] {
+  const paths = hidden.map(toBytes);
+  return mirrors
+    .filter(({ source }) => !paths.includes(source))
+    .map((mirror) => ({ ...mirror, skip: [...mirror.skip, ...paths.filter((path) => isWithin(mirror.source, path))] }));
 }
 
 /** `paths` without the `taken` ones. A folder that holds one of those gives way to the rest of what it holds. */

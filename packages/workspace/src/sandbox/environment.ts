@@ -22,7 +22,7 @@ export function commandEnvironment(
 }
 
 /** Programs and data that tools install below the cache folder, and cannot fetch again without a network. */
-const INSTALLED_IN_CACHE = [
+export const INSTALLED_IN_CACHE = [
   "node/corepack",
   "ms-playwright",
   "Cypress",

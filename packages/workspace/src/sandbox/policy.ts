@@ -66,8 +66,9 @@ export function resolvePolicy(options: {
   const folders = hidden.filter((path) => statOf(path)?.isDirectory());
 
   const programs = (env.PATH ?? "").split(":").filter((path) => isAbsolute(path));
-  const needed = [...NEEDED_IN_RUNTIME_FOLDER, ...programs, ...realPaths(["/etc/resolv.conf"])];
   const worktree = worktreeAround(cwd);
+  const inRuntime = NEEDED_IN_RUNTIME_FOLDER.filter((path) => !view.sealed?.emptied.includes(path));
+  const needed = [...inRuntime, ...programs, ...realPaths(["/etc/resolv.conf"])];
   const own = view.worktree?.slot.root;
   const workplace = worktree ? [worktree.root, ...project.revealed].filter((path) => path !== own) : [cwd];
   const revealed = [

@@ -1,6 +1,6 @@
 import { existsSync, readdirSync } from "node:fs";
 import { basename, dirname, isAbsolute, join, resolve } from "node:path";
-import { isWithin, toBytes, toText } from "../paths.js";
+import { isWithin, outermost, toBytes, toText } from "../paths.js";
 import { worktreeEnvironment } from "../relocation/variables.js";
 import { type Slot, type SlotRecord, slotAt, worktreeAround } from "../worktree/slot.js";
 import { presentCredentials, realPaths, statOf } from "./host-files.js";
@@ -20,10 +20,7 @@ export interface PrivatePaths {
 /** A folder that has one of these beside its `bin` is taken to be a toolchain, such as Node's or Go's. */
 const TOOLCHAIN_FOLDERS = ["lib", "libexec", "pkg"];
 
-const outermost = (paths: readonly string[]): string[] =>
-  [...new Set(paths)].filter((path) => !paths.some((other) => other !== path && isWithin(other, path)));
-
-function linksIn(folder: string): string[] {
+export function linksIn(folder: string): string[] {
   try {
     const entries = readdirSync(folder, { withFileTypes: true });
     return entries.filter((entry) => entry.isSymbolicLink()).map(({ name }) => join(folder, name));
@@ -33,7 +30,7 @@ function linksIn(folder: string): string[] {
 }
 
 /** The folder that a program, or a folder of programs, was installed as. Undefined when it stands alone. */
-function installationOf(path: string): string | undefined {
+export function installationOf(path: string): string | undefined {
   const modules = /^.*?\/node_modules(?=\/)/.exec(path)?.[0];
   if (modules) return modules;
   const bin = [path, dirname(path)].find((folder) => basename(folder) === "bin");
@@ -84,8 +81,10 @@ export function privatePaths(options: {
   const inView = options.inView && process.platform === "linux";
   const { PATH = "" } = inView ? options.env : worktreeEnvironment(options.cwd, options.env);
   const path = PATH.split(":").filter((entry) => isAbsolute(entry));
-  const named = [...path, process.execPath, ...(options.programs ?? [])].map((entry) => resolve(options.cwd, entry));
-  const needed = [...named.filter(statOf), ...realPaths([...named, ...realPaths(path).flatMap(linksIn)])];
+  // A program that was built in the checkout may be from a later commit than a sealed worktree.
+  const onPath = record.seal ? [] : path;
+  const named = [...onPath, process.execPath, ...(options.programs ?? [])].map((entry) => resolve(options.cwd, entry));
+  const needed = [...named.filter(statOf), ...realPaths([...named, ...realPaths(onPath).flatMap(linksIn)])];
 
   const mayReveal = (entry: string): boolean =>
     folders.some((folder) => isWithin(folder, entry)) &&

@@ -50,7 +50,8 @@ export async function runConfined({ confinement, ...options }: ConfinedProcessOp
 
   const writable = confinement.writable.map((folder) => realFolder(resolve(cwd, folder), options.command));
   const ownPath = confinement.checkout || (confinement.credentials && namesCheckout(cwd, options));
-  const view = await planView(cwd, given, { ownPath });
+  const isAgent = confinement.credentials || confinement.agent;
+  const view = await planView(cwd, given, { ownPath, program: isAgent ? options : undefined, kept: writable });
   const env = view.dir === cwd ? worktreeEnvironment(cwd, given) : given;
   if (!view.ignored && !findProgram(options.command, { cwd, path: env.PATH })) throw commandNotFound(options.command);
   const scratch = await makeScratch();
@@ -93,7 +94,8 @@ export async function runInView({
   ...options
 }: ProcessOptions & { keep?: readonly string[]; readOnly?: readonly string[]; view?: View }): Promise<ProcessResult> {
   const [cwd, env] = [realFolder(options.cwd, options.command), options.env ?? process.env];
-  const view = { ...(await planView(cwd, env)), ...chosen };
+  const kept = realPaths([...keep, ...readOnly]);
+  const view = { ...(await planView(cwd, env, { program: options, kept, root: chosen?.root })), ...chosen };
   if (!view.worktree && view.disposable.length > 0) throw unavailable(`The lease of ${cwd} has ended.`);
   if (!view.worktree) return runProcess({ ...options, env: worktreeEnvironment(cwd, env) });
   const own = [

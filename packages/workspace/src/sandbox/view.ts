@@ -2,10 +2,12 @@
 // overlays on the folders in which tools expect to write.
 
 import { createHash } from "node:crypto";
-import { mkdirSync, mkdtempSync } from "node:fs";
-import { join } from "node:path";
+import { mkdirSync, mkdtempSync, writeFileSync } from "node:fs";
+import { basename, join } from "node:path";
 import { lstatIfPresent, namesIn, removeTree } from "../files.js";
-import { isWithin, onDisk, toText } from "../paths.js";
+import { isWithin, onDisk, outermost, toText } from "../paths.js";
+import { planSealedView, type SealedView, showable } from "../seal/mounts.js";
+import { programPaths } from "../seal/toolchains.js";
 import type { View } from "../types.js";
 import { type Slot, type SlotRecord, worktreeAround } from "../worktree/slot.js";
 import { homes, realPaths, statOf } from "./host-files.js";
@@ -32,9 +34,17 @@ export interface Bind {
   readOnly?: boolean;
 }
 
+type Worktree = { slot: Slot; record: SlotRecord };
+type Part = Bind & { overlay?: Overlay };
+
 export interface ViewPlan extends View {
-  worktree?: { slot: Slot; record: SlotRecord };
+  worktree?: Worktree;
+  /** The host's folders that get an overlay, as far as they lie in a `disposable` one. */
+  overlaid?: string[];
+  sealed?: SealedView;
 }
+
+const isInAny = (folders: readonly string[], path: string): boolean => folders.some((folder) => isWithin(folder, path));
 
 /** No overlay can be put on a folder with a mount in it. Its hidden folders, which hold the caches, get one each. */
 export function withoutMountsInside(
@@ -50,33 +60,78 @@ function cachesIn(folder: string): string[] {
   return names.map((name) => join(folder, name)).filter((path) => lstatIfPresent(path)?.isDirectory());
 }
 
-function disposableFolders({ slot, record }: { slot: Slot; record: SlotRecord }, env: Environment): Promise<string[]> {
+/** The folders in which tools expect to write. */
+function writtenFolders(record: SlotRecord, env: Environment): string[] {
   const named = WRITTEN_FOLDERS.flatMap((name) => env[name]?.split(":") ?? []);
-  const hidden = privateFolders(env, record);
-  const wanted = realPaths([...homes(env), "/tmp", "/var/tmp", ...named]).filter(
+  return withoutPrivate(realPaths([...homes(env), "/tmp", "/var/tmp", ...named]), record, env).filter(
     (path) => path !== "/" && !/^\/(dev|proc|sys|run)(\/|$)/.test(path) && statOf(path)?.isDirectory(),
   );
-  const host = { mounts: mountPoints(), foldersIn: cachesIn };
-  const folders = [...new Set(wanted.flatMap((folder) => withoutMountsInside(folder, host)))].filter(
-    (path) => ![record.checkout, ...hidden].some((folder) => isWithin(folder, path)),
-  );
-  const outermost = folders.filter((path) => !folders.some((other) => other !== path && isWithin(other, path)));
-  return canLieBelow(outermost.slice(0, MAX_OVERLAYS), slot.folder);
 }
 
-/** `cwd` must be free of symbolic links. With `ownPath` the worktree stays where it is, and the checkout too. */
-export async function planView(cwd: string, env: Environment, { ownPath = false } = {}): Promise<ViewPlan> {
+function withoutPrivate(paths: readonly string[], record: SlotRecord, env: Environment): string[] {
+  const hidden = [record.checkout, ...privateFolders(env, record)];
+  return paths.filter((path) => !hidden.some((folder) => isWithin(folder, path)));
+}
+
+async function overlaysFor(wanted: readonly string[], { slot, record }: Worktree, env: Environment): Promise<string[]> {
+  if (!record.overlays) return [];
+  const host = { mounts: mountPoints(), foldersIn: cachesIn };
+  const folders = wanted.flatMap((folder) => withoutMountsInside(folder, host));
+  return canLieBelow(outermost(withoutPrivate(folders, record, env)).slice(0, MAX_OVERLAYS), slot.folder);
+}
+
+/** Under a seal the written folders start empty, and only the toolchains in them are overlays. */
+async function planWrites(
+  worktree: Worktree,
+  { env, root, program, kept = [] }: ViewOptions & { env: Environment; root: string },
+): Promise<Pick<ViewPlan, "disposable" | "overlaid" | "sealed">> {
+  const { record } = worktree;
+  const { seal, checkout } = record;
+  const written = writtenFolders(record, env);
+  const own = privateFolders(env, record);
+  // With the worktree at its own path, the program may be a file of the checkout.
+  const needed = seal?.shown && program ? programPaths(program, env) : [];
+  const isProgram = (path: string): boolean => !statOf(path)?.isDirectory() || basename(path) === "node_modules";
+  const shown = [
+    ...showable(needed, { env, closed: own }),
+    ...needed.filter((path) => root !== checkout && isWithin(checkout, path) && isProgram(path)),
+  ];
+  const sealed = seal && planSealedView(seal, { root, emptied: [...written, ...own], shown, kept });
+  if (!sealed || !seal.shown) {
+    const overlaid = await overlaysFor(written, worktree, env);
+    return { disposable: overlaid, overlaid, sealed };
+  }
+  const disposable = outermost(written);
+  const toolchains = sealed.shown.filter(
+    (path) => seal.shown?.includes(path) && lstatIfPresent(path)?.isDirectory() && isInAny(disposable, path),
+  );
+  return { disposable, overlaid: await overlaysFor(toolchains, worktree, env), sealed };
+}
+
+interface ViewOptions {
+  /** Leaves the worktree where it is, and the checkout too. */
+  ownPath?: boolean;
+  /** An agent's own program, which a seal has to leave its files and its login. */
+  program?: { command: string; args?: readonly string[] };
+  /** The host's paths that the caller mounts. */
+  kept?: readonly string[];
+  /** Where the caller has already been told that the worktree is. */
+  root?: string;
+}
+
+/** `cwd` must be free of symbolic links. */
+export async function planView(cwd: string, env: Environment, options: ViewOptions = {}): Promise<ViewPlan> {
   const found = worktreeAround(cwd);
   if (!found || process.platform !== "linux")
     return { root: found?.root ?? cwd, dir: cwd, disposable: [], offline: found ? { UV_OFFLINE: "1" } : {} };
   const { slot, record } = found;
-  const root = ownPath ? slot.root : record.checkout;
+  const { root = options.ownPath ? slot.root : record.checkout } = options;
   const hasVirtualEnv = record.mirrors.some(({ path }) => /(^|\/)\.venv$/.test(path));
   return {
     root,
     dir: root + cwd.slice(slot.root.length),
     ignored: record.lower,
-    disposable: record.overlays ? await disposableFolders(found, env) : [],
+    ...(await planWrites(found, { ...options, env, root })),
     // No copy keeps the status times by which uv knows that a project is installed, so it would build it again.
     offline: { UV_OFFLINE: "1", ...(hasVirtualEnv && { UV_NO_SYNC: "1" }) },
     worktree: { slot, record },
@@ -85,7 +140,12 @@ export async function planView(cwd: string, env: Environment, { ownPath = false 
 
 /** Where confined commands see a worktree, and which other folders they can write in to no lasting effect. */
 export async function viewOf(cwd: string, env: Environment): Promise<View> {
-  const { worktree: _, ...view } = await planView(realPaths([cwd])[0] ?? cwd, env);
+  const {
+    worktree: _,
+    overlaid: _overlaid,
+    sealed: _sealed,
+    ...view
+  } = await planView(realPaths([cwd])[0] ?? cwd, env);
   return view;
 }
 
@@ -106,20 +166,21 @@ export async function withMounts<Result>(view: ViewPlan, use: (mounts: Mounts) =
   if (!view.worktree) return use({ binds: [], around: (inner) => [...inner], launchers: 1 });
   const { slot, record } = view.worktree;
   const others = running.get(slot.root) ?? 0;
-  const parts: (Bind & { overlay?: Overlay })[] = [
-    { source: slot.root, path: view.root, ...(record.lower && { overlay: { lower: record.lower, upper: slot.root } }) },
-    ...view.disposable.map((lower) => {
-      const upper = join(slot.disposable, createHash("sha256").update(lower).digest("hex").slice(0, 12));
-      makeUpper(upper, lower);
-      return { source: lower, path: lower, overlay: { lower, upper } };
-    }),
-    ...(await largeParts(view.worktree, { root: view.root, isAlone: others === 0 })),
-  ];
-  const overlaid = parts.filter(({ overlay }) => overlay);
+  const large = await largeParts(view.worktree, { root: view.root, isAlone: others === 0 });
   running.set(slot.root, (running.get(slot.root) ?? 0) + 1);
   mkdirSync(slot.disposable, { recursive: true });
   const folder = mkdtempSync(join(slot.disposable, "mounts-"));
   try {
+    const parts: Part[] = [
+      {
+        source: slot.root,
+        path: view.root,
+        ...(record.lower && { overlay: { lower: record.lower, upper: slot.root } }),
+      },
+      ...hostParts(view, { lasting: slot.disposable, passing: folder }),
+      ...large,
+    ];
+    const overlaid = parts.filter(({ overlay }) => overlay);
     if (overlaid.length === 0) return await use({ binds: parts, around: (inner) => [...inner], launchers: 1 });
     const { mounted, around } = prepareOverlays(
       folder,
@@ -133,14 +194,37 @@ export async function withMounts<Result>(view: ViewPlan, use: (mounts: Mounts) =
   }
 }
 
+/** Writes in the `disposable` folders go below `lasting`, and stay for the lease. Any others go below `passing`. */
+function hostParts(
+  { disposable, overlaid = [], sealed }: ViewPlan,
+  { lasting, passing }: { lasting: string; passing: string },
+): Part[] {
+  const nameOf = (path: string): string => createHash("sha256").update(path).digest("hex").slice(0, 12);
+  const folderFor = (path: string, parent = isInAny(disposable, path) ? lasting : passing): string => {
+    const folder = join(parent, nameOf(path));
+    makeUpper(folder, path);
+    return folder;
+  };
+  const { emptied = [], shown = [], covered = [] } = sealed ?? {};
+  const lowers = overlaid.filter((path) => isInAny(disposable, path));
+  const emptyFile = join(passing, "empty");
+  if (covered.length > 0) writeFileSync(emptyFile, "");
+  return [
+    ...emptied.map((path) => ({ source: folderFor(path), path })),
+    ...shown.filter((path) => !lowers.includes(path)).map((path) => ({ source: path, path, readOnly: true })),
+    ...lowers.map((lower) => ({ source: lower, path: lower, overlay: { lower, upper: folderFor(lower) } })),
+    ...covered.map((path) => ({ source: statOf(path)?.isDirectory() ? folderFor(path, passing) : emptyFile, path })),
+  ];
+}
+
 /**
  * A large ignored folder is an overlay of the checkout's own, whose writes go to its place in the worktree. A command
  * can turn the way to that place into a link, so the way is checked, and no other command may be running meanwhile.
  */
 async function largeParts(
-  { slot, record }: { slot: Slot; record: SlotRecord },
+  { slot, record }: Worktree,
   { root, isAlone }: { root: string; isAlone: boolean },
-): Promise<(Bind & { overlay?: Overlay })[]> {
+): Promise<Part[]> {
   const present = record.large.filter((path) => lstatIfPresent(onDisk(record.checkout, path))).map(toText);
   const folders = present.map((path) => join(record.checkout, path)).filter((path) => statOf(path)?.isDirectory());
   const mounts = folders.length > 0 ? mountPoints() : [];

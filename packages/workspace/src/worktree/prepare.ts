@@ -16,6 +16,7 @@ import { startOf } from "../process/table.js";
 import { writeStandIns } from "../relocation/stand-ins.js";
 import { noteStateFolder } from "../sandbox/state-folders.js";
 import type { Store } from "../store/store.js";
+import type { Seal } from "../types.js";
 import { provideObjects, writeAgentRepository } from "./agent-repository.js";
 import { changedSince, markTime } from "./changes.js";
 import { provideContents } from "./contents.js";
@@ -41,6 +42,7 @@ export interface Order {
   refs: Refs;
   environment: FixedEnvironment;
   layout: Layout;
+  seal?: Seal;
 }
 
 /** Makes the slot hold exactly the commit and the environment's files, whatever its last user left there. */
@@ -92,6 +94,7 @@ export async function prepare(slot: Slot, order: Order): Promise<SlotRecord> {
     checkout: root,
     privateFolders: privateFoldersOf(checkout),
     stateDir: checkout.stateDir,
+    seal: order.seal,
     ...{ commit, rules, attributes, include, prefix, boot },
     mirrors: [...ignored.mirrors, ...ignored.large],
     copied: copies.map(({ path }) => path),

@@ -2,6 +2,7 @@ import { readFileSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
 import type { FileRules } from "../git/folder.js";
 import type { BytePath } from "../paths.js";
+import type { Seal } from "../types.js";
 import type { Mirror } from "./mirror.js";
 
 const TREE = "tree";
@@ -59,6 +60,7 @@ export interface SlotRecord {
   /** What a task must not read: the checkout, the repository that it belongs to, and the state folder. */
   privateFolders: string[];
   stateDir: string;
+  seal?: Seal;
   commit: string;
   rules: FileRules;
   /** The `.gitattributes` files of the commit, and their ids. */
