@@ -1,6 +1,6 @@
 export { compareTests, type TestComparison } from "./change/compare-tests.js";
 export { type SortOptions, sortChange } from "./change/sort-change.js";
-export { isSnapshotPath, isTestPath } from "./change/test-paths.js";
+export { isSnapshotPath, isTestPath, sourceFile } from "./change/test-paths.js";
 export { findChecks } from "./checks/find-checks.js";
 export type { Disk } from "./checks/project.js";
 export { findInstall } from "./dependencies/installs.js";

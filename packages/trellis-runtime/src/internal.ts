@@ -44,7 +44,7 @@ export { castSchema, type SolveSettings, solveSettings, workersOf } from "./stra
 export { examineChange } from "./verify/change.js";
 export { isCiFile } from "./verify/ci-files.js";
 export { commitMessage } from "./verify/commit-message.js";
-export { type Observed, observeCommit } from "./verify/observe.js";
-export { checksSchema, commandOf, distinctChecks, proofOptionsShape } from "./verify/terms.js";
+export { mixedTimeout, type Observed, observeCommit, requireUsable } from "./verify/observe.js";
+export { checksSchema, commandOf, detectedAs, distinctChecks, proofOptionsShape } from "./verify/terms.js";
 export { isWorkflow } from "./workflow/define.js";
 export { UnprovenWorker } from "./workflow/elements.js";

@@ -2,8 +2,9 @@ import { spawnSync } from "node:child_process";
 import { existsSync, readdirSync, realpathSync } from "node:fs";
 import { readFile } from "node:fs/promises";
 import { dirname, join, relative } from "node:path";
-import { type DetectedCheck, type Files, findChecks } from "@espalier/proof";
+import { type Check, type DetectedCheck, type Files, findChecks } from "@espalier/proof";
 import { projectRoot } from "@espalier/trellis-runtime/internal";
+import { CommandError } from "../command-error.js";
 import { inFolder } from "./config.js";
 
 /** The files that git tracks or would track, as seen from a folder. Outside a repository, those at the folder's top. */
@@ -30,4 +31,13 @@ export async function detectChecks(cwd: string): Promise<DetectedCheck[]> {
         : found.map((check) => ({ ...check, run: inFolder(relative(here, folder), check.run) }));
     if (folder === root) return [];
   }
+}
+
+/** The same, for a command that cannot do without checks. */
+export async function requireChecks(cwd: string): Promise<Check[]> {
+  const found = await detectChecks(cwd);
+  if (found.length > 0) return found.map(({ run, kind }) => ({ run, detected: kind }));
+  throw new CommandError(
+    'The files here do not say how to run the tests, and a result is only accepted with a proof. Name the command, as in: --check "make test"',
+  );
 }

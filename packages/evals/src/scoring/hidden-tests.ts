@@ -96,7 +96,7 @@ export function scorersFor(
     version: hashOf(cases.map(({ fix }) => fix)),
     serves: ({ fix }) => fix !== undefined,
     async score(context) {
-      const place = { workspace: await openLocally(options, context), runId: `scoring-${hashOf(context.run.runId)}` };
+      const place = { workspace: await openLocally(options, context), runId: `_scoring-${hashOf(context.run.runId)}` };
       try {
         return await scoreTrial(context, { place, options, onFix });
       } finally {

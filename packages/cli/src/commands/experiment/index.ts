@@ -69,6 +69,16 @@ export function addExperimentCommands(program: Command): void {
     )
     .action(lazily(async () => (await import("./report.js")).report));
   experiment
+    .command("mine [revision]")
+    .description("make cases from the commits whose tests fail on their parent; it calls no model")
+    .option("--count <n>", "stop when there are this many cases; default: 30", wholeNumber)
+    .option("--check <command>", "a command that runs the tests; repeat it for more", collect)
+    .option("--allow-failing", "keep a commit although some of its tests fail both before and after it")
+    .option("--out <file>", "the JSON Lines file of the cases; default: one in the state folder")
+    .option("--fresh", "examine every commit again, and replace the cases mined before")
+    .option("--json", "print JSON")
+    .action(lazily(async () => (await import("./mine.js")).mine));
+  experiment
     .command("list")
     .description("list this project's experiments, newest first")
     .option("--json", "print JSON")

@@ -13,7 +13,7 @@ import type { Command } from "commander";
 import { CommandError } from "../../command-error.js";
 import { oneLine, printNote } from "../../display/terminal.js";
 import type { Config } from "../../project/config.js";
-import { detectChecks } from "../../project/detect-checks.js";
+import { requireChecks } from "../../project/detect-checks.js";
 import { type Launch, solveLaunchFor, solveTermsOf, withStandIns } from "../../project/launch.js";
 import type { Origin } from "../../pull/origin.js";
 import { announceBudget, checksLine, ladderOf, readWords, requireShort, type SolveFlags } from "./start.js";
@@ -30,14 +30,6 @@ export interface RequestTerms {
   include: Config["include"];
 }
 
-async function findChecks(cwd: string): Promise<Check[]> {
-  const found = await detectChecks(cwd);
-  if (found.length > 0) return found.map(({ run, kind }) => ({ run, detected: kind }));
-  throw new CommandError(
-    'The files here do not say how to run the tests, and a result is only accepted with a proof. Name the command, as in: --check "make test"',
-  );
-}
-
 /** It prints what it has found. `forWorkers` says that other agents than those of this machine may do the work. */
 export async function requestTerms(
   flags: SolveFlags,
@@ -45,7 +37,7 @@ export async function requestTerms(
 ): Promise<RequestTerms> {
   const [ladder, launch] = [ladderOf(flags), solveLaunchFor(flags)];
   const named = distinctChecks([...(config.checks ?? []), ...(launch.checks ?? [])]);
-  const checks = named.length > 0 ? [] : await findChecks(cwd);
+  const checks = named.length > 0 ? [] : await requireChecks(cwd);
   printNote(checksLine([...named, ...checks]));
   const solveTerms = await (forWorkers ? solveTermsOf(...withStandIns(launch, config)) : solveTermsOf(launch, config));
   const budget = announceBudget(flags, config, { cast: forWorkers ? undefined : solveTerms, each });
