@@ -14,6 +14,8 @@ export default defineExperiment({
   ],
   cases: "cases.yaml",
   scorers: [commandScorer({ name: "hidden tests", command: "node *.test.js" })],
+  // The scripted agents run outside the sandbox. Take this line out to be told whether your own are confined.
+  trustAgents: true,
   repetitions: 3,
   seed: 2,
   budget: { tokens: 30_000_000 },

@@ -5,7 +5,7 @@ import { onTestFinished } from "vitest";
 import { done, inOrder, scene, write } from "./harness.js";
 
 /** A checkout and a state folder in the home folder, as most users have them, and a lease such as the runtime takes. */
-export async function project(steps, moreFiles = () => ({})) {
+export async function project(steps, moreFiles = () => ({}), sealOf = (_made) => undefined) {
   const made = await scene((turn) => inOrder(...steps(checkout), done)(turn));
   const checkout = join(made.home, "project");
   write(checkout, { "a.txt": "one\n", ".gitignore": "node_modules\n.env\n", ".env": "HIDDEN" });
@@ -13,7 +13,8 @@ export async function project(steps, moreFiles = () => ({})) {
   write(made.home, { ".cache/warm": "warm\n", ".ssh/id": "HIDDEN", ".claude/own": "HIDDEN", ".codex/own": "HIDDEN" });
   write(checkout, moreFiles(made));
   execFileSync("git", ["init", "--quiet"], { cwd: checkout });
-  const workspace = await openWorkspace({ cwd: checkout, stateDir: join(made.home, ".local/state/espalier/project") });
+  const stateDir = join(made.home, ".local/state/espalier/project");
+  const workspace = await openWorkspace({ cwd: checkout, stateDir, seal: sealOf(made) });
   onTestFinished(() => workspace.close());
   const { commit } = await workspace.snapshot({ runId: "run" });
   const call = async (agent, { lease, ...overrides } = {}) => {

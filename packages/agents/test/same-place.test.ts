@@ -43,6 +43,25 @@ for (const client of ["claude", "codex", "anthropic"]) {
         expectUntouched(made);
       },
     );
+
+    itOnLinux("finds under a seal only what that shows, with its shell and with its file tools", async () => {
+      const answers = ["clone/fix.js", ".cache/built", "kit/copy/fix.js", "project/node_modules/.cache/fix.js"];
+      const made = await project(
+        (checkout) => [
+          { shell: "cat ~/kit/tool node_modules/kit/index.js; touch ~/new ~/kit/new && echo wrote" },
+          { shell: `cd ~; cat ${answers.join(" ")}` },
+          ...answers.map((path) => ({ read: join(checkout, "..", path) })),
+        ],
+        () => ({ "../kit/tool": "tool\n", ...Object.fromEntries(answers.map((path) => [`../${path}`, "HIDDEN"])) }),
+        ({ home, env }) => ({
+          shown: [join(home, "kit"), join(process.execPath, "../.."), ...env.PATH.split(":")],
+          hidden: [join(home, "kit/copy"), join(home, "project/node_modules/.cache")],
+        }),
+      );
+      await made.call(made.agent(client));
+      expect(made.results()[0]).toContain("tool\ninstalled\nwrote");
+      expect([made.results().length, made.results().join()]).toEqual([6, expect.not.stringContaining("HIDDEN")]);
+    });
   });
 }
 

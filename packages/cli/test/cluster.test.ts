@@ -223,6 +223,7 @@ describeWith("postgres")("workers", { timeout: 240_000 }, () => {
         arms: { baseline: {}, learn: { memory: { bank: "shop", retain: "on-complete" } } },
         cases: [{ id: "a", prompt: "Do fix", hidden: "hidden" }, { id: "b", prompt: "Do fix", hidden: "hidden" }],
         scorers: [commandScorer({ name: "hidden", command: "sh secret.sh" })],
+        trustAgents: true,
       });`;
     const team = await setUp({ files: { "experiment.ts": experiment } });
     const { user } = team;

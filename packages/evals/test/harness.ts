@@ -47,7 +47,7 @@ export async function bench({ files = { "a.txt": "a\n", ".gitignore": "secret\n"
   const run = ({ agents, trellis = {}, ...experiment }, more = {}) =>
     runExperiment(
       {
-        ...{ name: "test", repetitions: 1, arms: { baseline: {} }, cases: casesNamed("a") },
+        ...{ name: "test", repetitions: 1, trustAgents: true, arms: { baseline: {} }, cases: casesNamed("a") },
         ...experiment,
         trellis: { agents, maxConcurrency: 1, ...trellis },
       },

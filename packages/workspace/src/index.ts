@@ -1,6 +1,6 @@
 export { findCheckout } from "./checkout/checkout.js";
 export { compareHead, type HeadPosition } from "./checkout/head.js";
-export { requireIncluded } from "./checkout/include.js";
+export { includedPaths, requireIncluded } from "./checkout/include.js";
 export { isDotenv } from "./checkout/left-out.js";
 export { checkoutsOf, createdAt, identify, type Repository, repositoryAt } from "./checkout/repository.js";
 export { type RunWork, removeBranch, removeSavedWork } from "./discard.js";

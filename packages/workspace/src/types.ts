@@ -35,7 +35,7 @@ export interface Seal {
   hidden: readonly string[];
 }
 
-export interface SealOptions extends Pick<WorkspaceOptions, "cwd" | "stateDir" | "include"> {
+export interface SealOptions extends Pick<WorkspaceOptions, "cwd" | "stateDir" | "include" | "sandbox"> {
   /** Absolute paths to show beside the toolchains. */
   readable?: readonly string[];
   /** Absolute paths to hide beside the project's other checkouts, its installed copies and the caches of its builds. */

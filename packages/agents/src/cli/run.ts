@@ -104,7 +104,12 @@ function start(options: ProcessOptions & { env: Environment }, place: Place | un
   const env = worktreeEnvironment(options.cwd, options.env);
   if (!place) return runProcess({ ...options, env });
   const { own, ...mounts } = place;
-  return runInView({ ...options, ...mounts, env: { ...(place.view.dir === options.cwd ? env : options.env), ...own } });
+  return runInView({
+    ...options,
+    ...mounts,
+    searchPath: env.PATH,
+    env: { ...(place.view.dir === options.cwd ? env : options.env), ...own },
+  });
 }
 
 export interface Launch extends Cli, Pick<ProcessOptions, "args" | "cwd" | "stdin"> {

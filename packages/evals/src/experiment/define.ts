@@ -38,8 +38,10 @@ export interface Experiment {
   /** Added to each copy of the starting bank. The bank itself stays as it is. */
   memories?: readonly (string | { text: string; tags?: readonly string[] })[];
   scorers?: readonly Scorer[];
-  /** Runs cases with hidden tests even where nothing keeps the agents from reading the answers. Default: false. */
+  /** Runs even where nothing keeps the agents from reading the cases' answers. The report says so. Default: false. */
   trustAgents?: boolean;
+  /** Files and folders outside the project that sealed trials need beside the toolchains, such as `../kit`. */
+  readable?: readonly string[];
   /** Default: 3, the fewest that give a learning arm an interval. */
   repetitions?: number;
   /** Decides the order of the cases, unless an arm learns and they have a `time`. Default: 1. */
@@ -107,6 +109,7 @@ const experimentSchema = z.strictObject({
   memories: z.array(memorySchema).optional(),
   scorers: scorersSchema.optional(),
   trustAgents: z.boolean().optional(),
+  readable: z.array(z.string().min(1)).max(100).optional(),
   repetitions: z.int().min(1).max(1000).optional(),
   seed: z.int().optional(),
   budget: capSchema.optional(),

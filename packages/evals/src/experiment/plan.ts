@@ -39,6 +39,8 @@ export interface Plan {
   stated: { budget?: Budget; trialBudget?: Budget; memories: string };
   /** The address of the memory store that holds the copies. Absent when no arm has memory. */
   store?: string;
+  /** Present when the trials are sealed off from the cases' answers. It lists the ways to them that stay open. */
+  openings?: string[];
   /** Keeps its banks apart from those of an experiment with the same id in another journal. */
   nonce: string;
 }

@@ -12,20 +12,21 @@ import {
   Preflight,
   sandboxSetting,
 } from "@espalier/trellis-runtime/internal";
-import type { Workspace } from "@espalier/workspace";
+import type { Seal, Workspace } from "@espalier/workspace";
 import type { Case } from "../cases/read.js";
 import { hashOf, refusal } from "../common.js";
 import { type HiddenFile, readHidden } from "../scoring/hidden-files.js";
 import { hiddenTestsName, scorersFor } from "../scoring/hidden-tests.js";
 import { openProject } from "../scoring/score.js";
 import type { Scorer, ScorerInfo } from "../scoring/scorer.js";
-import { type Arm, agentsOf, checkText, differencesOf, learns, settingsOf } from "./arms.js";
+import { type Arm, agentsOf, differencesOf, learns, settingsOf } from "./arms.js";
 import { readStartingBanks, requireSomethingToRecall, type StartingBanks } from "./banks.js";
 import { readDesign } from "./design.js";
+import { isolate } from "./isolation.js";
 import type { Session } from "./options.js";
 import { type Plan, type PlannedCase, trialBudgetFor } from "./plan.js";
 import type { ExperimentRecord } from "./record.js";
-import { requireOutOfReach, requireUnquoted } from "./secrecy.js";
+import { requireSecrecy } from "./secrecy.js";
 
 export interface Prepared {
   /** As the definition gives it now. */
@@ -34,6 +35,8 @@ export interface Prepared {
   scorers: ScorerInfo[];
   /** Absent when there is nothing left to copy. */
   starting?: StartingBanks;
+  /** Absent when the cases have no answers to hide. */
+  seal?: Seal;
 }
 
 /** The hidden files of each case, by its id. */
@@ -106,33 +109,6 @@ async function pinCases(
   return planned;
 }
 
-/** Where an arm learns, what an agent sees in one case may reach every other. */
-async function requireSecrecy(
-  { plan, starting }: Pick<Prepared, "plan" | "starting">,
-  { hidden, workspace, sentCommit }: { hidden: Hidden; workspace: Workspace; sentCommit?: string },
-): Promise<void> {
-  const all = [...new Set([...hidden.values()].flat())];
-  const learning = plan.arms.some((arm) => arm.learns);
-  const secretsOf = (cases: readonly PlannedCase[]): HiddenFile[] =>
-    learning ? all : [...new Set(cases.flatMap(({ id }) => hidden.get(id) ?? []))];
-  const shown = new Map(plan.arms.map((arm) => [`the arm "${arm.name}"`, Object.values(arm.settings).join("\n")]));
-  for (const [bank, { memories, primers }] of starting ?? [])
-    for (const { id, text } of [...memories, ...primers]) shown.set(`the memory ${id} of the bank "${bank}"`, text);
-  requireUnquoted(all, shown);
-  for (const one of plan.cases)
-    requireUnquoted(
-      hidden.get(one.id) ?? [],
-      new Map([[`the case "${one.id}"`, [one.prompt, ...one.checks.map(checkText)].join("\n")]]),
-    );
-  if (sentCommit) await requireOutOfReach(all, { workspace, commit: sentCommit, revision: "that workers get" });
-  for (const [commit, revision] of new Map(plan.cases.map((one) => [one.commit, one.revision])))
-    await requireOutOfReach(secretsOf(plan.cases.filter((one) => one.commit === commit)), {
-      workspace,
-      commit,
-      revision,
-    });
-}
-
 async function readBanks(store: MemoryStore, arms: readonly Arm[], session: Session): Promise<StartingBanks> {
   // What earlier runs have left in the outbox belongs to the starting bank.
   await deliverMemories({ journal: session.journal, address: addressOf(store), store: async () => store }).catch(
@@ -157,7 +133,8 @@ export async function prepare(session: Session, recorded: ExperimentRecord | und
   const hidden = await readAllHidden(cases, scorers, dir);
 
   // Agents that run elsewhere need not work here, and a finished trial needs none.
-  const local = session.runTrial || recorded?.facts.size === trials ? [] : arms;
+  const isFinished = recorded?.facts.size === trials;
+  const local = session.runTrial || isFinished ? [] : arms;
   await requireUsable(session, { arms: local, scorers, limit });
   const starting = memoryStore && !recorded?.banksCopied ? await readBanks(memoryStore, arms, session) : undefined;
 
@@ -182,8 +159,11 @@ export async function prepare(session: Session, recorded: ExperimentRecord | und
       store: memoryStore && addressOf(memoryStore),
       nonce: randomBytes(4).toString("hex"),
     };
-    await requireSecrecy({ plan, starting }, { hidden, workspace, sentCommit: session.sentCommit });
-    return { plan, cases, starting, scorers: describeScorers(scorers, cases, hidden) };
+    const subject = { plan, arms, cases, starting, workspace };
+    await requireSecrecy(session, { ...subject, hidden });
+    const files = [...new Set([...hidden.values()].flat())];
+    const { seal, openings } = await isolate(session, { ...subject, hidden: files }, { recorded, isFinished });
+    return { plan: { ...plan, openings }, cases, starting, seal, scorers: describeScorers(scorers, cases, hidden) };
   } finally {
     await workspace.close();
   }

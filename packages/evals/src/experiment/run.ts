@@ -22,6 +22,7 @@ import { armsOf } from "./arms.js";
 import { copiesOf, copyBanks, emptyBanks } from "./banks.js";
 import { Coordinator } from "./coordinator.js";
 import { defineExperiment, type Experiment } from "./define.js";
+import { sealedOff } from "./isolation.js";
 import { type ExperimentEvent, type ExperimentOptions, optionsSchema, type Session } from "./options.js";
 import { changesBetween, type Plan, trialsOf, withholdSecrets } from "./plan.js";
 import { type Prepared, prepare } from "./prepare.js";
@@ -169,7 +170,7 @@ async function runSession(options: Omit<Session, "cap">): Promise<void> {
     if (recorded?.run.status === "succeeded" && !rescore) return;
     writer ??= await create(session, prepared, { slots, secrets });
     await Promise.all(events.map((event) => writer?.append(event)));
-    await execute(session, writer, { ...prepared, slots });
+    await execute(sealedOff(session, prepared.seal), writer, { ...prepared, slots });
   } finally {
     await writer?.release();
   }

@@ -164,12 +164,13 @@ export async function mineCases(given: MiningOptions): Promise<MiningResult> {
   const log = join(folder, `${hashOf([file, checks, tests, allowFailing, include, setup, sandbox]).slice(0, 16)}.log`);
 
   // The installed files are those that a trial gets. No agent is at work, so the rest of the machine may stay in sight.
-  const { hidden } = await findSeal({ cwd, stateDir, include });
+  const place = { cwd, stateDir, include, sandbox: sandbox !== false };
+  const { hidden } = await findSeal(place);
   const lock = await holdLock(join(folder, "lock"));
   if (!lock) throw refusal("Another command is mining this project. Wait for it, or stop it.");
   let workspace: Workspace | undefined;
   try {
-    workspace = await openWorkspace({ cwd, stateDir, include, sandbox: sandbox !== false, seal: { hidden } });
+    workspace = await openWorkspace({ ...place, seal: { hidden } });
     const found = await walk(options, { workspace, openStock: () => Stock.open({ file, log, fresh }) });
     return { file, ...found, timeMs: Date.now() - startedAt };
   } finally {

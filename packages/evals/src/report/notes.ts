@@ -36,6 +36,7 @@ export function notesOn(report: Omit<ExperimentReport, "notes">, plan: Plan): st
   return [
     trials.length < planned &&
       `Only ${trials.length} of ${planned} trials have finished. The figures are provisional, and stopping when they look clear makes a false alarm more likely.`,
+    ...(plan.openings ?? []).map((opening) => `The agents were trusted not to look for the answers. ${opening}`),
     ...aboutScorers,
     ...aboutArms,
   ].filter((note) => typeof note === "string");

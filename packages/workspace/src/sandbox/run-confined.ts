@@ -86,16 +86,23 @@ export async function runConfined({ confinement, ...options }: ConfinedProcessOp
  * paths reach the host, and it cannot write in the `readOnly` ones. Where there are no mounts, it is `runProcess`.
  *
  * `view` is the one that the program was set up for. It may have the worktree's own paths, and fewer `disposable` folders.
+ * `searchPath` is the PATH that it gives its commands.
  */
 export async function runInView({
   keep = [],
   readOnly = [],
   view: chosen,
+  searchPath,
   ...options
-}: ProcessOptions & { keep?: readonly string[]; readOnly?: readonly string[]; view?: View }): Promise<ProcessResult> {
+}: ProcessOptions & {
+  keep?: readonly string[];
+  readOnly?: readonly string[];
+  view?: View;
+  searchPath?: string;
+}): Promise<ProcessResult> {
   const [cwd, env] = [realFolder(options.cwd, options.command), options.env ?? process.env];
   const kept = realPaths([...keep, ...readOnly]);
-  const view = { ...(await planView(cwd, env, { program: options, kept, root: chosen?.root })), ...chosen };
+  const view = { ...(await planView(cwd, env, { program: options, kept, searchPath, root: chosen?.root })), ...chosen };
   if (!view.worktree && view.disposable.length > 0) throw unavailable(`The lease of ${cwd} has ended.`);
   if (!view.worktree) return runProcess({ ...options, env: worktreeEnvironment(cwd, env) });
   const own = [

@@ -7,7 +7,7 @@ import { basename, join } from "node:path";
 import { lstatIfPresent, namesIn, removeTree } from "../files.js";
 import { isWithin, onDisk, outermost, toText } from "../paths.js";
 import { planSealedView, type SealedView, showable } from "../seal/mounts.js";
-import { programPaths } from "../seal/toolchains.js";
+import { furtherPrograms, programPaths } from "../seal/toolchains.js";
 import type { View } from "../types.js";
 import { type Slot, type SlotRecord, worktreeAround } from "../worktree/slot.js";
 import { homes, realPaths, statOf } from "./host-files.js";
@@ -83,7 +83,7 @@ async function overlaysFor(wanted: readonly string[], { slot, record }: Worktree
 /** Under a seal the written folders start empty, and only the toolchains in them are overlays. */
 async function planWrites(
   worktree: Worktree,
-  { env, root, program, kept = [] }: ViewOptions & { env: Environment; root: string },
+  { env, root, program, kept = [], searchPath = env.PATH }: ViewOptions & { env: Environment; root: string },
 ): Promise<Pick<ViewPlan, "disposable" | "overlaid" | "sealed">> {
   const { record } = worktree;
   const { seal, checkout } = record;
@@ -93,7 +93,7 @@ async function planWrites(
   const needed = seal?.shown && program ? programPaths(program, env) : [];
   const isProgram = (path: string): boolean => !statOf(path)?.isDirectory() || basename(path) === "node_modules";
   const shown = [
-    ...showable(needed, { env, closed: own }),
+    ...showable([...needed, ...(seal?.shown ? furtherPrograms(searchPath, env) : [])], { env, closed: own }),
     ...needed.filter((path) => root !== checkout && isWithin(checkout, path) && isProgram(path)),
   ];
   const sealed = seal && planSealedView(seal, { root, emptied: [...written, ...own], shown, kept });
@@ -113,6 +113,8 @@ interface ViewOptions {
   ownPath?: boolean;
   /** An agent's own program, which a seal has to leave its files and its login. */
   program?: { command: string; args?: readonly string[] };
+  /** The PATH of its commands, if that is not its own. */
+  searchPath?: string;
   /** The host's paths that the caller mounts. */
   kept?: readonly string[];
   /** Where the caller has already been told that the worktree is. */

@@ -11,6 +11,7 @@ import { lstatIfPresent, namesIn, textOf } from "../files.js";
 import { isWithin, outermost, toText } from "../paths.js";
 import { runProcess } from "../process/run-process.js";
 import { homes, realPaths } from "../sandbox/host-files.js";
+import { hasMounts } from "../sandbox/view.js";
 import { missingObjects } from "../store/store.js";
 import type { Seal, SealOptions } from "../types.js";
 import { isInstallRecord } from "../worktree/installs.js";
@@ -90,9 +91,11 @@ export async function findSeal({ readable = [], hidden = [], ...options }: SealO
   const wanted = [...toolchainPaths(process.env, { root, dependencies }), ...readable];
   const allowed = showable(wanted, { env: process.env, closed: [root, commonDir, stateDir, ...checkouts] });
   requireReadable(readable, allowed);
-  const shown = outermost(allowed);
+  const shown = [...new Set(allowed)];
 
-  const folders = await foldersBelow(outermost(realPaths([...SYSTEM_PACKAGES, ...shown, ...dependencies])));
+  // Without mounts, nothing outside the worktree can be hidden.
+  const outside = hasMounts(options.sandbox) ? [...SYSTEM_PACKAGES, ...shown] : [];
+  const folders = await foldersBelow(outermost(realPaths([...outside, ...dependencies])));
   const spots = spotsOfProject([...tracked.files.keys()].map(toText), (path) => textOf(join(root, path)));
   // An untracked repository has no commit that says which of its files belong to the past.
   const nested = mirrors.filter(({ kind, path }) => kind === "repository" && !tracked.submodules.includes(path));

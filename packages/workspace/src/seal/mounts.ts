@@ -1,6 +1,6 @@
 // Which of the host's folders a sealed command finds empty, and what it still sees in them.
 
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import { lstatIfPresent, namesIn } from "../files.js";
 import { isWithin, outermost } from "../paths.js";
 import { homes, realPaths, statOf } from "../sandbox/host-files.js";
@@ -48,12 +48,12 @@ export function planSealedView(
 ): SealedView {
   const isOutside = (path: string): boolean => !isWithin(terms.root, path);
   const tops = namesIn("/").flatMap((name) => (SYSTEM_FOLDER.test(name) ? [] : join("/", name)));
-  const shown = outermost([...(seal.shown ?? []), ...terms.shown].filter((path) => isOutside(path) && statOf(path)));
+  const shown = [...new Set([...(seal.shown ?? []), ...terms.shown])].filter((path) => isOutside(path) && statOf(path));
   const folders = seal.shown ? [...new Set([...tops, ...IN_SYSTEM_FOLDERS, ...terms.emptied])] : [];
   const emptied = folders.filter((path) => isOutside(path) && lstatIfPresent(path)?.isDirectory());
   const depthIn = (list: readonly string[], path: string): number =>
     Math.max(0, ...list.filter((folder) => isWithin(folder, path)).map(({ length }) => length));
-  const mounted = shown.filter((path) => depthIn(emptied, path) > 0);
+  const mounted = shown.filter((path) => depthIn(emptied, path) > depthIn(shown, dirname(path)));
   // A folder that is shown under a link's name has all its files under that name too.
   const namesOf = (path: string): string[] =>
     mounted.flatMap((name) =>

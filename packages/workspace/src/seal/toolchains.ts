@@ -70,6 +70,15 @@ export function toolchainPaths(
   ];
 }
 
+/** The programs on a command's PATH that are not on this process's, which `toolchainPaths` has. */
+export function furtherPrograms(path: string | undefined, env: Environment): string[] {
+  const known = listIn(process.env.PATH);
+  return installationsOf(
+    listIn(path).filter((entry) => !known.includes(entry)),
+    env,
+  );
+}
+
 /** What an agent's own program needs: itself, its login, and the files that its arguments and variables name. */
 export function programPaths(
   { command, args = [] }: { command: string; args?: readonly string[] },
@@ -81,7 +90,7 @@ export function programPaths(
   const scripts = words.filter(isFile);
   const imports = realPaths(scripts).flatMap((script) => foldersUpFrom(dirname(script)));
   return [
-    ...installationsOf([...listIn(env.PATH), ...scripts], env),
+    ...installationsOf(scripts, env),
     ...imports.flatMap((folder) => ["node_modules", "package.json"].map((name) => join(folder, name))),
     ...Object.values(env).filter(isFile),
     ...presentCredentials(env),
