@@ -7,7 +7,7 @@ import { inOrderOfTime } from "../src/mine/history.js";
 import { howItGivesAway, requestIn, saysEnough } from "../src/mine/request.js";
 import { Stock } from "../src/mine/stock.js";
 import { confirmed } from "../src/mine/verdict.js";
-import { bench, cast, goalOf } from "./harness.js";
+import { bench, cast } from "./harness.js";
 
 const patch = `--- a/cart.js
 +++ b/cart.js
@@ -100,14 +100,16 @@ it("scores a trial by the fix's tests, whatever it did to the tests and their sc
     own: { "sum.js": "a + b", "test/sum.sh": "false" },
     weakened: { "test/sum.sh": "exit 0", "check.sh": "exit 0" },
   };
-  const { agents } = cast(async (request) => writeFiles(await request.workspace(), edits[goalOf(request)]));
+  const { agents } = cast(async (request) =>
+    writeFiles(await request.workspace(), edits[/Do it: (\w+)/.exec(request.prompt)[1]]),
+  );
   const { trials, notes } = await run({
     agents,
     arms: { alone: { strategy: "agent" } },
-    cases: Object.keys(edits).map((id) => ({ ...mined, id, prompt: id })),
+    cases: Object.keys(edits).map((id) => ({ ...mined, id, prompt: `Do it: ${id}` })),
   });
-  const scores = Object.fromEntries(trials.map((trial) => [trial.case, trial.scores["hidden tests"]]));
-  expect(scores).toEqual({ own: 1, weakened: 0 });
+  const scores = Object.fromEntries(trials.map((trial) => [trial.case, [trial.outcome, trial.scores["hidden tests"]]]));
+  expect(scores).toEqual({ own: ["complete", 1], weakened: ["complete", 0] });
   expect(notes).toEqual([expect.stringMatching(/trusted not to look.*sandbox: false/)]);
 });
 
