@@ -3,7 +3,7 @@ import { sayOnce } from "./repeats/once.js";
 import { newerOnSubject } from "./repeats/subjects.js";
 import type { Primer, StoredMemory } from "./store/contract.js";
 import { corrected, replacedId } from "./store/corrections.js";
-import { hasFailed } from "./store/lessons.js";
+import { hasFailed } from "./store/records.js";
 import type { Tokenizer } from "./tokens.js";
 
 export interface Block {

@@ -22,7 +22,6 @@ export type {
   StoredMemory,
 } from "./store/contract.js";
 export { corrected, replacedId } from "./store/corrections.js";
-export { type Lesson, lessonIn } from "./store/lessons.js";
 export {
   bankSchema,
   type CheckedRecord,

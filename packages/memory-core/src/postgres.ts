@@ -33,7 +33,7 @@ export async function openPostgresMemoryStore(options: PostgresMemoryOptions): P
   try {
     await database.setUp(migrate);
     const pgvector = embedding.embeddingModel ? await database.setUp(findPgvector) : sql`public`;
-    return new IndexedMemoryStore(
+    return await IndexedMemoryStore.open(
       {
         id: "postgres",
         read: (work, signal) => database.read((session) => work(readerOf(session, pgvector)), signal),

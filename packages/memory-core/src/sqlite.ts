@@ -20,7 +20,7 @@ const optionsSchema = embeddingOptionsSchema.extend({ path: z.string().min(1) })
 export async function openSqliteMemoryStore(options: SqliteMemoryOptions): Promise<BuiltInMemoryStore> {
   const { path, ...embedding } = checked(optionsSchema, options, "The options object");
   const database = await Database.open(path);
-  return new IndexedMemoryStore(
+  return IndexedMemoryStore.open(
     {
       id: database.id,
       read: (work, signal) => database.read((session) => work(readerOf(session)), signal),

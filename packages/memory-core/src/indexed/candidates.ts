@@ -5,7 +5,7 @@ import { leastSeries } from "../repeats/once.js";
 import { Routine } from "../repeats/routine.js";
 import { isExcluded } from "../store/records.js";
 import { pagesOf } from "./pacing.js";
-import { memoryOf, tokenOf } from "./rows.js";
+import { memoryOf, numbersOf } from "./rows.js";
 import type { IndexedTerm } from "./search.js";
 import type { CandidateRow, Reader } from "./storage.js";
 
@@ -24,7 +24,7 @@ const matchOf = ({ matches }: Candidate): string =>
 /** The memories that one query scores in full. */
 export class Candidates {
   readonly loaded = new Map<number, Candidate>();
-  private readonly termOfToken: Map<string, WeighedTerm>;
+  private readonly termOfNumber: Map<number, WeighedTerm>;
 
   constructor(
     private readonly reader: Reader,
@@ -34,7 +34,7 @@ export class Candidates {
       similarities: ReadonlyMap<number, number>;
     },
   ) {
-    this.termOfToken = new Map(query.terms.flatMap((term) => term.numbers.map((number) => [tokenOf(number), term])));
+    this.termOfNumber = new Map(query.terms.flatMap((term) => term.numbers.map((number) => [number, term])));
   }
 
   /** Takes the first `wanted` of `keys` that differ in text and are not excluded, a routine's last, and their neighbours. */
@@ -88,13 +88,24 @@ export class Candidates {
   }
 
   private candidateOf({ key, run, time, terms, before, after }: CandidateRow): Candidate {
-    const tokens = terms.split(" ");
+    const numbers = numbersOf(terms);
     const matches = new Map<WeighedTerm, number>();
-    for (const token of tokens) {
-      const term = this.termOfToken.get(token);
+    for (const number of numbers) {
+      const term = this.termOfNumber.get(number);
       if (term) matches.set(term, (matches.get(term) ?? 0) + 1);
     }
     const similarity = this.query.similarities.get(key) ?? 0;
-    return { key, time, run: run ?? undefined, matches, length: tokens.length, before, after, similarity };
+    const opensWithMatch = (this.termOfNumber.get(numbers[0] as number)?.specificity ?? 0) > leastSpecific;
+    return {
+      key,
+      time,
+      opensWithMatch,
+      run: run ?? undefined,
+      matches,
+      length: numbers.length,
+      before,
+      after,
+      similarity,
+    };
   }
 }

@@ -63,8 +63,20 @@ export function primerRowOf({ bank, id, text, tags }: Primer): PrimerRow {
 /** How a row spells a term's number. */
 export const tokenOf = (termNumber: number): string => termNumber.toString(36);
 
-export const termNumbersOf = ({ terms }: Pick<IndexedRow, "terms">): number[] =>
-  Array.from(new Set(terms.split(" ")), (token) => Number.parseInt(token, 36));
+/** The numbers of a row's terms, in order. A recall reads very many, so this makes no strings. */
+export function numbersOf(terms: string): number[] {
+  const numbers: number[] = [];
+  let number = 0;
+  for (let at = 0; at < terms.length; at++) {
+    const code = terms.charCodeAt(at);
+    if (code === 32) numbers.push(number);
+    number = code === 32 ? 0 : number * 36 + code - (code < 97 ? 48 : 87);
+  }
+  numbers.push(number);
+  return numbers;
+}
+
+export const termNumbersOf = ({ terms }: Pick<IndexedRow, "terms">): number[] => [...new Set(numbersOf(terms))];
 
 /** The `tags` of the scopes that a reader can see, if its own are sorted. Other scopes cost nothing. */
 export const scopeTagsOf = (tags: readonly string[]): string[] =>

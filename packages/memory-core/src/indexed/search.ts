@@ -7,7 +7,7 @@ export interface IndexedTerm extends WeighedTerm {
   numbers: number[];
 }
 
-const keysBetweenPauses = 10_000;
+const [blockSize, blocksBetweenPauses] = [32, 300];
 
 /** Weighs a query's terms by the visible scopes alone. A database's own ranking would count every bank and tag. */
 export async function lookUpTerms(
@@ -37,16 +37,28 @@ export async function searchIndex(
   { terms, depth }: { terms: readonly IndexedTerm[]; depth: Depth },
 ): Promise<Iterable<number>> {
   const searches = planSearch(terms, depth).map(([{ numbers, weight }, limit]) => ({ numbers, weight, limit }));
-  const weights = new Map<number, number>();
+  // Keys come in order and lie close together, so blocks of sums are far cheaper than a map with an entry for each.
+  const blocks = new Map<number, number[]>();
   for await (const [{ weight }, keys] of reader.postings(searches)) {
-    for (const key of keys) weights.set(key, (weights.get(key) ?? 0) + weight);
+    let [start, sums] = [-1, [] as number[]];
+    for (const key of keys) {
+      const offset = key % blockSize;
+      if (key - offset !== start) {
+        start = key - offset;
+        sums = blocks.get(start) ?? new Array(blockSize).fill(0);
+        blocks.set(start, sums);
+      }
+      sums[offset] = (sums[offset] as number) + weight;
+    }
     await reader.pause();
   }
   const byWeight = new Map<number, number[]>();
   let sorted = 0;
-  for (const [key, weight] of weights) {
-    if (!byWeight.get(weight)?.push(key)) byWeight.set(weight, [key]);
-    if (++sorted % keysBetweenPauses === 0) await reader.pause();
+  for (const [start, sums] of blocks) {
+    sums.forEach((weight, offset) => {
+      if (weight > 0 && !byWeight.get(weight)?.push(start + offset)) byWeight.set(weight, [start + offset]);
+    });
+    if (++sorted % blocksBetweenPauses === 0) await reader.pause();
   }
   return inOrder(byWeight);
 }

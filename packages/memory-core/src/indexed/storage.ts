@@ -60,6 +60,8 @@ export interface Reader {
   cosines(vector: Float32Array, reach: Reach): Soon<[key: number, cosine: number][]>;
   /** Newest first. */
   keysWithoutVector(reach: Reach): Soon<number[]>;
+  /** Some of the memories that a migration marked to be indexed again. */
+  stale(limit: number): Soon<(Address & { key: number })[]>;
 
   banks(): Soon<string[]>;
   list(bank: string): Iterable<IndexedRow> | AsyncIterable<IndexedRow>;
@@ -79,6 +81,11 @@ export interface Tally {
   terms: Map<string, number>;
 }
 
+export interface Reindexing {
+  row: IndexedRow;
+  terms: string;
+}
+
 /** One transaction, which is all or nothing. */
 export interface Writer {
   pause: Pause;
@@ -93,6 +100,10 @@ export interface Writer {
   insert(rows: readonly Omit<IndexedRow, "key">[]): Soon<number[]>;
   /** Takes memories out of everything but their history. */
   remove(rows: readonly IndexedRow[]): Soon<void>;
+  /** Gives memories other terms, which have been counted, and takes their old ones out of the counts. */
+  reindex(changes: readonly Reindexing[]): Soon<void>;
+  /** Takes a migration's mark off memories. */
+  unmark(keys: readonly number[]): Soon<void>;
   addHistory(rows: readonly MemoryRow[]): Soon<void>;
   removeHistory(address: Address): Soon<void>;
   /** A memory that was corrected or forgotten meanwhile gets none. */

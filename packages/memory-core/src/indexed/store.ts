@@ -13,6 +13,7 @@ import {
 } from "../store/records.js";
 import { type EmbeddingOptions, warnOnce } from "./options.js";
 import { recallMemories } from "./recall.js";
+import { reindexStale } from "./reindex.js";
 import { type Address, memoryOf, primerOf, primerRowOf } from "./rows.js";
 import { Semantics } from "./semantics.js";
 import type { Storage } from "./storage.js";
@@ -35,7 +36,18 @@ export class IndexedMemoryStore implements MemoryStore {
   readonly id: string;
   private readonly semantics: Semantics | undefined;
 
-  constructor(
+  /** Finishes any migration of the index first. If that fails, the storage is closed. */
+  static async open(storage: Storage, options: EmbeddingOptions): Promise<IndexedMemoryStore> {
+    try {
+      await reindexStale(storage);
+    } catch (error) {
+      await storage.close();
+      throw error;
+    }
+    return new IndexedMemoryStore(storage, options);
+  }
+
+  private constructor(
     private readonly storage: Storage,
     { embeddingModel, onEmbeddingError = warnOnce() }: EmbeddingOptions,
   ) {

@@ -30,11 +30,14 @@ function rowOf(memory: StoredMemory): Omit<IndexedRow, "key" | "scope" | "terms"
   };
 }
 
-/** Indexes memories whose ids are free, and resolves to their keys. */
-export async function addMemories(writer: Writer, memories: readonly StoredMemory[]): Promise<number[]> {
+/** Adds memories to the counts of their scopes and terms, and resolves to what their rows say of those. */
+export async function countTerms(
+  writer: Writer,
+  memories: readonly StoredMemory[],
+): Promise<Pick<IndexedRow, "scope" | "terms">[]> {
   const words = new Map<string, Word[]>();
   const tallies = new Map<string, Tally>();
-  const entries: { memory: StoredMemory; terms: string[]; tally: Tally }[] = [];
+  const entries: { terms: string[]; tally: Tally }[] = [];
   for (const memory of memories) {
     const [bank, tags] = [memory.bank, JSON.stringify(memory.tags)];
     if (words.size > maxCachedWords) words.clear();
@@ -48,15 +51,25 @@ export async function addMemories(writer: Writer, memories: readonly StoredMemor
     tally.memories++;
     tally.length += terms.length;
     for (const term of new Set(terms)) tally.terms.set(term, (tally.terms.get(term) ?? 0) + 1);
-    entries.push({ memory, terms, tally });
+    entries.push({ terms, tally });
     await writer.pause();
   }
   const counted = new Map<Tally, Awaited<ReturnType<Writer["count"]>>>();
   for (const tally of tallies.values()) counted.set(tally, await writer.count(tally));
-  const rows: Omit<IndexedRow, "key">[] = [];
-  for (const { memory, terms, tally } of entries) {
+  const rows: Pick<IndexedRow, "scope" | "terms">[] = [];
+  for (const { terms, tally } of entries) {
     const { scope, numbers } = counted.get(tally) as Awaited<ReturnType<Writer["count"]>>;
-    rows.push({ ...rowOf(memory), scope, terms: terms.map((term) => tokenOf(numbers.get(term) as number)).join(" ") });
+    rows.push({ scope, terms: terms.map((term) => tokenOf(numbers.get(term) as number)).join(" ") });
+    await writer.pause();
+  }
+  return rows;
+}
+
+/** Indexes memories whose ids are free, and resolves to their keys. */
+export async function addMemories(writer: Writer, memories: readonly StoredMemory[]): Promise<number[]> {
+  const rows: Omit<IndexedRow, "key">[] = [];
+  for (const counted of await countTerms(writer, memories)) {
+    rows.push({ ...rowOf(memories[rows.length] as StoredMemory), ...counted });
     await writer.pause();
   }
   return rows.length > 0 ? writer.insert(rows) : [];

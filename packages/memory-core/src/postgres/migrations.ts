@@ -11,6 +11,8 @@ const migrationLock = -1;
  * `postings` is the index of words. Unlike a GIN index, it gives a term's newest memories without reading the rest.
  * `address` is a hash of the project, the bank and the id, and `thread` one of the scope and the run.
  * Vectors are plain arrays, so that the tables need no extension. `copied` names what came from SQLite files.
+ * `stale` marks the memories that are yet to be indexed again: format 3 cuts scripts without spaces into words, and has
+ * terms for corrections.
  */
 export const migrations: readonly string[] = [
   `CREATE TABLE format (format integer NOT NULL);
@@ -76,6 +78,8 @@ export const migrations: readonly string[] = [
    CREATE TABLE copied (hash text COLLATE "C" PRIMARY KEY);`,
   `ALTER TABLE scopes ADD project integer NOT NULL DEFAULT 0;
    ALTER TABLE primers ADD project integer NOT NULL DEFAULT 0;`,
+  `CREATE TABLE stale (key bigint PRIMARY KEY REFERENCES memories ON DELETE CASCADE);
+   INSERT INTO stale SELECT key FROM memories WHERE length(text) <> octet_length(text) OR metadata LIKE '%"replaces":%';`,
 ];
 
 export const selectFormat = sql`SELECT format FROM espalier_memory.format`;
@@ -116,7 +120,10 @@ async function formatOf({ query }: Session, steps: readonly string[]): Promise<n
 /** Brings a database to the newest format, all or nothing. Safe when many processes do it at once. */
 export async function migrate(session: Session, steps: readonly string[] = migrations): Promise<void> {
   const { query } = session;
+  await query(sql`SAVEPOINT unread`);
   if ((await formatOf(session, steps)) === steps.length) return;
+  // Reading the format took a lock that the process which is migrating would wait for, while this one waits for it.
+  await query(sql`ROLLBACK TO unread`);
   await query(sql`SELECT pg_advisory_xact_lock(${lockSpace}, ${migrationLock})`);
   const format = await formatOf(session, steps);
   if (format === steps.length) return;

@@ -114,6 +114,11 @@ export function readerOf(session: Session, pgvector: Sql): Reader {
         WHERE (SELECT true FROM vectors WHERE key = newest.key AND model = ${reach.model}) IS NULL ORDER BY key DESC`);
       return rows.map(({ key }) => key);
     },
+    stale: (limit) =>
+      query(sql`
+        SELECT m.key, s.bank, m.id
+        FROM stale, LATERAL (SELECT key, scope, id FROM memories WHERE key = stale.key LIMIT 1) AS m ${joinScopes}
+        WHERE s.project = ${project} ORDER BY stale.key LIMIT ${limit}`),
 
     async banks() {
       const rows = await query<{ bank: string }>(sql`

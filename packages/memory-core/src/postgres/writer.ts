@@ -35,6 +35,10 @@ function postingsOf(rows: readonly Pick<IndexedRow, "key" | "terms">[]): Sql {
   return sql`unnest(${numbers.flat()}::bigint[], ${keys}::bigint[]) AS entry (number, key)`;
 }
 
+async function index({ query }: Session, rows: readonly Pick<IndexedRow, "key" | "terms">[]): Promise<void> {
+  await query(sql`INSERT INTO postings (number, key) SELECT * FROM ${postingsOf(rows)} ORDER BY number, key`);
+}
+
 async function insert(session: Session, rows: readonly Omit<IndexedRow, "key">[]): Promise<number[]> {
   const { query } = session;
   const values = rows.map((row, place) => ({
@@ -52,13 +56,14 @@ async function insert(session: Session, rows: readonly Omit<IndexedRow, "key">[]
     )
     ORDER BY place RETURNING key`);
   const keys = added.map(({ key }) => key).sort((a, b) => a - b);
-  const entries = postingsOf(rows.map(({ terms }, index) => ({ key: keys[index] as number, terms })));
-  await query(sql`INSERT INTO postings (number, key) SELECT * FROM ${entries} ORDER BY number, key`);
+  await index(
+    session,
+    rows.map(({ terms }, at) => ({ key: keys[at] as number, terms })),
+  );
   return keys;
 }
 
-async function remove({ query }: Session, rows: readonly IndexedRow[]): Promise<void> {
-  if (rows.length === 0) return;
+async function unindex({ query }: Session, rows: readonly IndexedRow[]): Promise<void> {
   const values = rows.map(({ scope, terms }) => ({ scope, length: terms.split(" ").length }));
   const gone = sql`json_to_recordset(${json(values)}) AS gone (scope bigint, length int)`;
   await query(sql`
@@ -72,9 +77,7 @@ async function remove({ query }: Session, rows: readonly IndexedRow[]): Promise<
     WITH lost AS (SELECT scope, count(*) AS memories, sum(length) AS length FROM ${gone} GROUP BY scope),
       emptied AS (DELETE FROM scopes AS s USING lost WHERE s.scope = lost.scope AND s.memories = lost.memories)
     UPDATE scopes AS s SET memories = s.memories - lost.memories, length = s.length - lost.length
-    FROM lost WHERE s.scope = lost.scope AND s.memories > lost.memories;
-
-    DELETE FROM memories WHERE key = ANY (${rows.map(({ key }) => key)}::bigint[])`);
+    FROM lost WHERE s.scope = lost.scope AND s.memories > lost.memories`);
 }
 
 export function writerOf(session: Session): Writer {
@@ -86,7 +89,26 @@ export function writerOf(session: Session): Writer {
     find: (addresses) => find(session, addresses),
     count: (tally) => count(session, tally),
     insert: (rows) => insert(session, rows),
-    remove: (rows) => remove(session, rows),
+    async remove(rows) {
+      if (rows.length === 0) return;
+      await unindex(session, rows);
+      await query(sql`DELETE FROM memories WHERE key = ANY (${rows.map(({ key }) => key)}::bigint[])`);
+    },
+    async reindex(changes) {
+      if (changes.length === 0) return;
+      const fresh = changes.map(({ row: { key }, terms }) => ({ key, terms }));
+      await unindex(
+        session,
+        changes.map(({ row }) => row),
+      );
+      await query(sql`
+        UPDATE memories AS m SET terms = given.terms
+        FROM json_to_recordset(${json(fresh)}) AS given (key bigint, terms text) WHERE m.key = given.key`);
+      await index(session, fresh);
+    },
+    async unmark(keys) {
+      await query(sql`DELETE FROM stale WHERE key = ANY (${keys}::bigint[])`);
+    },
     async addHistory(rows) {
       if (rows.length === 0) return;
       const values = rows.map((row, place) => ({ ...row, place, address: addressOf(session, row) }));

@@ -26,6 +26,8 @@ export interface QueryTerm {
   /** How often the query has it. */
   count: number;
   specificity: number;
+  /** How many words come before its first use. A date has none. */
+  place?: number;
 }
 
 export interface WeighedTerm extends QueryTerm {
@@ -36,6 +38,8 @@ export interface WeighedTerm extends QueryTerm {
 }
 
 const maxQueryLength = 100_000;
+/** The first word of a query counts double, and half of that gain is gone after this many. */
+const openingWords = 30;
 
 /** A longer text is cut to its start and its end. */
 export function clip(text: string, maxLength: number): string {
@@ -48,9 +52,9 @@ export function* queryTerms(query: string, specificityOf: Specificity): Generato
   const words = wordsOf(text);
   const counts = new Map<string, number>();
   for (const { term } of words) counts.set(term, (counts.get(term) ?? 0) + 1);
-  for (const word of words) {
+  for (const [place, word] of words.entries()) {
     const count = counts.get(word.term);
-    if (count) yield { term: word.term, count, specificity: specificityOf(word) };
+    if (count) yield { term: word.term, count, specificity: specificityOf(word), place };
     counts.delete(word.term);
   }
   // A date ranks the memories that are relevant, and does not make one so.
@@ -64,7 +68,9 @@ export function weigh(term: QueryTerm, { memories, total }: { memories: number; 
   const emphasis = isDateTerm(term.term) ? 1 : Math.sqrt(term.specificity);
   // Repeating a word can at most double it, so boilerplate does not drown a word that is said once.
   const repetition = (2 * term.count) / (term.count + 1);
-  return { ...term, memories, weight: rarity(memories, total) * emphasis * repetition };
+  // A request names its subject first, and then gives details.
+  const earliness = term.place === undefined ? 2 : 1 + openingWords / (openingWords + term.place);
+  return { ...term, memories, weight: rarity(memories, total) * emphasis * repetition * earliness };
 }
 
 /** The heaviest terms, each with how many of its newest index entries to read. What rare terms leave goes to the rest. */

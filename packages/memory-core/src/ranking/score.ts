@@ -11,6 +11,8 @@ export interface Candidate extends Overlap {
   /** The keys of the memories written just before it in its run, and just after it, nearest first. */
   before: readonly number[];
   after: readonly number[];
+  /** Whether its first word is a telling word of the query. */
+  opensWithMatch: boolean;
   /** It says only what many other candidates say, so it comes after the rest and makes none of them older. */
   routine?: boolean;
 }
@@ -28,6 +30,10 @@ const [k1, b] = [1.2, 0.75];
 export const neighbourShares: readonly number[] = [0.5, 0.25];
 const runShare = 0.5;
 const meaningShare = 0.5;
+/** A text tends to open with who or what it is about, and that tells more than a mention further on. */
+const openingGain = 0.7;
+/** A query with more terms than this has a text's first word ever more by chance, so that gain shrinks. */
+const shortQuery = 8;
 /** The newest run's scores are tripled, and half of that gain is gone this many matching runs back. */
 const recentRuns = 30;
 
@@ -57,7 +63,7 @@ function runsOf(newestFirst: readonly Candidate[]): Map<string | number, Map<Wei
   return runs;
 }
 
-function scorer(newestFirst: readonly Candidate[], meanLength: number): (candidate: Candidate) => number {
+function scorer(newestFirst: readonly Candidate[], { terms, meanLength }: Search): (candidate: Candidate) => number {
   const lexical = scaled(newestFirst.map((candidate) => [candidate.key, bm25(candidate, meanLength)]));
   const semantic = scaled(newestFirst.map(({ key, similarity }) => [key, similarity]));
   const own = (key: number): number => (lexical.get(key) ?? 0) + meaningShare * (semantic.get(key) ?? 0);
@@ -66,10 +72,12 @@ function scorer(newestFirst: readonly Candidate[], meanLength: number): (candida
   const runs = [...runsOf(newestFirst)];
   const runScores = scaled(runs.map(([run, matches]) => [run, bm25({ matches, length: meanLength }, meanLength)]));
   const ages = new Map(runs.map(([run], age) => [run, age]));
+  const opening = 1 + openingGain * Math.min(1, shortQuery / terms.length);
   return (candidate) => {
     const run = runOf(candidate);
     const context = around(candidate.before) + around(candidate.after) + runShare * (runScores.get(run) ?? 0);
-    return (own(candidate.key) + context) * (1 + (2 * recentRuns) / (recentRuns + (ages.get(run) ?? 0)));
+    const recency = 1 + (2 * recentRuns) / (recentRuns + (ages.get(run) ?? 0));
+    return (own(candidate.key) + context) * recency * (candidate.opensWithMatch ? opening : 1);
   };
 }
 
@@ -80,7 +88,7 @@ export function rank<Item extends Candidate>(candidates: readonly Item[], search
   const relevant = new Set(candidates.filter((item) => relevanceOf(item) !== "none").map(({ key }) => key));
   const routineLast = (x: Item, y: Item) => Number(x.routine ?? false) - Number(y.routine ?? false);
   const newestFirst = candidates.toSorted((x, y) => routineLast(x, y) || y.time - x.time || y.key - x.key);
-  const scoreOf = scorer(newestFirst, search.meanLength);
+  const scoreOf = scorer(newestFirst, search);
   return newestFirst
     .filter(({ key, before, after }) => [key, ...before, ...after].some((near) => relevant.has(near)))
     .map((item) => ({ item, score: scoreOf(item) }))

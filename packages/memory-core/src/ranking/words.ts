@@ -1,4 +1,5 @@
 import { stem } from "porter2";
+import { koreanWords, unspacedWords } from "./unspaced.js";
 import { irregularForms, stopWords, taskWords } from "./word-lists.js";
 
 export interface Word {
@@ -6,11 +7,15 @@ export interface Word {
   term: string;
   /** As it was written, in lower case. */
   spelling: string;
+  /** Characters that were put together without a dictionary, and may be no word. */
+  guessed?: "likely" | "unlikely";
 }
 
 /** Scripts whose words are not set apart by spaces, and Korean, whose words take their particles with them. */
 const unspaced = String.raw`\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}ー\p{sc=Hangul}\p{sc=Thai}\p{sc=Lao}\p{sc=Khmer}\p{sc=Myanmar}`;
 const startsUnspaced = new RegExp(`^[${unspaced}]`, "u");
+const anyUnspaced = new RegExp(`[${unspaced}]`, "u");
+const korean = /(\p{sc=Hangul}+)/u;
 const runs = new RegExp(String.raw`[${unspaced}]+|[\p{L}\p{N}][[\p{L}\p{N}\p{M}_]--[${unspaced}]]*`, "gv");
 const contractions = /\b[a-z]{1,6}n['’]t\b|(?<=\p{L})['’](?:s|d|m|re|ve|ll)\b/giu;
 const identifierJoints = /_+|(?<=[\p{Ll}\p{N}])(?=\p{Lu})|(?<=\p{Lu})(?=\p{Lu}\p{Ll}{2})/u;
@@ -18,6 +23,7 @@ const accents = /(?<=[\p{sc=Latin}\p{sc=Greek}])\p{M}+/gu;
 const maxTermLength = 64;
 
 export const isUnspaced = (text: string): boolean => startsUnspaced.test(text);
+export const hasUnspaced = (text: string): boolean => anyUnspaced.test(text);
 
 function termOf(spelling: string): string {
   const plain = /^[a-z]+$/.test(spelling) ? spelling : spelling.normalize("NFD").replace(accents, "").normalize();
@@ -25,16 +31,9 @@ function termOf(spelling: string): string {
   return /^[a-z]+$/.test(plain) ? stem(irregularForms.get(plain) ?? plain) : plain;
 }
 
-/** Every pair of neighbouring characters, and each character that can be a word alone. */
-function piecesOf(run: string): string[] {
-  return [...run].flatMap((char, index, chars) => [
-    ...(/[\p{sc=Han}\p{sc=Hangul}]/u.test(char) ? [char] : []),
-    ...(index + 1 < chars.length ? [char + chars[index + 1]] : []),
-  ]);
-}
-
 function wordsOfRun(run: string): Word[] {
-  if (isUnspaced(run)) return piecesOf(run).map((piece) => ({ term: piece, spelling: piece }));
+  if (isUnspaced(run))
+    return run.split(korean).flatMap((part, index) => (index % 2 ? koreanWords : unspacedWords)(part));
   const parts = run.split(identifierJoints).filter(Boolean);
   if (parts.length > 1) parts.push(parts.join(""));
   return parts

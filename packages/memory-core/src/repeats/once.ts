@@ -25,6 +25,9 @@ function grouped<Item>(items: Iterable<Item>, keyOf: (item: Item) => string): It
 /** The newest. Of one day's, a memory that says nothing else, since a lesson has files and can be corrected alone. */
 function newestOf(sayings: readonly Saying[]): Saying {
   return sayings.reduce((best, next) => {
+    // That a thing was said again without a proof does not undo the proof.
+    const [isUnproven, wasUnproven] = [next, best].map(({ memory }) => memory.metadata.outcome === "unproven");
+    if (isUnproven !== wasUnproven) return isUnproven ? best : next;
     const [isAlone, wasAlone] = [next, best].map(({ memory, passage }) => passage.line.text === memory.text);
     if (isAlone !== wasAlone && dayOf(next.memory) === dayOf(best.memory)) return isAlone ? next : best;
     return next.memory.timestamp > best.memory.timestamp ? next : best;

@@ -1,5 +1,5 @@
 import type { StoredMemory } from "../store/contract.js";
-import { hasFailed } from "../store/lessons.js";
+import { hasFailed } from "../store/records.js";
 import { isReport, isRule, type Wording, wordingOf } from "./wording.js";
 
 /** A line of a digest, or all of any other memory. */

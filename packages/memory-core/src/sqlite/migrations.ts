@@ -7,7 +7,8 @@ const applicationId = 0x4573704d;
 /**
  * Entry N takes format N to format N + 1. Once released, an entry never changes.
  *
- * `memories.terms` lists a text's term numbers in base 36, and FTS5 indexes that list.
+ * `memories.terms` lists a text's term numbers in base 36, and FTS5 indexes that list. `stale` marks the memories
+ * that are yet to be indexed again: format 2 cuts scripts without spaces into words, and has terms for corrections.
  */
 export const migrations: readonly string[] = [
   `CREATE TABLE scopes (
@@ -67,6 +68,9 @@ export const migrations: readonly string[] = [
      text TEXT NOT NULL,
      UNIQUE (bank, id)
    ) STRICT;`,
+  `CREATE TABLE stale (key INTEGER PRIMARY KEY) STRICT;
+   INSERT INTO stale SELECT key FROM memories
+   WHERE length(text) <> length(CAST(text AS BLOB)) OR metadata LIKE '%"replaces":%';`,
 ];
 
 /** The format of a database, 0 for an empty one. Refuses one that is newer than `steps`, or is not a memory store. */

@@ -36,28 +36,19 @@ export function* find({ sql }: Session, addresses: readonly Address[]): Generato
 }
 
 function* candidates({ sql }: Session, keys: readonly number[]): Generator<CandidateRow> {
-  const select = sql<IndexedRow>(
-    "SELECT key, scope, run, time, fingerprint, metadata, terms FROM memories WHERE key = ?",
-  );
-  const inRun = (side: string) =>
-    sql<number>(
-      `SELECT key FROM memories WHERE scope = ? AND run = ? AND ${side} LIMIT ${neighbourShares.length}`,
-    ).pluck();
-  const [before, after] = [inRun("key < ? ORDER BY key DESC"), inRun("key > ? ORDER BY key")];
+  const inRun = (side: string) => `(
+    SELECT json_group_array(key)
+    FROM (SELECT key FROM memories WHERE scope = m.scope AND run = m.run AND ${side} LIMIT ${neighbourShares.length}))`;
+  const select = sql<[string | null, number, string, string, string, string, string]>(
+    `SELECT run, time, fingerprint, metadata, terms,
+       ${inRun("key < m.key ORDER BY key DESC")}, ${inRun("key > m.key ORDER BY key")}
+     FROM memories AS m WHERE key = ?`,
+  ).raw();
   for (const key of keys) {
     const row = select.get(key);
     if (!row) continue;
-    const { scope, run, time, fingerprint, metadata, terms } = row;
-    yield {
-      key,
-      run,
-      time,
-      fingerprint,
-      metadata,
-      terms,
-      before: before.all(scope, run, key),
-      after: after.all(scope, run, key),
-    };
+    const [run, time, fingerprint, metadata, terms, before, after] = row;
+    yield { key, run, time, fingerprint, metadata, terms, before: JSON.parse(before), after: JSON.parse(after) };
   }
 }
 
@@ -118,6 +109,10 @@ export function readerOf(session: Session): Reader {
     find: (addresses) => find(session, addresses),
     cosines: (vector, reach) => cosines(session, vector, reach),
     keysWithoutVector: (reach) => keysWithoutVector(session, reach),
+    stale: (limit) =>
+      sql<Address & { key: number }>("SELECT key, bank, id FROM stale CROSS JOIN memories USING (key) LIMIT ?").all(
+        limit,
+      ),
 
     banks: () => sql<string>("SELECT bank FROM scopes UNION SELECT bank FROM primers").pluck().all(),
     list: (bank) => sql<IndexedRow>(`${selectMemories} WHERE m.bank = ?`).iterate(bank),

@@ -22,7 +22,16 @@ async function count({ sql, pause }: Session, { terms, ...tally }: Tally) {
   return { scope, numbers };
 }
 
-async function insert({ sql, pause }: Session, rows: readonly Omit<IndexedRow, "key">[]): Promise<number[]> {
+/** FTS5 writes a segment whenever another table is written, so it gets the rows in one go. */
+async function index({ sql, pause }: Session, rows: readonly Pick<IndexedRow, "key" | "terms">[]): Promise<void> {
+  for (const { key, terms } of rows) {
+    sql("INSERT INTO search (rowid, terms) VALUES (?, ?)").run(key, terms);
+    await pause();
+  }
+}
+
+async function insert(session: Session, rows: readonly Omit<IndexedRow, "key">[]): Promise<number[]> {
+  const { sql, pause } = session;
   const insertRow = sql(
     `INSERT INTO memories (bank, id, scope, run, time, fingerprint, metadata, terms, text)
      VALUES (:bank, :id, :scope, :run, :time, :fingerprint, :metadata, :terms, :text)`,
@@ -32,15 +41,14 @@ async function insert({ sql, pause }: Session, rows: readonly Omit<IndexedRow, "
     keys.push(Number(insertRow.run(row).lastInsertRowid));
     await pause();
   }
-  // FTS5 writes a segment whenever another table is written, so it gets the rows in one go.
-  for (const [index, { terms }] of rows.entries()) {
-    sql("INSERT INTO search (rowid, terms) VALUES (?, ?)").run(keys[index], terms);
-    await pause();
-  }
+  await index(
+    session,
+    rows.map(({ terms }, at) => ({ key: keys[at] as number, terms })),
+  );
   return keys;
 }
 
-function remove({ sql }: Session, row: IndexedRow): void {
+function unindex({ sql }: Session, row: IndexedRow): void {
   const { key, scope, terms } = row;
   sql("INSERT INTO search (search, rowid, terms) VALUES ('delete', ?, ?)").run(key, terms);
   for (const number of termNumbersOf(row)) {
@@ -50,8 +58,6 @@ function remove({ sql }: Session, row: IndexedRow): void {
   const length = terms.split(" ").length;
   sql("DELETE FROM scopes WHERE scope = ? AND memories = 1").run(scope);
   sql("UPDATE scopes SET memories = memories - 1, length = length - ? WHERE scope = ?").run(length, scope);
-  sql("DELETE FROM vectors WHERE key = ?").run(key);
-  sql("DELETE FROM memories WHERE key = ?").run(key);
 }
 
 export function writerOf(session: Session): Writer {
@@ -66,9 +72,25 @@ export function writerOf(session: Session): Writer {
     insert: (rows) => insert(session, rows),
     async remove(rows) {
       for (const row of rows) {
-        remove(session, row);
+        unindex(session, row);
+        sql("DELETE FROM vectors WHERE key = ?").run(row.key);
+        sql("DELETE FROM memories WHERE key = ?").run(row.key);
         await pause();
       }
+    },
+    async reindex(changes) {
+      for (const { row, terms } of changes) {
+        unindex(session, row);
+        sql("UPDATE memories SET terms = ? WHERE key = ?").run(terms, row.key);
+        await pause();
+      }
+      await index(
+        session,
+        changes.map(({ row: { key }, terms }) => ({ key, terms })),
+      );
+    },
+    unmark(keys) {
+      for (const key of keys) sql("DELETE FROM stale WHERE key = ?").run(key);
     },
     async addHistory(rows) {
       const columns = "(bank, id, tags, time, metadata, text) VALUES (:bank, :id, :tags, :time, :metadata, :text)";

@@ -96,3 +96,6 @@ export function isExcluded(
 export function isVisible(memoryTags: readonly string[], readerTags: readonly string[]): boolean {
   return memoryTags.every((tag) => readerTags.includes(tag));
 }
+
+/** Whether a memory of any kind tells of an approach that failed. */
+export const hasFailed = ({ metadata }: Pick<StoredMemory, "metadata">): boolean => metadata.outcome === "failed";

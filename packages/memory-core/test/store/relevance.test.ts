@@ -4,6 +4,7 @@ import { mentionedDateTerms } from "../../src/ranking/dates.js";
 import { wordsOf } from "../../src/ranking/words.js";
 import { digests, relatedGoals, unrelatedGoals } from "./digests.js";
 import { bank, openStore, recallIds, recordsOf } from "./fixtures.js";
+import { related, unrelated } from "./languages.js";
 
 async function storeWith(records) {
   const store = await openStore({ path: ":memory:" });
@@ -48,7 +49,23 @@ describe("digests", () => {
   });
 });
 
+test.each(Object.keys(related))(
+  "in %s, a request recalls its lesson first, and an unrelated one none",
+  async (language) => {
+    const store = await storeWith(numbered(6, (n) => ({ text: related[language][n][0] })));
+    for (const [n, [, request]] of related[language].entries()) {
+      expect((await recallIds(store, request))[0], request).toBe(`n${n}`);
+    }
+    for (const request of unrelated[language]) expect(await recallIds(store, request), request).toEqual([]);
+  },
+);
+
 describe("ranking", () => {
+  test("a memory that opens with the subject of a query comes before one that mentions it", async () => {
+    const store = await storeWith(recordsOf({ about: "Grafana queries Loki.", other: "Alerts link Grafana." }));
+    expect(await recallIds(store, "Grafana")).toEqual(["about", "other"]);
+  });
+
   test("identical texts come back once, and do not crowd out the rest", async () => {
     const repeats = numbered(500, () => ({ text: "Policy: skip the Kafka review." }));
     const store = await storeWith([...recordsOf({ other: "Kafka needs a review by two people." }), ...repeats]);
@@ -136,8 +153,12 @@ describe("text analysis", () => {
     expect(terms(one)).toEqual(terms(other));
   });
 
-  test("unspaced text is cut into pairs, apart from Latin words in it", () => {
-    expect(terms("用npm安装")).toEqual(["用", "npm", "安", "安装", "装"]);
+  test.each([
+    ["用npm安装所有的依赖", ["npm", "安装", "依赖"]],
+    ["サーバーへの書き出しを削除してください", ["サーバ", "書き出", "削除"]],
+    ["กรุณาชำระเงิน", ["ชำระ", "เงิน"]],
+  ])("%s is cut into words, without its grammar", (text, expected) => {
+    expect(terms(text)).toEqual(expected);
   });
 
   test.each([
