@@ -10,7 +10,8 @@ import { type Listing, tracks } from "../git/listing.js";
 import { ancestorsOf, type BytePath, isUnderAny, isWithin, onDisk, toBytes } from "../paths.js";
 import type { LeftOutFile } from "../types.js";
 import type { Mirror } from "../worktree/mirror.js";
-import { filesIn, isBuildFolder, isLarge } from "./ignored-files.js";
+import { filesIn, isBuildFolder, isConfiguredFolder, isLarge } from "./ignored-files.js";
+import { isNamedAsOutput } from "./stale.js";
 
 export interface Plan {
   /** What is copied when the run starts. */
@@ -18,6 +19,8 @@ export interface Plan {
   /** What is too large to copy, and is mounted from the checkout itself. Its `skip` is covered in the worktree. */
   large: Mirror[];
   withheld: { path: BytePath; reason: LeftOutFile["reason"] }[];
+  /** The build outputs that a seal leaves out, so that a check which needs one gets it built. */
+  outputs?: BytePath[];
 }
 
 export interface PlanOptions {
@@ -25,7 +28,7 @@ export interface PlanOptions {
   untracked: Untracked;
   /** Whether to leave out all ignored files but dependencies and included paths. */
   installedOnly: boolean;
-  /** Absolute paths to leave out even of those. */
+  /** Under a seal, the absolute paths to leave out even of those. */
   hidden?: readonly string[];
   overlays: boolean;
 }
@@ -59,7 +62,14 @@ export async function planEnvironment(checkout: Checkout, options: PlanOptions):
     const reason = project.reasonToLeaveOut(path);
     if (reason) plan.withheld.push({ path, reason });
   }
-  if (options.installedOnly) return { ...plan, mirrors: without(options.hidden ?? [], plan.mirrors) };
+  if (options.hidden) {
+    // A configured folder cannot be built again without its settings.
+    const outputs = untracked.ignored.filter(
+      (path) => isNamedAsOutput(path) && !carried.includes(path) && !isConfiguredFolder(`${top}/${path}`),
+    );
+    return { ...plan, mirrors: without(options.hidden, plan.mirrors), outputs };
+  }
+  if (options.installedOnly) return plan;
 
   const taken = new Set(plan.mirrors.map(({ path }) => path));
   for (const path of partsBeside(untracked.ignored, taken, project.namesIn).filter(fits)) {

@@ -41,6 +41,9 @@ const stemOf = (path: BytePath): string => nameOf(path).replace(/(?!^)\..*/s, ""
 const matching = (paths: readonly BytePath[], pattern: RegExp): BytePath[] =>
   paths.filter((path) => pattern.test(path));
 
+export const isNamedAsOutput = (path: BytePath): boolean =>
+  OUTPUT_FOLDER.test(nameOf(path)) || NATIVE_OUTPUT.test(path);
+
 /** The ignored files and folders to leave out of a worktree of the commit. None lies inside another. */
 export function staleOutputs(ignored: readonly Ignored[], changes: SourceChanges, facts: OutputFacts): BytePath[] {
   const changed = changes.changed.filter((path) => !PROSE.test(path));

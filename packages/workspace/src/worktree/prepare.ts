@@ -10,7 +10,7 @@ import { lstatIfPresent, removeTree } from "../files.js";
 import { asFields } from "../git/command.js";
 import type { FileRules } from "../git/folder.js";
 import { markAsCheckedOut } from "../git/index-file.js";
-import { type Listing, MODE } from "../git/listing.js";
+import { type Listing, MODE, tracks } from "../git/listing.js";
 import { ancestorsOf, type BytePath, onDisk, parentOf, raw, toBytes } from "../paths.js";
 import { startOf } from "../process/table.js";
 import { writeStandIns } from "../relocation/stand-ins.js";
@@ -73,12 +73,15 @@ export async function prepare(slot: Slot, order: Order): Promise<SlotRecord> {
   await removeStrays(slot, tracked, { kept, replaced });
   const attributes = attributesOf(tracked);
   // Without an index git writes every file again, which new rules for line endings call for.
-  if (previous?.attributes !== attributes || !isDeepStrictEqual(previous.rules, rules)) await removeTree(slot.gitDir);
+  const hasNewRules = previous?.attributes !== attributes || !isDeepStrictEqual(previous.rules, rules);
+  // Under a seal, the files' times must not tell which of them a later commit or the last task has changed.
+  if (hasNewRules || order.seal) await removeTree(slot.gitDir);
   const git = store.view({ gitDir: slot.gitDir, workTree: slot.root, rules });
   await git.run(["read-tree", "--reset", "-u", "--no-recurse-submodules", commit]);
   const { lfs, smudged } = await provideContents(slot, order);
   const times = { checkout: checkout.root, tracked, sources: environment.sources, changes, isRelocated };
-  if (setSourceTimes(slot.root, times)) await git.run(["update-index", "-q", "--ignore-submodules", "--refresh"]);
+  if (!order.seal && setSourceTimes(slot.root, times))
+    await git.run(["update-index", "-q", "--ignore-submodules", "--refresh"]);
   // The contents of LFS files then stay for the next lease, and no git command has to read them.
   markAsCheckedOut(join(slot.gitDir, "index"), {
     root: slot.root,
@@ -103,7 +106,7 @@ export async function prepare(slot: Slot, order: Order): Promise<SlotRecord> {
     overlays: environment.overlays,
     ...(layout === "overlaid" && { lower: ignoredFilesOf(environment.folder) }),
     holders: Object.fromEntries(holders.map((folder) => [folder, identityOf(slot.root, folder)])),
-    stale: ignored.stale,
+    stale: [...ignored.stale, ...(environment.outputs ?? []).filter((path) => !tracks(tracked, path))],
     links: isRelocated ? relocateLinks(slot, checkout, tracked) : [],
   };
   if (isRelocated) await writeStandIns(slot, { record, tracked, env: process.env });
