@@ -2,6 +2,7 @@ import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, it } from "vitest";
 import { scratch, writeFiles } from "../../../test-support/project.js";
+import { describeWith } from "../../../test-support/services.js";
 import { openingsIn } from "../src/experiment/isolation.js";
 import { inOrderOfTime } from "../src/mine/history.js";
 import { howItGivesAway, requestIn, saysEnough } from "../src/mine/request.js";
@@ -128,4 +129,15 @@ it("refuses, before any call, an experiment whose agents could come by a fix", a
   mkdirSync(join(cwd, "inside"));
   await refused({ readable: ["inside"] }).toThrow(/cannot be made readable/);
   expect(agent.calls).toEqual([]);
+});
+
+describeWith("sandbox")("a check that needs a folder beside the project", () => {
+  it.runIf(process.platform === "linux")("refuses a sealed experiment until that folder is readable", async () => {
+    const { run, base } = await history();
+    writeFiles(base, { "kit/tool": "" });
+    const cases = [{ prompt: "Add", revision: "HEAD~", checks: ["cat ../kit/tool"] }];
+    const experiment = { agents: cast().agents, arms: { alone: { strategy: "agent" } }, cases };
+    await expect(run(experiment, { sandbox: true })).rejects.toThrow(/fails only because.*"readable".*No such file/s);
+    expect((await run({ ...experiment, readable: ["../kit"] }, { sandbox: true })).status).toBe("succeeded");
+  });
 });

@@ -2,7 +2,7 @@
 // machine. What no seal can hold refuses the experiment.
 
 import { resolve } from "node:path";
-import { entriesOf } from "@espalier/proof";
+import type { CheckResult } from "@espalier/proof";
 import type { Agent, SandboxSetting } from "@espalier/tool-context";
 import { messageOf, observeCommit, Secrets, sandboxSetting } from "@espalier/trellis-runtime/internal";
 import { findSeal, hasMounts, openWorkspace, type Seal, type Workspace } from "@espalier/workspace";
@@ -112,23 +112,18 @@ async function requireWorkingChecks(session: Session, { plan, arms, cases }: Sub
     const round = { terms: { checks, tests: fix?.globs }, timeoutMs };
     return (await observeCommit(place, round).finally(() => workspace.close())).checks;
   };
+  const missed = (results: readonly CheckResult[]): string[] => missesIn(results, fix ?? { tests: [] });
   const sealed = await run(seal);
-  const misses = missesIn(sealed, fix ?? { tests: [] });
-  if (misses.length === 0) return;
-  const open = (await run(undefined)).flatMap((result) => [...entriesOf(result).values()]);
-  const loaded = open.some(({ status }) => status === "passed") && !open.some(({ kind }) => kind === "load");
-  const statusOf = (name: string): string | undefined => open.find((entry) => entry.name === name)?.status;
-  const lost = misses.find((name) => statusOf(name) === "passed" || (!statusOf(name) && loaded));
-  const output =
-    sealed
-      .find(({ passed }) => !passed)
-      ?.output.trim()
-      .slice(-1000) ?? "";
-  if (lost && missesIn(await run(seal), fix ?? { tests: [] }).includes(lost))
+  if (missed(sealed).length === 0) return;
+  const anyway = missed(await run(undefined));
+  const lost = missed(sealed).find((name) => !anyway.includes(name));
+  const { output: printed = "" } = sealed.find(({ passed }) => !passed) ?? {};
+  const output = printed.trim().slice(-1000);
+  if (lost && missed(await run(seal)).includes(lost))
     throw refusal(
       `In the case "${id}", ${JSON.stringify(lost)} fails only because a trial sees nothing but its worktree, the system and the toolchains. Name the other folders that the tests need in the experiment's "readable".\n${output}`,
     );
-  if (fix?.tests.some((name) => statusOf(name) !== "passed"))
+  if (fix?.tests.some((name) => anyway.includes(name)))
     throw refusal(
       `The real fix of the case "${id}" fails its hidden tests here. Install the project's dependencies, or mine the cases again with --fresh.\n${output}`,
     );

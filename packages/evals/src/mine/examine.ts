@@ -62,7 +62,9 @@ async function prove({ terms, observe }: Bench, range: Range, change: Change): P
     if (observation === "baseline" || observation === "result")
       evidence.wrote = { ...evidence.wrote, [observation]: observed.wrote };
     const setup = observed.checks[checks.length];
-    const obstacle = setup ? `The setup command fails: ${setup.output.slice(-200)}` : observed.otherDependencies;
+    // What follows the first sentence is advice for a run.
+    const mismatch = observed.otherDependencies?.replace(/\.\s.*/s, ". The config's setup can install them.");
+    const obstacle = setup ? `The setup command fails: ${setup.output.slice(-200)}` : mismatch;
     if (obstacle) return { reason: "checks_fail", detail: obstacle };
   }
   const first = testsThatShow(evidence, policy);

@@ -89,11 +89,11 @@ async function planWrites(
   const { seal, checkout } = record;
   const written = writtenFolders(record, env);
   const own = privateFolders(env, record);
-  // With the worktree at its own path, the program may be a file of the checkout.
   const needed = seal?.shown && program ? programPaths(program, env) : [];
   const isProgram = (path: string): boolean => !statOf(path)?.isDirectory() || basename(path) === "node_modules";
   const shown = [
     ...showable([...needed, ...(seal?.shown ? furtherPrograms(searchPath, env) : [])], { env, closed: own }),
+    // With the worktree at its own path, the program may be a file of the checkout.
     ...needed.filter((path) => root !== checkout && isWithin(checkout, path) && isProgram(path)),
   ];
   const sealed = seal && planSealedView(seal, { root, emptied: [...written, ...own], shown, kept });
@@ -142,13 +142,8 @@ export async function planView(cwd: string, env: Environment, options: ViewOptio
 
 /** Where confined commands see a worktree, and which other folders they can write in to no lasting effect. */
 export async function viewOf(cwd: string, env: Environment): Promise<View> {
-  const {
-    worktree: _,
-    overlaid: _overlaid,
-    sealed: _sealed,
-    ...view
-  } = await planView(realPaths([cwd])[0] ?? cwd, env);
-  return view;
+  const { root, dir, ignored, disposable, offline } = await planView(realPaths([cwd])[0] ?? cwd, env);
+  return { root, dir, ignored, disposable, offline };
 }
 
 export interface Mounts {
