@@ -43,7 +43,8 @@ it("runs each strategy, and counts the success that only the agent claims as fal
     "worker worker worker review",
     "initial worker continuation review",
   ]);
-  expect(calls.find(({ arm }) => arm === "agent").prompt).toMatch(/Mind the roses.*should pass: grep green a.txt/s);
+  const [alone, first] = ["agent", "ladder"].map((name) => calls.find(({ arm }) => arm === name).prompt);
+  expect([alone, alone]).toEqual([first, expect.stringMatching(/Mind the roses.*must pass: grep green a.txt/s)]);
   expect(report.arms).toMatchObject([
     { successes: 0, falseSuccesses: 1, falseSuccessRate: 1, usdPerSuccess: null },
     ...[0.03, 0.04, 0.04].map((usdPerSuccess) => ({ falseSuccessRate: 0, usdPerSuccess })),

@@ -3,13 +3,7 @@
 import type { MemoryPolicy } from "@espalier/memory-core";
 import type { Check } from "@espalier/proof";
 import { type Children, Solve, type SolveProps, Trellis, type TrellisProps } from "@espalier/trellis-runtime";
-import {
-  castSchema,
-  commandOf,
-  concurrencyFor,
-  proofOptionsShape,
-  UnprovenWorker,
-} from "@espalier/trellis-runtime/internal";
+import { castSchema, concurrencyFor, proofOptionsShape, UnprovenWorker } from "@espalier/trellis-runtime/internal";
 import type { ArmProps, SharedProps } from "./define.js";
 
 /** `solve` is what `espalier run` does, and `agent` is one call of one agent, with no proof. */
@@ -55,9 +49,7 @@ function stepOf(strategy: Strategy, props: StrategyProps, { prompt, checks }: Om
   if (strategy === "trellis") return Trellis({ ...props, prompt, checks } as TrellisProps);
   const { maxConcurrency: _ofTheRun, ...rest } = props;
   if (strategy === "solve") return Solve({ ...rest, prompt, checks } as SolveProps);
-  // The workers of the other strategies are told the checks, so this one is too.
-  const told = checks.length > 0 ? `\n\nThe result should pass: ${checks.map(commandOf).join("; ")}` : "";
-  return UnprovenWorker({ prompt: prompt + told, agent: Object.values(props.agents).flat() });
+  return UnprovenWorker({ prompt, checks, agent: Object.values(props.agents).flat() });
 }
 
 /** What one trial runs. Its memory is always stated, so no default can give a trial the project's bank. */

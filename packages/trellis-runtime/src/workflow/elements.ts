@@ -164,9 +164,12 @@ export function Solve(props: SolveProps): Element {
   return { kind: "solve", props };
 }
 
-/** A Solve's first try alone: one worker, with no check, no review and no second try. Experiments measure the rest against it. */
-export function UnprovenWorker({ prompt, agent }: { prompt: string; agent: AgentChain }): Element {
-  return { kind: "solve", unproven: true, props: { prompt, agents: { terra: agent }, checks: [], ladder: ["terra"] } };
+/** A Solve's first try alone. The worker is briefed as usual, but there is no proof and no second try. Experiments measure the rest against it. */
+export function UnprovenWorker({
+  agent,
+  ...work
+}: Pick<SolveProps, "prompt" | "checks"> & { agent: AgentChain }): Element {
+  return { kind: "solve", unproven: true, props: { ...work, agents: { terra: agent }, ladder: ["terra"] } };
 }
 
 /** Runs its children as a sequence, and proves what they changed with the checks and a review. Its output is the outcome. */

@@ -72,15 +72,16 @@ const settingsSchema = z
 
 export type SolveSettings = z.output<typeof settingsSchema>;
 
-/** A Solve as a workflow's tree holds it. Only `UnprovenWorker` makes one that is `unproven`, and so needs no check. */
+/** A Solve as a workflow's tree holds it. Only `UnprovenWorker` makes one that is `unproven`, whose checks are told and not run. */
 export interface GivenSolve {
   props: SolveProps;
   unproven?: true;
 }
 
 export function solveSettings({ props, unproven }: GivenSolve, place: string): SolveSettings {
-  const schema = unproven ? settingsSchema.safeExtend({ checks: checksSchema.max(0) }) : settingsSchema;
-  return parseOrRefuse(schema, props, { what: place, code: "invalid_workflow" });
+  const schema = unproven ? settingsSchema.safeExtend({ checks: checksSchema }) : settingsSchema;
+  const settings = parseOrRefuse(schema, props, { what: place, code: "invalid_workflow" });
+  return unproven ? { ...settings, checks: [] } : settings;
 }
 
 /** Workers run as the nodes of a Trellis do, and the planner is one, so both take the Solve's settings in that form. */

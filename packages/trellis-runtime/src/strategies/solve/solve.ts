@@ -87,6 +87,7 @@ export function runSolve(
       ...{ run, settings: shared, enclosing, start: state.head, settled: new Map(), failures: [] },
       strategy: "solve",
       observed: { base, ...observations.shared },
+      toldChecks: given.unproven && given.props.checks,
       earlierEditors: previous?.editors,
       earlierReport: previous?.report,
       pinned: { inputs: { prompt, ladder: rungs, rivals, ...terms }, agentNames: chainsOf(settings) },

@@ -1,3 +1,4 @@
+import type { Check } from "@espalier/proof";
 import type { Agent } from "@espalier/tool-context";
 import { type Assignment, type Briefing, type Entry, type NodeOutcome, rootNodeId } from "@espalier/trellis-ir";
 import type { Goal } from "../../engine/attempt.js";
@@ -35,6 +36,8 @@ export interface TrellisRun {
   earlierReport?: readonly Entry[];
   /** The ids of the agents that made the change from that base to `start`. */
   earlierEditors?: readonly string[];
+  /** For work that gets no proof: the checks that its worker is told of, and that the runtime does not run. */
+  toldChecks?: readonly Check[];
   /** The caller's settings, for workers that no author's turn comes before. A resume compares them. */
   pinned?: Pick<Goal, "inputs" | "agentNames">;
 }

@@ -21,8 +21,12 @@ import { type Decided, recordSettlement } from "./settlement.js";
 import { failedTurn, readTurn, turnGoal } from "./turn.js";
 
 /** A worker would spend its turn on a linter that is not installed, or on old failures, unless it knew that they may stay. */
-function checksForWorker({ settings, observed }: TrellisRun): Pick<WorkerBriefing, "checks" | "mayStillFail"> {
-  const all = settings.checks.map((check, at) => ({ check, before: observed?.baseline?.checks[at] }));
+function checksForWorker({
+  settings,
+  observed,
+  toldChecks = settings.checks,
+}: TrellisRun): Pick<WorkerBriefing, "checks" | "mayStillFail"> {
+  const all = toldChecks.map((check, at) => ({ check, before: observed?.baseline?.checks[at] }));
   const counting = all.filter(({ check, before }) => !isOptional(check) || before?.passed !== false);
   const lenient = counting.filter(
     ({ check, before }) => (settings.allowFailing || detectedAs(check)) && before?.report?.complete,
