@@ -59,5 +59,7 @@ export async function bench({ files = { "a.txt": "a\n", ".gitignore": "secret\n"
 /** A report without what depends on the clock or on the experiment's id. */
 export function timeless({ id, spend: _spend, comparisons, ...report }) {
   const rest = { ...report, comparisons: comparisons.filter(({ measure }) => measure !== "timeMs") };
-  return JSON.parse(JSON.stringify(rest, (key, value) => (key === "timeMs" ? 0 : value)).replaceAll(`${id}.`, "ID."));
+  // A block names each memory by an id that follows from its bank's name, so its size varies by a few tokens.
+  const steady = (key, value) => (key === "timeMs" ? 0 : key === "recalledTokens" ? value > 0 : value);
+  return JSON.parse(JSON.stringify(rest, steady).replaceAll(`${id}.`, "ID."));
 }

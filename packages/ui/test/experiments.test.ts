@@ -88,9 +88,10 @@ describeWith("chromium")("an experiment's report", () => {
     expect(runs[0].spend.usd).toBe(3);
 
     await openTab(page, "Memory");
+    const [bank] = await ui.json("memory", "banks");
+    await page.getByLabel("Bank").selectOption(bank);
     await shows(page.getByRole("main"), /can only be read.*Paint the fence green/s);
     expect(await page.getByRole("button", { name: "Forget" }).count()).toBe(0);
-    const bank = await page.getByLabel("Bank").inputValue();
     const [{ id }] = await ui.json("memory", "list", "--bank", bank);
     const headers = { "Content-Type": "application/json", Origin: new URL(ui.url).origin };
     const forgetting = await fetch(`${ui.url}api/memory/forget`, {

@@ -13,7 +13,7 @@ const ways = new Map<string, ArmProps>([
 
 const withMemory = "+memory";
 
-export interface CheapestOptions extends Partial<Pick<Experiment, "cases" | "trustAgents">> {
+export interface CheapestOptions extends Partial<Pick<Experiment, "cases" | "readable" | "trustAgents">> {
   /** Any of `agent`, `ladder`, `rivals` and `trellis`, each also as in `ladder+memory`. Default: those four, without memory. */
   arms?: readonly string[];
   /** Default: 1, or 3 if an arm has memory. */

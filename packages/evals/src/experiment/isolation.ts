@@ -121,7 +121,7 @@ async function requireWorkingChecks(session: Session, { plan, arms, cases }: Sub
   const output = printed.trim().slice(-1000);
   if (lost && missed(await run(seal)).includes(lost))
     throw refusal(
-      `In the case "${id}", ${JSON.stringify(lost)} fails only because a trial sees nothing but its worktree, the system and the toolchains. Name the other folders that the tests need in the experiment's "readable".\n${output}`,
+      `In the case "${id}", ${JSON.stringify(lost)} fails only because a trial sees nothing but its worktree, the system and the toolchains. Name the other folders that the tests need in the experiment's "readable" (for "cheapest", --readable).\n${output}`,
     );
   if (fix?.tests.some((name) => anyway.includes(name)))
     throw refusal(

@@ -30,6 +30,7 @@ interface CheapestFlags extends RunFlags, AgentFlags {
   arms?: string;
   cases?: string;
   limit?: number;
+  readable?: string[];
   trustAgents?: boolean;
 }
 
@@ -69,11 +70,11 @@ async function load(flags: CheapestFlags, { config, stored }: { config: Config; 
   const all = await (file ? readCases(file) : readMinedCases(stateDirFor(process.cwd())));
   const cases = chooseCases(all, { limit: flags.limit, earlier: stored?.cheapest?.cases });
   const { repetitions = stored?.repetitions } = flags;
-  const { trustAgents, agent, reviewer } = { ...stored?.cheapest, ...flags };
+  const { readable, trustAgents, agent, reviewer } = { ...stored?.cheapest, ...flags };
   const arms = flags.arms?.split(",").map((name) => name.trim()) ?? stored?.cheapest?.arms;
   // Each case has the checks that were seen to work at its own commit, which today's may not.
   const terms = { ...config, checks: undefined, review: reviewer ? true : config.review };
-  const defined = await withConfig(cheapestExperiment({ arms, cases, repetitions, trustAgents }), terms, {
+  const defined = await withConfig(cheapestExperiment({ arms, cases, repetitions, readable, trustAgents }), terms, {
     agent,
     reviewer,
   });
@@ -81,6 +82,7 @@ async function load(flags: CheapestFlags, { config, stored }: { config: Config; 
   const cheapest = {
     arms: Object.keys(experiment.arms),
     cases: cases.map(({ id }) => id),
+    readable,
     trustAgents,
     agent,
     reviewer,
@@ -107,14 +109,10 @@ function requireRoom(cap: Budget, { trialBudget }: Forecast): void {
     );
 }
 
-function startLine(
-  { arms, cases, limit, repetitions, agent, reviewer, trustAgents, id, fresh }: CheapestFlags,
-  forecast: Forecast,
-): string {
-  const given = Object.entries({ arms, cases, limit, repetitions, agent, reviewer, id }).flatMap(([name, value]) =>
-    value === undefined ? [] : [`--${name}`, String(value)],
-  );
-  const switches = [...(trustAgents ? ["--trust-agents"] : []), ...(fresh ? ["--fresh"] : [])];
+function startLine(flags: CheapestFlags, forecast: Forecast): string {
+  const valued = ["arms", "cases", "limit", "repetitions", "agent", "reviewer", "readable", "id"] as const;
+  const given = valued.flatMap((name) => [flags[name] ?? []].flat().flatMap((value) => [`--${name}`, String(value)]));
+  const switches = [...(flags.trustAgents ? ["--trust-agents"] : []), ...(flags.fresh ? ["--fresh"] : [])];
   return shellLine(["espalier", "experiment", "cheapest", ...given, ...switches, ...capFlags(forecast)]);
 }
 

@@ -53,6 +53,7 @@ export function addExperimentCommands(program: Command): void {
     )
     .option("--cases <file>", 'take these cases, and not those of "experiment mine"')
     .option("--limit <n>", "take only this many cases, the latest", wholeNumber)
+    .option("--readable <path>", "let the trials read this too, such as a sibling folder; repeat it for more", collect)
     .option("--trust-agents", "run although nothing keeps the agents from the hidden tests");
   withReportOptions(withRunOptions(withAgentOptions(cheapest))).action(
     lazily(async () => (await import("./cheapest.js")).cheapest),

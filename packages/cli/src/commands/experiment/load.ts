@@ -26,6 +26,7 @@ export const experimentLaunch = z.object({
     .object({
       arms: z.array(z.string()),
       cases: z.array(z.string()),
+      readable: z.array(z.string()).optional(),
       trustAgents: z.boolean().optional(),
       agent: z.string().optional(),
       reviewer: z.string().optional(),
