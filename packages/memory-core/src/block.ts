@@ -184,9 +184,16 @@ export function buildBlock(contents: BlockContents, tokenizer: Tokenizer): Block
   const labelled = entryAmong(banks.flat());
   const costOf = (memory: StoredMemory) => tokenizer.count(`${labelled(memory)}\n`);
   const zone = `Dates are in ${timeZone}.`;
-  const memories = inOrder(shareAmongBanks(banks.map(inOrder), roomAfter(zone), costOf));
+  // Only the newest on a memory's subject takes room before it, or a chore's reports could crowd it out.
+  const afterNewest = (memories: readonly StoredMemory[]) => [
+    ...new Set(
+      memories.flatMap((memory) => [newer.get(memory)?.find(({ bank }) => bank === memory.bank) ?? memory, memory]),
+    ),
+  ];
+  const chosen = shareAmongBanks(banks.map(afterNewest), roomAfter(zone), costOf);
   // Tokens can merge or split where entries meet, so only the count of the whole is final.
-  while (memories.length > 0 && roomAfter(zone, ...memories.map(entryAmong(memories))) < 0) memories.pop();
+  while (chosen.length > 0 && roomAfter(zone, ...inOrder(chosen).map(entryAmong(chosen))) < 0) chosen.pop();
+  const memories = inOrder(chosen);
   if (memories.length > 0) entries.push(zone, ...memories.map(entryAmong(memories)));
   if (entries.length === 0) return result;
   const block = fenced(entries);

@@ -83,6 +83,11 @@ describe("a block", () => {
     expect(block).toContain(`id ${memories[0].shortId}, tried and FAILED, newer than ${memories[1].shortId})`);
   });
 
+  test("says a lesson that held, though it was said again without a proof", async () => {
+    const { blockFor } = await bankOf([lesson, { text: lesson, metadata: { outcome: "unproven" } }]);
+    expect((await blockFor("invoice totals")).memories).toMatchObject([{ id: "n0" }]);
+  });
+
   test("ranks a lesson lower when its files changed, and comes without that if the check fails", async () => {
     const { blockFor } = await bankOf([
       "Kafka needs three brokers in staging.",
@@ -126,6 +131,15 @@ describe("a year of chores", () => {
     const { blockFor } = await bankOf([rare, ...year]);
     const { block } = await blockFor("Update dependencies", { policy: { maxTokens: 400, budget: "low" } });
     expect([timesIn(block, rare), timesIn(block, usual)]).toEqual([1, 1]);
+  });
+
+  test("does not crowd out an older lesson on its own subject", async () => {
+    const lesson = "Never update the stripe dependency.";
+    const year = Array.from({ length: 365 }, (_, n) => `Nightly job updated dependency ${name(n)}.`);
+    const { block } = await (await bankOf([lesson, ...year])).blockFor("Update a dependency", {
+      policy: { maxTokens: 400 },
+    });
+    expect(block).toContain(lesson);
   });
 
   test("comes as its newest report, one that is asked for, and a lesson from one of its nights", async () => {

@@ -59,8 +59,8 @@ export class Candidates {
     for (const page of pagesOf(keys, pageSize)) {
       const found = new Map<number, { candidate: Candidate; match: string }>();
       for (const row of await this.reader.candidates(page)) {
-        // The same words are another memory where they tell of a failure.
-        const text = `${row.fingerprint} ${row.metadata.includes('"outcome":"failed"')}`;
+        // The same words are another memory where they failed or were not proven.
+        const text = `${row.fingerprint} ${row.metadata.match(/"outcome":"(?:failed|unproven)"/)}`;
         if (!texts.has(text) && this.admits(row)) {
           texts.add(text);
           const candidate = this.candidateOf(row);

@@ -26,7 +26,8 @@ const sentences = /.+?(?:[.!?](?<!\b(?:e\.g|i\.e|vs|etc)\.)\s+(?=\p{Lu}|[-*] )|[
 const leaning =
   /^(?:it|its|this|that|these|those|they|then|so|but|and|or|otherwise|instead|unless|except|only)\b|\b(?:it|them|instead|too)\W*$|^(?:这|那|否则|但|然后|それ|その|これ|この|ただし)/i;
 
-const isBrief = (text: string): boolean => Buffer.byteLength(text) < 24 && !/\S\s+\S+\s+\S/.test(text);
+const isBrief = (text: string): boolean =>
+  text.length < 24 && Buffer.byteLength(text) < 24 && !/\S\s+\S+\s+\S/.test(text);
 
 /** A goal and a list of files only say what the other passages are about. */
 export const isClaim = ({ line: { part } }: Passage): boolean => part === "outcome" || part === "statement";

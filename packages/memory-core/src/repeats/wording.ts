@@ -20,7 +20,7 @@ const shortOptions = /(?<![\w-])-[a-zA-Z]{1,3}\b/g;
 const leadingClause = /^((?:before|after|when|whenever|if|in|on|for) [^,]{1,80}), ([^,]+)$/;
 /** The punctuation of prose. That of code stays: `C++`, `a < b`, `!ready`, `git add .`, `--force`. */
 const punctuation =
-  /[.,;:!]+(?=[\s"'`”’)*]|$)(?<=(?:[^\s./]|\S\.)[.,;:!]+)|[。、“”‘’「」"`()—–]|'(?:(?<![a-z]')|(?![a-z]))|[,;:!](?<=[^\0-\x7f].)|-(?<=\s-)(?=\s)|\*\*(?=[a-z]{2})(?<!\S\*\*)|\*\*(?!\S)(?<=[a-z.]\*\*)/g;
+  /[.,;:!]{1,4}(?=[\s"'`”’)*]|$)(?<=(?:[^\s./]|\S\.)[.,;:!]{1,4})|[。、“”‘’「」"`()—–]|'(?:(?<![a-z]')|(?![a-z]))|[,;:!](?<=[^\0-\x7f].)|-(?<=\s-)(?=\s)|\*\*(?=[a-z]{2})(?<!\S\*\*)|\*\*(?!\S)(?<=[a-z.]\*\*)/g;
 const openers =
   /^(?:(?:[-*]|lesson:|note:|note that|important:|remember:|remember(?: to| that)?|(?:make|be) sure to|please|always|you (?:must|should|need to|have to)(?! not| never)) )+|^请/;
 const articles = /(?<!\S)(?:the|an?) (?=\S)/g;
