@@ -54,7 +54,7 @@ describe("the queue", () => {
 
   it("keeps one budget through a kill, pays for no finished call twice, and leaves the rest in the queue", async () => {
     const repo = night();
-    for (const [index, words] of ["", "HOLD", "", ""].entries())
+    for (const [index, words] of ["", "HOLD", "HOLD", ""].entries())
       await repo.add(`r${index}`, `${words} write ${index}.txt: x`);
     const args = ["queue", "run", "--runs", "3", "--max-usd", "0.36", "--json"];
     const first = repo.start(args);
