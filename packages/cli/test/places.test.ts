@@ -84,11 +84,13 @@ import { existsSync, writeFileSync } from "node:fs";
 import { defineWorkflow, Sequence, Task } from "@espalier/trellis-runtime";
 const agent = { id: "editor", async generate({ workspace }) {
   writeFileSync((await workspace()) + "/new.txt", "new");
-  return { text: "Learned" };
+  return { text: "Done" };
 } };
+const reader = { id: "reader", generate: async () => ({ text: "Learned" }) };
 const gate = () => { if (!existsSync(process.env.SCRIPT_DIR + "/open")) throw new Error("Closed"); return null; };
 export default defineWorkflow({ name: "edit" }, () => Sequence({ children: [
-  Task({ id: "edit", agent, edits: true, memory: { bank: "shop", retain: "on-complete" }, children: "Edit" }),
+  Task({ id: "look", agent: reader, memory: { bank: "shop", retain: "on-complete" }, children: "Look" }),
+  Task({ id: "edit", agent, edits: true, children: "Edit" }),
   Task({ id: "gate", run: gate }),
 ] }));
 `;

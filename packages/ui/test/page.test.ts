@@ -237,7 +237,7 @@ describeWith("chromium")("the page", () => {
     const plan = {
       progress: markup("progress"),
       edits: { [markup("name")]: markup("content") },
-      answers: { fix: { summary: markup("reply"), lessons: [`Sums must add. ${markup("lesson")}`] } },
+      answers: { fix: { summary: `${markup("reply")} Sums must add. ${markup("lesson")}` } },
     };
     const ui = await serve({ plan, config: 'memory: { bank: "shop", retain: "on-complete" }' });
     const page = await open(ui.url);
