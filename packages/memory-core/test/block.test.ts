@@ -25,6 +25,7 @@ describe("two statements", () => {
   test.each([
     ["Run `pnpm install` before the tests.", "always run pnpm install before tests"],
     ["Before a release, update the changelog.", "Remember to update the changelog before a release!"],
+    ["Set `NODE_ENV` in `getUser` (not later).", "set NODE_ENV in getUser, not later"],
     ["Don't edit the lockfile.", "Do not edit the lockfile"],
     ["部署之前先运行 pnpm。", "请部署之前先运行pnpm"],
   ])("%s and %s are one", (one, other) => expect(statementKey(one)).toBe(statementKey(other)));
@@ -40,6 +41,12 @@ describe("two statements", () => {
     ["Pass -f to grep.", "Pass -F to grep."],
     ["Use plan A first.", "Use plan first."],
     ["Check x < y.", "Check x > y."],
+    ["Name it userId.", "Name it userID."],
+    ["Import Button.tsx.", "Import button.tsx."],
+    ["Set HTTP_PROXY.", "Set http_proxy."],
+    ["Query `User`.", "Query `user`."],
+    ["Test (x || y) && z.", "Test x || (y && z)."],
+    ["Pass done, not done().", "Pass done(), not done."],
     ["Install left-pad.", "Install left pad."],
     ["The cache is safe?", "The cache is safe."],
     ["要重启服务。", "不要重启服务。"],

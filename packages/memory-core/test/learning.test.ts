@@ -168,6 +168,25 @@ describe("lessons", () => {
     ]);
   });
 
+  it.each([
+    ["Check x < y.", "Check x > y."],
+    ["Start at -1.", "Start at 1."],
+    ["Name it userId.", "Name it userID."],
+    ["(Linux) Use make.", "(Windows) Use make."],
+    ["Never use tabs.", "Use tabs."],
+    ["Avoid Redis.", "Avoid Redis. It loses jobs."],
+  ])("are not taken for %j when they say %j", async (known, lesson) => {
+    const recalled = new Recalled();
+    recalled.add(`- (2026-01-01, id 1a2b3c4d) ${known}`);
+    const learner = { config, origin: { run: "r" }, recalled };
+    const { records, held } = await keep({ standing: "held", lessons: [known, lesson] }, learner);
+    const [earlier] = (await keep({ standing: "held", lessons: [known] }, { config, origin: {} })).records;
+    expect(records.map(({ id, text }) => [id === earlier.id, text])).toEqual([[false, lesson]]);
+    const bank = [earlier, ...records, tallyOf(held, learner)].map(stored);
+    const found = await suggestLessons(bank, { tags: [], conventions: [known.replace(" ", "\n  ")], read: files({}) });
+    expect(found.map(({ text }) => text)).toEqual([lesson]);
+  });
+
   it("that were recalled as unproven are news only once they hold", async () => {
     const recalled = new Recalled();
     recalled.add("- (2026-01-01, id 1a2b3c4d, unproven) Use pnpm.\n- (2026-01-01, id 5e6f7a8b) Use tabs.");

@@ -3,6 +3,8 @@
 import { createHash } from "node:crypto";
 import type { ShownMemory } from "../block.js";
 import type { MemoryConfig } from "../policy.js";
+import { isLeaning } from "../repeats/passages.js";
+import { markCapitals, statementKey } from "../repeats/wording.js";
 import type { MemoryRecord } from "../store/contract.js";
 import { redact } from "./redact.js";
 
@@ -10,14 +12,8 @@ const sentencesOf = (text: string): string[] =>
   text.split(/\n|(?<=[.!?])\s+|(?<=[。！？])/).filter((part) => part.trim() !== "");
 
 /** Equal for two spellings of one sentence, with or without the label that a digest or a block gives it. */
-export function essence(sentence: string): string {
-  const unlabelled = sentence.replace(/^[\s-]*(?:\([^()]*\) )?(?:(?:Goal|Outcome): )?/, "");
-  return unlabelled
-    .normalize("NFKC")
-    .toLowerCase()
-    .replace(/[^\p{L}\p{N}]+/gu, " ")
-    .trim();
-}
+const essence = (sentence: string): string =>
+  statementKey(sentence.replace(/^\s*(?:- )?(?:\(\d{4}-\d\d-\d\d[^()]*\) )?(?:(?:Goal|Outcome): )?/, ""));
 
 /** The label of an entry that a block does not vouch for. */
 const doubted = /^- \([^()]*(?:FAILED|unproven|files since)/;
@@ -49,11 +45,14 @@ export class Recalled {
     return this.memories.get(id);
   }
 
-  /** The text on one line, without the sentences that were recalled. */
+  /** The text on one line, without the sentences that were recalled. Sentences that need each other stay together. */
   remove(text: string): string {
-    const fresh = sentencesOf(text.replace(/<memory_context>.*?(<\/memory_context>|$)/gs, ""));
-    return fresh
-      .filter((sentence) => !this.sentences.has(essence(sentence)))
+    const groups: string[][] = [];
+    for (const sentence of sentencesOf(text.replace(/<memory_context>.*?(<\/memory_context>|$)/gs, "")))
+      if (!isLeaning(sentence) || !groups.at(-1)?.push(sentence)) groups.push([sentence]);
+    return groups
+      .filter((group) => !group.every((sentence) => this.sentences.has(essence(sentence))))
+      .flat()
       .join(" ")
       .replace(/\s+/g, " ")
       .trim();
@@ -100,6 +99,6 @@ export function recordOf(
   { config: { bank, tags }, origin }: Learner,
 ): MemoryRecord {
   // A correction may restore an earlier wording. Under that one's id, the two would replace each other.
-  const id = contentId(kind, { text: more.replaces ? `${more.replaces} ${text}` : text, tags });
+  const id = contentId(kind, { text: markCapitals(more.replaces ? `${more.replaces} ${text}` : text), tags });
   return { bank, id, text, tags, metadata: { ...origin, kind, ...more } };
 }

@@ -3,7 +3,7 @@ import type { StoredMemory } from "../store/contract.js";
 import { corrected } from "../store/corrections.js";
 import { isVisible } from "../store/records.js";
 import { changedFilesOf, filesOf, type ReadFiles } from "./files.js";
-import { essence } from "./learner.js";
+import { Recalled } from "./learner.js";
 import { runsByLesson } from "./tally.js";
 
 export interface Suggestion {
@@ -31,9 +31,11 @@ export async function suggestLessons(
   const visible = bank.filter((memory) => isVisible(memory.tags, tags));
   const hasHeld = (memory: StoredMemory): boolean =>
     memory.metadata.outcome !== "failed" && runsOf(memory.text).length > 0;
-  const written = ` ${conventions.flatMap((text) => text.split("\n").map(essence)).join(" ")} `;
+  const written = new Recalled();
+  // In Markdown, a line goes on in the next unless that starts an item or a heading.
+  for (const text of conventions) written.add(text.replace(/(?<=\S)\r?\n[ \t]*(?=[^\s*#-])/g, " "));
   const standing = corrected(visible.filter(hasHeld), visible)
-    .filter((memory) => hasHeld(memory) && !written.includes(` ${essence(memory.text)} `))
+    .filter((memory) => hasHeld(memory) && written.remove(memory.text) !== "")
     .sort((one, other) => other.timestamp.localeCompare(one.timestamp));
   const changed = await changedFilesOf(standing, read);
   const byWording = new Map<string, { memory: StoredMemory; runs: Set<string> }>();

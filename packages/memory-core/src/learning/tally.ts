@@ -1,13 +1,14 @@
 // How often a lesson has held. Each run writes a record of its own, so that writers never count over each other, and a
 // write that is repeated counts once.
 
+import { markCapitals } from "../repeats/wording.js";
 import type { MemoryRecord } from "../store/contract.js";
 import { contentId, type Learner } from "./learner.js";
 
 /** No reader holds this tag, so a tally is never recalled. */
 const tallyTag = "espalier:tally";
 
-const keyOf = (text: string): string => contentId("", { text, tags: [] }).slice(1, 13);
+const keyOf = (text: string): string => contentId("", { text: markCapitals(text), tags: [] }).slice(1, 13);
 
 export const isTally = ({ metadata }: Pick<MemoryRecord, "metadata">): boolean => metadata?.kind === "tally";
 

@@ -26,6 +26,9 @@ const sentences = /.+?(?:[.!?](?<!\b(?:e\.g|i\.e|vs|etc)\.)\s+(?=\p{Lu}|[-*] )|[
 const leaning =
   /^(?:it|its|this|that|these|those|they|then|so|but|and|or|otherwise|instead|unless|except|only)\b|\b(?:it|them|instead|too)\W*$|^(?:这|那|否则|但|然后|それ|その|これ|この|ただし)/i;
 
+/** Whether a sentence makes sense only after the one before it. */
+export const isLeaning = (sentence: string): boolean => leaning.test(sentence);
+
 const isBrief = (text: string): boolean =>
   text.length < 24 && Buffer.byteLength(text) < 24 && !/\S\s+\S+\s+\S/.test(text);
 
@@ -55,7 +58,7 @@ function piecesOf({ text, part }: Line): string[] {
   const pieces: string[] = [];
   for (const sentence of text.match(sentences) ?? [text]) {
     const last = pieces.at(-1);
-    const leans = last !== undefined && (isBrief(last) || isBrief(sentence) || leaning.test(sentence));
+    const leans = last !== undefined && (isBrief(last) || isBrief(sentence) || isLeaning(sentence));
     pieces.push(leans ? pieces.pop() + sentence : sentence);
   }
   return pieces;

@@ -16,6 +16,10 @@ const pluralAfterNumber = /(?<=№ [a-z]{2,20})(?:ies|s|y)\b/g;
 
 /** `-f` and `-F` are two options. */
 const shortOptions = /(?<![\w-])-[a-zA-Z]{1,3}\b/g;
+/** The capitals of a name in code: `userID`, `NODE_ENV`, `Button.tsx`, or a word after a backtick. */
+const capitalsOfNames = /[A-Z](?:(?<=[a-z`_/][A-Z]{1,40}|[a-z]\.[A-Z])|(?=[a-z]{1,40}[A-Z]|\w{0,40}[_./][A-Za-z]))/g;
+/** Brackets that make a call, or that group the terms of an operator. */
+const bracketsOfCode = /\((|[^()]{1,80} [-+*/|&<>=]{1,3} [^()]{1,80})\)/g;
 /** "Before a release, run X" is "Run X before a release". */
 const leadingClause = /^((?:before|after|when|whenever|if|in|on|for) [^,]{1,80}), ([^,]+)$/;
 /** The punctuation of prose. That of code stays: `C++`, `a < b`, `!ready`, `git add .`, `--force`. */
@@ -26,13 +30,17 @@ const openers =
 const articles = /(?<!\S)(?:the|an?) (?=\S)/g;
 const spacesBesideUnspaced = / (?=[\u0e00-\u0eff\u3040-\u9fff])|(?<=[\u0e00-\u0eff\u3040-\u9fff]) /g;
 
-/** Equal for two spellings of one statement, and for no two statements that differ in a word of substance. */
-export function statementKey(text: string): string {
-  const key = text
-    .normalize("NFKC")
+/** Marks the capitals that carry meaning, so that they outlast a change to lower case. */
+export const markCapitals = (text: string): string =>
+  text
+    .replace(capitalsOfNames, "^$&")
     .replace(shortOptions, (option) => option.replace(/[A-Z]/g, "^$&"))
     // A capital A inside a sentence is a name.
-    .replace(/ A\b(?<=[^\s.!?:-] A)/g, " ^A")
+    .replace(/ A\b(?<=[^\s.!?:-] A)/g, " ^A");
+
+/** Equal for two spellings of one statement, and for no two statements that differ in a word of substance. */
+export function statementKey(text: string): string {
+  const key = markCapitals(text.normalize("NFKC"))
     .toLowerCase()
     .replace(/\s+/g, " ")
     .trim()
@@ -40,6 +48,7 @@ export function statementKey(text: string): string {
     .replace(leadingClause, "$2 $1")
     .replace(openers, "")
     .replace(/n['’]t\b/g, " not")
+    .replace(bracketsOfCode, "⟨$1⟩")
     .replace(punctuation, " ")
     .replace(articles, "")
     .replace(/ {2,}/g, " ")
