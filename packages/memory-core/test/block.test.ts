@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { recallBlock, resolvePolicy, shortIdOf, statementKey } from "../src/index.js";
+import { forgetMemory, recallBlock, resolvePolicy, shortIdOf, statementKey } from "../src/index.js";
 import { bank, openStore, recallIds } from "./store/fixtures.js";
 
 const day = (n) => new Date(Date.UTC(2025, 0, 1 + n, 3)).toISOString();
@@ -168,6 +168,22 @@ describe("a correction", () => {
     const { block } = await blockFor("Change the logo");
     expect(block).toMatch(/a correction\) Use Typst.*The logo is in the header/s);
     expect(block).not.toContain("wkhtmltopdf");
+  });
+
+  test("takes every sentence of a lesson out of a digest, and leaves one that is said on its own", async () => {
+    const [first, long] = ["Install the logo fonts first.", `Install the logo fonts first. ${wrong}`];
+    const { blockFor } = await bankOf([long, digest("Add a logo", "The logo is in the header.", long), first, fix]);
+    const { block } = await blockFor("Change the logo");
+    expect([timesIn(block, "wkhtmltopdf"), timesIn(block, first), timesIn(block, "header")]).toEqual([0, 1, 1]);
+  });
+
+  test("is not needed for another spelling of a lesson that was forgotten", async () => {
+    const { store } = await bankOf([
+      { text: digest("Add a logo", "Added it.", wrong), metadata: { kind: "digest" } },
+      { id: "lesson-1", text: wrong.toLowerCase(), metadata: { kind: "lesson" } },
+    ]);
+    await forgetMemory(store, { bank, id: "lesson-1" });
+    expect((await store.list({ bank })).map(({ text }) => text)).toEqual(["Goal: Add a logo\nOutcome: Added it."]);
   });
 
   test("can be taken back, and of a ring the newest stands", async () => {

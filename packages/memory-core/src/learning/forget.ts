@@ -1,3 +1,4 @@
+import { statementKey } from "../repeats/wording.js";
 import type { MemoryStore } from "../store/contract.js";
 import { codeOf } from "../store/records.js";
 import { lessonsIn } from "./lessons.js";
@@ -14,14 +15,17 @@ export async function unlistLesson(store: MemoryStore, { bank, id }: Address): P
   });
   const lesson = all.find((memory) => memory.id === id && memory.metadata.kind === "lesson");
   if (!lesson) return;
+  // The record has only the latest spelling.
+  const key = statementKey(lesson.text);
+  const isLesson = (text: string): boolean => statementKey(text) === key;
   const listing = all.filter(
     (memory) =>
       memory.metadata.kind === "digest" &&
       memory.tags.join() === lesson.tags.join() &&
-      lessonsIn(memory.text).includes(lesson.text),
+      lessonsIn(memory.text).some(isLesson),
   );
   for (const digest of listing) {
-    const lines = digest.text.split("\n").filter((line) => line !== `- ${lesson.text}`);
+    const lines = digest.text.split("\n").filter((line) => !(line.startsWith("- ") && isLesson(line.slice(2))));
     const text = lines.filter((line, at) => line !== "Lessons:" || lines[at + 1]?.startsWith("- ")).join("\n");
     // Written over, the digest would keep the lesson in its history.
     await store.forget({ bank, id: digest.id });

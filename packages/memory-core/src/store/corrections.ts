@@ -64,6 +64,8 @@ export function corrected(ranked: readonly StoredMemory[], related: readonly Sto
   const known = new Map([...related, ...ranked].map((memory) => [memory.id, memory]));
   const standingFor = standingAmong(known);
   const withdrawn = new Map<string, StoredMemory[]>();
+  // A memory that repeats all of a replaced one, as a digest lists a lesson, loses all of that.
+  const wholes: { keys: Set<string>; standing: StoredMemory[] }[] = [];
   for (const correction of known.values()) {
     const replaced = known.get(replacedId(correction) ?? "");
     if (!replaced) continue;
@@ -72,14 +74,23 @@ export function corrected(ranked: readonly StoredMemory[], related: readonly Sto
     for (const { key } of withdrawnBy(correction, replaced)) {
       if (!upheld.has(key)) withdrawn.set(key, [...(withdrawn.get(key) ?? []), ...standing]);
     }
+    const keys = passagesOf(replaced).flatMap((passage) =>
+      isClaim(passage) && !upheld.has(passage.key) ? passage.key : [],
+    );
+    if (keys.length > 1) wholes.push({ keys: new Set(keys), standing });
   }
   const found = ranked.flatMap(standingFor).flatMap((memory) => {
+    const passages = withdrawn.size + wholes.length > 0 ? passagesOf(memory) : [];
+    const said = new Set(passages.map(({ key }) => key));
+    const repeated = wholes.filter(({ keys }) => [...keys].every((key) => said.has(key)));
     // A correction may bring back what an earlier one took back.
-    const against = (passage: Passage) =>
-      (withdrawn.get(passage.key) ?? []).filter(
+    const against = ({ key }: Passage) =>
+      [
+        ...(withdrawn.get(key) ?? []),
+        ...repeated.flatMap(({ keys, standing }) => (keys.has(key) ? standing : [])),
+      ].filter(
         (correction) => correction !== memory && !(replacedId(memory) && memory.timestamp > correction.timestamp),
       );
-    const passages = withdrawn.size > 0 ? passagesOf(memory) : [];
     const corrections = passages.flatMap(against);
     if (corrections.length === 0) return [memory];
     const kept = passages.filter((passage) => against(passage).length === 0);
