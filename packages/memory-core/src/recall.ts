@@ -19,7 +19,7 @@ export interface RecallOptions {
   query: string | false;
   /** Leaves out the memories whose metadata has all of these values. */
   exclude?: Record<string, string>;
-  /** Keeps only the memories that pass. The store is then asked for more, to make up for the others. */
+  /** Keeps only the memories that pass. The others correct none of them. */
   only?(memory: StoredMemory): boolean;
   deadlineMs?: number;
   /**
@@ -84,9 +84,9 @@ export async function recallBlock({
         ? []
         : banks.map((bank) =>
             ask("memories", bank, async (opened) => {
-              const request = { bank, query, tags, maxTokens, budget, exclude, shorten: true, signal };
-              if (!only) return opened.recall(request);
-              return (await opened.recall({ ...request, maxTokens: Math.min(100_000, 4 * maxTokens) })).filter(only);
+              const request = { bank, query, tags, maxTokens, budget, exclude, only, shorten: true, signal };
+              // A store of the user's own may not know `only`.
+              return (await opened.recall(request)).filter((memory) => only?.(memory) ?? true);
             }),
           ),
     ),

@@ -186,6 +186,12 @@ describe("a correction", () => {
     expect((await store.list({ bank })).map(({ text }) => text)).toEqual(["Goal: Add a logo\nOutcome: Added it."]);
   });
 
+  test("or a repeat hides nothing from a reader who does not accept its writer", async () => {
+    const { blockFor } = await bankOf([wrong, fix, wrong.toLowerCase()]);
+    const { memories } = await blockFor("Print invoices", { only: ({ metadata }) => metadata.run === "0" });
+    expect(memories.map(({ id }) => id)).toEqual(["n0"]);
+  });
+
   test("can be taken back, and of a ring the newest stands", async () => {
     const { store } = await bankOf([wrong, fix, { id: "back", text: wrong, metadata: { replaces: "fix" } }]);
     expect(await recallIds(store, "Typst invoices")).toEqual(["back"]);

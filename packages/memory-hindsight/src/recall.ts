@@ -13,6 +13,7 @@ export interface Search extends Reader {
   query: string;
   maxTokens: number;
   budget: RecallBudget;
+  only?(memory: StoredMemory): boolean;
   shorten?: boolean;
 }
 

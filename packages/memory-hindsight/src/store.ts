@@ -58,7 +58,8 @@ export function openHindsightMemoryStore(options: HindsightOptions): MemoryStore
     id: `hindsight:${settings.url}`,
     recallTimeoutMs: settings.recallTimeoutMs,
     retain: (records, { signal } = {}) => run((call) => retain(call, checkRecords(records)), signal),
-    recall: (request) => run((call) => recall(call, parsed(recallRequest, request)), request.signal),
+    recall: (request) =>
+      run((call) => recall(call, { ...parsed(recallRequest, request), only: request.only }), request.signal),
     primers: (request) => run((call) => readPrimers(call, parsed(primersRequest, request)), request.signal),
     banks: () => run(listBanks),
     list: (request) => run((call) => listMemories(call, parsed(inBank, request).bank)),

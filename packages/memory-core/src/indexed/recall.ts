@@ -18,6 +18,7 @@ export interface Recall {
   maxTokens: number;
   depth: Depth;
   exclude: Readonly<Record<string, string>>;
+  only?(memory: StoredMemory): boolean;
   shorten: boolean;
   /** Absent without a working embedding model. */
   meaning?: Meaning;

@@ -69,7 +69,7 @@ export class IndexedMemoryStore implements MemoryStore {
 
   async recall(request: RecallRequest): Promise<StoredMemory[]> {
     const { budget, ...fields } = checked(recallSchema, request, "The request");
-    const recall = { ...fields, depth: depths[budget] };
+    const recall = { ...fields, only: request.only, depth: depths[budget] };
     const meaning = this.semantics && (await this.semantics.understand(recall, request.signal));
     return this.storage.read((reader) => recallMemories(reader, { ...recall, meaning }), request.signal);
   }

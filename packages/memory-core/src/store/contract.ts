@@ -52,6 +52,8 @@ export interface RecallRequest extends Abortable {
   budget?: RecallBudget;
   /** Leaves out the memories whose metadata has all of these values. */
   exclude?: Readonly<Record<string, string>>;
+  /** The memories that fail this are as if absent: they correct none, and stand in for none that they repeat. */
+  only?(memory: StoredMemory): boolean;
   /** Lets the store cut from a memory the sentences that other returned memories say, so that they use no tokens. */
   shorten?: boolean;
 }

@@ -5,7 +5,7 @@ import type { RecallRequest, StoredMemory } from "./contract.js";
 import { corrected } from "./corrections.js";
 import { isExcluded } from "./records.js";
 
-export interface Selection extends Pick<RecallRequest, "query" | "maxTokens" | "exclude" | "shorten"> {
+export interface Selection extends Pick<RecallRequest, "query" | "maxTokens" | "exclude" | "only" | "shorten"> {
   /** The corrections of these memories that the reader can see, through any chain, and the memories that they replace. */
   related(memories: readonly StoredMemory[]): Promise<readonly StoredMemory[]>;
 }
@@ -27,14 +27,18 @@ function tokensWithin(text: string, room: number, { count }: Tokenizer): number 
 }
 
 /** The best memories that could fit, until they say about twice as much as there is room for. */
-async function contendersOf(ranked: AsyncIterable<StoredMemory> | Iterable<StoredMemory>, maxTokens: number) {
+async function contendersOf(
+  ranked: AsyncIterable<StoredMemory> | Iterable<StoredMemory>,
+  { maxTokens, only }: Selection,
+) {
   const tokenizer = await loadTokenizer();
   const [contenders, said] = [[] as StoredMemory[], new Set<string>()];
   let [left, read] = [Math.max(leastBytes, maxTokens * bytesPerToken), 0];
   for await (const memory of ranked) {
     const { text } = memory;
     read += Math.min(text.length, maxTokens * 8);
-    if (Buffer.byteLength(text) <= maxTokens || tokensWithin(text, maxTokens, tokenizer) !== undefined) {
+    const isWanted = only?.(memory) ?? true;
+    if (isWanted && (Buffer.byteLength(text) <= maxTokens || tokensWithin(text, maxTokens, tokenizer) !== undefined)) {
       contenders.push(memory);
       for (const { shape, text } of passagesOf(memory)) {
         if (!said.has(shape)) left -= Buffer.byteLength(text);
@@ -54,11 +58,10 @@ export async function selectMemories(
   ranked: AsyncIterable<StoredMemory> | Iterable<StoredMemory>,
   selection: Selection,
 ): Promise<StoredMemory[]> {
-  const contenders = await contendersOf(ranked, selection.maxTokens);
+  const contenders = await contendersOf(ranked, selection);
   if (contenders.length === 0) return [];
-  const standing = corrected(contenders, await selection.related(contenders)).filter(
-    ({ metadata }) => !isExcluded(metadata, selection.exclude),
-  );
+  const related = (await selection.related(contenders)).filter((memory) => selection.only?.(memory) ?? true);
+  const standing = corrected(contenders, related).filter(({ metadata }) => !isExcluded(metadata, selection.exclude));
   const tokenizer = await loadTokenizer();
   let room = selection.maxTokens;
   return sayOnce(standing, selection).filter(({ text }) => {
