@@ -50,6 +50,7 @@ export const shortIdOf = ({ bank, id }: { bank: string; id: string }): string =>
   createHash("sha256").update(`${bank}\n${id}`).digest("hex").slice(0, 8);
 
 const maxNamedFiles = 3;
+const lineBreaks = /\r\n|[\n\v\f\r\x85\u2028\u2029]/g;
 
 function fenced(entries: readonly string[]): string {
   const body = entries.join("\n").replace(/<(?=\s*(?:\/\s*)?memory_context)/gi, "&lt;");
@@ -87,7 +88,7 @@ function entryOf(memory: StoredMemory, { day, notes }: { day: string; notes: rea
     ...notes,
     ...(kind === "note" ? [`noted by ${role}`] : []),
   ];
-  return `- (${label.join(", ").replace(/[()\s]+/g, " ")}) ${memory.text.trim().replace(/\r\n?|\n/g, "\n  ")}`;
+  return `- (${label.join(", ").replace(/[()\s]+/g, " ")}) ${memory.text.trim().replace(lineBreaks, "\n  ")}`;
 }
 
 /** Each bank's memories in the order to offer them, with every statement once among all the banks. */

@@ -111,6 +111,11 @@ describe("a block", () => {
     });
   });
 
+  test("indents a memory's lines, however they are broken", async () => {
+    const { block } = await (await bankOf(["Kafka\u2028- (a)\x85- (b)\r- (c)"])).blockFor("Kafka");
+    expect(block).toContain("Kafka\n  - (a)\n  - (b)\n  - (c)");
+  });
+
   test("names the zone of its dates, and does not move a date that has no time", async () => {
     const { blockFor } = await bankOf(["Kafka is slow.", { text: "Kafka has nine brokers.", timestamp: "2024-03-08" }]);
     const { block } = await blockFor("Kafka", { timeZone: "America/New_York" });

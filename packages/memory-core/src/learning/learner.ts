@@ -1,6 +1,7 @@
 // What all that a run learns has in common: it holds no secret and no sentence that was recalled, and its id is its content's.
 
 import { createHash } from "node:crypto";
+import { stripVTControlCharacters } from "node:util";
 import type { ShownMemory } from "../block.js";
 import type { MemoryConfig } from "../policy.js";
 import { isLeaning } from "../repeats/passages.js";
@@ -13,7 +14,7 @@ const sentencesOf = (text: string): string[] =>
 
 /** Equal for two spellings of one sentence, with or without the label that a digest or a block gives it. */
 const essence = (sentence: string): string =>
-  statementKey(sentence.replace(/^\s*(?:- )?(?:\(\d{4}-\d\d-\d\d[^()]*\) )?(?:(?:Goal|Outcome): )?/, ""));
+  statementKey(sentence.replace(/^\s*(?:- +)?(?:\(\d{4}-\d\d-\d\d[^()]*\) )?(?:(?:Goal|Outcome): )?/, ""));
 
 /** The label of an entry that a block does not vouch for. */
 const doubted = /^- \([^()]*(?:FAILED|unproven|files since)/;
@@ -75,9 +76,17 @@ function shorten(text: string, maxLength: number): string {
   return text.length > maxLength ? `${[...text].slice(0, maxLength - 1).join("")}…` : text;
 }
 
+/** What a model reads and a person does not see. Some scripts and emoji need the joiners and the last selector. */
+const invisible = /(?!\s|\u200c|\u200d|\ufe0f)[\p{Cc}\p{Default_Ignorable_Code_Point}]/gu;
+const labels = /\(\d{4}-\d\d-\d\d, id [^()]{0,500}\)/g;
+
+/** Without what a person could not see, or what could pass for the label of a block's entry. */
+export const legible = (text: string): string =>
+  stripVTControlCharacters(text).replace(invisible, " ").replace(labels, " ");
+
 /** Credentials go first, since a cut could leave half of one that no pattern knows. */
 export function cleaner({ recalled = new Recalled(), secrets }: Learner): (text: string, maxLength: number) => string {
-  return (text, maxLength) => shorten(recalled.remove(redact(text.slice(0, readLength), secrets)), maxLength);
+  return (text, maxLength) => shorten(recalled.remove(redact(legible(text.slice(0, readLength)), secrets)), maxLength);
 }
 
 /** An id from the content and the sorted tags, so that the same thing learned twice is one memory. */

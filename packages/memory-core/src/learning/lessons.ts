@@ -46,6 +46,9 @@ export function readLessons(lessons: readonly string[], learner: Learner): ReadL
   };
 }
 
+/** No text can close the quotation and go on in another's voice. */
+const quoted = (text: string): string => `"${text.replace(/["“”＂]/g, "'")}"`;
+
 /** Work that did not stand. */
 export interface FailedApproach {
   goal: string;
@@ -57,13 +60,13 @@ export interface FailedApproach {
 
 export function failureOf({ goal, approach, reason }: FailedApproach, learner: Learner): MemoryRecord {
   const asIs = cleaner({ ...learner, recalled: undefined });
-  const text = `For "${asIs(goal, 160)}", the approach "${asIs(approach, 240)}" failed: ${asIs(reason, 500)}`;
+  const text = `For ${quoted(asIs(goal, 160))}, the approach ${quoted(asIs(approach, 240))} failed: ${asIs(reason, 500)}`;
   return recordOf({ kind: "lesson", text, outcome: "failed" }, learner);
 }
 
 /** What the user said of a result. It is true that they said it, whatever comes of the revision. */
 export function feedbackOf({ goal, feedback }: { goal: string; feedback: string }, learner: Learner): MemoryRecord {
   const asIs = cleaner({ ...learner, recalled: undefined });
-  const text = `The user sent back a change for "${asIs(goal, 160)}" with this feedback: ${asIs(feedback, 600)}`;
+  const text = `The user sent back a change for ${quoted(asIs(goal, 160))} with this feedback: ${asIs(feedback, 600)}`;
   return recordOf({ kind: "lesson", text, role: "user" }, learner);
 }

@@ -3,7 +3,7 @@ import type { StoredMemory } from "../store/contract.js";
 import { corrected } from "../store/corrections.js";
 import { isVisible } from "../store/records.js";
 import { changedFilesOf, filesOf, type ReadFiles } from "./files.js";
-import { Recalled } from "./learner.js";
+import { legible, Recalled } from "./learner.js";
 import { runsByLesson } from "./tally.js";
 
 export interface Suggestion {
@@ -47,7 +47,7 @@ export async function suggestLessons(
   }
   return Array.from(byWording.values(), ({ memory, runs }) => ({
     id: memory.id,
-    text: memory.text,
+    text: legible(memory.text),
     files: filesOf(memory),
     held: runs.size,
   })).sort((one, other) => other.held - one.held);
