@@ -97,7 +97,7 @@ describe("a Solve", () => {
   });
 
   it("keeps the claims of the rival that won, and of the others only a failure", async () => {
-    const { run, kept } = await setUp();
+    const { run, kept, all } = await setUp();
     const script = {
       "rival-1": claiming("wrong"),
       "rival-2": claiming("right"),
@@ -106,6 +106,7 @@ describe("a Solve", () => {
     await run(solve(cast(script).agents, { rivals: 3 }));
     expect(await kept("held")).toMatch(allOf("right"));
     expect(await kept("held")).not.toMatch(/wrong|long/);
+    expect(new Set((await all()).map(({ timestamp }) => timestamp)).size).toBe(1);
     expect(await kept("failed")).toMatch(/^[^\n]*"Summary wrong." failed[^\n]*$/);
   });
 

@@ -12,14 +12,18 @@ const pageSize = 50;
 function Entry({ entry, forgotten }: { entry: StoredMemory | Primer; forgotten?(): void }): ReactNode {
   const [asking, setAsking] = useState(false);
   const memory = "metadata" in entry ? entry : undefined;
-  const { run, role, kind } = memory?.metadata ?? {};
+  const { run, role, kind, outcome, replaces } = memory?.metadata ?? {};
   const forget = (): Promise<void> =>
     post("memory/forget", { bank: entry.bank, id: entry.id, primer: !memory }).then(forgotten);
   return (
     <li className="panel stack tight">
       <p className="prose">{entry.text}</p>
       <div className="row">
-        <small>{memory ? joined(kind, role, dateTime(memory.timestamp)) : "primer"}</small>
+        <small>
+          {memory
+            ? joined(kind, outcome, replaces && `replaces ${replaces}`, role, dateTime(memory.timestamp))
+            : "primer"}
+        </small>
         {run && (
           <a className="small" href={hrefOf({ run })}>
             From run {run}

@@ -27,7 +27,8 @@ async function find(
   }
   const [all, primers] = await Promise.all([store.list({ bank }), store.listPrimers({ bank })]);
   const found = all.filter(
-    ({ id, text, tags, metadata }) => !isTally({ metadata }) && hasEveryWord([id, text, ...tags, metadata.run], q),
+    ({ id, text, tags, metadata }) =>
+      !isTally({ metadata }) && hasEveryWord([id, text, ...tags, metadata.run, metadata.replaces], q),
   );
   return {
     memories: found.toReversed().slice(0, limit),

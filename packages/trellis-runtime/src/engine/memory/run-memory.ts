@@ -131,8 +131,10 @@ export class RunMemory {
       notesOf: (task) => [...(this.notes.get(keyOf(task))?.values() ?? [])],
       learner: (descriptor, config) => this.learner(descriptor, config),
     }).catch((error: unknown) => this.warn(`What this run learned could not be kept. ${messageOf(error)}`));
+    // With a time each, a block would call one of them newer than another.
+    const now = new Date();
     await Promise.all(
-      learned?.map(({ task, record }) => write({ type: "memory.queued", ...task, ...this.entry(record) })) ?? [],
+      learned?.map(({ task, record }) => write({ type: "memory.queued", ...task, ...this.entry(record, now) })) ?? [],
     );
   }
 
@@ -263,8 +265,8 @@ export class RunMemory {
     return this.opening;
   }
 
-  private entry(record: OutboxEntry["record"]): OutboxEntry {
-    return { store: this.address, record: { ...record, timestamp: new Date().toISOString() } };
+  private entry(record: OutboxEntry["record"], time = new Date()): OutboxEntry {
+    return { store: this.address, record: { ...record, timestamp: time.toISOString() } };
   }
 
   private learner(descriptor: Described, config: MemoryConfig): Learner {
