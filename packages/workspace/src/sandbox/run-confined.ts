@@ -102,7 +102,8 @@ export async function runInView({
 }): Promise<ProcessResult> {
   const [cwd, env] = [realFolder(options.cwd, options.command), options.env ?? process.env];
   const kept = realPaths([...keep, ...readOnly]);
-  const view = { ...(await planView(cwd, env, { program: options, kept, searchPath, root: chosen?.root })), ...chosen };
+  const told = { root: chosen?.root, promised: chosen?.disposable };
+  const view = { ...(await planView(cwd, env, { program: options, kept, searchPath, ...told })), ...chosen };
   if (!view.worktree && view.disposable.length > 0) throw unavailable(`The lease of ${cwd} has ended.`);
   if (!view.worktree) return runProcess({ ...options, env: worktreeEnvironment(cwd, env) });
   const own = [

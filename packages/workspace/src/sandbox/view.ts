@@ -39,7 +39,7 @@ type Part = Bind & { overlay?: Overlay };
 
 export interface ViewPlan extends View {
   worktree?: Worktree;
-  /** The host's folders that get an overlay, as far as they lie in a `disposable` one. */
+  /** The host's folders that get an overlay, as far as they lie in a `disposable` one. Default: all those. */
   overlaid?: string[];
   sealed?: SealedView;
 }
@@ -83,11 +83,18 @@ async function overlaysFor(wanted: readonly string[], { slot, record }: Worktree
 /** Under a seal the written folders start empty, and only the toolchains in them are overlays. */
 async function planWrites(
   worktree: Worktree,
-  { env, root, program, kept = [], searchPath = env.PATH }: ViewOptions & { env: Environment; root: string },
+  {
+    env,
+    root,
+    program,
+    kept = [],
+    promised = [],
+    searchPath = env.PATH,
+  }: ViewOptions & { env: Environment; root: string },
 ): Promise<Pick<ViewPlan, "disposable" | "overlaid" | "sealed">> {
   const { record } = worktree;
   const { seal, checkout } = record;
-  const written = writtenFolders(record, env);
+  const written = [...new Set([...writtenFolders(record, env), ...promised])];
   const own = privateFolders(env, record);
   const needed = seal?.shown && program ? programPaths(program, env) : [];
   const isProgram = (path: string): boolean => !statOf(path)?.isDirectory() || basename(path) === "node_modules";
@@ -97,10 +104,7 @@ async function planWrites(
     ...needed.filter((path) => root !== checkout && isWithin(checkout, path) && isProgram(path)),
   ];
   const sealed = seal && planSealedView(seal, { root, emptied: [...written, ...own], shown, kept });
-  if (!sealed || !seal.shown) {
-    const overlaid = await overlaysFor(written, worktree, env);
-    return { disposable: overlaid, overlaid, sealed };
-  }
+  if (!sealed || !seal.shown) return { disposable: await overlaysFor(written, worktree, env), sealed };
   const disposable = outermost(written);
   const toolchains = sealed.shown.filter(
     (path) => seal.shown?.includes(path) && lstatIfPresent(path)?.isDirectory() && isInAny(disposable, path),
@@ -119,6 +123,8 @@ interface ViewOptions {
   kept?: readonly string[];
   /** Where the caller has already been told that the worktree is. */
   root?: string;
+  /** The folders that the caller has already been told are disposable, perhaps under other variables. */
+  promised?: readonly string[];
 }
 
 /** `cwd` must be free of symbolic links. */
@@ -193,7 +199,7 @@ export async function withMounts<Result>(view: ViewPlan, use: (mounts: Mounts) =
 
 /** Writes in the `disposable` folders go below `lasting`, and stay for the lease. Any others go below `passing`. */
 function hostParts(
-  { disposable, overlaid = [], sealed }: ViewPlan,
+  { disposable, overlaid = disposable, sealed }: ViewPlan,
   { lasting, passing }: { lasting: string; passing: string },
 ): Part[] {
   const nameOf = (path: string): string => createHash("sha256").update(path).digest("hex").slice(0, 12);
