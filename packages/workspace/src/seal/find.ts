@@ -8,7 +8,7 @@ import { listUntracked } from "../checkout/untracked.js";
 import { planEnvironment } from "../environment/plan.js";
 import { WorkspaceError } from "../errors.js";
 import { lstatIfPresent, namesIn, textOf } from "../files.js";
-import { isWithin, outermost, toText } from "../paths.js";
+import { foldersUpFrom, isWithin, outermost, toText } from "../paths.js";
 import { runProcess } from "../process/run-process.js";
 import { homes, realPaths } from "../sandbox/host-files.js";
 import { hasMounts } from "../sandbox/view.js";
@@ -16,7 +16,7 @@ import { missingObjects } from "../store/store.js";
 import type { Seal, SealOptions } from "../types.js";
 import { isInstallRecord } from "../worktree/installs.js";
 import { showable } from "./mounts.js";
-import { type Spot, spotsOfProject } from "./own-packages.js";
+import { npmName, type Spot, spotsOfProject } from "./own-packages.js";
 import { toolchainPaths } from "./toolchains.js";
 
 /** The system's folders in which packages are installed. */
@@ -56,6 +56,15 @@ function pathsAt(spots: readonly Spot[], folders: readonly string[]): string[] {
   });
 }
 
+/** The npm packages that are installed under another name than their own, if that is one of the project's. */
+function aliasesAt(spots: readonly Spot[], folders: readonly string[]): string[] {
+  return folders.filter((folder) => {
+    const name = /\/node_modules\/(@[^/]+\/)?[^/@]+$/.test(folder) && npmName(textOf(join(folder, "package.json")));
+    const path = `/node_modules/${name}`;
+    return name && spots.some((spot) => spot.folder.test(dirname(path)) && spot.name.test(basename(path)));
+  });
+}
+
 /** The repositories, with their files, that have a first or a recent commit of the project. */
 async function clonesAmong(folders: readonly string[], { git }: Checkout): Promise<string[]> {
   const stores = folders.filter((folder) => basename(folder) === "objects" && existsSync(join(folder, "..", "HEAD")));
@@ -88,10 +97,15 @@ export async function findSeal({ readable = [], hidden = [], ...options }: SealO
   const dependencies = mirrors.map(({ source }) => toText(source));
   const repository = repositoryAt(root);
   const checkouts = realPaths(repository ? checkoutsOf(repository) : []);
-  const wanted = [...toolchainPaths(process.env, { root, dependencies }), ...readable];
-  const allowed = showable(wanted, { env: process.env, closed: [root, commonDir, stateDir, ...checkouts] });
-  requireReadable(readable, allowed);
-  const shown = [...new Set(allowed)];
+  const toolchains = toolchainPaths(process.env, { root, dependencies });
+  const closed = [root, commonDir, stateDir, ...checkouts];
+  // A folder on the PATH may be a part of another clone, which no search inside that folder would show.
+  const above = new Set(realPaths(toolchains).flatMap(foldersUpFrom));
+  const stores = [...above].filter((folder) => !closed.includes(folder)).map((folder) => join(folder, ".git/objects"));
+  const around = await clonesAmong(stores, checkout);
+  const named = showable(readable, { env: process.env, closed });
+  requireReadable(readable, named);
+  const shown = [...new Set([...showable(toolchains, { env: process.env, closed: [...closed, ...around] }), ...named])];
 
   // Without mounts, nothing outside the worktree can be hidden.
   const outside = hasMounts(options.sandbox) ? [...SYSTEM_PACKAGES, ...shown] : [];
@@ -101,6 +115,7 @@ export async function findSeal({ readable = [], hidden = [], ...options }: SealO
   const nested = mirrors.filter(({ kind, path }) => kind === "repository" && !tracked.submodules.includes(path));
   const found = [
     ...pathsAt(spots, folders),
+    ...aliasesAt(spots, folders),
     ...pathsAt(CACHES, folders).filter((path) => !isInstallRecord(path)),
     ...(await clonesAmong(folders, checkout)),
     ...nested.map(({ source }) => toText(source)),

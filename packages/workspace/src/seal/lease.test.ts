@@ -2,6 +2,7 @@ import { existsSync, statSync, utimesSync } from "node:fs";
 import { join } from "node:path";
 import { expect, it, onTestFinished } from "vitest";
 import { project, writeFiles } from "../../../../test-support/project.js";
+import { setEnv } from "../../test/folders.js";
 import { findSeal, openWorkspace } from "../index.js";
 
 it("gives a sealed worktree no cache, no output, and no time that tells which file was changed later", async () => {
@@ -18,4 +19,19 @@ it("gives a sealed worktree no cache, no output, and no time that tells which fi
   expect(ignored.map((path) => existsSync(join(dir, path)))).toEqual([true, true, false, false]);
   expect(stale).toEqual(["dist"]);
   expect(statSync(join(dir, "b.js")).mtimeMs).toBeGreaterThan(statSync(join(cwd, "a.js")).mtimeMs);
+});
+
+it("hides the project where it is installed under an alias, and shows no folder of another clone that is on the PATH", async () => {
+  const manifest = '{ "name": "cart" }';
+  const { base, cwd, stateDir, git } = project({ "package.json": manifest, "bin/cart": "" });
+  writeFiles(cwd, {
+    "node_modules/released/package.json": manifest,
+    "node_modules/kit/package.json": '{ "name": "kit" }',
+  });
+  writeFiles(base, { "tools/bin/tool": "" });
+  git("clone", "-q", ".", join(base, "clone"));
+  setEnv({ PATH: `${process.env.PATH}:${base}/clone/bin:${base}/tools/bin` });
+  const { shown, hidden } = await findSeal({ cwd, stateDir, sandbox: false });
+  expect(shown.filter((path) => path.startsWith(base) && path.endsWith("bin"))).toEqual([join(base, "tools/bin")]);
+  expect(hidden.filter((path) => path.startsWith(cwd))).toEqual([join(cwd, "node_modules/released")]);
 });

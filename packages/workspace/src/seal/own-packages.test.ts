@@ -15,6 +15,8 @@ const files = {
 
 it.each([
   ["/p/node_modules/a/node_modules/@shop/cart", true],
+  ["/p/.yarn/cache/@shop-cart-npm-1.2.0-ab-cd.zip", true],
+  ["/p/.yarn/cache/@shop-cart-ui-npm-1.2.0-ab-cd.zip", false],
   ["/p/node_modules/debug", false],
   ["/p/node_modules/lodash", false],
   ["/v/site-packages/shop_cart.py", true],

@@ -20,7 +20,7 @@ const spot = (folder: string, name: string): Spot => ({
 const spotOfPath = (folder: string, path: string, suffix = ""): Spot =>
   spot([folder, ...path.split("/").slice(0, -1).map(literal)].join("/"), literal(posix.basename(path)) + suffix);
 
-function npmName(text: string): string | undefined {
+export function npmName(text: string): string | undefined {
   try {
     const { name, private: isPrivate } = JSON.parse(text);
     // A private package called "debug" has nothing to do with the published one.
@@ -60,13 +60,18 @@ const crateSpots = (name: string): Spot[] => [
   spot("\\.?cargo/bin", literal(name)),
 ];
 
+const npmSpots = (name: string): Spot[] => [
+  spotOfPath("node_modules", name),
+  spot("\\.yarn/cache", `${literal(name.replace("/", "-"))}-(npm|file|patch|https?)-.*\\.zip`),
+];
+
 const jvmSpots = (name: string): Spot[] => [spot("(\\.m2/repository|files-2\\.1)/.+", literal(name))];
 
 function spotsOfManifest(path: string, read: () => string, files: readonly string[]): Spot[] {
   const file = posix.basename(path);
   const from = (name: string | undefined, spots: (name: string) => Spot | Spot[]): Spot[] =>
     name ? [spots(name)].flat() : [];
-  if (file === "package.json") return from(npmName(read()), (name) => spotOfPath("node_modules", name));
+  if (file === "package.json") return from(npmName(read()), npmSpots);
   if (file === "composer.json") return from(npmName(read()), (name) => spotOfPath("vendor", name));
   if (/^(pyproject\.toml|setup\.(py|cfg))$/.test(file)) return pythonSpots(path, read(), files);
   if (file === "go.mod") return from(/^module\s+"?([^\s"]+)/m.exec(read())?.[1], goSpots);
