@@ -24,7 +24,7 @@ describeWith("sandbox")("experiment mine", () => {
   it.runIf(process.platform === "linux")("makes cases that the real fix solves, and a search does not", async () => {
     const repo = setUp({
       files: {
-        "espalier.config.mjs": null,
+        "espalier.config.mjs": 'export default { checks: [{ run: "true", detected: "lint" }] };',
         "sum.test.js": null,
         "package.json": JSON.stringify({ name: "sums", scripts: { test: "node --test" } }),
         "test/zero.test.js": testOf("keeps zero", "sum(0, 0) === 0"),
@@ -65,6 +65,7 @@ describeWith("sandbox")("experiment mine", () => {
     const mined = JSON.parse(readFileSync(/The cases are in (.*)/.exec(stdout)[1], "utf8"));
     expect(mined).toMatchObject({
       prompt: "Sum with `=> a + b`",
+      checks: [{ run: "npm test" }],
       revision: git("rev-parse", "HEAD~2").trim(),
       fix: { commit: git("rev-parse", "HEAD~").trim(), tests: ["test/adds.test.js > adds"] },
     });

@@ -1,6 +1,9 @@
-import { join } from "node:path";
+import { join, relative } from "node:path";
 import { repositoryAt, runProcess, type Workspace } from "@espalier/workspace";
 import { refusal } from "./common.js";
+
+/** The folder that the command runs in, from the top of the repository. It is empty at the top. */
+export const folderOf = ({ root, dir }: Workspace): string => relative(root, dir);
 
 /** Reads the user's repository, which has more history than the private one. It fetches nothing that a clone lacks. */
 export async function readGit(workspace: Workspace, args: readonly string[]): Promise<string> {

@@ -5,6 +5,7 @@ import { scratch, writeFiles } from "../../../test-support/project.js";
 import { describeWith } from "../../../test-support/services.js";
 import { openingsIn } from "../src/experiment/isolation.js";
 import { inOrderOfTime } from "../src/mine/history.js";
+import { mineCases } from "../src/mine/mine.js";
 import { howItGivesAway, requestIn, saysEnough } from "../src/mine/request.js";
 import { Stock } from "../src/mine/stock.js";
 import { confirmed } from "../src/mine/verdict.js";
@@ -112,6 +113,23 @@ it("scores a trial by the fix's tests, whatever it did to the tests and their sc
   const scores = Object.fromEntries(trials.map((trial) => [trial.case, [trial.outcome, trial.scores["hidden tests"]]]));
   expect(scores).toEqual({ own: ["complete", 1], weakened: ["complete", 0] });
   expect(notes).toEqual([expect.stringMatching(/trusted not to look.*sandbox: false/)]);
+});
+
+it("mines nothing until the tests run, and gives each case the folder and the leniency that it was mined with", async () => {
+  const { cwd, stateDir, base, git, run } = await bench({
+    files: { "app/sum.js": "module.exports = 0;", "app/test/sum.test.js": "" },
+  });
+  const test = 'require("node:test")("adds", () => require("node:assert").ok(require("../sum.js")));';
+  writeFiles(cwd, { "app/sum.js": "module.exports = 1;", "app/test/sum.test.js": test });
+  git("commit", "-qam", "Add two numbers");
+  const check = `test -f ${base}/installed && node --test`;
+  const options = { cwd: join(cwd, "app"), stateDir, sandbox: false, checks: [check], allowFailing: true };
+  await expect(mineCases(options)).rejects.toThrow(/No test passes.*Install/);
+  writeFiles(base, { installed: "" });
+  const { findings } = await mineCases(options);
+  expect(findings[0]).toMatchObject({ case: { checks: [{ run: check, detected: "test" }] } });
+  await expect(mineCases({ ...options, cwd })).rejects.toThrow(/mined in the folder app.*--out/);
+  await expect(run({ agents: cast().agents, cases: undefined })).rejects.toThrow(/mined in the folder app/);
 });
 
 it("refuses, before any call, an experiment whose agents could come by a fix", async () => {

@@ -16,6 +16,8 @@ export interface Fix {
   excused?: string[];
   /** What corrected the guess at which files are test code. */
   globs?: string[];
+  /** Where the checks run, from the top of the repository. Default: the top. */
+  folder?: string;
 }
 
 export interface CaseInput {
@@ -49,6 +51,14 @@ export interface Case extends CaseInput {
 /** Where `espalier experiment mine` keeps its cases. No trial can read there. */
 export const minedCasesPath = (stateDir: string): string => join(stateDir, "mined", "cases.jsonl");
 
+/** In another folder the same commands run other tests, so no trial could pass those of the fix. */
+export function requireMinedIn(folder: string, cases: readonly CaseInput[], otherwise: string): void {
+  const stray = cases.find(({ fix }) => fix && (fix.folder ?? "") !== folder);
+  if (!stray) return;
+  const place = stray.fix?.folder ? `in the folder ${stray.fix.folder}` : "at the top of the repository";
+  throw refusal(`The case "${stray.id}" was mined ${place}. Run the command there, or ${otherwise}.`);
+}
+
 const maxBytes = 16 * 2 ** 20;
 
 const text = z.string("expected some text").trim().min(1, "expected some text");
@@ -77,6 +87,7 @@ const fix = z.strictObject({
   tests: z.array(z.string()).min(1),
   excused: z.array(z.string()).optional(),
   globs: z.array(text).optional(),
+  folder: z.string().optional(),
 });
 
 const caseSchema = z.strictObject(

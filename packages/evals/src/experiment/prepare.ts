@@ -13,8 +13,9 @@ import {
   sandboxSetting,
 } from "@espalier/trellis-runtime/internal";
 import type { Seal, Workspace } from "@espalier/workspace";
-import type { Case } from "../cases/read.js";
+import { type Case, requireMinedIn } from "../cases/read.js";
 import { hashOf, refusal } from "../common.js";
+import { folderOf } from "../git.js";
 import { type HiddenFile, readHidden } from "../scoring/hidden-files.js";
 import { hiddenTestsName, scorersFor } from "../scoring/hidden-tests.js";
 import { openProject } from "../scoring/score.js";
@@ -140,6 +141,7 @@ export async function prepare(session: Session, recorded: ExperimentRecord | und
 
   const workspace = await openProject(session);
   try {
+    requireMinedIn(folderOf(workspace), cases, "use cases that were mined here");
     const plan: Plan = {
       id,
       name,

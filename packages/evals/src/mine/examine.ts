@@ -12,6 +12,7 @@ import {
 } from "@espalier/trellis-runtime/internal";
 import { type FileChange, type Range, type Workspace, WorkspaceError } from "@espalier/workspace";
 import type { CaseInput } from "../cases/read.js";
+import { folderOf } from "../git.js";
 import { type Commit, readCommit, wereSeenBy } from "./history.js";
 import { howItGivesAway, requestIn, saysEnough } from "./request.js";
 import { confirmed, type Drop, testsThatShow } from "./verdict.js";
@@ -90,6 +91,15 @@ async function whyUnfit(
   return isKnown ? { reason: "seen_before" } : undefined;
 }
 
+/** A trial's proof must excuse the old failures that mining did. It does so for a check that counts as detected. */
+function checksOfCase({ checks, allowFailing }: Bench["terms"]): readonly Check[] {
+  if (!allowFailing) return checks;
+  return checks.map((check) => ({
+    ...(typeof check === "string" ? { run: check } : check),
+    detected: detectedAs(check) ?? "test",
+  }));
+}
+
 async function caseOf(
   bench: Bench,
   { id, parents: [parent = ""], timeMs }: Commit,
@@ -115,10 +125,12 @@ async function caseOf(
   const givesAway = howItGivesAway(prompt, patch.toString())?.slice(0, 200);
   const lines = code.reduce((sum, { added, removed }) => sum + added + removed, 0);
   const { tests, excused } = shown;
+  const folder = folderOf(workspace) || undefined;
   return {
     case: {
-      ...{ id: id.slice(0, 10), time: new Date(timeMs).toISOString(), prompt, revision: parent, checks: terms.checks },
-      fix: { commit: id, tests, ...(excused.length > 0 && { excused }), globs: terms.tests?.slice() },
+      ...{ id: id.slice(0, 10), time: new Date(timeMs).toISOString(), prompt, revision: parent },
+      checks: checksOfCase(terms),
+      fix: { commit: id, tests, ...(excused.length > 0 && { excused }), globs: terms.tests?.slice(), folder },
       meta: { files: code.length, lines, ...(givesAway && { givesAway }) },
     },
   };

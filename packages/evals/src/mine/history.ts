@@ -1,8 +1,8 @@
 // The commits of the user's repository, as git tells of them.
 
-import { posix, relative } from "node:path";
+import { posix } from "node:path";
 import type { FileChange, Workspace } from "@espalier/workspace";
-import { readGit } from "../git.js";
+import { folderOf, readGit } from "../git.js";
 
 export interface Commit {
   id: string;
@@ -32,7 +32,7 @@ const plainLog = ["log", "--no-show-signature", "--no-renames", "--encoding=UTF-
 export async function readCommit(workspace: Workspace, id: string): Promise<{ message: string; paths: string[] }> {
   const text = await readGit(workspace, [...plainLog, "-1", "--format=%B", "--name-only", id]);
   const [message = "", ...paths] = text.split("\0");
-  const folder = `/${relative(workspace.root, workspace.dir)}`;
+  const folder = `/${folderOf(workspace)}`;
   const inFolder = paths.filter(Boolean).map((path) => posix.relative(folder, `/${path.replace(/^\n/, "")}`));
   return { message, paths: inFolder.filter((path) => !path.startsWith("../")) };
 }
@@ -41,7 +41,7 @@ export async function readCommit(workspace: Workspace, id: string): Promise<{ me
 export async function wereSeenBy(workspace: Workspace, commit: string, files: readonly FileChange[]): Promise<boolean> {
   const written = files.filter(({ status }) => status !== "deleted").slice(0, 100);
   if (written.length === 0) return false;
-  const paths = written.map(({ path }) => posix.join(relative(workspace.root, workspace.dir), path));
+  const paths = written.map(({ path }) => posix.join(folderOf(workspace), path));
   const args = [...plainLog, "--format=", "--raw", "--no-abbrev", "--root", "--full-history", commit, "--", ...paths];
   const changes = await readGit(workspace, args);
   return written.every(({ blob }) => changes.includes(blob));

@@ -1,5 +1,6 @@
 import { realpathSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
+import { entriesOf } from "@espalier/proof";
 import type { DriveOptions, ProofOptions } from "@espalier/trellis-runtime";
 import {
   checksSchema,
@@ -20,8 +21,9 @@ import {
 } from "@espalier/trellis-runtime/internal";
 import { findSeal, openWorkspace, type Workspace } from "@espalier/workspace";
 import { z } from "zod";
-import { type CaseInput, minedCasesPath } from "../cases/read.js";
+import { type CaseInput, minedCasesPath, requireMinedIn } from "../cases/read.js";
 import { hashOf, refusal } from "../common.js";
+import { folderOf } from "../git.js";
 import { defaultTimeoutMs } from "../scoring/score.js";
 import { aFunction } from "../scoring/scorer.js";
 import { type Bench, examine, type Finding } from "./examine.js";
@@ -87,6 +89,14 @@ const optionsSchema = z.strictObject({
   onProgress: aFunction.optional(),
 });
 
+/** Without this, a machine that lacks the dependencies would have every commit dropped, and on record as examined. */
+function requireSomeTestPasses({ checks }: Observed): void {
+  if (checks.some((result) => [...entriesOf(result).values()].some(({ status }) => status === "passed"))) return;
+  throw refusal(
+    `No test passes on the newest commit. Install the project's dependencies, correct the check, or name a revision whose tests pass.\n${checks[0]?.output.trim().slice(-1000)}`,
+  );
+}
+
 /** The first run of the checks is on the tip. It shows that they can run at all, and how long they take. */
 function benchFor(options: MiningOptions, { workspace, tip }: { workspace: Workspace; tip: string }): Bench {
   const { checks, tests, allowFailing, setup, interrupt: signal, timeoutMs = defaultTimeoutMs } = options;
@@ -107,6 +117,7 @@ function benchFor(options: MiningOptions, { workspace, tip }: { workspace: Works
     async observe(range, round) {
       onTip ??= await observeCommit({ ...site, range: { from: tip, to: tip } }, { terms, timeoutMs });
       requireUsable(onTip.checks, checks);
+      requireSomeTestPasses(onTip);
       return observeCommit({ ...site, range }, { ...round, terms, timeoutMs: mixedTimeout(timeoutMs, onTip) });
     },
   };
@@ -120,6 +131,7 @@ async function walk(
   const { commit: tip } = await workspace.snapshot({ runId, revision });
   const [commits, bench] = [await historyOf(workspace, tip), benchFor(options, { workspace, tip })];
   const stock = await openStock();
+  requireMinedIn(folderOf(workspace), stock.cases, "give another file with --out, or replace the cases with --fresh");
   onProgress?.({ type: "mining.started", commits: commits.length, cases: stock.cases.length, count });
   const findings: Finding[] = [];
   const end = (ended: MiningResult["ended"]) => ({ ended, cases: stock.cases, findings });
@@ -161,7 +173,6 @@ export async function mineCases(given: MiningOptions): Promise<MiningResult> {
   const stateDir = resolve(options.stateDir ?? stateDirFor(cwd));
   await claimState(cwd, stateDir);
   const [folder, file] = [dirname(minedCasesPath(stateDir)), resolve(cwd, options.file ?? minedCasesPath(stateDir))];
-  const log = join(folder, `${hashOf([file, checks, tests, allowFailing, include, setup, sandbox]).slice(0, 16)}.log`);
 
   // The installed files are those that a trial gets. No agent is at work, so the rest of the machine may stay in sight.
   const place = { cwd, stateDir, include, sandbox: sandbox !== false };
@@ -171,6 +182,8 @@ export async function mineCases(given: MiningOptions): Promise<MiningResult> {
   let workspace: Workspace | undefined;
   try {
     workspace = await openWorkspace({ ...place, seal: { hidden } });
+    const settings = [file, folderOf(workspace), checks, tests, allowFailing, include, setup, sandbox];
+    const log = join(folder, `${hashOf(settings).slice(0, 16)}.log`);
     const found = await walk(options, { workspace, openStock: () => Stock.open({ file, log, fresh }) });
     return { file, ...found, timeMs: Date.now() - startedAt };
   } finally {

@@ -1,4 +1,5 @@
 import { dropReasons, type Finding, type MiningEvent, type MiningResult, mineCases } from "@espalier/evals";
+import type { Check } from "@espalier/proof";
 import { detectedAs, distinctChecks } from "@espalier/trellis-runtime/internal";
 import { count, duration } from "@espalier/trellis-runtime/projection";
 import { canRedraw, oneLine, plain, print, printJson, printNote, reserveStdout } from "../../display/terminal.js";
@@ -79,15 +80,17 @@ function summaryOf({ file, ended, cases, findings, timeMs }: MiningResult): stri
   ].join("\n");
 }
 
+/** Today's linter says nothing about an old commit, and a type error is no failing test. */
+const runsTests = (check: Check): boolean => (detectedAs(check) ?? "test") === "test";
+
 export async function mine(revision: string | undefined, flags: MineFlags): Promise<number> {
   reserveStdout();
   const cwd = process.cwd();
   await requireCheckout(cwd);
   const config = await loadConfig(cwd);
   const { sandbox, include, setup, timeoutMs, tests } = config;
-  const named = distinctChecks([...(config.checks ?? []), ...(flags.check ?? [])]);
-  // Today's linter says nothing about an old commit.
-  const checks = named.length > 0 ? named : (await requireChecks(cwd)).filter((check) => detectedAs(check) === "test");
+  const named = distinctChecks([...(config.checks ?? []), ...(flags.check ?? [])]).filter(runsTests);
+  const checks = named.length > 0 ? named : (await requireChecks(cwd)).filter(runsTests);
   printNote(checksLine(checks));
   const progress = await openProgress();
   const result = await mineCases({
