@@ -142,4 +142,6 @@ it("answers what is cheapest from the mined cases, and spends nothing until it h
     code: 1,
     stderr: expect.stringContaining("--force"),
   });
+  writeFiles(repo.cwd, { "espalier.config.mjs": mender.replace("priced: true", "metered: false") });
+  expect(await cheapest()).toMatchObject({ code: 2, stderr: expect.stringContaining("reports no usage") });
 });

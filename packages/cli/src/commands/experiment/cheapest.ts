@@ -65,6 +65,14 @@ function ceilingOf({ arms, trellis }: Experiment): Budget {
   return { ...(agents.every(({ priced }) => priced) ? { usd } : { tokens }), timeMs };
 }
 
+function requireMetered({ trellis }: Experiment): void {
+  const silent = agentsIn({ agents: {}, ...trellis }).find(({ metered }) => metered === false);
+  if (silent)
+    throw new CommandError(
+      `The agent ${silent.id} reports no usage, so no cost can be compared. Name another with --agent, or compare success alone in an experiment file.`,
+    );
+}
+
 async function load(flags: CheapestFlags, { config, stored }: { config: Config; stored?: ExperimentLaunch }) {
   const file = flags.cases === undefined ? stored?.file : resolve(flags.cases);
   const all = await (file ? readCases(file) : readMinedCases(stateDirFor(process.cwd())));
@@ -78,6 +86,7 @@ async function load(flags: CheapestFlags, { config, stored }: { config: Config; 
     agent,
     reviewer,
   });
+  requireMetered(defined);
   const experiment = { ...defined, trialBudget: defined.trialBudget ?? ceilingOf(defined) };
   const cheapest = {
     arms: Object.keys(experiment.arms),
