@@ -104,16 +104,18 @@ function informantsOf({ plan, cases }: Subject, index: number): number[] {
 /** Refuses a fix that is gone, or that is in the past of its own case or of one that an arm learns from before it. */
 async function requireFixesAhead(subject: Subject): Promise<void> {
   const { plan, cases, workspace } = subject;
-  const fixes = cases.flatMap(({ id, fix }, index) => (fix ? { id, commit: fix.commit, index } : []));
+  const fixes = cases.flatMap(({ id, fix }, index) =>
+    fix ? { id, commit: fix.commit, index, informants: new Set(informantsOf(subject, index)) } : [],
+  );
   for (const { id, commit } of fixes)
     await workspace.snapshot({ runId: plan.id, revision: commit }).catch((error: unknown) => {
       throw refusal(`The fix of the case "${id}" is gone. ${messageOf(error)}`);
     });
   for (const [at, base] of plan.cases.entries()) {
-    const exposed = fixes.filter(({ index }) => informantsOf(subject, index).includes(at));
+    const exposed = fixes.filter(({ informants }) => informants.has(at));
     if (exposed.length === 0) continue;
-    const past = await readGit(workspace, ["rev-list", base.commit]);
-    const found = exposed.find(({ commit }) => past.includes(commit));
+    const past = new Set((await readGit(workspace, ["rev-list", base.commit])).split("\n"));
+    const found = exposed.find(({ commit }) => past.has(commit));
     if (!found) continue;
     throw refusal(
       found.index === at
