@@ -8,6 +8,7 @@ export type { ProgramRules } from "./program/rules.js";
 export { type AuthorBriefing, authorPrompt } from "./prompts/author.js";
 export { type Briefing, correctionSection, type Input } from "./prompts/briefing.js";
 export type { Conventions } from "./prompts/conventions.js";
+export { withoutLessonRequest } from "./prompts/lessons.js";
 export { checkEntry, type Entry, outcomeEntry } from "./prompts/packet.js";
 export { type ReviewBriefing, reviewPrompt } from "./prompts/review.js";
 export { type WorkerBriefing, workEdits, workerPrompt } from "./prompts/worker.js";

@@ -9,13 +9,15 @@ export interface LessonRequest {
   hasMemories?: boolean;
 }
 
+const opening = 'Later runs are shown your "lessons" if this work stands.';
+
 const form =
   "A lesson is one sentence that will still help on a different task in this repository: a rule, a trap or a command, with the paths of its files. It is not a report of what you did, and none is better than an obvious one.";
 
 export function lessonsSection(request: LessonRequest | undefined): string | undefined {
   if (!request) return undefined;
   return [
-    `Later runs are shown your "lessons" if this work stands. ${form}`,
+    `${opening} ${form}`,
     request.afterFailure && "Earlier work on this failed: give as a lesson what you had to do differently.",
     request.afterFeedback &&
       "If the user's feedback states a rule or a preference that outlasts this change, give that as a lesson.",
@@ -27,3 +29,10 @@ export function lessonsSection(request: LessonRequest | undefined): string | und
 }
 
 export const reviewLessons = `If you fail the change for a fault that another change here could repeat, add "lessons":["..."] beside findings. Later runs are shown them. ${form}`;
+
+/** The prompt as it would be if it asked for no lessons. */
+export const withoutLessonRequest = (prompt: string): string =>
+  prompt
+    .split("\n\n")
+    .filter((section) => !section.startsWith(opening) && section !== reviewLessons)
+    .join("\n\n");
