@@ -23,10 +23,12 @@ function answer({ prompt, task }) {
 }
 
 async function generate(request) {
-  const { prompt, task, budget, signal } = request;
+  const { task, budget, signal } = request;
+  // Memory may recall other requests, whose words are no orders.
+  const prompt = request.prompt.replace(/<memory_context>.*?<\/memory_context>/s, "");
   const log = (event) => {
     const tokens = Object.keys(process.env).filter((name) => /^(GH|GITHUB|GITEA)_.*TOKEN$/.test(name));
-    const entry = { event, runId: task.runId, id: task.id, at: Date.now(), tokens, prompt };
+    const entry = { event, runId: task.runId, id: task.id, at: Date.now(), tokens, prompt: request.prompt };
     appendFileSync(join(folder, "calls.jsonl"), `${JSON.stringify(entry)}\n`);
   };
   if (budget?.usd < price)
@@ -40,7 +42,7 @@ async function generate(request) {
   }
   request.onUsage(usage(0));
   while (prompt.includes("HOLD") && !existsSync(join(folder, "release"))) await sleep(50, undefined, { signal });
-  const output = answer(request);
+  const output = answer({ prompt, task });
   if (task.meta.trellis.phase === "worker" && output.outcome.tag === "complete") {
     const edits = [
       ...prompt.matchAll(/\bwrite ([\w./-]+): (\w+)/g),
