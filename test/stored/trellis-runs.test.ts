@@ -95,7 +95,9 @@ function testPrograms(openSample) {
     expectCalls(made, expected);
     expect(sample.git("show", `espalier/${runId}:sum.js`)).toContain("a + b");
     const memories = await sample.store.list({ bank: "shop" });
-    expect(memories.filter(({ text }) => text.includes(`A lesson of the run ${runId}.`))).toHaveLength(1);
+    const holders = memories.filter(({ text }) => text.includes(`A lesson of the run ${runId}.`));
+    // A lesson that is learned after the resume also gets a record of its own.
+    expect([["digest"], ["digest", "lesson"]]).toContainEqual(holders.map(({ metadata }) => metadata.kind).sort());
   });
 
   it("a run that paused after its Trellis makes only the edit that was still to come", async () => {
