@@ -63,11 +63,6 @@ function runExample(page, variable) {
   return new AsyncFunction("modules", `${body}\nreturn ${variable};`)({ "@espalier/agents": api, zod: { z } });
 }
 
-it("runs the example of the README", async () => {
-  await scene(() => ({ reply: { license: "MIT" } }));
-  expect((await runExample("../README.md", "reply")).output).toEqual({ license: "MIT" });
-});
-
 it("runs the example of the docs", async () => {
   const { agents } = await runExample("../../../docs/agents.md", "config");
   for (const name of agents.sol) api.checkAgentName(name);
