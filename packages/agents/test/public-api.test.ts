@@ -53,24 +53,24 @@ it("tells commands apart by their arguments, without showing them", () => {
   expect([a === b, a]).toEqual([false, expect.stringMatching(/^command:tool:\w{8}$/)]);
 });
 
-/** Runs the one code example of a page, with its imports in scope, and gives one of its variables. */
-function runExample(page, variable) {
+/** Runs the one code example of a page, with its imports in scope, and gives its config. */
+function runExample(page) {
   const [, code] = /```ts\n([\s\S]*?)```/.exec(readFileSync(join(import.meta.dirname, page), "utf8"));
   const body = code
     .replace(/^import (\{.*\}) from (".*");$/gm, "const $1 = modules[$2];")
     .replace("export default", "const config =");
   const AsyncFunction = (async () => {}).constructor;
-  return new AsyncFunction("modules", `${body}\nreturn ${variable};`)({ "@espalier/agents": api, zod: { z } });
+  return new AsyncFunction("modules", `${body}\nreturn config;`)({ "@espalier/agents": api });
 }
 
 it("runs the example of the docs", async () => {
-  const { agents } = await runExample("../../../docs/agents.md", "config");
+  const { agents } = await runExample("../../../docs/agents.md");
   for (const name of agents.sol) api.checkAgentName(name);
   expect(new Set([agents.fable.id, agents.terra.id, agents.luna.id]).size).toBe(3);
 });
 
 it("runs the example of the ACP page", async () => {
   await scene();
-  const { agents } = await runExample("../../../docs/acp.md", "config");
+  const { agents } = await runExample("../../../docs/acp.md");
   expect(Object.values(agents).map(({ id }) => id.split(":")[0])).toEqual(["gemini-cli", "opencode", "acp"]);
 });
