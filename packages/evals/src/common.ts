@@ -9,3 +9,6 @@ export function firstRepeat<Item>(items: readonly Item[]): Item | undefined {
   const seen = new Set<Item>();
   return items.find((item) => seen.has(item) || !seen.add(item));
 }
+
+/** The text without its white space, so that a quotation is found however it was laid out. */
+export const squeezed = (text: string): string => text.replace(/\s+/g, "");

@@ -7,7 +7,7 @@ import { sourceFile } from "@espalier/proof";
 import { messageOf } from "@espalier/trellis-runtime/internal";
 import { includedPaths, textOf, type Workspace } from "@espalier/workspace";
 import type { Case } from "../cases/read.js";
-import { refusal } from "../common.js";
+import { refusal, squeezed } from "../common.js";
 import { readGit } from "../git.js";
 import type { HiddenFile } from "../scoring/hidden-files.js";
 import { checkText } from "./arms.js";
@@ -33,7 +33,6 @@ const minLength = 20;
 const keepApart =
   "Keep hidden tests in a folder that git ignores, or commit them only after the revision that the case starts from.";
 
-const squeezed = (text: string): string => text.replace(/\s+/g, "");
 const telling = ({ content }: Answer): boolean => content.length >= minLength;
 
 /** Refuses if one of the texts, named by their keys, quotes most of a hidden file. */

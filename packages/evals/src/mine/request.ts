@@ -1,5 +1,7 @@
 // What a commit's message is worth as a request.
 
+import { squeezed } from "../common.js";
+
 const TRAILER =
   /^(([\w-]+-by|change-id|reviewed-on|git-svn-id|differential revision|piperorigin-revid): .*|\(cherry picked from commit \w+\))$/gim;
 
@@ -16,7 +18,6 @@ export function saysEnough(request: string): boolean {
   return words.filter((word) => /\p{L}/u.test(word) && !EMPTY_WORD.test(word)).length >= 2;
 }
 
-const squeezed = (text: string): string => text.replace(/\s+/g, "");
 const isComment = (line: string): boolean => /^(\/\/|\/\*|\*|#\s|--\s|""")/.test(line);
 const looksLikeCode = (text: string): boolean => /[=<>+*/%&|!?]|\w[([][^)\]]/.test(text);
 
