@@ -169,10 +169,10 @@ export async function requireSecrecy(session: Session, subject: Subject): Promis
   }
   const { sentCommit } = session;
   if (sentCommit) await requireOutOfReach(all, { workspace, commit: sentCommit, revision: "that workers get" });
+  const commitsSeenBy = (index: number) => new Set(informantsOf(subject, index).map((at) => plan.cases[at]?.commit));
+  const seen = all.length > 0 ? plan.cases.map((_, index) => commitsSeenBy(index)) : [];
   for (const [commit, revision] of new Map(plan.cases.map((one) => [one.commit, one.revision]))) {
-    const isInformed = (_: unknown, index: number): boolean =>
-      informantsOf(subject, index).some((at) => plan.cases[at]?.commit === commit);
-    const files = all.length > 0 ? filesOf(plan.cases.filter(isInformed)) : [];
+    const files = filesOf(plan.cases.filter((_, index) => seen[index]?.has(commit)));
     await requireOutOfReach(files, { workspace, commit, revision });
   }
 
