@@ -6,7 +6,16 @@ export interface Route {
   run?: string;
   tab?: string;
   step?: string;
+  /** The pane of the selected step. */
+  pane?: string;
+  /** How a diff is laid out, and the file at which it opens. */
+  view?: string;
+  file?: string;
+  /** The run that this run is compared with. */
+  compare?: string;
   bank?: string;
+  /** How a memory search matches. */
+  mode?: string;
   q?: string;
   experiment?: string;
   by?: string;

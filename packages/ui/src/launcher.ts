@@ -2,8 +2,16 @@
 
 import { z } from "zod";
 import { Refusal, type UiOptions } from "./options.js";
-import { checked, type LaunchRequest } from "./requests.js";
+import { budget, checked } from "./requests.js";
 import type { InputField, Setup } from "./wire.js";
+
+export const launchRequest = z.strictObject({
+  input: z.json(),
+  maxConcurrency: z.int().min(1).max(1e6),
+  budget: budget.default({}),
+  approvePlans: z.boolean().default(false),
+});
+export type LaunchRequest = z.output<typeof launchRequest>;
 
 type Described = UiOptions["workflow"];
 type JsonSchema = z.core.JSONSchema.JSONSchema;

@@ -1,6 +1,8 @@
 import type { MemoryStore } from "@espalier/memory-core";
 import type { Budget, Journal, Workflow } from "@espalier/trellis-runtime";
-import type { ForkRequest, LaunchRequest, ResumeRequest } from "./requests.js";
+import type { DeliveryActions } from "./routes/delivery.js";
+import type { LaunchActions } from "./routes/launching.js";
+import type { SteeringActions } from "./routes/steering.js";
 
 /** A request that cannot be met. The page shows the message, which names the cause and the fix. */
 export class Refusal extends Error {
@@ -18,15 +20,7 @@ export class Refusal extends Error {
  * What the server cannot do from a journal alone. Requests arrive validated. `launch`, `resume` and `fork` resolve
  * once the journal shows the run under way, and do not wait for its end. Each rejects with a `Refusal` to say why not.
  */
-export interface Actions {
-  /** Resolves to the new run's id. */
-  launch(request: LaunchRequest): Promise<string>;
-  resume(runId: string, request: ResumeRequest): Promise<void>;
-  /** Resolves to the new run's id. */
-  fork(runId: string, request: ForkRequest): Promise<string>;
-  /** Resolves to a report for people. */
-  apply(runId: string, request: { force: boolean }): Promise<string>;
-}
+export interface Actions extends LaunchActions, SteeringActions, DeliveryActions {}
 
 export interface MemoryAccess {
   /** The bank that the page opens first, and the tags that its recall holds. */

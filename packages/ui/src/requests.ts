@@ -1,29 +1,21 @@
-// Everything that the browser may send. An unknown key is refused.
+// How the server checks what the browser sends. An unknown key is refused.
 
 import type { Context } from "hono";
 import { type ZodType, z } from "zod";
 import { Refusal } from "./options.js";
 
-const words = (most: number) =>
+export const words = (most: number) =>
   z
     .string()
     .max(most)
     .regex(/\S/, "expected some text")
     .refine((text) => !text.includes("\0"), "expected text without a null character");
 
-const budget = z.strictObject({
+export const budget = z.strictObject({
   usd: z.number().min(0.0001).max(1e9).optional(),
   tokens: z.int().min(1).max(1e11).optional(),
   minutes: z.number().min(0.01).max(1e6).optional(),
 });
-
-export const launchRequest = z.strictObject({
-  input: z.json(),
-  maxConcurrency: z.int().min(1).max(1e6),
-  budget: budget.default({}),
-  approvePlans: z.boolean().default(false),
-});
-export type LaunchRequest = z.output<typeof launchRequest>;
 
 export const resumeRequest = z.strictObject({
   budget: budget.optional(),
@@ -39,17 +31,11 @@ export const forkRequest = z.strictObject({
 });
 export type ForkRequest = z.output<typeof forkRequest>;
 
-export const applyRequest = z.strictObject({ force: z.boolean().default(false) });
 export const answerRequest = z.strictObject({ question: words(100), answer: words(20_000) });
 export const decisionRequest = z.strictObject({
   approval: words(100),
   approved: z.boolean(),
   reason: words(20_000).optional(),
-});
-export const forgetRequest = z.strictObject({
-  bank: words(1000),
-  id: z.string().min(1),
-  primer: z.boolean().default(false),
 });
 
 export function checked<Schema extends ZodType>(schema: Schema, value: unknown): z.output<Schema> {

@@ -9,7 +9,10 @@ import { answerChallenge, protectiveHeaders, turnAway } from "./gate.js";
 import { launcherFor } from "./launcher.js";
 import { Refusal, type UiOptions } from "./options.js";
 import { pageRoutes } from "./page-files.js";
+import { deliveryRoutes } from "./routes/delivery.js";
 import { experimentRoutes } from "./routes/experiments.js";
+import { launchRoutes } from "./routes/launching.js";
+import { listingRoutes } from "./routes/listing.js";
 import { memoryRoutes } from "./routes/memory.js";
 import { readingRoutes } from "./routes/reading.js";
 import { steeringRoutes } from "./routes/steering.js";
@@ -36,6 +39,9 @@ async function createApp(options: UiOptions, closing: AbortSignal): Promise<Hono
     .use(bodyLimit({ maxSize: maxBodyBytes, onError: (context) => context.json({ error: "That is over 4 MB." }, 413) }))
     .get("/no-slash", (context) => context.redirect(`${new URL(context.req.url).pathname}/`))
     .get("/api/setup", (context) => context.json(setup))
+    .route("/api/runs", listingRoutes(options))
+    .route("/api/runs", launchRoutes(options))
+    .route("/api/runs", deliveryRoutes(options))
     .route("/api/runs", readingRoutes(options, closing))
     .route("/api/runs", steeringRoutes(options, closing))
     .route("/api/experiments", experimentRoutes(options.journal))

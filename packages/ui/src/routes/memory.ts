@@ -3,7 +3,7 @@ import { bankSchema, forgetMemory, isTally, type MemoryStore } from "@espalier/m
 import { Hono } from "hono";
 import { z } from "zod";
 import { type MemoryAccess, Refusal } from "../options.js";
-import { bodyOf, checked, forgetRequest } from "../requests.js";
+import { bodyOf, checked, words } from "../requests.js";
 import { hasEveryWord } from "../search.js";
 import type { Banks, MemoryList } from "../wire.js";
 
@@ -36,6 +36,12 @@ async function find(
     total: found.length,
   };
 }
+
+export const forgetRequest = z.strictObject({
+  bank: words(1000),
+  id: z.string().min(1),
+  primer: z.boolean().default(false),
+});
 
 export function memoryRoutes(access: MemoryAccess): Hono {
   const tags = access.policy?.tags ?? [];

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { completeList, doubtReader, experimentOfTrial } from "@espalier/evals/internal";
-import { type Journal, type RunReport, type RunSummary, readRun } from "@espalier/trellis-runtime";
+import { doubtReader } from "@espalier/evals/internal";
+import { type Journal, type RunReport, readRun } from "@espalier/trellis-runtime";
 import { shownPatch, withChangesOf } from "@espalier/trellis-runtime/internal";
 import { resultRange, savedRanges } from "@espalier/trellis-runtime/projection";
 import type { Range } from "@espalier/workspace";
@@ -9,32 +9,13 @@ import { type SSEStreamingApi, streamSSE } from "hono/streaming";
 import { z } from "zod";
 import { Refusal, type UiOptions } from "../options.js";
 import { checked } from "../requests.js";
-import { hasEveryWord } from "../search.js";
-import type { Patch, RunList, Standing, TrialStanding } from "../wire.js";
+import type { Patch, Standing, TrialStanding } from "../wire.js";
 
 const pollMs = 150;
 const eventsPerMessage = 2000;
 const maxPatchLength = 2_000_000;
 
-const listQuery = z.object({ q: z.string().default(""), limit: z.coerce.number().int().min(1).default(50) });
 const streamQuery = z.object({ after: z.coerce.number().int().min(0).default(0) });
-
-function titleOf({ input, workflow }: RunSummary): string {
-  const { prompt } = Object(input) as { prompt?: unknown };
-  return typeof prompt === "string" && prompt.trim() ? prompt.trim().slice(0, 200) : workflow;
-}
-
-async function listRuns(journal: Journal, { q, limit }: z.output<typeof listQuery>): Promise<RunList> {
-  const all = await journal.list();
-  // Hundreds of trials would bury the other runs. Their report leads to them, and so does a search.
-  const listed = all.filter((run) => q.trim() || run.status === "running" || !experimentOfTrial(run));
-  const found = listed.filter((run) =>
-    hasEveryWord([run.runId, run.workflow, run.status, JSON.stringify(run.input)], q),
-  );
-  const shown = await completeList(journal, { shown: found.slice(0, limit), all });
-  const runs = shown.map((run) => ({ ...run, input: undefined, title: titleOf(run) }));
-  return { runs, total: found.length };
-}
 
 /** Sends each event after `after` once and in order, for as long as the stream is open. */
 async function follow(
@@ -79,7 +60,6 @@ function fitPatch(text: string): Patch {
 
 export function readingRoutes({ journal, stateDir }: UiOptions, closing: AbortSignal): Hono {
   return new Hono()
-    .get("/", async (context) => context.json(await listRuns(journal, checked(listQuery, context.req.query()))))
     .get("/:run/events", async (context) => {
       const runId = context.req.param("run");
       const { after } = checked(streamQuery, context.req.query());

@@ -1,24 +1,29 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { answerQuestion, cancelRun, decideApproval, type RunView, readRun } from "@espalier/trellis-runtime";
 import { Hono } from "hono";
-import { admitLaunch } from "../launcher.js";
 import { Refusal, type UiOptions } from "../options.js";
 import {
   answerRequest,
-  applyRequest,
   bodyOf,
   decisionRequest,
+  type ForkRequest,
   forkRequest,
-  launchRequest,
+  type ResumeRequest,
   resumeRequest,
 } from "../requests.js";
+
+export interface SteeringActions {
+  resume(runId: string, request: ResumeRequest): Promise<void>;
+  /** Resolves to the new run's id. */
+  fork(runId: string, request: ForkRequest): Promise<string>;
+}
 
 const waitsForApproval = ({ status, error }: RunView): boolean =>
   status === "paused" && error?.code === "approval_needed";
 const isBlocked = ({ status, error }: RunView): boolean => status !== "running" && error?.code === "blocked";
 
 export function steeringRoutes(options: UiOptions, closing: AbortSignal): Hono {
-  const { workflow, journal, stateDir, actions } = options;
+  const { journal, stateDir, actions } = options;
   const store = { journal, stateDir };
   const viewOf = async (runId: string): Promise<RunView> => (await readRun(journal, runId)).run;
 
@@ -36,10 +41,6 @@ export function steeringRoutes(options: UiOptions, closing: AbortSignal): Hono {
   }
 
   return new Hono()
-    .post("/", async (context) => {
-      const request = admitLaunch(workflow, await bodyOf(context, launchRequest));
-      return context.json({ runId: await actions.launch(request) });
-    })
     .post("/:run/answer", async (context) => {
       const runId = context.req.param("run");
       await answerQuestion(runId, await bodyOf(context, answerRequest), store);
@@ -70,9 +71,5 @@ export function steeringRoutes(options: UiOptions, closing: AbortSignal): Hono {
       if (!tasks.some(({ id, iteration }) => id === request.at && iteration === request.iteration))
         throw new Refusal(`Run ${run.runId} has no such task.`, 404);
       return context.json({ runId: await actions.fork(run.runId, request) });
-    })
-    .post("/:run/apply", async (context) => {
-      const { runId } = await viewOf(context.req.param("run"));
-      return context.json({ report: await actions.apply(runId, await bodyOf(context, applyRequest)) });
     });
 }

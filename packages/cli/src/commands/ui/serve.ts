@@ -12,8 +12,11 @@ import { launchFor, loadWorkflow } from "../../project/launch.js";
 import { policyOf } from "../../project/memory-policy.js";
 import { trellisDescription, trellisInput } from "../../project/trellis-workflow.js";
 import { withMemory } from "../memory/session.js";
-import { commandActions } from "./actions.js";
+import type { CommandOptions } from "./command.js";
+import { deliveryActions } from "./deliver.js";
+import { launchActions } from "./launch.js";
 import { pullingFirst } from "./pull.js";
+import { steeringActions } from "./steer.js";
 
 interface UiFlags {
   workflow: string;
@@ -105,13 +108,14 @@ export async function serve({ workflow, port, host, detach, pull }: UiFlags): Pr
   mkdirSync(stateDir, { recursive: true, mode: 0o700 });
   const journal = await openJournal(stateDir);
   try {
-    const commands = commandActions({
+    const given: CommandOptions = {
       workflow,
       journal,
       stateDir,
       toWorkers: detach,
       uncommitted: pull ? "leave" : undefined,
-    });
+    };
+    const commands = { ...launchActions(given), ...steeringActions(given), ...deliveryActions(given) };
     const actions = pull ? pullingFirst(commands, process.cwd()) : commands;
     const options = { ...described, journal, stateDir, actions, memory: await memoryAccess(config) };
     const server = await listen(
