@@ -55,7 +55,7 @@ const noChange =
   "No file was changed. Pass only if the request needed no change, as when it asks a question or the files already do all that it asks, and only if what is said of the work is true. If it needed one, fail.";
 
 const format = `End with one JSON object:
-{"outcome":{"tag":"complete","summary":"...","acceptance":[{"id":"<criterion id>","status":"passed|failed|unknown","evidence":["..."]}],"verdict":"pass|fail","findings":["file: what is wrong, and what shows it"]}}
+{"outcome":{"tag":"complete","summary":"...","acceptance":[{"id":"<criterion id>","status":"passed|failed|unknown","evidence":["..."]}],"verdict":"pass|fail","findings":["file:line: what is wrong, and what shows it"]}}
 Judge each criterion once, and no other; passed and failed need evidence. findings is needed unless the verdict is pass.`;
 
 /** One new row in a table of cases changes all its tests, and their names would fill the prompt. */
