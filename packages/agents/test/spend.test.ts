@@ -53,7 +53,7 @@ for (const client of ["anthropic", "openaiCompatible", "claude", "codex", "gemin
         const spend = await spending;
         expect([spend, briefSpend(spend)]).toEqual([
           { ...sent, usd, unpricedCalls: 0, incompleteCalls: 1 },
-          "10.0k+ tokens, $0.0261+",
+          "10.0k+ tokens, $0.03+",
         ]);
       },
     );

@@ -5,7 +5,7 @@ export { totalTokens } from "@espalier/tool-context";
 export { chargeFor } from "./engine/budget/grant.js";
 export { keyOf } from "./journal/events.js";
 export type { CheckRound, StoredOutcome } from "./journal/outputs.js";
-export { briefSpend, compact, cost, count, dollars, duration, whole } from "./view/format.js";
+export { briefSpend, compact, cost, count, dollars, dollarsFor, duration, type Money, whole } from "./view/format.js";
 export { branchNotes, unsavedNotes, warningsIn, withheldNotes } from "./view/left-out.js";
 export {
   checkRoundOf,

@@ -3,6 +3,7 @@ import {
   compact,
   count,
   dollars,
+  dollarsFor,
   duration,
   isAuthorTurn,
   isDecided,
@@ -183,12 +184,16 @@ it("writes numbers without a unit that rounding has filled", () => {
   expect([999, 999.6, 12_400, 999_950].map(compact)).toEqual(["999", "1.0k", "12.4k", "1.0M"]);
   expect([0, 0.00002, 0.0123, 0.05, 0.314, 1200].map(dollars)).toEqual([
     "$0.00",
-    "$0.00002",
-    "$0.0123",
+    "<$0.01",
+    "$0.01",
     "$0.05",
     "$0.31",
     "$1,200.00",
   ]);
+  const together = (...amounts) => amounts.map(dollarsFor(amounts)).join(" ");
+  expect(together(0.06, 0.07, 2, 0)).toBe("$0.06 $0.07 $2.00 $0.00");
+  expect(together(0.0123, 2)).toBe("$0.0123 $2.0000");
+  expect(together(0.000021, 1e-8, 0.5)).toBe("$0.000021 <$0.000001 $0.500000");
   expect([count(1, "file"), count(1200, "memory", "memories")]).toEqual(["1 file", "1,200 memories"]);
   const spend = { inputTokens: 100, cachedInputTokens: 1000, outputTokens: 100, usd: 0.5, unpricedCalls: 1 };
   expect(briefSpend(spend)).toBe("1.2k tokens, $0.50+");

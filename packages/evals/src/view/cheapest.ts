@@ -2,19 +2,20 @@
 
 import type { Comparison } from "../report/comparisons.js";
 import type { ExperimentReport } from "../report/report.js";
-import { dollars, whole } from "./format.js";
+import { dollarsIn, whole } from "./format.js";
 
 const listOf = (comparisons: readonly Comparison[]): string =>
   new Intl.ListFormat("en").format(comparisons.map(({ arm }) => arm));
 
-export function cheapestText({ cheapest, arms }: ExperimentReport): string | undefined {
+export function cheapestText(report: ExperimentReport): string | undefined {
+  const { cheapest, arms } = report;
   const best = arms.find(({ name }) => name === cheapest?.arm);
   if (!cheapest || !best) return undefined;
   const { measure, comparisons } = cheapest;
   const { name, successes, trials, falseSuccesses } = best;
   const solvedNone = ({ arm }: Comparison): boolean => arms.some((one) => one.name === arm && one.successes === 0);
   const costs = comparisons.filter((one) => one.measure === measure);
-  const price = measure === "usdPerSuccess" ? dollars(best[measure]) : `${whole(best[measure])} tokens`;
+  const price = measure === "usdPerSuccess" ? dollarsIn(report)(best[measure]) : `${whole(best[measure])} tokens`;
   const about = (which: readonly Comparison[], words: (list: string) => string): string | false =>
     which.length > 0 && words(listOf(which));
   return [

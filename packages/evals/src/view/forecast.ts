@@ -4,7 +4,7 @@ import { compact, count } from "@espalier/trellis-runtime/projection";
 import type { LikelyCost } from "../forecast/cost.js";
 import type { Forecast } from "../forecast/forecast.js";
 import type { Power } from "../forecast/power.js";
-import { dollars, percent } from "./format.js";
+import { dollarsFor, type Format, percent } from "./format.js";
 import type { Table } from "./tables.js";
 
 export interface ForecastLayout {
@@ -26,7 +26,7 @@ const doubts: Record<LikelyCost["basis"], string> = {
   assumed: "Too few calls here have been measured, so this may be off by several times. A few trials would measure it.",
 };
 
-function costText({ usd, tokens, basis }: Forecast): string {
+function costText({ usd, tokens, basis }: Forecast, dollars: Format): string {
   const unpriced = usd === null ? " Not every agent has a known price, so there is no figure in dollars." : "";
   return `Likely cost: about ${usd === null ? "" : `${dollars(usd)}, for `}${compact(tokens)} tokens.${unpriced} ${doubts[basis]}`;
 }
@@ -53,6 +53,7 @@ function powerText(
 
 export function layOutForecast(forecast: Forecast): ForecastLayout {
   const { arms, cases, repetitions, trials, power } = forecast;
+  const dollars = dollarsFor(arms.map(({ usd }) => usd));
   const design = [count(arms.length, "arm"), count(cases, "case"), count(repetitions, "repetition")].join(" × ");
   return {
     summary: `${count(trials, "trial")} (${design}).`,
@@ -63,6 +64,6 @@ export function layOutForecast(forecast: Forecast): ForecastLayout {
         [name, dollars(usd), compact(tokens), restsOn[basis]].map((text) => ({ text })),
       ),
     },
-    paragraphs: [costText(forecast), ...power.map((one) => powerText(one, forecast))],
+    paragraphs: [costText(forecast, dollars), ...power.map((one) => powerText(one, forecast))],
   };
 }

@@ -4,7 +4,7 @@ import type { ExperimentReport, Stage } from "../report/report.js";
 
 export const absent = "–";
 
-type Format = (value: number | null | undefined) => string;
+export type Format = (value: number | null | undefined) => string;
 
 const orAbsent =
   (format: (value: number) => string): Format =>
@@ -14,33 +14,40 @@ const orAbsent =
 export const percent = orAbsent((share) => `${Math.round(share * 100)}%`);
 export const decimal = orAbsent((value) => value.toFixed(2));
 export const whole = orAbsent(shared.whole);
-export const dollars = orAbsent(shared.dollars);
 export const duration = orAbsent(shared.duration);
+
+/** One format for all the money that stands beside these amounts. */
+export const dollarsFor = (amounts: readonly (number | null)[]): Format => orAbsent(shared.dollarsFor(amounts));
+
+/** The one format of a report's money, in which the costs of its arms and of its groups can be told apart. */
+export const dollarsIn = ({ arms, grouping }: ExperimentReport): Format =>
+  dollarsFor([...arms, ...(grouping?.groups ?? [])].map(({ usd }) => usd));
 
 const points = orAbsent((share) => `${Math.round(share * 100)} points`);
 /** Of a ratio, whose interval can end far out. */
 const growth = orAbsent((share) => (share >= 100 ? "9,999% or more" : `${shared.whole(share * 100)}%`));
 
-export const measures: Record<Measure, { title: string; format: Format }> = {
+/** Money has no format here, since each report has its own. */
+export const measures: Record<Measure, { title: string; format?: Format }> = {
   success: { title: "Success", format: points },
   usdPerSuccess: { title: "Cost per solved case", format: growth },
   tokensPerSuccess: { title: "Tokens per solved case", format: growth },
   falseSuccess: { title: "False successes", format: points },
   score: { title: "Score", format: decimal },
   tokens: { title: "Tokens", format: whole },
-  usd: { title: "USD", format: dollars },
+  usd: { title: "USD" },
   timeMs: { title: "Time", format: duration },
   authorTurns: { title: "Author turns", format: decimal },
 };
 
-export function signed(measure: Measure, value: number | null): string {
-  const size = measures[measure].format(value === null ? null : Math.abs(value));
+export function signed(measure: Measure, value: number | null, dollars = dollarsFor([])): string {
+  const size = (measures[measure].format ?? dollars)(value === null ? null : Math.abs(value));
   return value ? `${value > 0 ? "+" : "-"}${size}` : size;
 }
 
-export function intervalText({ measure, interval }: Comparison): string {
+export function intervalText({ measure, interval }: Comparison, dollars?: Format): string {
   return interval
-    ? `${signed(measure, interval[0]).replace(" points", "")} to ${signed(measure, interval[1])}`
+    ? `${signed(measure, interval[0], dollars).replace(" points", "")} to ${signed(measure, interval[1], dollars)}`
     : absent;
 }
 

@@ -93,13 +93,13 @@ function remarks({ trials }: ExperimentReport): Element | undefined {
   return fold(undefined, `${title} (${rows.length})`, table);
 }
 
-function groups(grouping: Grouping, scorers?: ExperimentReport["scorers"]): Element | undefined {
+function groups(grouping: Grouping, table = groupingTable(grouping)): Element | undefined {
   const lists = grouping.groups.map(({ arm, values, runs }, index) => {
     const title = `${[...values, ...(arm ? [arm] : [])].join(", ")}: ${count(runs.length, "run")}`;
     const links = runs.map((runId) => runLink(runId));
     return fold(places.group(index), title, h("ul.run-ids", each("li", links)));
   });
-  return section(groupingTable(grouping, scorers), ...lists);
+  return section(table, ...lists);
 }
 
 export function groupingView(grouping: Grouping): Element {
@@ -107,7 +107,7 @@ export function groupingView(grouping: Grouping): Element {
 }
 
 export function reportView(report: ExperimentReport): Element {
-  const { arms, trials, notes, problem, grouping, scorers } = report;
+  const { arms, trials, notes, problem, grouping } = report;
   const layout = layOut(report);
   const list = (kind: string, lines: readonly string[]): Element | undefined =>
     lines.length > 0 ? h("ul", { class: kind }, each("li", lines)) : undefined;
@@ -117,7 +117,7 @@ export function reportView(report: ExperimentReport): Element {
     list("findings", [...(layout.cheapest ? [layout.cheapest] : []), ...layout.findings]),
     list("notes", [...(problem ? [problem.message] : []), ...notes]),
     layout.compared && section(layout.compared),
-    grouping && groups(grouping, scorers),
+    grouping && groups(grouping, layout.groups),
     trials.length > 0 ? plots(report) : undefined,
     ...[layout.arms, layout.comparisons, layout.curve, layout.settings].map((table) => section(table)),
     pairs(report),

@@ -1,7 +1,7 @@
 import type { Element } from "hast";
 import { h, s } from "hastscript";
 import type { ExperimentReport } from "../report/report.js";
-import { dollars, intervalText, percent, signed, stageTitle, whole } from "./format.js";
+import { dollarsIn, intervalText, percent, signed, stageTitle, whole } from "./format.js";
 import { places } from "./tables.js";
 
 const [width, height] = [440, 250];
@@ -93,10 +93,11 @@ function curvePlot({ arms }: ExperimentReport): Element {
   return plot("Learning curve", "Place in the order of cases", successAxis(), ticks, lines);
 }
 
-function costPlot({ arms }: ExperimentReport): Element | undefined {
+function costPlot(report: ExperimentReport): Element | undefined {
+  const { arms } = report;
   const measure = (["usd", "tokens"] as const).find((name) => arms.every((arm) => arm[name]));
   if (!measure) return undefined;
-  const format = measure === "usd" ? dollars : whole;
+  const format = measure === "usd" ? dollarsIn(report) : whole;
   const most = Math.max(...arms.map((arm) => arm[measure] ?? 0));
   const step =
     [1, 2, 2.5, 5, 10].map((lead) => lead * 10 ** Math.floor(Math.log10(most / 4))).find((size) => size * 4 >= most) ??

@@ -10,8 +10,10 @@ import { cheapestText } from "./cheapest.js";
 import {
   absent,
   decimal,
-  dollars,
+  dollarsFor,
+  dollarsIn,
   duration,
+  type Format,
   intervalText,
   measures,
   percent,
@@ -45,6 +47,8 @@ export interface Layout {
   comparisons: Table;
   /** If two arms were compared. */
   compared?: Table;
+  /** If the agent tasks were grouped. */
+  groups?: Table;
   curve: Table;
   settings: Table;
   /** One for each arm, whose rows follow its `runs`. */
@@ -52,6 +56,12 @@ export interface Layout {
 }
 
 type Scorers = ExperimentReport["scorers"];
+
+/** What all the tables of one report share. */
+interface Terms {
+  scorers: Scorers;
+  dollars: Format;
+}
 
 export const places = {
   arm: (index: number) => `arm-${index}`,
@@ -66,23 +76,30 @@ const cells = (texts: readonly string[], to?: string): Cell[] =>
 const figureTitles = ["Tokens", "USD", "Time", "Author turns", "Recalled tokens", "Failed recalls"];
 /** A `+` marks a sum that leaves out unpriced calls, or what was not reported. */
 const atLeast = (text: string, leftOut: number): string => (leftOut > 0 && text !== absent ? `${text}+` : text);
-const figureTexts = ({
-  tokens,
-  usd,
-  timeMs,
-  authorTurns,
-  recalledTokens,
-  failedRecalls,
-  unpricedCalls = 0,
-  incompleteCalls = 0,
-}: Figures & Partial<Omit<Total, keyof Figures>>): string[] => [
+const figureTexts = (
+  {
+    tokens,
+    usd,
+    timeMs,
+    authorTurns,
+    recalledTokens,
+    failedRecalls,
+    unpricedCalls = 0,
+    incompleteCalls = 0,
+  }: Figures & Partial<Omit<Total, keyof Figures>>,
+  dollars: Format,
+): string[] => [
   atLeast(whole(tokens), incompleteCalls),
   atLeast(dollars(usd), unpricedCalls + incompleteCalls),
   duration(timeMs),
   ...[authorTurns, recalledTokens, failedRecalls].map(whole),
 ];
 
-function findingOn(arm: ArmReport, { arms: [baseline], comparisons }: ExperimentReport): string {
+function findingOn(arm: ArmReport, report: ExperimentReport): string {
+  const {
+    arms: [baseline],
+    comparisons,
+  } = report;
   const [success, ...others] = comparisons.filter((one) => one.arm === arm.name) as [Comparison, ...Comparison[]];
   if (success.difference === null) return `${arm.name}: nothing to compare with ${baseline?.name} yet.`;
   const gap = signed("success", success.difference);
@@ -93,12 +110,12 @@ function findingOn(arm: ArmReport, { arms: [baseline], comparisons }: Experiment
     .flatMap((measure) => others.filter((one) => one.measure === measure))
     .find(({ interval }) => interval);
   if (!cost) return `${arm.name}: ${main}`;
-  const amount = `${signed(cost.measure, cost.difference)}${cost.measure === "tokens" ? " tokens" : ""} a trial`;
+  const amount = `${signed(cost.measure, cost.difference, dollarsIn(report))}${cost.measure === "tokens" ? " tokens" : ""} a trial`;
   const price = cost.verdict === "no clear difference" ? "No clear difference in cost" : `Its cost is ${cost.verdict}`;
   return `${arm.name}: ${main} ${price} (${amount}).`;
 }
 
-const withRange = (value: number | null, range: [number, number] | null, format: typeof whole): string =>
+const withRange = (value: number | null, range: [number, number] | null, format: Format): string =>
   range
     ? `${format(value)} (${format(range[0])} to ${range[1] > 100 * Number(value) && range[1] > 1 ? "far more" : format(range[1])})`
     : format(value);
@@ -113,7 +130,7 @@ function falseSuccessText(
     : `${falseSuccesses}/${judged}: ${withRange(falseSuccessRate, intervals.falseSuccessRate, percent)}`;
 }
 
-function armsTable({ arms, scorers, trials }: ExperimentReport): Table {
+function armsTable({ arms, scorers, trials }: ExperimentReport, dollars: Format): Table {
   const currency = currencyOf(trials);
   const judged = trials.some(({ falseSuccess }) => falseSuccess !== null);
   const row = (title: string, text: (arm: ArmReport) => string): Cell[] => [
@@ -157,7 +174,7 @@ function armsTable({ arms, scorers, trials }: ExperimentReport): Table {
 
 function comparisonsTable(
   comparisons: readonly Comparison[],
-  { scorers, ...words }: Pick<Table, "title" | "caption"> & { scorers: Scorers },
+  { scorers, dollars, ...words }: Pick<Table, "title" | "caption"> & Terms,
 ): Table {
   const titles = new Map(scorers.map((scorer) => [scorer.name, scorerTitle(scorer)]));
   return {
@@ -167,7 +184,7 @@ function comparisonsTable(
       .filter(({ pairs }) => pairs > 0)
       .map((one) => [
         ...cells([one.arm, titles.get(one.scorer ?? "") ?? measures[one.measure].title]),
-        ...cells([signed(one.measure, one.difference), intervalText(one)], places.pairs),
+        ...cells([signed(one.measure, one.difference, dollars), intervalText(one, dollars)], places.pairs),
         { text: one.noInterval ? `no interval: ${one.noInterval}` : one.verdict },
       ]),
   };
@@ -178,7 +195,7 @@ export function successText({ success, outcome }: TrialReport): string {
   return outcome === "complete" ? "failed a scorer" : outcome;
 }
 
-function runsTable(arm: ArmReport, trials: readonly TrialReport[], scorers: Scorers): Table {
+function runsTable(arm: ArmReport, trials: readonly TrialReport[], { scorers, dollars }: Terms): Table {
   return {
     title: `Runs of ${arm.name}`,
     head: ["Case", "Repetition", "Place", "Result", ...scorers.map(scorerTitle), ...figureTitles, "Run"],
@@ -186,7 +203,7 @@ function runsTable(arm: ArmReport, trials: readonly TrialReport[], scorers: Scor
       cells([
         ...[trial.case, String(trial.repetition), String(trial.position), successText(trial)],
         ...scorers.map(({ name }) => decimal(trial.scores[name])),
-        ...figureTexts(trial),
+        ...figureTexts(trial, dollars),
         trial.runId,
       ]),
     ),
@@ -197,7 +214,11 @@ export function trialsByPlace({ name }: ArmReport, trials: readonly TrialReport[
   return trials.filter(({ arm }) => arm === name).sort((one, other) => one.position - other.position);
 }
 
-export function groupingTable({ by, groups, total }: Grouping, scorers: Scorers = []): Table {
+export function groupingTable(
+  { by, groups, total }: Grouping,
+  scorers: Scorers = [],
+  dollars = dollarsFor(groups.map(({ usd }) => usd)),
+): Table {
   const inArms = groups.some(({ arm }) => arm !== undefined);
   const row = (names: readonly string[], group: Group, to?: string): Cell[] => [
     ...cells(names),
@@ -205,7 +226,7 @@ export function groupingTable({ by, groups, total }: Grouping, scorers: Scorers 
       [
         ...[whole(group.tasks), whole(group.runs.length), percent(group.successRate)],
         ...scorers.map(({ name }) => decimal(group.scores[name])),
-        ...figureTexts(group),
+        ...figureTexts(group, dollars),
       ],
       to,
     ),
@@ -238,15 +259,17 @@ export function groupingTable({ by, groups, total }: Grouping, scorers: Scorers 
 export function layOut(report: ExperimentReport): Layout {
   const { arms, cases, repetitions, trials, planned, spend, seed, status, scorers, comparisons, compared } = report;
   const design = [count(arms.length, "arm"), count(cases.length, "case"), count(repetitions, "repetition")].join(" × ");
+  const dollars = dollarsIn(report);
   const price = spend.usd > 0 ? ` and ${atLeast(dollars(spend.usd), spend.unpricedCalls + spend.incompleteCalls)}` : "";
   const standing = status === "succeeded" ? "Finished" : `${status[0]?.toUpperCase()}${status.slice(1)}`;
   return {
     summary: `${standing}: ${trials.length} of ${planned} trials (${design}, seed ${seed}), for ${whole(spend.tokens)} tokens${price}.`,
     cheapest: cheapestText(report),
     findings: arms.slice(1).map((arm) => findingOn(arm, report)),
-    arms: armsTable(report),
+    arms: armsTable(report, dollars),
     comparisons: comparisonsTable(comparisons, {
       scorers,
+      dollars,
       title: `Differences from ${arms[0]?.name}`,
       caption: "Paired by case and repetition. All the intervals hold together with 95% confidence.",
     }),
@@ -254,10 +277,12 @@ export function layOut(report: ExperimentReport): Layout {
       compared &&
       comparisonsTable(compared, {
         scorers,
+        dollars,
         title: `${compared[0]?.arm} against ${compared[0]?.against}`,
         caption:
           "Paired by case and repetition. The intervals of all pairs of arms hold together with 95% confidence, so they are wider than those against the baseline.",
       }),
+    groups: report.grouping && groupingTable(report.grouping, scorers, dollars),
     curve: {
       title: "Learning curve",
       caption: "Success by a case's place in the order, over all repetitions.",
@@ -278,6 +303,6 @@ export function layOut(report: ExperimentReport): Layout {
         },
       ),
     },
-    runs: arms.map((arm) => runsTable(arm, trials, scorers)),
+    runs: arms.map((arm) => runsTable(arm, trials, { scorers, dollars })),
   };
 }

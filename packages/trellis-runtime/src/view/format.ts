@@ -29,15 +29,35 @@ export function count(amount: number, noun: string, plural = `${noun}s`): string
   return `${whole(amount)} ${amount === 1 ? noun : plural}`;
 }
 
-/** Such as `$1.50`. An amount below ten cents keeps more digits, so that two cheap calls can be told apart. */
-export function dollars(usd: number): string {
-  const maximumFractionDigits = usd >= 0.1 ? 2 : usd >= 0.0001 ? 4 : 6;
-  return `$${usd.toLocaleString("en", { minimumFractionDigits: 2, maximumFractionDigits })}`;
+/** Writes an amount of US dollars. */
+export type Money = (usd: number) => string;
+
+function withDigits(digits: number): Money {
+  const write: Money = (usd) =>
+    `$${usd.toLocaleString("en", { minimumFractionDigits: digits, maximumFractionDigits: digits })}`;
+  const least = 10 ** -digits;
+  return (usd) => (usd > 0 && usd < least / 2 ? `<${write(least)}` : write(usd));
+}
+
+/** Such as `$1.50` or `$0.06`. An amount that would round to nothing is `<$0.01`. */
+export const dollars: Money = withDigits(2);
+
+/**
+ * One format for amounts that stand together and must be told apart, such as a spend and its limit or the costs in a
+ * report. It has two, four or six decimals: the fewest at which each of these amounts is exact or keeps two digits.
+ */
+export function dollarsFor(amounts: readonly (number | null | undefined)[]): Money {
+  const suffices = (digits: number): boolean =>
+    amounts.every((usd) => {
+      const units = (usd ?? 0) * 10 ** digits;
+      return units >= 10 || Math.abs(units - Math.round(units)) < 1e-9;
+    });
+  return withDigits([2, 4].find(suffices) ?? 6);
 }
 
 /** Empty when no call had a price. A `+` marks a sum that leaves out unpriced calls, or what was not reported. */
-export function cost({ usd, unpricedCalls, incompleteCalls }: Spend): string {
-  return usd === 0 ? "" : `${dollars(usd)}${unpricedCalls > 0 || incompleteCalls ? "+" : ""}`;
+export function cost({ usd, unpricedCalls, incompleteCalls }: Spend, money = dollars): string {
+  return usd === 0 ? "" : `${money(usd)}${unpricedCalls > 0 || incompleteCalls ? "+" : ""}`;
 }
 
 /** Such as `12.4k tokens, $0.31`. Empty when nothing was reported. */

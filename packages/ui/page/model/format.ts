@@ -1,13 +1,20 @@
-const moment = new Intl.DateTimeFormat(undefined, {
+const parts: Intl.DateTimeFormatOptions = {
   month: "short",
   day: "numeric",
   hour: "numeric",
   minute: "2-digit",
   hourCycle: "h23",
-});
+};
+const thisYear = new Intl.DateTimeFormat(undefined, parts);
+const otherYear = new Intl.DateTimeFormat(undefined, { ...parts, year: "numeric" });
 const clock = new Intl.DateTimeFormat(undefined, { timeStyle: "medium", hourCycle: "h23" });
 
-export const dateTime = (at: number | string): string => moment.format(new Date(at));
+/** A date of another year than the present one names its year. */
+export function dateTime(at: number | string): string {
+  const date = new Date(at);
+  return (date.getFullYear() === new Date().getFullYear() ? thisYear : otherYear).format(date);
+}
+
 export const timeOfDay = (at: number): string => clock.format(at);
 export const spaced = (code: string): string => code.replaceAll("_", " ");
 export const asText = (value: unknown): string => (typeof value === "string" ? value : JSON.stringify(value, null, 2));
