@@ -93,7 +93,7 @@ describeWith("chromium")("a run's page", () => {
     const ui = await serve({ plan, files, config: 'checks: ["node --test"]' });
     const page = await open(ui.url);
     await launch(page, "Count every item");
-    await shows(region(page, "Notice from the checks"), /must pass.*--allow-failing/);
+    await shows(region(page, "Notice from the checks"), /must pass.*Recheck with "Allow the tests that failed before"/);
     ui.release("fix");
     const outcome = region(page, "Final outcome");
     await shows(outcome, /Proof: failed.*Still failing.*was red\s+.*Old news/s);

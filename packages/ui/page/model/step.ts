@@ -29,6 +29,9 @@ export const runTones: Record<RunStatus, Tone> = {
   cancelled: "stopped",
 };
 
+export const callsOf = ({ tasks }: Pick<Step, "tasks">): TaskView[] =>
+  tasks.filter(({ descriptor }) => descriptor.kind === "agent");
+
 /** In program order. `depth` counts the nested authors around a step. */
 export function stepsIn(block: Block, depth = 0): { step: Step; depth: number }[] {
   if (block.shape === "step") return [{ step: block, depth }];

@@ -4,11 +4,21 @@ import { type ReactNode, useState } from "react";
 import type { TrialStanding } from "../../src/wire.js";
 import { post, runPath } from "../api.js";
 import { budgetIn } from "../model/launch-input.js";
+import { acceptLabel } from "../model/wording.js";
 import { BudgetFields, Confirm, Field } from "../parts.js";
 import { go } from "../route.js";
 import { experimentOf } from "./trial.js";
 
 type DialogProps = { run: RunView; close(): void };
+
+function AcceptChanges(): ReactNode {
+  return (
+    <label className="row">
+      <input type="checkbox" name="acceptChanges" />
+      {acceptLabel}
+    </label>
+  );
+}
 
 function Resume({ run, tree, close }: DialogProps & { tree: RunTree }): ReactNode {
   const advice = whyResumeCannotHelp(run, tree);
@@ -35,10 +45,7 @@ function Resume({ run, tree, close }: DialogProps & { tree: RunTree }): ReactNod
           </select>
         </Field>
       )}
-      <label className="row">
-        <input type="checkbox" name="acceptChanges" />
-        Go on even if the workflow or its agents have changed
-      </label>
+      <AcceptChanges />
     </Confirm>
   );
 }
@@ -115,16 +122,27 @@ export function RunActions({ run, tree, doubt }: { run: RunView; tree: RunTree }
   );
 }
 
-export function Fork({ runId, at }: { runId: string; at: TaskView }): ReactNode {
+export function Fork({ runId, at, opened }: { runId: string; at: TaskView; opened(): void }): ReactNode {
   const [open, setOpen] = useState(false);
   async function submit(form: FormData): Promise<void> {
     const note = String(form.get("note")).trim() || undefined;
-    const fork = await post<{ runId: string }>(runPath(runId, "fork"), { at: at.id, iteration: at.iteration, note });
+    const fork = await post<{ runId: string }>(runPath(runId, "fork"), {
+      at: at.id,
+      iteration: at.iteration,
+      note,
+      acceptChanges: form.has("acceptChanges"),
+    });
     go({ run: fork.runId });
   }
   return (
     <>
-      <button type="button" onClick={() => setOpen(true)}>
+      <button
+        type="button"
+        onClick={() => {
+          opened();
+          setOpen(true);
+        }}
+      >
         Fork here…
       </button>
       {open && (
@@ -136,6 +154,7 @@ export function Fork({ runId, at }: { runId: string; at: TaskView }): ReactNode 
           <Field label="A note for its agents (optional)">
             <textarea name="note" rows={3} />
           </Field>
+          <AcceptChanges />
         </Confirm>
       )}
     </>

@@ -8,16 +8,18 @@ import {
   spendOf,
   timeOf,
 } from "@espalier/trellis-runtime/projection";
-import { type ReactNode, useState } from "react";
+import type { ReactNode } from "react";
 import type { RunState } from "../live-run.js";
 import { asText, joined, timeOfDay } from "../model/format.js";
-import type { Step } from "../model/step.js";
+import { callsOf, type Step } from "../model/step.js";
+import { forPage } from "../model/wording.js";
 import { Badge, Empty, Fold, numbered, Problem, Section, Verbatim } from "../parts.js";
-import { hrefOf } from "../route.js";
+import { go, useRoute } from "../route.js";
 import { Fork } from "./actions.js";
 import { Change } from "./changes.js";
 import { Round } from "./checks.js";
 import { Diagnostics, TurnReading } from "./generations.js";
+import { Memories } from "./memories.js";
 import { Answer, OutcomeDetails } from "./outcome.js";
 import { Assignment } from "./program.js";
 import { Evidence, Paragraphs } from "./proof.js";
@@ -27,7 +29,6 @@ interface Subject {
   state: RunState;
 }
 
-const callsOf = ({ tasks }: Step): TaskView[] => tasks.filter(({ descriptor }) => descriptor.kind === "agent");
 const callName = ({ descriptor }: TaskView): string => (descriptor.meta.trellis?.correction ? "Correction" : "Call");
 
 function Attempts({ step }: { step: Step }): ReactNode {
@@ -75,7 +76,7 @@ function Result({ view }: { view: StepView }): ReactNode {
     case "verdict":
       return (
         <>
-          <Paragraphs texts={view.proof?.reasons ?? []} />
+          <Paragraphs texts={view.proof?.reasons.map(forPage) ?? []} />
           <Evidence proof={view.proof} />
         </>
       );
@@ -178,50 +179,25 @@ function StepDiff({ step: { tasks, view }, state: { run } }: Subject): ReactNode
   );
 }
 
-function Memories({ step: { tasks }, state }: Subject): ReactNode {
-  const recalled = tasks.find((task) => task.recalled)?.recalled;
-  const retained = tasks.flatMap((task) => task.retained ?? []);
-  const link = ({ bank, id }: { bank: string; id: string }): ReactNode => (
-    <a key={`${bank} ${id}`} className="small clip" href={hrefOf({ page: "memory", bank, q: id })}>
-      {joined(bank, id)}
-    </a>
-  );
-  return (
-    <>
-      <Section title="Recalled">
-        {recalled?.block ? <Verbatim>{recalled.block}</Verbatim> : <small>Nothing.</small>}
-        {recalled && [...recalled.primers, ...recalled.memories].map(link)}
-        <Problem>{recalled?.problems.join("\n")}</Problem>
-      </Section>
-      <Section title="Retained">
-        {retained.length === 0 && <small>Nothing.</small>}
-        {numbered(retained).map(([key, record]) => (
-          <div key={key} className="stack tight">
-            <Verbatim>{record.text}</Verbatim>
-            {state.undelivered.includes(record.id) ? <small>The store has not taken it yet.</small> : link(record)}
-          </div>
-        ))}
-      </Section>
-    </>
-  );
-}
-
 const panes = { Summary, Prompt: Prompts, Reply: Replies, Tools, Diff: StepDiff, Memory: Memories };
 type PaneName = keyof typeof panes;
 
 export function Inspector(subject: Subject): ReactNode {
   const { step, state } = subject;
-  const [open, setOpen] = useState<PaneName>("Summary");
+  const route = useRoute();
   const [first] = step.tasks;
   const names: PaneName[] =
     callsOf(step).length > 0 ? (Object.keys(panes) as PaneName[]) : ["Summary", "Diff", "Memory"];
+  const open = names.find((name) => name.toLowerCase() === route.pane) ?? "Summary";
   const Pane = panes[open];
+  // The inspector follows the work only until a person uses it.
+  const stay = (pane = route.pane): void => go({ ...route, step: step.id, pane });
   return (
     <section className="inspector" aria-label="Selected step">
       <div className="stack tight top">
         <div className="row">
           <h3 className="grow clip">{step.name}</h3>
-          {first && <Fork runId={state.run.runId} at={first} />}
+          {first && <Fork runId={state.run.runId} at={first} opened={() => stay()} />}
         </div>
         <div className="row">
           <Badge tone={step.tone} words={step.words} />
@@ -230,7 +206,7 @@ export function Inspector(subject: Subject): ReactNode {
       </div>
       <div className="panes">
         {names.map((name) => (
-          <button key={name} type="button" aria-pressed={name === open} onClick={() => setOpen(name)}>
+          <button key={name} type="button" aria-pressed={name === open} onClick={() => stay(name.toLowerCase())}>
             {name}
           </button>
         ))}

@@ -12,9 +12,11 @@ import type { ReactNode } from "react";
 import type { RunState } from "../live-run.js";
 import { asText, joined, spaced } from "../model/format.js";
 import { runTones } from "../model/step.js";
+import { forPage } from "../model/wording.js";
 import { Badge, Bullets, Fold, Mark, numbered, Section, Verbatim } from "../parts.js";
 import { CheckResults } from "./checks.js";
 import { Evidence, Paragraphs } from "./proof.js";
+import { OpenRequests } from "./requests.js";
 
 const judged: Record<Judgement["status"], Tone> = { passed: "good", failed: "bad", unknown: "doubtful" };
 
@@ -44,7 +46,7 @@ function FinalOutcome({ step, named }: { step: OutcomeStep; named: boolean }): R
           {meaning}
         </p>
       )}
-      <Paragraphs texts={reasons} />
+      <Paragraphs texts={reasons.map(forPage)} />
       <Evidence {...outcome} />
       {!code && summary && summary !== proof?.review?.summary && <p className="prose brief muted">{summary}</p>}
     </section>
@@ -72,10 +74,11 @@ export function Verdict({ state, trellis }: { state: RunState; trellis: boolean 
       {!explained && error && error.code !== "approval_needed" && (
         <section aria-label="Why the run stopped" className={`notice ${runTones[status]} stack tight`}>
           <h2 className="sentence">{joined(spaced(error.code), error.task)}</h2>
-          <p className="prose">{error.message}</p>
+          <p className="prose">{forPage(error.message)}</p>
         </section>
       )}
       {first && <FinalOutcome step={first} named={false} />}
+      <OpenRequests run={run} />
       {others.length > 0 && (
         <Fold title={count(others.length, "other outcome")}>
           {others.map((step) => (
@@ -85,7 +88,7 @@ export function Verdict({ state, trellis }: { state: RunState; trellis: boolean 
       )}
       {notices.length > 0 && (
         <section aria-label="Notice from the checks" className="notice doubtful stack tight">
-          <Paragraphs texts={notices} />
+          <Paragraphs texts={notices.map(forPage)} />
         </section>
       )}
       {!(trellis && first) && !(explained && first.outcome.output === null) && status === "succeeded" && (

@@ -14,7 +14,7 @@ import { Generations } from "./generations.js";
 import { Graph } from "./graph.js";
 import { Inspector } from "./inspector.js";
 import { Verdict } from "./outcome.js";
-import { OpenRequests, RequestHistory } from "./requests.js";
+import { RequestHistory } from "./requests.js";
 import { Strips } from "./strips.js";
 import { Timeline } from "./timeline.js";
 import { TrialNotice, WithDoubt } from "./trial.js";
@@ -146,7 +146,6 @@ export function RunPage({
         )}
       </WithDoubt>
       <Verdict state={state} trellis={trellis} />
-      <OpenRequests run={state.run} />
       <Strips state={state} trellis={trellis} />
       <Views state={state} route={route} trellis={trellis} />
     </div>

@@ -5,8 +5,10 @@ import { detach } from "./detach.js";
 export function steeringActions(options: CommandOptions): SteeringActions {
   const { journal, stateDir, uncommitted } = options;
   return {
-    fork: (runId, { at, iteration, note }) =>
-      startRun((naming) => ["fork", naming, ...flags({ at, iteration, note }), "--", runId], options),
+    fork(runId, { at, iteration, note, budget, acceptChanges }) {
+      const given = [...flags({ at, iteration, note, "accept-changes": acceptChanges }), ...budgetFlags(budget)];
+      return startRun((naming) => ["fork", naming, ...given, "--", runId], options);
+    },
     async resume(runId, { budget, acceptChanges, unknownEffects }) {
       const events = await journal.read(runId);
       const after = events.length;

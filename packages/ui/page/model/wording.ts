@@ -1,0 +1,22 @@
+// The runtime and the command advise command-line options, and stored runs keep that advice. The page names its own controls.
+
+export const acceptLabel = "Go on even if the workflow or its agents have changed";
+
+const inRecheck = (label: string): string => `Recheck with "${label}" ticked`;
+const allowFailing = "Allow the tests that failed before";
+
+const rewordings: [RegExp, string][] = [
+  [/ *(Add|espalier resume \S+) --accept-changes\.?/g, `To accept them, tick "${acceptLabel}".`],
+  [/If the work is to mend (.*), use --allow-failing/g, "If the work is to mend $1, set allowFailing in the config"],
+  [/use --allow-failing( \(allowFailing\))?/g, `use ${inRecheck(allowFailing)}`],
+  [/in spite of --allow-failing/g, "although earlier failures are allowed"],
+  [/or --allow-test-changes( \(allowTestChanges\))?/g, `or a ${inRecheck("Allow changes to existing tests")}`],
+  [/as in:? --check ("[^"]*")/g, "as in the config's checks: [$1]"],
+  [/Give one with --check \(checks\)/g, "Add one to the config's checks"],
+  [/Commit them, or say what to do: --uncommitted .*/g, "Commit them, and try again."],
+];
+
+/** For the words of the runtime and the command. What a test or an agent wrote is shown as it is. */
+export function forPage(message: string): string {
+  return rewordings.reduce((text, [advice, words]) => text.replace(advice, words), message);
+}
