@@ -3,20 +3,32 @@
 import { useCallback, useEffect, useState } from "react";
 import { distrustServer, requireOwnServer } from "./own-server.js";
 
-async function request<Reply>(path: string, init: RequestInit): Promise<Reply> {
+async function request(path: string, init: RequestInit): Promise<string> {
   const response = await requireOwnServer()
     .then(() => fetch(`api/${path}`, init))
     .catch(() => {
-      distrustServer();
+      if (!init.signal?.aborted) distrustServer();
       throw new Error('The server does not answer. Is "espalier ui" still running?');
     });
-  if (response.ok) return response.json();
+  if (response.ok) return response.text();
   const isJson = response.headers.get("Content-Type")?.includes("json");
   throw new Error(isJson ? (await response.json()).error : await response.text());
 }
 
+const views = new EventTarget();
+
+/** Makes every `useGet` ask again. `post` does so by itself, and so does a return to the tab or its window. */
+export function refreshViews(): void {
+  views.dispatchEvent(new Event("stale"));
+}
+
+window.addEventListener("focus", refreshViews);
+document.addEventListener("visibilitychange", () => document.hidden || refreshViews());
+
+/** A refusal refreshes the views too, since it often means that they were out of date. */
 export function post<Reply>(path: string, body: unknown = {}): Promise<Reply> {
-  return request(path, { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) });
+  const init = { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) };
+  return request(path, init).then(JSON.parse).finally(refreshViews);
 }
 
 export const runPath = (runId: string, action: string): string => `runs/${encodeURIComponent(runId)}/${action}`;
@@ -27,30 +39,42 @@ export interface Loaded<Data> {
   error?: string;
 }
 
-/** With `everyMs` it asks again that long after each reply. It also does when `version` changes. */
+/**
+ * With `everyMs` it asks again that long after each reply, while the tab is in view. It also does when `version`
+ * changes, and on `refreshViews` unless the reply is `fixed`. A reply like the one before draws nothing anew.
+ */
 export function useGet<Data>(
   path: string,
-  { everyMs, version }: { everyMs?: number; version?: unknown } = {},
+  { everyMs, version, fixed }: { everyMs?: number; version?: unknown; fixed?: boolean } = {},
 ): Loaded<Data> {
-  const [loaded, setLoaded] = useState<Loaded<Data>>({});
+  const [loaded, setLoaded] = useState<Loaded<Data> & { text?: string }>({});
   useEffect(() => {
-    const leaving = new AbortController();
+    let asking: AbortController | undefined;
     let timer: number | undefined;
+    function stop(): void {
+      asking?.abort();
+      clearTimeout(timer);
+    }
     async function load(): Promise<void> {
-      const result = await request<Data>(path, { signal: leaving.signal }).then(
-        (data) => ({ data, error: undefined }),
-        (error: Error) => ({ error: error.message }),
-      );
-      if (leaving.signal.aborted) return;
-      setLoaded((earlier) => ({ ...earlier, ...result }));
-      if (everyMs) timer = window.setTimeout(load, everyMs);
+      stop();
+      asking = new AbortController();
+      const { signal } = asking;
+      const reply = await request(path, { signal }).catch((error: Error) => error);
+      if (signal.aborted) return;
+      setLoaded((earlier) => {
+        if (reply instanceof Error) return { ...earlier, error: reply.message };
+        if (reply !== earlier.text) return { text: reply, data: JSON.parse(reply) };
+        return earlier.error ? { ...earlier, error: undefined } : earlier;
+      });
+      if (everyMs) timer = window.setTimeout(() => document.hidden || load(), everyMs);
     }
     void load();
+    if (!fixed) views.addEventListener("stale", load);
     return () => {
-      leaving.abort();
-      clearTimeout(timer);
+      views.removeEventListener("stale", load);
+      stop();
     };
-  }, [path, everyMs, version]);
+  }, [path, everyMs, version, fixed]);
   return loaded;
 }
 

@@ -5,6 +5,7 @@ import { ExperimentsPage } from "./experiments/experiments-page.js";
 import { Launcher } from "./launcher.js";
 import { MemoryPage } from "./memory-page.js";
 import { Problem } from "./parts.js";
+import { useHeldFocus, useKeptPlace } from "./place.js";
 import { hrefOf, type Route, useRoute } from "./route.js";
 import { RunPage } from "./run/run-page.js";
 import { Runs } from "./runs.js";
@@ -27,12 +28,14 @@ function Page({ setup, route }: { setup: Setup; route: Route }): ReactNode {
   if (route.run) return <RunPage runId={route.run} route={route} view={setup.workflow.view} />;
   if (route.page === "memory") return <MemoryPage route={route} />;
   if (route.page === "experiments") return <ExperimentsPage route={route} />;
-  if (route.page !== "runs") return <Launcher setup={setup} />;
   return (
-    <div className="sheet">
-      <h1>Runs</h1>
-      <Runs />
-    </div>
+    <>
+      {route.page !== "runs" && <Launcher setup={setup} />}
+      <div className="sheet">
+        <h1>Runs</h1>
+        <Runs />
+      </div>
+    </>
   );
 }
 
@@ -41,17 +44,19 @@ export function App(): ReactNode {
   const { data: setup, error } = useGet<Setup>("setup");
   const main = useRef<HTMLElement>(null);
   const place = route.run ?? route.experiment ?? route.page ?? "New run";
+  useKeptPlace(route, place, main);
+  useHeldFocus(main);
   useEffect(() => {
     document.title = `${place} · Espalier`;
   }, [place]);
   const link = (page: Route["page"], words: string): ReactNode => (
-    <a href={hrefOf({ page })} className={page} aria-current={!route.run && route.page === page ? "page" : undefined}>
+    <a href={hrefOf({ page })} aria-current={!route.run && route.page === page ? "page" : undefined}>
       {words}
     </a>
   );
   return (
     <div className="shell">
-      <header className="side">
+      <header className="top-bar">
         <button type="button" className="skip" onClick={() => main.current?.focus()}>
           Skip to the content
         </button>
@@ -66,7 +71,6 @@ export function App(): ReactNode {
           {link("memory", "Memory")}
           {link("experiments", "Experiments")}
         </nav>
-        {route.page !== "runs" && <Runs selected={route.run} />}
       </header>
       <main ref={main} tabIndex={-1}>
         <Problem>{error}</Problem>

@@ -96,7 +96,7 @@ export function Launcher({ setup: { workflow, project, fields, concurrency } }: 
         <h1>New {workflow.name} run</h1>
         <p className="muted">{workflow.description}</p>
       </div>
-      <Form action={action} submit={launch} className="panel stack loose">
+      <Form action={action} submit={launch} keep={`launch:${workflow.name}`} className="panel stack loose">
         {fields ? (
           fields.filter(isWide).map(control)
         ) : (

@@ -1,6 +1,7 @@
 import { compact, type Status, type Tone } from "@espalier/trellis-runtime/projection";
 import { type ReactNode, useEffect, useId, useRef, useState } from "react";
 import { type Action, useAction } from "./api.js";
+import { forgetForm, useKeptForm } from "./kept.js";
 
 const strokes: Record<Tone, string> = {
   good: "M5 8.2l2.2 2.2L11 6",
@@ -122,24 +123,24 @@ export function Field({ label, hint, children }: { label: string; hint?: string;
   );
 }
 
-export function BudgetFields({ unset }: { unset: { usd?: number; tokens?: number; timeMs?: number } }): ReactNode {
-  const shown = (limit: number | undefined): string => (limit ? String(limit) : "no limit");
+type Limits = { usd?: number; tokens?: number; timeMs?: number };
+
+/** `unset` is what holds for a field that is left empty, and `preset` is what the fields hold at first. */
+export function BudgetFields({ unset, preset = {} }: { unset: Limits; preset?: Limits }): ReactNode {
+  const values = (limit: keyof Limits, unit = 1): { placeholder: string; defaultValue?: number } => ({
+    placeholder: unset[limit] ? String(unset[limit] / unit) : "no limit",
+    defaultValue: preset[limit] && preset[limit] / unit,
+  });
   return (
     <div className="fields">
       <Field label="US dollars">
-        <input name="usd" type="number" min={0.0001} step="any" placeholder={shown(unset.usd)} />
+        <input name="usd" type="number" min={0.0001} step="any" {...values("usd")} />
       </Field>
       <Field label="Tokens">
-        <input name="tokens" type="number" min={1} placeholder={shown(unset.tokens)} />
+        <input name="tokens" type="number" min={1} {...values("tokens")} />
       </Field>
       <Field label="Minutes">
-        <input
-          name="minutes"
-          type="number"
-          min={0.01}
-          step="any"
-          placeholder={shown(unset.timeMs && unset.timeMs / 60_000)}
-        />
+        <input name="minutes" type="number" min={0.01} step="any" {...values("timeMs", 60_000)} />
       </Field>
     </div>
   );
@@ -148,21 +149,33 @@ export function BudgetFields({ unset }: { unset: { usd?: number; tokens?: number
 interface FormProps {
   action: Action;
   className?: string;
+  /** A key under which what is typed is kept, until `submit` resolves. The form is then reset. */
+  keep?: string;
+  /** Leaves the checking of the fields to the server. */
+  noValidate?: boolean;
   /** The data includes the button that was pressed. */
   submit(form: FormData): Promise<unknown>;
   children: ReactNode;
 }
 
 /** It ignores a second submit while the first is under way, and keeps what was typed when one is refused. */
-export function Form({ action, className = "stack", submit, children }: FormProps): ReactNode {
+export function Form({ action, className = "stack", keep, noValidate, submit, children }: FormProps): ReactNode {
+  async function send(form: HTMLFormElement, button: HTMLElement | null): Promise<void> {
+    await submit(new FormData(form, button));
+    if (keep === undefined) return;
+    // The form may have left the page meanwhile.
+    forgetForm(keep);
+    form.reset();
+  }
   return (
     <form
+      ref={useKeptForm(keep)}
       className={className}
       aria-busy={action.busy}
+      noValidate={noValidate}
       onSubmit={(event) => {
         event.preventDefault();
-        const form = new FormData(event.currentTarget, (event.nativeEvent as SubmitEvent).submitter);
-        if (!action.busy) action.run(() => submit(form));
+        if (!action.busy) action.run(() => send(event.currentTarget, (event.nativeEvent as SubmitEvent).submitter));
       }}
     >
       {children}
@@ -170,7 +183,7 @@ export function Form({ action, className = "stack", submit, children }: FormProp
   );
 }
 
-interface ConfirmProps extends Pick<FormProps, "submit" | "children"> {
+interface ConfirmProps extends Pick<FormProps, "keep" | "noValidate" | "submit" | "children"> {
   title: string;
   verb: string;
   danger?: boolean;
@@ -178,14 +191,14 @@ interface ConfirmProps extends Pick<FormProps, "submit" | "children"> {
 }
 
 /** A modal form. It closes when `submit` resolves, and shows why when it rejects. */
-export function Confirm({ title, verb, danger, submit, close, children }: ConfirmProps): ReactNode {
+export function Confirm({ title, verb, danger, submit, close, children, ...form }: ConfirmProps): ReactNode {
   const dialog = useRef<HTMLDialogElement>(null);
   const [action, heading] = [useAction(), useId()];
   useEffect(() => dialog.current?.showModal(), []);
   const dismiss = (): void => dialog.current?.close();
   return (
     <dialog ref={dialog} aria-labelledby={heading} onClose={close}>
-      <Form action={action} submit={(form) => submit(form).then(dismiss)}>
+      <Form {...form} action={action} submit={(data) => submit(data).then(dismiss)}>
         <h2 id={heading}>{title}</h2>
         {children}
         <Problem>{action.error}</Problem>

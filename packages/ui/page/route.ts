@@ -32,11 +32,20 @@ export function go(route: Route): void {
   location.hash = hrefOf(route);
 }
 
+/** Changes the address with no new entry in the history, as for each letter of a search. */
+export function replace(route: Route): void {
+  history.replaceState(history.state, "", hrefOf(route));
+  window.dispatchEvent(new Event("hashchange"));
+}
+
 function subscribe(notify: () => void): () => void {
   window.addEventListener("hashchange", notify);
   return () => window.removeEventListener("hashchange", notify);
 }
 
+export const currentRoute = (): Route => Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
+
 export function useRoute(): Route {
-  return Object.fromEntries(new URLSearchParams(useSyncExternalStore(subscribe, () => location.hash.slice(1))));
+  useSyncExternalStore(subscribe, () => location.hash);
+  return currentRoute();
 }

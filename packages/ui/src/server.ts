@@ -7,7 +7,7 @@ import { Hono } from "hono";
 import { bodyLimit } from "hono/body-limit";
 import { answerChallenge, protectiveHeaders, turnAway } from "./gate.js";
 import { launcherFor } from "./launcher.js";
-import { Refusal, type UiOptions } from "./options.js";
+import { type Actions, Refusal, type UiOptions } from "./options.js";
 import { pageRoutes } from "./page-files.js";
 import { deliveryRoutes } from "./routes/delivery.js";
 import { experimentRoutes } from "./routes/experiments.js";
@@ -28,11 +28,18 @@ export interface UiServer {
 const maxBodyBytes = 4 * 2 ** 20;
 const explained = new Set(["EspalierError", "WorkspaceError", "MemoryError"]);
 
+/** The methods of a class count too. */
+function offersOf(actions: Actions): Setup["offers"] {
+  const names = [actions, Object.getPrototypeOf(actions) ?? {}].flatMap(Object.getOwnPropertyNames) as Setup["offers"];
+  return names.filter((name) => !(name in Object.prototype) && typeof actions[name] === "function");
+}
+
 async function createApp(options: UiOptions, closing: AbortSignal): Promise<Hono> {
   const { name, description, view } = options.workflow;
   const setup: Setup = {
     workflow: { name, description, view },
     project: options.project,
+    offers: offersOf(options.actions),
     ...launcherFor(options.workflow),
   };
   return new Hono({ getPath: (request) => new URL(request.url).pathname.replace(/^\/[^/]*/, "") || "/no-slash" })

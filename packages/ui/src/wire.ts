@@ -3,7 +3,7 @@
 import type { ListedRun } from "@espalier/evals/internal";
 import type { Primer, StoredMemory } from "@espalier/memory-core";
 import type { RunSummary } from "@espalier/trellis-runtime";
-import type { ProjectSettings } from "./options.js";
+import type { Actions, ProjectSettings } from "./options.js";
 
 /** One control of the launcher. `json` stands for any value that no simpler control can hold. */
 export interface InputField {
@@ -20,6 +20,8 @@ export interface InputField {
 export interface Setup {
   workflow: { name: string; description?: string; view?: "trellis" };
   project: ProjectSettings;
+  /** The actions that the server was given. The page offers no others. */
+  offers: (keyof Actions)[];
   /** Absent when the input is not an object of known fields, and so is given as JSON. */
   fields?: InputField[];
   concurrency: { default: number; max?: number };

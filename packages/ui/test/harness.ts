@@ -89,12 +89,27 @@ export async function launch(page, prompt = "Fix the bug") {
   await press(page, "Launch");
 }
 
+/** Runs in the page. Names what reaches past the right edge, if the page scrolls sideways. */
+function overflowing() {
+  const { scrollWidth, clientWidth } = document.documentElement;
+  if (scrollWidth <= clientWidth) return [];
+  const wide = [...document.body.querySelectorAll("*")].filter(
+    (each) => each.getBoundingClientRect().right > clientWidth,
+  );
+  return [`${scrollWidth} px wide`, ...wide.slice(0, 5).map((each) => each.outerHTML.slice(0, 200))];
+}
+
+/** Runs axe in the dark at a phone's width, and in the light at the page's own. Neither may scroll sideways. */
 export async function expectAccessible(page) {
-  await page.evaluate(axeSource);
-  for (const colorScheme of ["dark", "light"]) {
-    await page.emulateMedia({ colorScheme });
+  if (!(await page.evaluate("'axe' in window"))) await page.evaluate(axeSource);
+  const screens = { dark: { width: 390, height: 844 }, light: page.viewportSize() };
+  for (const [colorScheme, size] of Object.entries(screens)) {
+    await Promise.all([page.emulateMedia({ colorScheme }), page.setViewportSize(size)]);
     const { violations } = await page.evaluate("axe.run({ resultTypes: ['violations'] })");
     const serious = violations.filter(({ impact }) => impact === "serious" || impact === "critical");
     expect(serious.flatMap(({ id, nodes }) => nodes.map(({ html }) => `${id}, ${colorScheme}: ${html}`))).toEqual([]);
+    expect(await page.evaluate(overflowing), `at ${size.width} px`).toEqual([]);
   }
 }
+
+export const hasFocus = (page) => expect.poll(() => page.evaluate("document.activeElement.tagName")).not.toBe("BODY");
