@@ -36,6 +36,7 @@ const addedEvents = [
     record: { bank: "shop", id: "note-1", text: "A note." },
     idle: true,
   },
+  { type: "run.applied", head: "0", idle: true },
   { type: "run.discarded", idle: true },
   { type: "run.queued", budget: { usd: 2 }, notBefore: 1, idle: true },
   { type: "pull.refused", message: "It conflicts.", idle: true },

@@ -96,14 +96,12 @@ function addRunCommands(program: Command): void {
 
 function addSteeringCommands(program: Command): void {
   const steer = () => import("./commands/steer.js");
-  program
-    .command("answer <run> [question] [text]")
+  withBudgetOptions(program.command("answer <run> [question] [text]"))
     .description("list a run's questions, or answer one; a blocked run then goes on")
     .option("--no-resume", "only record the answer")
     .option("--json", "print JSON")
     .action(lazily(async () => (await steer()).answer));
-  program
-    .command("approve <run> [approval]")
+  withBudgetOptions(program.command("approve <run> [approval]"))
     .description("approve what a run waits for, and go on")
     .option("--reject <reason>", "turn it down instead")
     .option("--no-resume", "only record the decision")

@@ -1,7 +1,6 @@
 // What the other Espalier packages need of the runtime. Nothing here is promised to stay as it is.
 
 export { callWithRetries } from "./engine/agent-call.js";
-export { callEndOf, measures, type Totals, totalsOf } from "./engine/budget/grant.js";
 export { chargedTo } from "./engine/budget/ledger.js";
 export { runCheckIn, runSetup } from "./engine/commands.js";
 export { conventionNames } from "./engine/conventions.js";
@@ -11,6 +10,7 @@ export { addressOf, deliverMemories, forgetUndelivered } from "./engine/memory/s
 export { Preflight } from "./engine/preflight.js";
 export { restore, Secrets } from "./engine/secrets.js";
 export { hasCode, messageOf } from "./errors.js";
+export { callEndOf, measures, type Totals, totalsOf } from "./journal/charge.js";
 export { asIdle, type PullRequest } from "./journal/events.js";
 export { outboxEntryOf } from "./journal/journal.js";
 export { unusable } from "./journal/postgres/database.js";

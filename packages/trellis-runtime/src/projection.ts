@@ -2,10 +2,33 @@
 
 export { summarizeCheck } from "@espalier/proof/verdict";
 export { totalTokens } from "@espalier/tool-context";
-export { chargeFor } from "./engine/budget/grant.js";
+export { chargeFor } from "./journal/charge.js";
 export { keyOf } from "./journal/events.js";
 export type { CheckRound, StoredOutcome } from "./journal/outputs.js";
+export type {
+  Action,
+  AnswerAction,
+  ApproveAction,
+  ForkAction,
+  Funding,
+  RecheckAction,
+  ResumeAction,
+} from "./view/actions.js";
+export { type Advice, adviceFor } from "./view/advice.js";
+export type { Cause } from "./view/cause.js";
+export { commandFor, shellLine } from "./view/command-lines.js";
+export {
+  experimentOf,
+  experimentOfTrial,
+  experimentWorkflowName,
+  isExperimentRun,
+  trialWorkflowName,
+} from "./view/experiment-runs.js";
 export { briefSpend, compact, cost, count, dollars, dollarsFor, duration, type Money, whole } from "./view/format.js";
+export { chargeNotes, givesMore, usedWords } from "./view/funding.js";
+export { type Predecessor, predecessorOf } from "./view/lineage.js";
+export { endOf, type Standing } from "./view/run-end.js";
+export { latestWordsOf, requestOf, requestWordsOf } from "./view/request.js";
 export { branchNotes, unsavedNotes, warningsIn, withheldNotes } from "./view/left-out.js";
 export {
   checkRoundOf,
@@ -19,8 +42,10 @@ export {
 } from "./view/outputs.js";
 export { Projection, spendOf, timeOf } from "./view/projection.js";
 export { approvalWords, proofMeaning, summarizeReview, type TestList, testListsOf } from "./view/proof.js";
-export { crashedCalls, isDecided, whyResumeCannotHelp } from "./view/resuming.js";
+export { whyForkCannotHelp, whyResumeCannotHelp } from "./view/refusals.js";
+export { crashedCalls, hasOpenSibling, isDecided } from "./view/resuming.js";
 export {
+  hasChange,
   openApprovals,
   openQuestions,
   resultRange,

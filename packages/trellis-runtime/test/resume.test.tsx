@@ -143,7 +143,11 @@ describe("a plain workflow", () => {
         </Loop>
       ));
     const first = await runWorkflow(looping(1), where);
-    expect(await resumeWorkflow(looping(1), where)).toEqual({ ...first, unchanged: true });
+    expect(await resumeWorkflow(looping(1), where)).toEqual({
+      ...first,
+      unchanged: true,
+      whyUnchanged: expect.stringContaining("maxIterations"),
+    });
     expect((await resumeWorkflow(looping(5), where)).status).toBe("succeeded");
   });
 

@@ -1,7 +1,7 @@
 import { doubtReader } from "@espalier/evals/internal";
 import { type RunReport, type RunView, readRun } from "@espalier/trellis-runtime";
-import { requireKept, shownPatch, withChangesOf } from "@espalier/trellis-runtime/internal";
-import { branchNotes, count, resultRange, savedRanges } from "@espalier/trellis-runtime/projection";
+import { hasCode, recordIdle, requireKept, shownPatch, withChangesOf } from "@espalier/trellis-runtime/internal";
+import { branchNotes, count, hasChange, resultRange, savedRanges } from "@espalier/trellis-runtime/projection";
 import { isWithin, openWorkspace, type Range } from "@espalier/workspace";
 import { CommandError } from "../command-error.js";
 import { fileLines } from "../display/format.js";
@@ -55,6 +55,13 @@ export async function diff(
   );
 }
 
+/** The files are changed by now, so a run that another process has taken meanwhile goes without the note. */
+function noteApplied(runId: string, head: string): Promise<unknown> {
+  return withRun(runId, ({ journal }) =>
+    recordIdle(journal, runId, ({ applied }) => !applied && { type: "run.applied", head }),
+  ).catch((error: unknown) => hasCode(error, "run_owned") || Promise.reject(error));
+}
+
 export async function apply(given: string | undefined, { force }: { force?: boolean }): Promise<number> {
   const runId = await runOrLatest(given);
   const doubt = await withRun(runId, async ({ journal }) => {
@@ -70,6 +77,8 @@ export async function apply(given: string | undefined, { force }: { force?: bool
     const { status } = report.run;
     if (status === "running")
       throw new CommandError(`Run ${runId} is still running. Wait for it, or: espalier cancel ${runId}`, 1);
+    if (!hasChange(report.run) && status !== "succeeded")
+      throw new CommandError(`Run ${runId} has merged no change, so there is nothing to apply.`, 1);
     if (status === "succeeded" || force) return resultRange(report.run);
     throw new CommandError(
       `Run ${runId} is ${status}, so its change is not proven. To take it anyway: espalier apply ${runId} --force`,
@@ -81,6 +90,7 @@ export async function apply(given: string | undefined, { force }: { force?: bool
     const files = await checkBase(workspace, { run, range, force })
       .then(() => workspace.apply(range))
       .finally(() => workspace.close());
+    await noteApplied(runId, range.to);
     if (files.length === 0) {
       if (!isWithin(workspace.root, process.cwd())) printNote(`The run's checkout is ${plain(workspace.root)}.`);
       return print("Your files already hold this change.");

@@ -10,12 +10,13 @@ import {
   type StoredEvent,
 } from "@espalier/trellis-runtime";
 import { messageOf } from "@espalier/trellis-runtime/internal";
-import { totalTokens } from "@espalier/trellis-runtime/projection";
+import { adviceFor, totalTokens, treeOf } from "@espalier/trellis-runtime/projection";
 import { tagEnvironment } from "@espalier/workspace";
 import { CommandError } from "../command-error.js";
+import { causeLines } from "../display/cause.js";
 import { colorsFor } from "../display/format.js";
 import { openProgress } from "../display/progress.js";
-import { errorLines, renderReport } from "../display/report.js";
+import { renderReport } from "../display/report.js";
 import { pipeClosed, print, printError, printJson, printWarning } from "../display/terminal.js";
 import type { BudgetFlags, DetachFlags } from "../options.js";
 import { type Config, environmentIn } from "../project/config.js";
@@ -154,6 +155,7 @@ export function conclude(report: RunReport, json: boolean | undefined): number {
   if (!json) print(renderReport(report, colorsFor(process.stdout)));
   else printJson({ runId, status, output: report.run.output ?? null, pullRequest: report.run.pull });
   if (json && process.stderr.isTTY) for (const warning of report.run.warnings) printWarning(warning);
-  if (error && (json || error.refused)) printError(errorLines(report.run).join("\n"));
+  const cause = error && (json || error.refused) && adviceFor(report.run, treeOf(report)).cause;
+  if (cause) printError(causeLines(runId, cause).join("\n"));
   return error?.refused ? 2 : exitCodes[status];
 }

@@ -13,7 +13,7 @@ import {
   type TaskView,
 } from "@espalier/trellis-runtime";
 import { requireKept } from "@espalier/trellis-runtime/internal";
-import { treeOf, whyResumeCannotHelp } from "@espalier/trellis-runtime/projection";
+import { hasOpenSibling, treeOf, whyResumeCannotHelp } from "@espalier/trellis-runtime/projection";
 import { CommandError } from "../command-error.js";
 import { oneLine, print, printError, reserveStdout } from "../display/terminal.js";
 import type { BudgetFlags, DetachFlags } from "../options.js";
@@ -36,25 +36,15 @@ function offerToAccept(how: string): (error: unknown) => never {
   };
 }
 
-function sayUnchanged(report: RunReport): void {
-  const { run } = report;
-  printError(whyResumeCannotHelp(run, treeOf(report)) ?? `A resume cannot change how run ${run.runId} ended.`);
-}
-
 /** A detached run keeps its workflow until changes are accepted, so its journal alone tells that no worker could help. */
-function needsNoWorker(
+function whyNoWorkerCanHelp(
   report: RunReport,
   { acceptChanges, budget }: Pick<ResumeOptions, "acceptChanges" | "budget">,
-): boolean {
+): string | undefined {
   const { run } = report;
-  if (!run.detached || acceptChanges || run.branchError || (budget && run.error?.code === "budget_exhausted"))
-    return false;
+  if (!run.detached || acceptChanges || run.branchError) return undefined;
   const tree = treeOf(report);
-  // A step beside the one that ended the run may still have work to do.
-  const open = tree.top.filter(({ tasks }) =>
-    tasks.some(({ status }) => status === "failed" || status === "interrupted"),
-  );
-  return open.length <= 1 && whyResumeCannotHelp(run, tree) !== undefined;
+  return hasOpenSibling(tree) ? undefined : whyResumeCannotHelp(run, tree, { budget });
 }
 
 export type ResumeFlags = Pick<ResumeOptions, "acceptChanges" | "unknownEffects"> &
@@ -76,9 +66,10 @@ export function resume(
     if (uncommitted && !(run.detached && acceptChanges))
       throw new CommandError("--uncommitted goes with --accept-changes, which sends a detached run your files again.");
     const instructions = { acceptChanges, unknownEffects, budget: budgetFrom(flags) };
-    if (needsNoWorker(report, instructions)) {
+    const refusal = whyNoWorkerCanHelp(report, instructions);
+    if (refusal) {
       const code = conclude(report, json);
-      sayUnchanged(report);
+      printError(refusal);
       return code;
     }
     if (run.detached || detach) {
@@ -87,14 +78,14 @@ export function resume(
     }
     if (originOf(run).pr || originOf(run).issue) withholdTokens();
     const { config, workflow } = await reload(run, store);
-    let unchanged: true | undefined;
+    let whyUnchanged: string | undefined;
     const code = await runInForeground({ ...store, config, json, earlier }, async (options) => {
       const resuming = resumeWorkflow(workflow, { ...options, ...store, ...instructions, runId });
       const result = await resuming.catch(offerToAccept(`espalier resume ${runId} --accept-changes`));
-      unchanged = result.unchanged;
+      whyUnchanged = result.whyUnchanged;
       return result;
     });
-    if (unchanged) sayUnchanged(report);
+    if (whyUnchanged) printError(whyUnchanged);
     return code;
   });
 }

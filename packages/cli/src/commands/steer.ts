@@ -1,22 +1,54 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { answerQuestion, decideApproval, readRun } from "@espalier/trellis-runtime";
+import { answerQuestion, decideApproval, type RunReport, readRun } from "@espalier/trellis-runtime";
 import { requireKept } from "@espalier/trellis-runtime/internal";
-import { isDecided, openApprovals, treeOf } from "@espalier/trellis-runtime/projection";
+import {
+  adviceFor,
+  commandFor,
+  openApprovals,
+  treeOf,
+  whyResumeCannotHelp,
+} from "@espalier/trellis-runtime/projection";
 import { CommandError } from "../command-error.js";
 import { approvalLines, questionLines } from "../display/steering.js";
 import { print, printJson, printNote } from "../display/terminal.js";
+import type { BudgetFlags } from "../options.js";
 import { withRun } from "../project/journals.js";
+import { budgetFrom } from "./foreground.js";
 import { resume } from "./resume.js";
 
-interface Flags {
+interface Flags extends BudgetFlags {
   /** False with `--no-resume`. */
   resume: boolean;
   json?: boolean;
 }
 
-function leave(runId: string, note: string): number {
-  printNote(note.replace("RUN", runId));
+function leave(note: string): number {
+  printNote(note);
   return 0;
+}
+
+/** A budget is given to the resume that follows, so without one it would be lost. */
+function requireResumeFor(flags: Flags, resumes: boolean): void {
+  if (budgetFrom(flags) && !(resumes && flags.resume))
+    throw new CommandError("A budget is for the resume that follows, and none would. Give it to espalier resume.");
+}
+
+/** Resumes a run whose answer or decision is recorded, or says what it takes to go on. */
+function goOn(report: RunReport, { resume: resumes, ...flags }: Flags): Promise<number> | number {
+  const [{ run }, tree] = [report, treeOf(report)];
+  const refusal = whyResumeCannotHelp(run, tree, { budget: budgetFrom(flags) });
+  if (refusal && resumes && run.status === "failed") throw new CommandError(`That is recorded. ${refusal}`, 1);
+  if (resumes) return resume(run.runId, flags);
+  const next = adviceFor(run, tree).actions.find(({ type }) => ["resume", "run_queue", "run_worker"].includes(type));
+  return leave(`Recorded. Go on with: ${commandFor(run.runId, next ?? { type: "resume", reason: "go on" })}`);
+}
+
+async function listQuestions(runId: string, { json }: Flags): Promise<number> {
+  const { run } = await withRun(runId, ({ journal }) => readRun(journal, runId));
+  const questions = run.questions.filter(({ to }) => to === "person");
+  if (json) printJson(questions);
+  else if (questions.length > 0) print(questionLines(questions).join("\n"));
+  return questions.length > 0 ? 0 : leave(`Run ${runId} has asked you nothing.`);
 }
 
 export async function answer(
@@ -25,34 +57,19 @@ export async function answer(
   text: string | undefined,
   flags: Flags,
 ): Promise<number> {
-  const report = await withRun(runId, async (store) => {
-    if (question !== undefined && text === undefined)
-      throw new CommandError(`Give the answer too: espalier answer ${runId} ${question} "..."`);
-    if (question !== undefined && text !== undefined) {
-      requireKept((await readRun(store.journal, runId)).run);
-      await answerQuestion(runId, { question, answer: text }, store);
-    }
-    return readRun(store.journal, runId);
+  if (question === undefined) return listQuestions(runId, flags);
+  if (text === undefined) throw new CommandError(`Give the answer too: espalier answer ${runId} ${question} "..."`);
+  const { report, resumes } = await withRun(runId, async (store) => {
+    const before = await readRun(store.journal, runId);
+    const offers = adviceFor(before.run, treeOf(before)).actions.filter((action) => action.type === "answer");
+    // A question that was asked again is offered under its first name.
+    const { resumes = false } = offers.find((offer) => offer.question === question) ?? offers[0] ?? {};
+    requireResumeFor(flags, resumes);
+    await answerQuestion(runId, { question, answer: text }, store);
+    return { report: await readRun(store.journal, runId), resumes };
   });
-  const { run } = report;
-  if (question === undefined) {
-    const questions = run.questions.filter(({ to }) => to === "person");
-    if (flags.json) printJson(questions);
-    else if (questions.length > 0) print(questionLines(questions).join("\n"));
-    return questions.length > 0 ? 0 : leave(runId, "Run RUN has asked you nothing.");
-  }
-  if (run.status === "running") return leave(runId, "Recorded. Its author reads it on its next turn.");
-  if (run.error?.code !== "blocked" && isDecided(run, treeOf(report)))
-    return leave(
-      runId,
-      "Recorded, but no author has a turn left to read it. To go on: espalier fork RUN --at TASK --note TEXT",
-    );
-  const unblocks =
-    run.error?.code === "blocked" &&
-    run.questions.some((asked) => asked.question === question && asked.node === "root");
-  return unblocks && flags.resume
-    ? resume(runId, { json: flags.json })
-    : leave(runId, "Recorded. Go on with: espalier resume RUN");
+  if (report.run.status === "running") return leave("Recorded. Its author reads it on its next turn.");
+  return goOn(report, { ...flags, resume: resumes && flags.resume });
 }
 
 export async function approve(
@@ -60,8 +77,9 @@ export async function approve(
   id: string | undefined,
   { reject, ...flags }: Flags & { reject?: string },
 ): Promise<number> {
-  await withRun(runId, async (store) => {
+  const report = await withRun(runId, async (store) => {
     const { run } = await readRun(store.journal, runId);
+    requireResumeFor(flags, !run.queued);
     requireKept(run);
     const open = openApprovals(run);
     const approval = id ?? (open.length === 1 ? open[0]?.approval : undefined);
@@ -73,10 +91,14 @@ export async function approve(
       );
     }
     await decideApproval(runId, { approval, approved: reject === undefined, reason: reject }, store);
-    const isRunning = async (): Promise<boolean> => (await store.journal.get(runId))?.status === "running";
+    const isRunning = async (): Promise<boolean> => {
+      const { status, queued } = (await store.journal.get(runId)) ?? {};
+      return status === "running" && !queued;
+    };
     if (flags.resume && (await isRunning()))
       printNote("Recorded. Waiting for the run's other branches, to go on from there.");
     while (flags.resume && (await isRunning())) await sleep(200);
+    return readRun(store.journal, runId);
   });
-  return flags.resume ? resume(runId, { json: flags.json }) : leave(runId, "Recorded. Go on with: espalier resume RUN");
+  return goOn(report, report.run.queued ? { ...flags, resume: false } : flags);
 }

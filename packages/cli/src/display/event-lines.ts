@@ -110,6 +110,7 @@ function words(event: StoredEvent, projection: Projection): string[] {
     return [`${event.approval} ${event.approved ? "approved" : `rejected: ${event.reason}`}`];
   if (event.type === "run.started") return [`run ${event.runId} started: ${event.workflow}`];
   if (event.type === "run.discarded") return [`run ${event.runId} discarded`];
+  if (event.type === "run.applied") return [`run ${event.runId} applied`];
   if (event.type === "run.queued") return [`run ${event.runId} queued`];
   if (event.type === "pull.updated") return [`pull request ${event.pull.url} is at ${event.pull.commit}`];
   if (event.type === "pull.refused") return [`no pull request: ${event.message}`];

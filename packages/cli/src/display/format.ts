@@ -3,6 +3,8 @@ import { visibleName } from "@espalier/trellis-runtime/projection";
 import colors from "picocolors";
 import { oneLine, plain } from "./terminal.js";
 
+export { shellLine } from "@espalier/trellis-runtime/projection";
+
 export type Colors = ReturnType<typeof colors.createColors>;
 
 export function colorsFor(stream: NodeJS.WriteStream): Colors {
@@ -48,11 +50,6 @@ export function fileLines(files: readonly MeasuredFile[]): string[] {
       file.binary ? "binary" : `+${file.added} -${file.removed}`,
     ]),
   );
-}
-
-/** A command line that a POSIX shell reads back as exactly these words. */
-export function shellLine(words: readonly string[]): string {
-  return words.map((word) => (/^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", `'\\''`)}'`)).join(" ");
 }
 
 /** Each section as its title over its indented lines. */

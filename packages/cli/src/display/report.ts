@@ -1,7 +1,10 @@
 import { listPaths } from "@espalier/trellis-ir";
 import type { RunReport, RunView, Spend } from "@espalier/trellis-runtime";
 import {
+  adviceFor,
   branchNotes,
+  type Cause,
+  chargeNotes,
   compact,
   cost,
   count,
@@ -16,6 +19,7 @@ import {
   unsavedNotes,
   withheldNotes,
 } from "@espalier/trellis-runtime/projection";
+import { causeLines, localTime } from "./cause.js";
 import { bullets, type Colors, fileLines, first, prose, renderSections, type Section, table } from "./format.js";
 import { memorySections } from "./memory.js";
 import { nextLines } from "./next-steps.js";
@@ -32,22 +36,16 @@ function spendLine(spend: Spend): string {
   return [cost(spend), tokens, unpriced, incomplete].filter(Boolean).join("; ");
 }
 
-function warningLines({ run: { warnings, checkoutChanges }, tasks }: RunReport, { all, outcomes }: RunTree): string[] {
+function warningLines(run: RunView, tree: RunTree, cause: Cause | undefined): string[] {
+  const { warnings, checkoutChanges } = run;
   // An outcome says for itself what came of a notice.
-  const notices = outcomes.length > 0 ? [] : all.map((step) => step.type === "check" && step.round?.notice);
+  const notices = tree.outcomes.length > 0 ? [] : tree.all.map((step) => step.type === "check" && step.round?.notice);
   const changed =
     checkoutChanges &&
     `Your checkout changed during the run, by your hand or by an agent that was not confined: ${listPaths(checkoutChanges)}`;
-  const silent = tasks.filter(({ status, attempts }) =>
-    attempts.some(
-      ({ reserved, usage, error, endedAt }) =>
-        reserved && !usage && (error?.cutShort || (!endedAt && status !== "running")),
-    ),
-  );
-  const charged =
-    silent.length > 0 &&
-    `Calls of ${listPaths(silent.map(({ id }) => id))} were cut short before reporting any usage, so each counts against the budget as its whole cap.`;
-  return bullets([...notices, ...warnings, changed, charged].filter((warning) => typeof warning === "string"));
+  // A cause has these among its details.
+  const charged = cause ? [] : chargeNotes(run, tree);
+  return bullets([...notices, ...warnings, changed, ...charged].filter((warning) => typeof warning === "string"));
 }
 
 /** Several outcomes are told apart by their keys, and a section that two of them share is given once. */
@@ -113,13 +111,6 @@ export function memoryLines(tasks: RunReport["tasks"]): string[] {
   return table(rows);
 }
 
-export function errorLines({ error }: RunView): string[] {
-  if (!error) return [];
-  const reset = error.resetsAt ? [`The provider says to try again at ${new Date(error.resetsAt).toString()}.`] : [];
-  const raw = error.raw ? [`The reply was: ${oneLine(error.raw, 400)}`] : [];
-  return [...prose(`${error.task ? `${error.task}: ` : ""}${error.message}`), ...raw, ...reset];
-}
-
 /** The output of the last step. An outcome has its own sections, so only what a `<Prove>` passes on is left of it. */
 function outputLines({ run, tasks }: RunReport): string[] {
   const outcome = finalOutcomeOf(
@@ -148,24 +139,26 @@ function headline({ runId, status, queued, worker }: RunView, { ending }: RunTre
 export function renderReport(report: RunReport, colors: Colors, more: Section[] = []): string {
   const { run } = report;
   const tree = treeOf(report);
+  const { cause, actions } = adviceFor(run, tree);
   const turns = tree.outcomes.reduce((sum, { outcome }) => sum + (outcome.fuel?.spent ?? 0), 0);
   const spend = [duration(run.activeMs), turns > 0 && count(turns, "author turn"), spendLine(run.spend)];
   const sections: Section[] = [
-    ["Cause", tree.ending ? [] : errorLines(run)],
+    ["Cause", cause ? (cause.inOutcome ? bullets(cause.details) : causeLines(run.runId, cause)) : []],
     ...proofSections(tree),
     ...changeSections(report, tree),
     ["Output", outputLines(report)],
     ...memorySections(report),
     ["Questions", questionLines(openQuestions(run))],
     ["To approve", approvalLines(openApprovals(run))],
-    ["Warnings", warningLines(report, tree)],
+    ["Warnings", warningLines(run, tree, cause)],
     ["Withheld", withheldNotes(run).flatMap((note) => prose(note))],
     ["Forked from", run.forkedFrom ? [oneLine(`${run.forkedFrom.runId}, at ${run.forkedFrom.at}`)] : []],
     ["Branch", branchLines(run)],
+    ["Applied", run.applied ? [`It was brought into your files at ${localTime(run.applied.at)}.`] : []],
     ["Pull request", run.pull ? [oneLine(run.pull.url, 2000)] : run.pullRefusal ? prose(run.pullRefusal) : []],
     ["Spend", [spend.filter(Boolean).join("; ")]],
     ...more,
-    ["Next", nextLines(run, tree)],
+    ["Next", nextLines(run.runId, actions)],
   ];
   return [colors.bold(headline(run, tree, colors)), ...renderSections(sections, colors)].join("\n\n");
 }

@@ -2,9 +2,9 @@
 
 import type { Agent } from "@espalier/tool-context";
 import * as Effect from "effect/Effect";
+import { amountOf } from "../journal/charge.js";
 import { type Amount, type AttemptRecord, keyOf, type RunEvent, type TaskResult } from "../journal/events.js";
 import { addAttempt } from "../journal/spend.js";
-import { amountOf } from "./budget/grant.js";
 import { carriedEdits, taskHashOf } from "./carried-edits.js";
 import type { RunContext } from "./context.js";
 import { type AttemptFailure, storedFailure } from "./failure.js";

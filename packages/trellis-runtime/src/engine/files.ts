@@ -1,4 +1,4 @@
-import { existsSync } from "node:fs";
+import { existsSync, lstatSync } from "node:fs";
 import { dirname, join } from "node:path";
 import type { Files } from "@espalier/proof";
 import type { Conventions } from "@espalier/trellis-ir";
@@ -13,6 +13,13 @@ export type Head = string | null;
 function checkoutHas(folder: string, names: readonly string[]): boolean {
   if (names.some((name) => existsSync(join(folder, name)))) return true;
   return !existsSync(join(folder, ".git")) && dirname(folder) !== folder && checkoutHas(dirname(folder), names);
+}
+
+/** When a file was last written or moved. For one that is gone, its nearest folder tells. */
+function changedAt(path: string): number {
+  const folder = dirname(path);
+  const isReachable = existsSync(folder) && lstatSync(folder).isDirectory();
+  return (isReachable ? lstatSync(path, { throwIfNoEntry: false })?.ctimeMs : undefined) ?? changedAt(folder);
 }
 
 export async function filesOf(workspace: Workspace, commit: string): Promise<Files> {
@@ -81,17 +88,21 @@ export class RunFiles {
     this.squashed.add(head);
   }
 
-  /** The files of the user's checkout that differ from the snapshot, if there are any and that can be told. */
-  async checkoutChanges(): Promise<string[] | undefined> {
-    if (!this.start || this.run.revision) return undefined;
+  /**
+   * The files of the user's checkout that differ from the snapshot, as far as that can be told. With `since`, only those
+   * that were written from then on, since a snapshot can be older than the work that starts from it.
+   */
+  async checkoutChanges({ since }: { since?: number }): Promise<string[]> {
+    if (!this.start || this.run.revision) return [];
     try {
-      if (this.options().shared) return undefined;
+      const { shared, cwd } = this.options();
+      if (shared) return [];
       const workspace = await this.workspace();
       const { commit } = await workspace.snapshot({ runId: this.run.runId });
       const files = commit === this.start ? [] : await workspace.measure({ from: this.start, to: commit });
-      return files.length > 0 ? files.map((file) => file.path) : undefined;
+      return files.map(({ path }) => path).filter((path) => since === undefined || changedAt(join(cwd, path)) >= since);
     } catch {
-      return undefined;
+      return [];
     }
   }
 

@@ -8,8 +8,8 @@ import {
   withheldNames,
 } from "@espalier/workspace";
 import { EspalierError, messageOf, someOf } from "../errors.js";
+import type { Measure } from "../journal/charge.js";
 import type { RunEvent } from "../journal/events.js";
-import type { Measure } from "./budget/grant.js";
 
 /** What a workflow needs, as far as that can be told before it runs. */
 export interface Needs {

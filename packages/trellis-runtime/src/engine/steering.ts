@@ -14,7 +14,7 @@ function nextName(letter: string, taken: readonly string[]): string {
 /** `occasion` tells this asking from others by the same node. The same question on one occasion is recorded once. */
 export function ask(
   run: RunContext,
-  asked: Omit<Question, "question" | "answer"> & { asker: string },
+  asked: Omit<Question, "question" | "answer" | "overtaken"> & { asker: string },
   occasion?: unknown,
 ): Promise<void> {
   const question = nextName(
@@ -41,14 +41,11 @@ export function decisionOn(
     const outputs: unknown[] = [];
     for (let holder: BranchState | undefined = state; holder; holder = holder.parent) outputs.push([...holder.outputs]);
     const source = hashOf([keyOf(task), request.program ?? request.message, state.head, outputs]);
-    const {
-      approval = nextName(
-        "a",
-        approvals.map((known) => known.approval),
-      ),
-      decision,
-    } = approvals.find((known) => known.source === source) ?? {};
-    if (decision) return Effect.succeed(decision);
+    const asked = approvals.find((known) => known.source === source);
+    if (asked?.decision) return Effect.succeed(asked.decision);
+    if (!asked && run.dryReplay) run.dryReplay.hasWork = true;
+    const taken = approvals.map((known) => known.approval);
+    const approval = asked?.approval ?? nextName("a", taken);
     const error = { code: "approval_needed", message: `It waits for your decision on ${approval}.`, task: task.id };
     const requesting = Effect.promise(() =>
       run.record({ type: "approval.requested", approval, task: keyOf(task), source, ...request }),

@@ -206,6 +206,8 @@ export type RunEvent =
   | RunEnded
   /** Its branch and its saved files were removed. */
   | { type: "run.discarded" }
+  /** Its change, up to this head, was brought into the user's files. */
+  | { type: "run.applied"; head: string }
   /** It waits in the queue, at least until `notBefore`. A `budget` takes the place of its own from now on. */
   | { type: "run.queued"; budget?: Budget; notBefore?: number }
   | { type: "pull.updated"; pull: PullRequest }

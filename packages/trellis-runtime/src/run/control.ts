@@ -4,11 +4,16 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { Secrets } from "../engine/secrets.js";
 import { EspalierError, hasCode } from "../errors.js";
 import type { RunStarted } from "../journal/events.js";
-import { type Decision, type Message, subjectOf } from "../journal/steering.js";
-import { Projection } from "../view/projection.js";
+import { type Decision, isSteering, type Message, Steering, subjectOf } from "../journal/steering.js";
+import { adviceFor } from "../view/advice.js";
+import { experimentOf } from "../view/experiment-runs.js";
+import { Projection, type RunReport } from "../view/projection.js";
+import { withAlternatives } from "../view/refusals.js";
+import { openApprovals, openQuestions } from "../view/standing.js";
+import { treeOf } from "../view/tree.js";
 import type { DriveOptions, RunResult, StoreOptions } from "./options.js";
 import type { Owner } from "./owner.js";
-import { lastFolderOf } from "./place.js";
+import { lastFolderOf, requireKept } from "./place.js";
 import { asOwner } from "./run.js";
 import { type Store, withStore } from "./store.js";
 
@@ -65,24 +70,37 @@ export function cancelRun(runId: string, options: ControlOptions = {}): Promise<
   );
 }
 
+const alreadySettled = (runId: string, subject: string): string =>
+  `${subject} of run ${runId} is already settled. To go another way, fork the run.`;
+
+/** Why nobody would act on an answer or a decision about `subject`. */
+function whyUnheard(report: RunReport, subject: string): string | undefined {
+  const [{ run }, tree] = [report, treeOf(report)];
+  const isAbout = (one: object): boolean => Object(one).question === subject || Object(one).approval === subject;
+  if (![...openQuestions(run), ...openApprovals(run)].some(isAbout)) return alreadySettled(run.runId, subject);
+  if (adviceFor(run, tree).actions.some(isAbout) || experimentOf(run)) return undefined;
+  const state = run.status === "succeeded" ? "has already succeeded" : "has no author with a turn left";
+  return withAlternatives(`Run ${run.runId} ${state}, so nobody would hear this.`, run, tree);
+}
+
 function tell(runId: string, message: Message, options: StoreOptions): Promise<void> {
   const subject = subjectOf(message);
   const refuse = (problem: string): EspalierError => new EspalierError("invalid_options", problem);
   return withStore(options, async (store) => {
     const events = await store.journal.read(runId);
-    const { run } = new Projection(events).report();
-    const { status, questions, approvals } = run;
-    const open =
-      "question" in message
-        ? questions.filter(({ to }) => to === "person").map(({ question }) => question)
-        : approvals.map(({ approval }) => approval);
-    if (!open.includes(subject)) throw refuse(`Run ${runId} has asked you nothing named ${subject}.`);
-    if (status === "succeeded")
-      throw refuse(`Run ${runId} has already succeeded, so nobody would hear this. Fork it with a note.`);
+    const report = new Projection(events).report();
+    const { run } = report;
+    const steering = new Steering();
+    for (const event of events) if (isSteering(event)) steering.apply(event);
+    const question = steering.questions.find((asked) => asked.to === "person" && asked.question === subject);
+    const wasAsked = "question" in message ? question : run.approvals.some(({ approval }) => approval === subject);
+    if (!wasAsked) throw refuse(`Run ${runId} has asked you nothing named ${subject}.`);
+    requireKept(run);
+    const unheard = whyUnheard(report, question?.repeats ?? subject);
+    if (unheard) throw refuse(unheard);
     const cwd = lastFolderOf(run, { ...options, ...store });
     const secrets = new Secrets({ cwd, include: (events[0] as RunStarted).include });
-    if (!(await store.journal.post(runId, secrets.remove(message))))
-      throw refuse(`${subject} of run ${runId} is already settled. To go another way, fork the run.`);
+    if (!(await store.journal.post(runId, secrets.remove(message)))) throw refuse(alreadySettled(runId, subject));
     const after = events.at(-1)?.seq;
     const heard = async (): Promise<true | undefined> =>
       (await store.journal.read(runId, { after })).some(

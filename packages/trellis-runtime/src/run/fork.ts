@@ -6,6 +6,8 @@ import { keyOf, type RunEvent, type RunStarted, type StoredEvent, type TaskKey }
 import type { RunWriter } from "../journal/journal.js";
 import { isSteering } from "../journal/steering.js";
 import { parseOrRefuse } from "../parse.js";
+import { Projection } from "../view/projection.js";
+import { whyForkCannotHelp } from "../view/refusals.js";
 import { requireWorkflow, type Workflow } from "../workflow/define.js";
 import { type ForkOptions, forkOptionsSchema, type RunResult, sandboxSetting } from "./options.js";
 import { Owner } from "./owner.js";
@@ -89,7 +91,7 @@ export async function forkWorkflow<Output extends ZodType>(
       detached: undefined,
       budget,
       launch: original.secrets.withhold(launch),
-      note: original.secrets.remove(note ?? pinned.note),
+      note: original.secrets.remove(note),
       processTag: randomUUID(),
       forkedFrom: { runId: from, at: at.id },
     };
@@ -101,6 +103,13 @@ export async function forkWorkflow<Output extends ZodType>(
         "run_changed",
         `The workflow has changed since run ${from} began:\n  ${dryReplay.changedTasks.slice(0, 10).join("\n  ")}\n${cost}`,
       );
+    }
+    const refusal = whyForkCannotHelp(new Projection(events).report(), at, { note });
+    if (refusal && dryReplay.changedTasks.length === 0 && !dryReplay.redoes) {
+      const whole = new Owner({ ...options, ...store, writer: reader, events });
+      // Today's workflow may have steps after the original's last.
+      const isLonger = whole.found.status === "succeeded" && (await whole.replayDry(tree, budget)).dryReplay.hasWork;
+      if (!isLonger) throw new EspalierError("invalid_options", refusal);
     }
     await preflight.require(needs, { ...options, cwd: started.cwd });
     await original.requireCommits(dryReplay.kept);

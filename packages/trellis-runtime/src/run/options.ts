@@ -110,7 +110,7 @@ export interface ForkOptions extends DriveOptions, Pick<RunOptions, "runId" | "l
   at: string;
   /** Of that task. Default: 0. */
   iteration?: number;
-  /** Added to the prompt of every agent that the fork calls. */
+  /** Added to the prompt of every agent that the fork calls. A fork of a fork does not repeat the earlier one's. */
   note?: string;
   /** Go on although a task before `at` has changed, and so runs again as well. */
   acceptChanges?: boolean;
@@ -121,8 +121,10 @@ interface Ended {
   error?: RunError;
   /** The branch that holds the result, if the run changed files. */
   branch?: string;
-  /** Set by a resume that ran and wrote nothing, since the run would only have failed in the same way. */
+  /** Set by a resume that ran and wrote nothing, since the run would only have stopped in the same way. */
   unchanged?: true;
+  /** With `unchanged`: why, and what to do instead. */
+  whyUnchanged?: string;
 }
 
 /** `output` is the last step's. After a failure it is the failed step's, if that has one, and otherwise null. */

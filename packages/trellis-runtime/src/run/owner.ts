@@ -32,7 +32,7 @@ import { parseOrRefuse } from "../parse.js";
 import { isCiFile } from "../verify/ci-files.js";
 import { requireProofsHold, type VerifiedRun } from "../verify/final-checks.js";
 import { warningsIn } from "../view/left-out.js";
-import { Projection, type RunView } from "../view/projection.js";
+import { Projection, type RunReport, type RunView } from "../view/projection.js";
 import { crashedCalls } from "../view/resuming.js";
 import { treeOf } from "../view/tree.js";
 import type { Children } from "../workflow/elements.js";
@@ -56,6 +56,8 @@ type RunEnd = Pick<RunEnded, "status" | "output" | "error">;
 export class Owner {
   /** The run as it was when this owner took it. */
   readonly found: RunView;
+  /** With its tasks. */
+  readonly report: RunReport;
   /** The keys of the finished calls that a resume makes again. */
   readonly crashed: readonly string[];
   /** With the tag of the latest owner that has run anything. */
@@ -73,6 +75,7 @@ export class Owner {
   constructor(private readonly options: OwnerOptions) {
     this.events = [...options.events];
     const report = new Projection(this.events).report();
+    this.report = report;
     this.found = report.run;
     this.crashed = report.run.status === "failed" ? crashedCalls(report.run, treeOf(report)).map(keyOf) : [];
     this.started = { ...(this.events[0] as RunStarted & StoredEvent), processTag: this.found.processTag };
@@ -206,7 +209,7 @@ export class Owner {
     const over = status === "succeeded" || status === "failed";
     this.hasEnded = over || status === "cancelled";
     const { spend } = this.walking ?? this.found;
-    const checkoutChanges = this.walking?.preflight.anyUnconfined ? await this.files.checkoutChanges() : undefined;
+    const checkoutChanges = await this.checkoutChanges();
     await this.record({
       type: "run.ended",
       status,
@@ -237,6 +240,16 @@ export class Owner {
     } finally {
       await this.options.writer.release();
     }
+  }
+
+  /** What changed in the checkout while the run worked, if anything unconfined has run. An earlier end's list is kept. */
+  private async checkoutChanges(): Promise<string[] | undefined> {
+    const lastStop = this.events.findLastIndex(({ type }) => type === "run.ended" || type === "run.queued");
+    const began = this.events.slice(lastStop + 1).find(({ type }) => type === "run.started" || type === "run.resumed");
+    const since = this.found.snapshot && began?.at;
+    const changed = this.walking?.preflight.anyUnconfined ? await this.files.checkoutChanges({ since }) : [];
+    const all = new Set([...(this.found.checkoutChanges ?? []), ...changed]);
+    return all.size > 0 ? [...all] : undefined;
   }
 
   /** A run with checks succeeds only if they hold on its final head. */

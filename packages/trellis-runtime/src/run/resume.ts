@@ -12,7 +12,10 @@ import { EspalierError, someOf } from "../errors.js";
 import { type Budget, keyOf, type RunEvent } from "../journal/events.js";
 import type { CheckRound } from "../journal/outputs.js";
 import { parseOrRefuse } from "../parse.js";
+import { fundingFor } from "../view/funding.js";
 import type { RunView } from "../view/projection.js";
+import { whyResumeCannotHelp } from "../view/refusals.js";
+import { treeOf } from "../view/tree.js";
 import { requireWorkflow, type Workflow } from "../workflow/define.js";
 import type { Children } from "../workflow/elements.js";
 import { type ResumeOptions, type RunResult, resumeOptionsSchema, sandboxSetting } from "./options.js";
@@ -45,6 +48,32 @@ function effectOfAccepting({ changedTasks, crashed }: DryReplay, lost: number): 
 function endsAsBefore({ status, error, branchError }: RunView, halt: Halt | undefined): boolean {
   if (status !== "failed" || !error || error.refused || branchError || !halt) return false;
   return halt === pending || (halt.error.code === error.code && halt.error.message === error.message);
+}
+
+/**
+ * Whether the run lacks a budget or a decision, and neither the caller nor today's workflow supplies it. A walk alone
+ * would not tell, since a lower limit is a new one too, and an answer is work even if nothing can pay for it.
+ */
+async function staysStuck(owner: Owner, tree: Children, { budget, writer }: ResumeOptions): Promise<boolean> {
+  const { found: run } = owner;
+  const view = treeOf(owner.report);
+  if (writer || run.branchError || !whyResumeCannotHelp(run, view, { budget })) return false;
+  const { needs } = fundingFor(run, view);
+  const isPaused = run.status === "paused" && !budget;
+  if (!needs && !isPaused) return false;
+  const { dryReplay, halt } = await owner.replayDry(tree, run.budget);
+  if (dryReplay.changedTasks.length > 0 || dryReplay.redoes) return false;
+  if (isPaused) return !dryReplay.hasWork && halt?.error.code === "approval_needed";
+  const cannotPay = view.ending?.outcome.needs !== undefined || run.error?.code === "budget_unenforceable";
+  return cannotPay || (!dryReplay.hasWork && halt === pending);
+}
+
+function unchanged({ found: run, report }: Owner, { budget }: ResumeOptions): RunResult {
+  const { runId, status, output, error, branch } = run;
+  const whyUnchanged =
+    whyResumeCannotHelp(run, treeOf(report), { budget }) ?? `A resume cannot change how run ${runId} ended.`;
+  const stopped = status === "paused" ? status : "failed";
+  return { runId, status: stopped, output, error, ...(branch && { branch }), unchanged: true, whyUnchanged };
 }
 
 /** Compares the journal with today's workflow, and gives the events that let the run go on: none, if it would only end as before. */
@@ -92,7 +121,7 @@ export async function resumeWorkflow<Output extends ZodType>(
   const { runId } = options;
   const preflight = new Preflight(sandboxSetting(options.sandbox));
   const resume = async (owner: Owner, stateDir: string): Promise<RunResult> => {
-    const { status, output, error, branch, processTag } = owner.found;
+    const { status, output, branch, processTag } = owner.found;
     requireSameWorkflow(owner.found, workflow);
     if (status === "succeeded") return { runId, status, output, ...(branch && { branch }) };
     requireKept(owner.found);
@@ -100,9 +129,9 @@ export async function resumeWorkflow<Output extends ZodType>(
     await owner.readInbox();
     const budget = raiseBudget(owner.found.budget, options.budget);
     const { tree, needs } = prepare(workflow, { ...owner.started, budget }, options);
-    const events = await reconcile(owner, tree, { ...options, budget });
-    if (events.length === 0)
-      return { runId, status: "failed", output, error, ...(branch && { branch }), unchanged: true };
+    const isStuck = await staysStuck(owner, tree, options);
+    const events = isStuck ? [] : await reconcile(owner, tree, { ...options, budget });
+    if (events.length === 0) return unchanged(owner, options);
     const cwd = folderOf(owner.found, { ...options, stateDir });
     await preflight.require(needs, { ...options, cwd });
     if (!owner.found.detached && existsSync(cwd)) await claimState(cwd, stateDir);

@@ -73,6 +73,7 @@ export interface RunView
   /** The time during which it had an owner that was not suspended, up to the latest event. */
   activeMs: number;
   spend: Spend;
+  /** A question that was asked again while it was open is here once. */
   questions: Question[];
   /** `task` is the key of the task that asked. */
   approvals: (Approval & { task: string })[];
@@ -86,6 +87,10 @@ export interface RunView
   head?: string;
   /** Its branch and its saved files were removed, so the commits that it names may be gone. */
   discarded?: true;
+  /** Set while its present head is the one that was last brought into the user's files. */
+  applied?: { at: number };
+  /** For an interrupted run: when it last worked, and whether its process ended without recording an end. */
+  interruption?: { at: number; killed: boolean };
   /** Absent if it was never queued. `open` says that the queue has yet to finish it. */
   queue?: { open: boolean; notBefore?: number };
   pull?: PullRequest;
@@ -121,6 +126,10 @@ export function spendOf(tasks: readonly TaskView[]): Spend {
 /** Folds a run's events, one at a time, into what the command line and reports show. */
 export class Projection {
   private run: RunView | undefined;
+  private workedAt = 0;
+  /** Whether its latest owner has recorded an end. */
+  private hasEnd = false;
+  private applied: { head: string; at: number } | undefined;
   private readonly steering = new Steering();
   private readonly tasks = new Map<string, TaskView>();
 
@@ -138,7 +147,7 @@ export class Projection {
         updatedAt: at,
         activeMs: 0,
         spend: noSpend,
-        questions: this.steering.questions,
+        questions: [],
         approvals: this.steering.approvals,
         warnings: [],
         enforcement: {},
@@ -148,6 +157,7 @@ export class Projection {
     run.activeMs += workBefore(event, run.updatedAt);
     if (event.suspendedMs) this.suspend(event.suspendedMs);
     run.updatedAt = event.at;
+    if (!event.idle || event.type === "run.resumed") this.workedAt = event.at;
     run.warnings.push(...warningsIn(event));
     if (run.queue?.open && statusAfter("queued", event) !== "queued") run.queue = { open: false };
     if (isSteering(event)) this.steering.apply(event);
@@ -155,6 +165,7 @@ export class Projection {
     else if (event.type === "workspace.created") run.snapshot = event.snapshot;
     else if (event.type === "workspace.advanced") run.head = event.head;
     else if (event.type === "run.discarded") Object.assign(run, { discarded: true, branch: undefined });
+    else if (event.type === "run.applied") this.applied = event;
     else if (event.type === "run.queued")
       Object.assign(run, { queue: { open: true, notBefore: event.notBefore }, budget: event.budget ?? run.budget });
     else if (event.type === "pull.updated") Object.assign(run, { pull: event.pull, pullRefusal: undefined });
@@ -167,6 +178,7 @@ export class Projection {
     } else if (event.type === "run.ended") {
       const { status, output, error, branch, branchError, checkoutChanges, files, unmerged, uncommitted } = event;
       Object.assign(run, { output, error, branch, branchError, checkoutChanges, files, unmerged, uncommitted });
+      this.hasEnd = true;
       this.stop(status);
     } else if (event.type === "run.resumed") {
       this.stop("interrupted");
@@ -177,6 +189,7 @@ export class Projection {
         budget: event.budget ?? run.budget,
         processTag: event.processTag ?? run.processTag,
       });
+      this.hasEnd = false;
       delete run.discarded;
       if (event.discarded.length > 0) run.head = undefined;
       for (const key of event.discarded) Object.assign(this.task(key) ?? {}, { status: "discarded" });
@@ -211,7 +224,11 @@ export class Projection {
 
   report(): RunReport {
     const tasks = [...this.tasks.values()];
-    return { run: { ...this.started(), spend: spendOf(tasks) }, tasks };
+    const questions = this.steering.questions.filter(({ repeats }) => !repeats);
+    const run: RunView = { ...this.started(), spend: spendOf(tasks), questions };
+    if (this.applied && this.applied.head === run.head) run.applied = { at: this.applied.at };
+    if (run.status === "interrupted") run.interruption = { at: this.workedAt, killed: !this.hasEnd };
+    return { run, tasks };
   }
 
   private started(): RunView {

@@ -1,6 +1,7 @@
-// What a resume would do for a run that has failed. The runtime, the command and the page all ask here.
+// What a resume would do for a run that has failed.
 
 import { keyOf } from "../journal/events.js";
+import type { StoredOutcome } from "../journal/outputs.js";
 import { typeOf } from "./outputs.js";
 import type { RunView, TaskView } from "./projection.js";
 import type { NodeView, OutcomeStep, RunTree } from "./steps.js";
@@ -47,19 +48,24 @@ function tallyOf(node: NodeView): Tally {
 }
 
 /** The calls of a root, and the reviews of its proof, that failed. A resume tries those again, whatever made them fail. */
-function failedCallsOf({ meta, task }: OutcomeStep, { all }: RunTree): { isReview: boolean; code?: string }[] {
+export function failedCallsOf({ meta, task }: OutcomeStep, { all }: RunTree): TaskView[] {
   return all.flatMap((step) =>
     (step.type === "review" || (step.type === "turn" && step.meta.parent === undefined)) &&
     step.meta.id === meta.id &&
     step.task.iteration === task.iteration &&
     step.task.status === "failed"
-      ? { isReview: step.type === "review", code: step.task.error?.code }
+      ? step.task
       : [],
   );
 }
 
-function isAnswered({ questions }: RunView, { outcome, meta }: OutcomeStep): boolean {
-  return outcome.status === "blocked" && questions.findLast(({ trellis }) => trellis === meta.id)?.answer !== undefined;
+export const hasTurnLeft = ({ fuel }: StoredOutcome): boolean => !fuel || fuel.spent < fuel.allocated;
+
+/** Whether a blocked root has had an answer, with which a resume lets it go on. */
+export function isAnswered({ questions }: RunView, { outcome, meta }: OutcomeStep): boolean {
+  const blocking = questions.filter(({ trellis, fallback }) => trellis === meta.id && fallback === undefined);
+  const isLifted = blocking.length > 0 && blocking.every(({ answer, overtaken }) => answer !== undefined || overtaken);
+  return outcome.status === "blocked" && isLifted && hasTurnLeft(outcome);
 }
 
 /**
@@ -71,7 +77,7 @@ export function crashedCalls(run: RunView, tree: RunTree): TaskView[] {
   const goesOn = (ending: OutcomeStep): boolean =>
     ending.outcome.status === "budget_exhausted" ||
     isAnswered(run, ending) ||
-    failedCallsOf(ending, tree).some(({ isReview }) => isReview);
+    failedCallsOf(ending, tree).some((call) => typeOf(call) === "review");
   const failed = run.status === "failed" ? tree.outcomes.filter(({ task }) => task.status === "failed") : [];
   const roots = new Set(
     failed.flatMap((ending) => (goesOn(ending) ? [] : keyOf({ ...ending.task, id: ending.meta.key }))),
@@ -96,37 +102,18 @@ export function isDecided(run: RunView, tree: RunTree): boolean {
   return !isAnswered(run, ending) && failedCallsOf(ending, tree).length === 0;
 }
 
-function lacksOnlyBudget(run: RunView, tree: RunTree): boolean {
-  const isSpent = ({ code }: { code?: string } = {}): boolean => code === "budget_exhausted";
+/** Whether the run failed for want of budget, and for nothing that a resume would try again. */
+export function lacksOnlyBudget(run: RunView, tree: RunTree): boolean {
+  const isSpent = ({ error }: Pick<TaskView, "error">): boolean => error?.code === "budget_exhausted";
   const others = tree.ending ? failedCallsOf(tree.ending, tree) : [];
-  return run.status === "failed" && isSpent(run.error) && others.every(isSpent) && crashedCalls(run, tree).length === 0;
+  return run.status === "failed" && isSpent(run) && others.every(isSpent) && crashedCalls(run, tree).length === 0;
 }
 
-/** Why a resume with no new option and the same workflow would change nothing, and what can help. Undefined if it would. */
-export function whyResumeCannotHelp(run: RunView, tree: RunTree): string | undefined {
-  if (!isDecided(run, tree) && !lacksOnlyBudget(run, tree)) return undefined;
-  const { runId, error, head } = run;
-  const fork = `To try again from one of its tasks: espalier fork ${runId} --at TASK --note "..."`;
-  const recheck = head ? [`To prove its change again, with today's checks and options: espalier recheck ${runId}`] : [];
-  const question = run.questions.findLast(({ to, answer }) => to === "person" && answer === undefined)?.question;
-  const advice: Record<string, string[]> = {
-    budget_exhausted: [
-      "its budget is spent",
-      "Resume it with a higher --max-usd, --max-tokens or --max-minutes, or raise the budget of its Trellis.",
-    ],
-    blocked: question
-      ? ["its root author is blocked", `To go on: espalier answer ${runId} ${question} "..."`]
-      : ["its work is blocked", `To try again with what it needs: espalier revise ${runId} "..."`, fork],
-    unproven: ["the result is not proven, and the same files get the same verdict", ...recheck, fork],
-    fuel_exhausted: ["its authors have no turns left", ...recheck, fork],
-    rejected: ["an approval was rejected, and that decision stands", fork],
-    merge_conflict: ["the same changes would conflict again", fork],
-    loop_exhausted: ["a loop has used all its iterations", "Raise the loop's maxIterations, and then resume the run."],
-  };
-  const [reason, ...remedies] = advice[error?.code ?? ""] ?? [
-    "its root author has had its last turn",
-    ...recheck,
-    fork,
-  ];
-  return [`A resume cannot change how run ${runId} ended: ${reason}.`, ...remedies].join("\n");
+/** Whether a step beside the one that ended the run may still have work to do. */
+export function hasOpenSibling({ top, ending }: RunTree): boolean {
+  const isOpen = ({ status }: TaskView): boolean => status === "failed" || status === "interrupted";
+  const open = top.filter(({ tasks }) => tasks.some(isOpen));
+  const isBeside = ({ tasks: [task] }: RunTree["top"][number]): boolean =>
+    task?.descriptor.meta.trellis?.id !== ending?.meta.id;
+  return ending ? open.some(isBeside) : open.length > 1;
 }

@@ -13,6 +13,17 @@ export function openApprovals({ approvals }: RunView): RunView["approvals"] {
   return approvals.filter(({ decision }) => !decision);
 }
 
+/** Whether it has yet to be taken by the queue or by a worker. */
+export function isWaiting({ queued, queue, status }: RunView): boolean {
+  return queued === true || (queue?.open === true && status !== "running");
+}
+
+/** Whether its result differs from the files that it began with. `files` is known only once it has ended. */
+export function hasChange({ head, snapshot, files, status }: RunView): boolean {
+  const isMeasured = status !== "running" && status !== "interrupted";
+  return head !== undefined && head !== snapshot?.commit && !(isMeasured && files?.length === 0);
+}
+
 /** From the run's start to all that it has merged. Absent while nothing is merged. */
 export function resultRange({ snapshot, head }: RunView): Range | undefined {
   return snapshot && head ? { from: snapshot.commit, to: head } : undefined;

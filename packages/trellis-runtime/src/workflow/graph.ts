@@ -1,9 +1,9 @@
 import type { Agent } from "@espalier/tool-context";
 import { type Enclosing, keyIn, topLevel } from "../engine/branch-state.js";
-import { type Measure, measures } from "../engine/budget/grant.js";
 import type { Needs } from "../engine/preflight.js";
 import { duplicateId } from "../engine/task.js";
 import { EspalierError, messageOf } from "../errors.js";
+import { type Measure, measures } from "../journal/charge.js";
 import type { Budget, TaskDescriptor } from "../journal/events.js";
 import { foreseeProve, proveSettings } from "../strategies/prove.js";
 import { foreseeSolve } from "../strategies/solve/foresee.js";

@@ -2,6 +2,16 @@ import type { Usage } from "@espalier/tool-context";
 import * as Effect from "effect/Effect";
 import { hashOf } from "../../hash.js";
 import {
+  amountOf,
+  type CallEnd,
+  callEndOf,
+  chargeFor,
+  type Measure,
+  measures,
+  type Totals,
+  totalsOf,
+} from "../../journal/charge.js";
+import {
   type Amount,
   type Budget,
   keyOf,
@@ -12,19 +22,7 @@ import {
   workBefore,
 } from "../../journal/events.js";
 import type { Clock } from "../clock.js";
-import {
-  amountOf,
-  type CallEnd,
-  callEndOf,
-  chargeFor,
-  decideGrant,
-  holdBack,
-  type Measure,
-  measures,
-  type Pool,
-  type Totals,
-  totalsOf,
-} from "./grant.js";
+import { decideGrant, holdBack, type Pool } from "./grant.js";
 
 type Payer = Pick<TaskDescriptor, "iteration" | "meta">;
 

@@ -304,7 +304,8 @@ class Author {
   }
 
   private fromUser(): string[] {
-    const answers = questionsOf(this.trellis, this.placed.key).map(
+    const asked = questionsOf(this.trellis, this.placed.key).filter(({ repeats }) => !repeats);
+    const answers = asked.map(
       ({ text, answer }) =>
         `You asked ${JSON.stringify(text)}. ${answer === undefined ? "No answer yet." : `Answer: ${answer}`}`,
     );

@@ -3,7 +3,7 @@ import { z } from "zod";
 import { keyIn } from "../../engine/branch-state.js";
 import { ask } from "../../engine/steering.js";
 import { keyOf } from "../../journal/events.js";
-import type { Question } from "../../journal/steering.js";
+import type { Asked, Question } from "../../journal/steering.js";
 import type { PlacedNode, TrellisRun } from "./node.js";
 
 const maxQuestionsPerCall = 5;
@@ -20,7 +20,7 @@ export function askerOf(
   return { node: assignment.id, trellis: trellis.settings.id, asker: askerKey(trellis, key) };
 }
 
-export function questionsOf(trellis: TrellisRun, nodeKey: string): Question[] {
+export function questionsOf(trellis: TrellisRun, nodeKey: string): Asked[] {
   return trellis.run.history.steering.questions.filter(({ asker }) => asker === askerKey(trellis, nodeKey));
 }
 
