@@ -2,11 +2,11 @@
 
 import type { RunReport } from "@espalier/trellis-runtime";
 import { messageOf } from "@espalier/trellis-runtime/internal";
+import { endOf, requestOf } from "@espalier/trellis-runtime/projection";
 import { runProcess } from "@espalier/workspace";
 import { subjectOf } from "./display/queue.js";
 import { oneLine, printWarning } from "./display/terminal.js";
 import type { Notify } from "./project/config.js";
-import { endOf, requestOf } from "./queue/standing.js";
 
 const timeoutMs = 15_000;
 
@@ -17,7 +17,7 @@ function noticeOf(report: RunReport) {
   const { runId, status, spend, pull, branch } = report.run;
   const [standing, request] = [endOf(report), requestOf(report.run)];
   const reason = "why" in standing ? standing.why : undefined;
-  const words = `Run ${runId} ${standing.kind === "person" ? "needs you" : status}: ${subjectOf(request)}`;
+  const words = `Run ${runId} ${standing.kind === "person" ? "needs you" : status}: ${subjectOf(report.run)}`;
   const text = [forChat(words), reason && forChat(oneLine(reason, 500)), pull?.url].filter(Boolean).join("\n");
   const event = standing.kind === "person" ? "run.needs_person" : "run.ended";
   return { event, runId, status, request, reason, branch, pullRequest: pull?.url, spend, text };

@@ -26,10 +26,8 @@ export {
 } from "./view/experiment-runs.js";
 export { briefSpend, compact, cost, count, dollars, dollarsFor, duration, type Money, whole } from "./view/format.js";
 export { chargeNotes, givesMore, usedWords } from "./view/funding.js";
-export { type Predecessor, predecessorOf } from "./view/lineage.js";
-export { endOf, type Standing } from "./view/run-end.js";
-export { latestWordsOf, requestOf, requestWordsOf } from "./view/request.js";
 export { branchNotes, unsavedNotes, warningsIn, withheldNotes } from "./view/left-out.js";
+export { type Predecessor, predecessorOf } from "./view/lineage.js";
 export {
   checkRoundOf,
   finalOutcomeOf,
@@ -43,7 +41,9 @@ export {
 export { Projection, spendOf, timeOf } from "./view/projection.js";
 export { approvalWords, proofMeaning, summarizeReview, type TestList, testListsOf } from "./view/proof.js";
 export { whyForkCannotHelp, whyResumeCannotHelp } from "./view/refusals.js";
+export { latestWordsOf, requestOf, requestWordsOf } from "./view/request.js";
 export { crashedCalls, hasOpenSibling, isDecided } from "./view/resuming.js";
+export { endOf, type Standing } from "./view/run-end.js";
 export {
   hasChange,
   openApprovals,

@@ -14,7 +14,7 @@ import {
   readRun,
   type TaskView,
 } from "@espalier/trellis-runtime";
-import { briefSpend, duration } from "@espalier/trellis-runtime/projection";
+import { briefSpend, duration, latestWordsOf } from "@espalier/trellis-runtime/projection";
 import { CommandError } from "../command-error.js";
 import { eventLines } from "../display/event-lines.js";
 import { colorsFor, table } from "../display/format.js";
@@ -35,7 +35,7 @@ function psRow({ runId, status, workflow, startedAt, spend, input, queued, worke
     oneLine(workflow, 24),
     `${duration(Date.now() - startedAt)} ago`,
     figures,
-    typeof prompt === "string" ? oneLine(prompt, 50) : "",
+    typeof prompt === "string" ? oneLine(latestWordsOf({ input, workflow }), 50) : "",
   ];
 }
 

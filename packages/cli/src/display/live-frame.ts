@@ -1,7 +1,7 @@
 // One frame of the live view: the steps, the tests, and the spend.
 
 import type { RunReport, RunView } from "@espalier/trellis-runtime";
-import { compact, cost, dollars, duration, openQuestions, totalTokens } from "@espalier/trellis-runtime/projection";
+import { compact, cost, dollarsFor, duration, openQuestions, totalTokens } from "@espalier/trellis-runtime/projection";
 import type { Colors } from "./format.js";
 import type { Size } from "./live-region.js";
 import { oneLine } from "./terminal.js";
@@ -32,8 +32,9 @@ function spendLine({ spend, budget = {}, activeMs, status, updatedAt }: RunView,
   const tokens = totalTokens(spend);
   const of = (limit: number | undefined, write: (amount: number) => string): string =>
     limit ? ` of ${write(limit)}` : "";
+  const money = dollarsFor([budget.usd]);
   const figures = [
-    (spend.usd > 0 || budget.usd) && `${cost(spend) || dollars(0)}${of(budget.usd, dollars)}`,
+    (spend.usd > 0 || budget.usd) && `${cost(spend, money) || money(0)}${of(budget.usd, money)}`,
     (budget.tokens || (tokens > 0 && (columns >= roomy || spend.usd === 0))) &&
       `${compact(tokens)}${of(budget.tokens, compact)} tokens`,
     `${duration(timeMs)}${of(budget.timeMs, (ms) => duration(ms).replace(/ 0[sm]$/, ""))}`,

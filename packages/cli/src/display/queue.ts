@@ -1,19 +1,37 @@
 // The lines that a queue prints as it works, and its summary.
 
 import { listPaths } from "@espalier/trellis-ir";
-import type { Budget, RunStatus, Spend } from "@espalier/trellis-runtime";
-import { briefSpend, compact, count, dollars } from "@espalier/trellis-runtime/projection";
+import type { Budget, RunReport, RunStatus, RunSummary, Spend } from "@espalier/trellis-runtime";
+import {
+  adviceFor,
+  briefSpend,
+  compact,
+  count,
+  dollarsFor,
+  latestWordsOf,
+  type Standing,
+  treeOf,
+} from "@espalier/trellis-runtime/projection";
 import type { QueueEvent } from "../queue/queue.js";
-import { type Item, requestOf, type Standing, standingOf } from "../queue/standing.js";
+import { type Item, standingOf } from "../queue/standing.js";
+import { causeInBrief, localTime } from "./cause.js";
 import { type Colors, first, indent, renderSections, type Section, table } from "./format.js";
 import { oneLine } from "./terminal.js";
 
-/** The first line of a request. */
-export const subjectOf = (request: string): string => oneLine(request.trim().split("\n", 1)[0] ?? "", 60);
+export const firstLineOf = (words: string): string => oneLine(words.trim().split("\n", 1)[0] ?? "", 60);
+
+/** The first line of a run's request, or of a revision's feedback. */
+export const subjectOf = (run: Pick<RunSummary, "input" | "workflow">): string => firstLineOf(latestWordsOf(run));
+
+/** Undefined unless the run waits for a quota to return. */
+export function quotaWords(report: RunReport): string | undefined {
+  const { cause } = adviceFor(report.run, treeOf(report));
+  return cause?.resetsAt ? causeInBrief(cause) : undefined;
+}
 
 export function limitWords({ usd, tokens, timeMs }: Budget): string {
   const limits = [
-    usd && dollars(usd),
+    usd && dollarsFor([usd])(usd),
     tokens && `${compact(tokens)} tokens`,
     timeMs && `${+(timeMs / 60_000).toFixed(2)} minutes`,
   ];
@@ -26,11 +44,11 @@ export function eventWords(event: QueueEvent, { onWorkers }: { onWorkers: boolea
   const { run } = event.item;
   if (event.type === "run.started") {
     const most = limitWords({ ...event.budget, timeMs: undefined });
-    const what = run.workflow === "recheck" ? "the proof for a pull request" : subjectOf(requestOf(run));
+    const what = run.workflow === "recheck" ? "the proof for a pull request" : subjectOf(run);
     return `${run.runId} ${onWorkers ? "goes to the workers" : "starts"}${most && `, with up to ${most}`}: ${what}`;
   }
   return event.notBefore
-    ? `${run.runId} met a quota, so the queue waits until ${new Date(event.notBefore).toString()}.`
+    ? `${run.runId} met a quota, so the queue waits until ${localTime(event.notBefore)}.`
     : `${run.runId} has used up its share of the budget, and waits for more.`;
 }
 
@@ -45,6 +63,9 @@ export function settledWords(item: Item): string {
 export interface SummaryRow {
   runId: string;
   request: string;
+  subject: string;
+  /** The quota that holds it back. */
+  waitsFor?: string;
   status: RunStatus | "queued";
   standing: Standing;
   spend: Spend;
@@ -61,19 +82,18 @@ export interface QueueSummary {
 
 function rowLines(rows: readonly SummaryRow[]): string[] {
   const heads = table(
-    rows.map(({ runId, request, standing, spend }) => [
+    rows.map(({ runId, subject, standing, spend }) => [
       runId,
-      subjectOf(request),
+      subject,
       (standing.kind === "ready" && standing.level) || "",
       briefSpend(spend),
     ]),
   );
-  return rows.flatMap(({ runId, standing, pull }, index) => {
-    const needs = standing.kind === "person" && standing.needs;
-    const how = needs && (needs.question ? `answer ${runId} ${needs.question}` : `revise ${runId}`);
+  return rows.flatMap(({ standing, waitsFor, pull }, index) => {
+    const command = standing.kind === "person" && standing.needs?.command;
     const details = [
-      "why" in standing && oneLine(standing.why, 500),
-      how && `espalier ${how} "..."`,
+      "why" in standing ? oneLine(standing.why, 500) : waitsFor && oneLine(waitsFor, 500),
+      command && oneLine(command, 1000),
       pull && oneLine(pull),
     ];
     return [heads[index] ?? "", ...indent(details.flatMap((line) => line || []))];

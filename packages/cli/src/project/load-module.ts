@@ -1,4 +1,4 @@
-import { mkdirSync } from "node:fs";
+import { mkdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { stateDirFor } from "@espalier/trellis-runtime/internal";
@@ -43,6 +43,9 @@ function explain(file: string, error: unknown, pathsProblem?: string): string {
   return `${frames.find((place) => !place.startsWith(ours) && !place.includes("/node_modules/")) ?? file}: ${message}`;
 }
 
+/** By path. Node would give a long-lived process, such as the page's server, the first form of a file for ever. */
+const modules = new Map<string, { source?: string; module: Promise<unknown> }>();
+
 /** The default export of a TypeScript, TSX or JavaScript file. It writes nothing in the project. */
 export async function loadDefaultExport(file: string, cwd: string): Promise<unknown> {
   const { createJiti } = await import("jiti");
@@ -59,7 +62,15 @@ export async function loadDefaultExport(file: string, cwd: string): Promise<unkn
     fsCache,
   });
   try {
-    return ((await jiti.import(file)) as { default?: unknown }).default;
+    const source = readFileSync(file, "utf8");
+    const earlier = modules.get(file);
+    const load = async (): Promise<unknown> =>
+      earlier ? jiti.evalModule(source, { filename: file, async: true, forceTranspile: true }) : jiti.import(file);
+    const module = earlier?.source === source ? earlier.module : load();
+    modules.set(file, { source, module });
+    // What it imports may be mended or installed, so a failure is not kept.
+    module.catch(() => modules.set(file, { module }));
+    return ((await module) as { default?: unknown }).default;
   } catch (error) {
     throw new CommandError(`Cannot load ${explain(file, error, paths.problem)}`);
   }

@@ -1,14 +1,14 @@
 // The runs that belong to one pull request.
 
 import { type Journal, type RunReport, type RunView, readRun } from "@espalier/trellis-runtime";
-import { resultRange } from "@espalier/trellis-runtime/projection";
+import { predecessorOf, resultRange } from "@espalier/trellis-runtime/projection";
 import type { Range } from "@espalier/workspace";
 
 /** The run, then the one that it revises or rechecks, and so on to the first. */
 export async function lineageOf(journal: Journal, runId: string): Promise<[RunReport, ...RunReport[]]> {
   const report = await readRun(journal, runId);
-  const { of } = Object(report.run.input) as { of?: string };
-  const follows = ["solve", "recheck"].includes(report.run.workflow) && of && (await journal.get(of));
+  const of = predecessorOf(report.run)?.runId;
+  const follows = of && (await journal.get(of));
   return [report, ...(follows ? await lineageOf(journal, of) : [])];
 }
 

@@ -2,14 +2,14 @@
 
 import { spendOf } from "@espalier/trellis-runtime";
 import { addSpend, messageOf, noSpend, workspaceOptionsOf } from "@espalier/trellis-runtime/internal";
-import { resultRange } from "@espalier/trellis-runtime/projection";
+import { requestOf, resultRange } from "@espalier/trellis-runtime/projection";
 import { findConflicts, openWorkspace, type Range, type WorkspaceOptions } from "@espalier/workspace";
 import { colorsFor } from "../display/format.js";
-import { type QueueSummary, renderSummary, type SummaryRow } from "../display/queue.js";
+import { type QueueSummary, quotaWords, renderSummary, type SummaryRow, subjectOf } from "../display/queue.js";
 import { print, printJson, printWarning } from "../display/terminal.js";
 import { originOf } from "../pull/origin.js";
 import type { Session } from "./session.js";
-import { itemOf, requestOf, standingOf } from "./standing.js";
+import { itemOf, standingOf } from "./standing.js";
 
 type Result = Range & { runId: string; of?: string; place: WorkspaceOptions };
 
@@ -48,6 +48,8 @@ async function summarize({ store }: Session, runIds: Iterable<string>): Promise<
     rows.push({
       runId,
       request: requestOf(run),
+      subject: subjectOf(run),
+      waitsFor: quotaWords(item),
       status,
       standing,
       spend: run.spend,

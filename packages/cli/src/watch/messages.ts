@@ -1,11 +1,11 @@
 // The comments that `watch` writes. Each begins with a hidden marker that says what it is about, so none is written twice.
 
 import { listPaths } from "@espalier/trellis-ir";
-import { briefSpend } from "@espalier/trellis-runtime/projection";
+import { briefSpend, type Standing } from "@espalier/trellis-runtime/projection";
 import type { Comment } from "../forge/forge.js";
 import { inertCell } from "../forge/text.js";
 import { quoted } from "../pull/body.js";
-import type { Item, Standing } from "../queue/standing.js";
+import type { Item } from "../queue/standing.js";
 
 export interface Message {
   /** Such as `issue-12-340 ready`. */

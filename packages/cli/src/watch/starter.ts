@@ -3,7 +3,7 @@
 import type { RunView } from "@espalier/trellis-runtime";
 import { type Placed, planRevision } from "@espalier/trellis-runtime/internal";
 import { planRequest, type RequestTerms } from "../commands/solve/request.js";
-import { subjectOf } from "../display/queue.js";
+import { firstLineOf } from "../display/queue.js";
 import { logLine } from "../display/terminal.js";
 import { fetchBase, type Host } from "../pull/host.js";
 import { numberedRuns } from "../pull/lineage.js";
@@ -59,7 +59,7 @@ export class Starter {
   }
 
   private announce(runId: string, words: string): void {
-    logLine(`${runId} is queued: ${subjectOf(words)}`);
+    logLine(`${runId} is queued: ${firstLineOf(words)}`);
     this.session.queue.refresh();
   }
 }

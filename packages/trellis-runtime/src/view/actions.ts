@@ -53,7 +53,8 @@ export type Action =
   | RecheckAction
   | ForkAction
   | Offer<"cancel">
-  | (Offer<"apply"> & { force?: true })
+  /** `again` marks a change that has been applied. The journal cannot tell whether the person has since undone that. */
+  | (Offer<"apply"> & { force?: true; again?: true })
   | (Offer<"pull_request"> & { draft?: true })
   | Offer<"revise">
   | Offer<"discard">

@@ -148,7 +148,11 @@ function deliveryActions(run: RunView, tree: RunTree, isOver: boolean): Offered[
     changed &&
       !isProven &&
       !pull && { type: "pull_request", reason: "open a draft, without a proof", draft: true, secondary: true },
-    run.snapshot && { type: "discard", reason: "remove its branch and its saved files", secondary: true },
+    applied && {
+      ...{ type: "apply", reason: "apply it again, if you have undone it", again: true, secondary: true },
+      ...(!succeeded && { force: true }),
+    },
+    { type: "discard", reason: "remove its branch and its saved files", secondary: true },
   ];
 }
 

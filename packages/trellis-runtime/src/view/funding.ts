@@ -5,7 +5,7 @@ import { listPaths } from "@espalier/trellis-ir";
 import { amountOf, type CallEnd, callEndOf, chargeFor, measures, type Totals, totalsOf } from "../journal/charge.js";
 import type { Budget } from "../journal/events.js";
 import type { Funding } from "./actions.js";
-import { compact, dollars, duration } from "./format.js";
+import { compact, dollarsFor, duration } from "./format.js";
 import type { RunView, TaskView } from "./projection.js";
 import { lacksOnlyBudget } from "./resuming.js";
 import type { RunTree } from "./steps.js";
@@ -56,15 +56,15 @@ function usedBy(run: RunView, tree: RunTree): Record<Limit, number> {
   return { usd: run.spend.usd + usd, tokens: totalTokens(run.spend) + tokens, timeMs: run.activeMs };
 }
 
-const wordsFor: Record<Limit, (amount: number) => string> = {
-  usd: dollars,
+const writersFor = ({ budget }: RunView): Record<Limit, (amount: number) => string> => ({
+  usd: dollarsFor([budget?.usd]),
   tokens: (amount) => `${compact(amount)} tokens`,
   timeMs: duration,
-};
+});
 
 /** Such as `$4.80 of $5.00`. Empty for a run without a budget. */
 export function usedWords(run: RunView, tree: RunTree): string {
-  const used = usedBy(run, tree);
+  const [used, wordsFor] = [usedBy(run, tree), writersFor(run)];
   const parts = limits.flatMap((name) => {
     const limit = run.budget?.[name];
     return limit ? `${wordsFor[name](used[name])} of ${wordsFor[name](limit)}` : [];
@@ -74,7 +74,7 @@ export function usedWords(run: RunView, tree: RunTree): string {
 
 /** What counts against a budget although no agent reported it, and why. */
 export function chargeNotes(run: RunView, tree: RunTree): string[] {
-  const all = surchargesOf(run, tree);
+  const [all, wordsFor] = [surchargesOf(run, tree), writersFor(run)];
   const kinds: [Surcharge[], string][] = [
     [
       all.filter(({ ended, silent }) => ended === "cut_short" && silent),

@@ -17,6 +17,7 @@ export function proofMeaning({ proof, restsOn }: Pick<StoredOutcome, "proof" | "
 }
 
 export interface TestList {
+  list: ListName;
   title: string;
   tone: Tone;
   /** A test that fails on the result has its message, if it is among the first that failed. */
@@ -42,6 +43,7 @@ export function testListsOf(proof: Proof): TestList[] {
   return lists
     .filter(([list]) => proof[list].length > 0)
     .map(([list, title, tone]) => ({
+      list,
       title,
       tone,
       tests: proof[list].map((name) => ({ name, message: messages.get(name) })),

@@ -1,17 +1,17 @@
-import { readRun } from "@espalier/trellis-runtime";
+import { type Journal, type RunSummary, readRun } from "@espalier/trellis-runtime";
 import { databaseUrl, recordIdle, requireKept, stateDirFor } from "@espalier/trellis-runtime/internal";
-import { duration, openApprovals, treeOf, whyResumeCannotHelp } from "@espalier/trellis-runtime/projection";
+import { duration, requestOf, treeOf, whyResumeCannotHelp } from "@espalier/trellis-runtime/projection";
 import type { Command } from "commander";
 import { CommandError } from "../../command-error.js";
 import { table } from "../../display/format.js";
-import { subjectOf } from "../../display/queue.js";
-import { print, printJson, printNote, printWarning, reserveStdout } from "../../display/terminal.js";
+import { quotaWords, subjectOf } from "../../display/queue.js";
+import { oneLine, print, printJson, printNote, printWarning, reserveStdout } from "../../display/terminal.js";
 import { loadConfig } from "../../project/config.js";
 import { withJournal, withRun } from "../../project/journals.js";
 import { launchOf, requireCheckout } from "../../project/launch.js";
 import { addToQueue } from "../../queue/add.js";
 import { runsInQueue } from "../../queue/members.js";
-import { itemOf, ranOutOfShare, requestOf } from "../../queue/standing.js";
+import { itemOf, ranOutOfShare } from "../../queue/standing.js";
 import { planRequest, readRequest, requestTerms } from "../solve/request.js";
 import type { SolveFlags } from "../solve/start.js";
 
@@ -37,17 +37,28 @@ export async function add(given: string | undefined, flags: SolveFlags, command:
 
 export async function list({ json }: { json?: boolean }): Promise<number> {
   const stateDir = stateDirFor(process.cwd());
-  const found = (await withJournal(stateDir, (journal) => runsInQueue({ journal, stateDir }))) ?? [];
+  const waiting = async (journal: Journal): Promise<(RunSummary & { waitsFor?: string })[]> => {
+    const runs = [];
+    for (const run of await runsInQueue({ journal, stateDir })) {
+      // Only a run that has ended before has a spend on record, and only such a run can have met a quota.
+      const waitsFor = run.queued && run.spend ? quotaWords(await readRun(journal, run.runId)) : undefined;
+      runs.push({ ...run, waitsFor });
+    }
+    return runs;
+  };
+  const found = (await withJournal(stateDir, waiting)) ?? [];
   const items = found.map((run) => ({
     request: requestOf(run),
     runId: run.runId,
     status: run.queued ? "queued" : "running",
+    reason: run.waitsFor,
   }));
-  const rows = items.map(({ runId, status, request }, index) => [
-    runId,
-    status,
-    `${duration(Date.now() - (found[index]?.startedAt ?? 0))} ago`,
-    subjectOf(request),
+  const rows = found.map((run) => [
+    run.runId,
+    run.queued ? "queued" : "running",
+    `${duration(Date.now() - run.startedAt)} ago`,
+    subjectOf(run),
+    oneLine(run.waitsFor ?? ""),
   ]);
   if (json) printJson({ items });
   else if (items.length === 0) printNote('The queue is empty. Add to it with: espalier queue add "REQUEST"');
@@ -66,7 +77,7 @@ export async function retry(runIds: string[]): Promise<number> {
         throw new CommandError(
           `Run ${runId} has not stopped short: it ${run.status === "running" ? "is in the queue or running" : "succeeded"}.`,
         );
-      if (run.status === "paused" && openApprovals(run).length > 0)
+      if (run.status !== "failed" && whyResumeCannotHelp(run, tree))
         throw new CommandError(`Run ${runId} waits for approval. First: espalier approve ${runId} --no-resume`, 1);
       const problem = !ranOutOfShare(itemOf(await journal.read(runId))) && whyResumeCannotHelp(run, tree);
       if (problem) throw new CommandError(problem, 1);

@@ -1,14 +1,9 @@
 // What the tasks of a run have to teach waits as claims. A proof holds or refutes them, and the run's end decides.
 
 import type { FailedApproach, Learning, Standing } from "@espalier/memory-core";
+import { bareGoal } from "../../feedback.js";
 import type { TaskDescriptor } from "../../journal/events.js";
 import type { Head } from "../files.js";
-
-/** Stands between a request and the feedback on its result. */
-export const feedbackHeading = "Feedback on an earlier result, which outranks what stands above:";
-
-/** A goal as memory searches and stores it. The heading's words would drown those of a short request. */
-export const bareGoal = (goal: string): string => goal.replaceAll(feedbackHeading, "Then:");
 
 export type Described = Omit<TaskDescriptor, "kind">;
 

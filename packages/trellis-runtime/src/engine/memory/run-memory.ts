@@ -17,12 +17,13 @@ import {
 import { defineTool, type ToolDefinition } from "@espalier/tool-context";
 import { z } from "zod";
 import { messageOf } from "../../errors.js";
+import { bareGoal } from "../../feedback.js";
 import { keyOf, type OutboxEntry, type RunEvent, type StoredEvent } from "../../journal/events.js";
 import { type Journal, outboxEntryOf } from "../../journal/journal.js";
 import { projectRoot } from "../../state-dir.js";
 import type { Head, RunFiles } from "../files.js";
 import type { Secrets } from "../secrets.js";
-import { bareGoal, type Claim, type Described, mustWait, type Observation, type RunEnding, refute } from "./claims.js";
+import { type Claim, type Described, mustWait, type Observation, type RunEnding, refute } from "./claims.js";
 import { conclude } from "./conclusion.js";
 import { openDefaultMemoryStore } from "./default-store.js";
 import { readCommit, readFolder } from "./files.js";

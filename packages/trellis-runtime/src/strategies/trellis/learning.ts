@@ -4,7 +4,8 @@ import type { Learning } from "@espalier/memory-core";
 import type { Briefing, MeasuredFile, Settlement } from "@espalier/trellis-ir";
 import { addClaim, type BranchState } from "../../engine/branch-state.js";
 import type { Head } from "../../engine/files.js";
-import { bareGoal, type Described } from "../../engine/memory/claims.js";
+import type { Described } from "../../engine/memory/claims.js";
+import { bareGoal } from "../../feedback.js";
 import type { PlacedNode, SettledNode, TrellisRun } from "./node.js";
 
 export function learningOf(
