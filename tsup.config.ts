@@ -38,7 +38,10 @@ function licencesOf(names: readonly string[]): string {
   return texts.join("\n\n");
 }
 
-/** Of these libraries a package uses a small part, or their types are many times their code. It carries what it uses. */
+/**
+ * A package carries the part of these libraries that it uses. That part is small, or their types are many times their
+ * code, or their many files are slow to load. Copies of OpenTelemetry's API share one global registry.
+ */
 const carried: Record<string, string[]> = {
   "@espalier/agents": ["@agentclientprotocol/sdk"],
   "@espalier/cli": ["@octokit/request", "lru-cache"],

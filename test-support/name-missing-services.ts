@@ -1,12 +1,16 @@
 import { services } from "./service-list.js";
 
-export default function setup() {
+export default function setup({ vitest, name }) {
+  // Each project inherits this setup from the root, which has no name.
+  if (name) return;
   const missing = Object.values(services)
     .filter((service) => !service.present())
     .map(({ suites, install }) => `Skipped ${suites}. To run them: ${install}`)
     .join("\n");
   if (missing && process.env.CI) throw new Error(`CI skips no suite.\n${missing}`);
+  const isQuick = !vitest.projects.some((project) => project.name === "long");
   return () => {
     if (missing) console.log(missing);
+    if (isQuick) console.log("These were the quick suites. To run the long ones too: npm run test:all");
   };
 }

@@ -96,7 +96,7 @@ describe("after kill -9", () => {
     expect((await repo.espalier(["resume", "one", "--accept-changes"])).code).toBe(0);
   });
 
-  const kills = Number(process.env.KILLS ?? 8);
+  const kills = Number(process.env.KILLS ?? 4);
   it.each(Array.from({ length: kills }, (_, seed) => seed))(
     "at a random point (seed %i), nothing finished is repeated",
     async (seed) => {

@@ -13,12 +13,13 @@ describeWith("gitea")("espalier watch, on a real Gitea", () => {
 
   const ours = async ({ remote }, number) => (await remote.comments(number)).filter(({ author }) => author === "bot");
 
-  it("turns 20 issues into one result each, through two kills and a restart of Gitea", {
+  const issues = Number(process.env.ISSUES ?? 8);
+  it(`turns ${issues} issues into one result each, through two kills and a restart of Gitea`, {
     timeout: 600_000,
   }, async () => {
     const repo = await nightOn(gitea);
     const { remote } = repo;
-    const kinds = Array.from({ length: 20 }, (_, index) => (index === 2 ? "ASK" : index % 7 === 4 ? "HOPELESS" : ""));
+    const kinds = Array.from({ length: issues }, (_, index) => (index === 2 ? "ASK" : index % 7 === 4 ? "HOPELESS" : ""));
     const numbers = [];
     for (const [index, kind] of kinds.entries()) {
       numbers.push(
@@ -29,7 +30,7 @@ describeWith("gitea")("espalier watch, on a real Gitea", () => {
     const start = () =>
       repo.start(["watch", "--label", "espalier", "--runs", "3", "--max-usd", "4", "--interval", "1"]);
     let watching = start();
-    for (const calls of [7, 22]) {
+    for (const calls of [0.35, 1.1].map((share) => Math.ceil(share * issues))) {
       await eventually(() => repo.paid().length).toBeGreaterThanOrEqual(calls);
       watching.child.kill("SIGKILL");
       await watching.done;

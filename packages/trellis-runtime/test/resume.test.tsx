@@ -42,7 +42,7 @@ it("after a crash at a write, a Trellis repeats no finished task and reaches the
   const tree = (repo, runId) => repo.git("rev-parse", `espalier/${runId}^{tree}`);
 
   // The simulation crashes at the other writes too, so a short run takes a sample. An odd step meets starts and ends.
-  for (let nth = 1; nth < undisturbed.events.length; nth += process.env.CRASHES ? 1 : 3) {
+  for (let nth = 1; nth < undisturbed.events.length; nth += process.env.CRASHES ? 1 : 7) {
     const repo = project();
     const journal = await dyingJournal(repo.stateDir, nth);
     await expect(trellis(script, { repo, checks, options: { journal, runId: "one" } })).rejects.toThrow("Killed");
