@@ -1,28 +1,22 @@
 import { readdirSync, readFileSync } from "node:fs";
-import { copyFile, writeFile } from "node:fs/promises";
+import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { defineConfig, type Options } from "tsup";
 
 // Runs in each package's folder. Every subpath of its export map is built from the source file of the same name.
-const { name, exports, peerDependencies = {} } = JSON.parse(readFileSync("package.json", "utf8"));
+const { name, exports } = JSON.parse(readFileSync("package.json", "utf8"));
 
 /**
  * The runtime carries the small part of Effect that its engine uses, which spares every user a large install and a slow
  * import. Only the subpath `/effect` imports the user's own copy, and it reaches the engine through promises.
  */
-const carryEffect = (): Options => ({
-  noExternal: [/^effect\//],
-  esbuildPlugins: [
-    {
-      name: "the user's Effect",
-      setup: (build) =>
-        build.onResolve({ filter: /^effect\// }, ({ path, importer }) =>
-          importer === join(process.cwd(), "src/effect.ts") ? { path, external: true } : undefined,
-        ),
-    },
-  ],
-  onSuccess: () => copyFile("../../node_modules/effect/LICENSE", "dist/effect.LICENSE"),
-});
+const usersEffect: NonNullable<Options["esbuildPlugins"]>[number] = {
+  name: "the user's Effect",
+  setup: (build) =>
+    build.onResolve({ filter: /^effect\// }, ({ path, importer }) =>
+      importer === join(process.cwd(), "src/effect.ts") ? { path, external: true } : undefined,
+    ),
+};
 
 /** The licences of these packages and of all that they depend on, as one text. */
 function licencesOf(names: readonly string[]): string {
@@ -45,10 +39,12 @@ function licencesOf(names: readonly string[]): string {
 const carried: Record<string, string[]> = {
   "@espalier/agents": ["@agentclientprotocol/sdk"],
   "@espalier/cli": ["@octokit/request", "lru-cache"],
+  "@espalier/trellis-runtime": ["effect", "@opentelemetry/api"],
 };
 
 const carry = (names: string[]): Options => ({
   noExternal: names,
+  esbuildPlugins: [usersEffect],
   onSuccess: () => writeFile("dist/carried.LICENSE", licencesOf(names)),
 });
 
@@ -59,6 +55,5 @@ export default defineConfig({
   dts: true,
   clean: true,
   silent: true,
-  ...("effect" in peerDependencies && carryEffect()),
   ...(carried[name] && carry(carried[name])),
 });

@@ -22,7 +22,11 @@ const mayImport = {
 };
 
 /** What the build puts inside a package. */
-const bundled = { agents: ["@agentclientprotocol/sdk"], cli: ["@octokit/request", "lru-cache"] };
+const bundled = {
+  agents: ["@agentclientprotocol/sdk"],
+  cli: ["@octokit/request", "lru-cache"],
+  "trellis-runtime": ["@opentelemetry/api"],
+};
 
 const manifestOf = (dir) => JSON.parse(readFileSync(join(dir, "package.json"), "utf8"));
 const needs = (manifest) => ({ ...manifest.dependencies, ...manifest.peerDependencies });

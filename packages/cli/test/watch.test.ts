@@ -19,7 +19,9 @@ describeWith("gitea")("espalier watch, on a real Gitea", () => {
   }, async () => {
     const repo = await nightOn(gitea);
     const { remote } = repo;
-    const kinds = Array.from({ length: issues }, (_, index) => (index === 2 ? "ASK" : index % 7 === 4 ? "HOPELESS" : ""));
+    const kinds = Array.from({ length: issues }, (_, index) =>
+      index === 2 ? "ASK" : index % 7 === 4 ? "HOPELESS" : "",
+    );
     const numbers = [];
     for (const [index, kind] of kinds.entries()) {
       numbers.push(

@@ -5,6 +5,7 @@ import { AsyncLocalStorageContextManager } from "@opentelemetry/context-async-ho
 import { BasicTracerProvider, InMemorySpanExporter, SimpleSpanProcessor } from "@opentelemetry/sdk-trace-base";
 import { expect, it } from "vitest";
 import { z } from "zod";
+import { scratch } from "../../../test-support/project.js";
 import { run } from "./harness.js";
 
 const exporter = new InMemorySpanExporter();
@@ -74,4 +75,16 @@ it("records prompts and replies on request", async () => {
     { role: "user", parts: [{ type: "text", content: "secret prompt" }] },
   ]);
   expect(attributes["gen_ai.output.messages"]).toContain("secret reply");
+});
+
+it("reaches the user's SDK from the built package, which carries its own copy of the API", async () => {
+  const built = await import("../dist/index.js");
+  exporter.reset();
+  const step = () => trace.getTracer("library").startSpan("request").end();
+  const agent = { id: "own", generate: async () => step() ?? { text: "Done" } };
+  const workflow = built.defineWorkflow({ name: "built" }, () => built.Task({ id: "ask", agent, children: "Ask" }));
+  await built.runWorkflow(workflow, { cwd: scratch(), stateDir: scratch() });
+  const spans = exporter.getFinishedSpans();
+  expect(spans.map(({ name }) => name)).toEqual(["request", "invoke_agent own", "task ask", "invoke_workflow built"]);
+  expect(spans[0].parentSpanContext.spanId).toBe(spans[1].spanContext().spanId);
 });
