@@ -86,9 +86,17 @@ it.each([
 });
 
 it("reads times as UTC, and refuses a time or a fix that it cannot use", async () => {
-  const times = ["2026-01-31", "2026-01-31T14:05:00", "2026-01-31T14:05:00+02:00"];
+  const times = [
+    "2026-01-31",
+    "2026-01-31T14:05:00",
+    "2026-01-31T14:05:00+02:00",
+    "2026-01-31 14:05:00 +0100",
+    "2026-01-31 14:05",
+  ];
   const cases = await read("a.csv", `prompt,time\n${times.map((time) => `Go,${time}`).join("\n")}`);
-  expect(cases.map(({ time }) => time)).toEqual(["00:00", "14:05", "12:05"].map((at) => `2026-01-31T${at}:00.000Z`));
+  expect(cases.map(({ time }) => time)).toEqual(
+    ["00:00", "14:05", "12:05", "13:05", "14:05"].map((at) => `2026-01-31T${at}:00.000Z`),
+  );
   await expect(readCases([{ prompt: "Go", time: "31/1/26" }])).rejects.toThrow(/time: expected a date such as/);
   const fix = { commit: "a".repeat(40), tests: ["adds"] };
   await expect(readCases([{ prompt: "Go", fix }])).rejects.toThrow(/needs the revision before that, and checks/);

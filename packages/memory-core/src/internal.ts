@@ -2,3 +2,4 @@
 
 export { PostgresAddress, tlsFix } from "./postgres/address.js";
 export type { Connection } from "./postgres/tls.js";
+export { inIsoSpelling } from "./time.js";

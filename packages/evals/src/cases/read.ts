@@ -1,5 +1,6 @@
 import { readFile, stat } from "node:fs/promises";
 import { dirname, extname, join, resolve } from "node:path";
+import { inIsoSpelling } from "@espalier/memory-core/internal";
 import type { Check } from "@espalier/proof";
 import { messageOf, parseOrRefuse } from "@espalier/trellis-runtime/internal";
 import { z } from "zod";
@@ -80,7 +81,9 @@ const blankAsAbsent = <Schema extends z.ZodType>(schema: Schema) =>
 const isoTime = z.union([z.iso.date(), z.iso.datetime({ offset: true, local: true })], {
   error: "expected a date such as 2026-01-31, or a time such as 2026-01-31T14:05:00Z",
 });
-const time = isoTime.transform((given) => new Date(/T[\d:.]+$/.test(given) ? `${given}Z` : given).toISOString());
+const time = z
+  .preprocess((given) => (typeof given === "string" ? inIsoSpelling(given) : given), isoTime)
+  .transform((given) => new Date(/T[\d:.]+$/.test(given) ? `${given}Z` : given).toISOString());
 
 const fix = z.strictObject({
   commit: z.string().regex(/^([0-9a-f]{40}|[0-9a-f]{64})$/, "expected the full id of a commit"),

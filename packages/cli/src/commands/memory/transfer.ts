@@ -1,4 +1,5 @@
 import { type CheckedRecord, checked, contentId, type Primer, primerSchema, recordSchema } from "@espalier/memory-core";
+import { inIsoSpelling } from "@espalier/memory-core/internal";
 import { count } from "@espalier/trellis-runtime/projection";
 import { CommandError } from "../../command-error.js";
 import { oneLine, print, printJson } from "../../display/terminal.js";
@@ -37,14 +38,7 @@ function readLine(value: unknown, { place, bankFor }: { place: string; bankFor(o
   }
   const { type = "memory", ...given } = Object.fromEntries(Object.entries(value).filter(([, field]) => field !== null));
   const fields = { ...given, bank: bankFor(given.bank) };
-  // Databases and spreadsheets write a space for the T, and may leave the zone's colon or minutes out.
-  if (typeof given.timestamp === "string") {
-    const timestamp = given.timestamp
-      .trim()
-      .replace(/^(\S{10}) (?=\d)/, "$1T")
-      .replace(/(?<=T.*) ?([+-]\d\d):?(\d\d)?$/, (_, hours, minutes = "00") => `${hours}:${minutes}`);
-    Object.assign(fields, { timestamp });
-  }
+  if (typeof given.timestamp === "string") Object.assign(fields, { timestamp: inIsoSpelling(given.timestamp) });
   if (type === "primer") return { type, ...checked(primerSchema, fields, place) };
   if (type !== "memory") throw new CommandError(`${place} has a type that is neither "memory" nor "primer".`);
   const record = checked(recordSchema, { id: "pending", ...fields }, place);
