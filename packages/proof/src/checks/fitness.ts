@@ -23,7 +23,7 @@ export function lineOf([program = "", ...args]: string[]): string {
 }
 
 /** Whether a command never ends, rewrites files or needs the network. */
-export function isUnfit(words: string[]): boolean {
+function isUnfit(words: string[]): boolean {
   if (/^(echo|printf)$/.test(words[0] ?? "")) return false;
   if (words.some((word) => watchOrFixFlag.test(word))) return true;
   const line = lineOf(words);

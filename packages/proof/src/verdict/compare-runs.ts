@@ -52,7 +52,7 @@ type Place = keyof Lists | "notMeasured" | keyof Comparison["undecided"] | undef
 
 const noChange: ChangeFacts = { code: [], tests: [], settings: [], changedChecks: [], notSeparated: [], newNames: [] };
 
-export function changedPaths({ code, tests, settings }: ChangeFacts): Set<string> {
+function changedPaths({ code, tests, settings }: ChangeFacts): Set<string> {
   return new Set([...code, ...tests, ...settings].map(({ path }) => path));
 }
 
