@@ -202,7 +202,8 @@ it("prune frees idle worktrees and applied runs, and never a live worktree or un
   expect((await repo.espalier(["prune", "--dry-run"])).stdout).toMatch(/^Would free.*work of 3 runs stays/s);
   expect(await diffs()).toEqual([0, 0, 0, 0]);
   expect((await repo.espalier(["prune"])).stdout).toMatch(/^Freed.*work of 3 runs stays/s);
-  expect(await diffs()).toEqual([2, 0, 0, 0]);
+  expect(await diffs()).toEqual([0, 0, 0, 0]);
+  expect((await repo.espalier(["apply", "applied"])).stderr).toContain("The saved files of run applied are gone");
   expect(existsSync(join(worktree, "d.txt"))).toBe(true);
   expect(repo.git("show", "espalier/applied:a.txt")).toBe("a.txt");
 

@@ -184,6 +184,14 @@ Review
     expect(section(report, "Output")).toBe("Output\n  Released 1.2");
   });
 
+  it("gives the cause of a killed run, with its step and its time", () => {
+    const projection = new Projection(eventsOf(task("build", undefined, undefined, { kind: "agent" })));
+    projection.reconcile({ status: "interrupted" });
+    expect(section(renderReport(projection.report(), colors), "Cause")).toMatch(
+      /process ended during the step build.*\n {2}It last worked at 19(69|70)-\d\d-\d\d \d\d:\d\d:01 /,
+    );
+  });
+
   it("shows an outcome of release 0.1, which has no proof", () => {
     const testChanges = [{ path: "a.test.js", status: "modified", approvedBy: "audit" }];
     const report = succeeded({ baseline: [check("npm test", false)], checks: [green], testChanges });

@@ -103,5 +103,7 @@ it("espalier revise builds on the named or the latest run, and the whole can be 
   ]);
   expect((await repo.json("recheck", "three")).output.proof.level).toBe("demonstrated");
   await exits(0, repo.espalier(["apply", "three"]));
+  expect((await repo.espalier(["inspect", "three"])).stdout).toMatch(/\nApplied\n(?!.*espalier apply)/s);
+  expect((await repo.espalier(["ps"])).stdout).toMatch(/^two .* Revision: Write it down$/m);
   expect(repo.git("status", "--porcelain")).toBe(" M sum.js\n?? NEWS.md\n?? NOTES.md\n");
 });

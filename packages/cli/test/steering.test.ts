@@ -28,10 +28,11 @@ it("answer lists a blocked run's question, and the answer lets it go on", async 
     "q1, from root\n  a password\n  It cannot go on without this.\n",
   );
   expect((await repo.espalier(["answer", "one", "q9", "x"])).code).toBe(2);
-  expect(await repo.espalier(["answer", "one", "q1", "the staging host"])).toMatchObject({
+  expect(await repo.espalier(["answer", "one", "q1", "the staging host", "--max-minutes", "30"])).toMatchObject({
     code: 0,
     stdout: expect.stringContaining("succeeded: complete"),
   });
+  expect((await repo.json("inspect", "one")).run.budget).toEqual({ timeMs: 1_800_000 });
 });
 
 it("fork redoes a node with another config, which its resume and a prune respect", async () => {

@@ -26,6 +26,7 @@ export {
   folderOf,
   isRepositoryOf,
   lastFolderOf,
+  publishedResultOf,
   requireKept,
   startOf,
   withChangesOf,

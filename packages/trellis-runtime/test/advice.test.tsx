@@ -177,7 +177,7 @@ describe("the cause", () => {
     );
     const first = await run(task, { budget: { usd: 5 }, signal: stop.signal });
     const details = [expect.stringMatching(/cut short .* whole cap.* charged \$5\.00 more than was reported, for a\./)];
-    expect(adviceOn(first).cause).toMatchObject({ message: "It was cancelled during a.", details });
+    expect(adviceOn(first).cause).toMatchObject({ message: "It was cancelled during the step a.", details });
     expect(commandsOn(first)[0]).toBe("resume RUN --max-usd 10");
     const { cause } = adviceOn(await first.resume({ signal: undefined }));
     expect(cause).toMatchObject({ message: expect.stringContaining("charged $5.00 of $5.00"), details });

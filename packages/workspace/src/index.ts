@@ -1,3 +1,4 @@
+export { findPublished } from "./checkout/branch-reader.js";
 export { findCheckout } from "./checkout/checkout.js";
 export { compareHead, type HeadPosition } from "./checkout/head.js";
 export { includedPaths, requireIncluded } from "./checkout/include.js";

@@ -1,8 +1,15 @@
 import { doubtReader } from "@espalier/evals/internal";
 import { type RunReport, type RunView, readRun } from "@espalier/trellis-runtime";
-import { hasCode, recordIdle, requireKept, shownPatch, withChangesOf } from "@espalier/trellis-runtime/internal";
+import {
+  hasCode,
+  publishedResultOf,
+  recordIdle,
+  requireKept,
+  shownPatch,
+  withChangesOf,
+} from "@espalier/trellis-runtime/internal";
 import { branchNotes, count, hasChange, resultRange, savedRanges } from "@espalier/trellis-runtime/projection";
-import { isWithin, openWorkspace, type Range } from "@espalier/workspace";
+import { type ChangeReader, isWithin, openWorkspace, type Range, WorkspaceError } from "@espalier/workspace";
 import { CommandError } from "../command-error.js";
 import { fileLines } from "../display/format.js";
 import { oneLine, plain, print, printNote } from "../display/terminal.js";
@@ -19,6 +26,8 @@ function savedRange(report: RunReport, prefix: string): Range {
   );
 }
 
+const isPruned = (error: unknown): boolean => error instanceof WorkspaceError && error.code === "unknown_commit";
+
 /** Gives `use` the range that `choose` picks from the run, unless there is none. */
 function withRange(
   runId: string,
@@ -29,8 +38,14 @@ function withRange(
     const report = await readRun(journal, runId);
     requireKept(report.run);
     const range = choose(report);
-    if (range) await use({ run: report.run, stateDir, range });
-    else printNote(`Run ${runId} has merged no change.`);
+    if (!range) printNote(`Run ${runId} has merged no change.`);
+    else
+      await use({ run: report.run, stateDir, range }).catch((error: unknown) => {
+        if (!isPruned(error)) throw error;
+        const { branch } = report.run;
+        const rest = branch ? ` Its result was on the branch ${branch}, if you have kept that.` : "";
+        throw new CommandError(`The saved files of run ${runId} are gone, as after "espalier prune".${rest}`, 1);
+      });
     return 0;
   });
 }
@@ -45,12 +60,17 @@ export async function diff(
     for (const note of branchNotes(report.run)) printNote(note);
     return resultRange(report.run);
   };
+  const show = async (changes: ChangeReader, range: Range): Promise<void> => {
+    if (stat) return print(fileLines(await changes.measure(range)).join("\n"));
+    // A pipe gets the exact bytes, fit for `git apply`. A terminal is shown every character, and obeys none.
+    const { isTTY } = process.stdout;
+    process.stdout.write(await (isTTY ? shownPatch(changes, range) : changes.patch(range, { binary: true })));
+  };
   return withRange(runId, choose, ({ run, stateDir, range }) =>
-    withChangesOf(run, { stateDir }, async (changes) => {
-      if (stat) return print(fileLines(await changes.measure(range)).join("\n"));
-      // A pipe gets the exact bytes, fit for `git apply`. A terminal is shown every character, and obeys none.
-      const { isTTY } = process.stdout;
-      process.stdout.write(await (isTTY ? shownPatch(changes, range) : changes.patch(range, { binary: true })));
+    withChangesOf(run, { stateDir }, (changes) => show(changes, range)).catch(async (error: unknown) => {
+      const found = isPruned(error) && range.to === run.head && (await publishedResultOf(run, { stateDir }));
+      if (!found) throw error;
+      await show(found.changes, found.range);
     }),
   );
 }

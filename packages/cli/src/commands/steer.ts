@@ -1,13 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { answerQuestion, decideApproval, type RunReport, readRun } from "@espalier/trellis-runtime";
 import { requireKept } from "@espalier/trellis-runtime/internal";
-import {
-  adviceFor,
-  commandFor,
-  openApprovals,
-  treeOf,
-  whyResumeCannotHelp,
-} from "@espalier/trellis-runtime/projection";
+import { adviceFor, commandFor, openApprovals, treeOf } from "@espalier/trellis-runtime/projection";
 import { CommandError } from "../command-error.js";
 import { approvalLines, questionLines } from "../display/steering.js";
 import { print, printJson, printNote } from "../display/terminal.js";
@@ -35,11 +29,13 @@ function requireResumeFor(flags: Flags, resumes: boolean): void {
 
 /** Resumes a run whose answer or decision is recorded, or says what it takes to go on. */
 function goOn(report: RunReport, { resume: resumes, ...flags }: Flags): Promise<number> | number {
-  const [{ run }, tree] = [report, treeOf(report)];
-  const refusal = whyResumeCannotHelp(run, tree, { budget: budgetFrom(flags) });
-  if (refusal && resumes && run.status === "failed") throw new CommandError(`That is recorded. ${refusal}`, 1);
-  if (resumes) return resume(run.runId, flags);
-  const next = adviceFor(run, tree).actions.find(({ type }) => ["resume", "run_queue", "run_worker"].includes(type));
+  const { run } = report;
+  if (resumes) {
+    printNote("Recorded.");
+    return resume(run.runId, flags);
+  }
+  const { actions } = adviceFor(run, treeOf(report));
+  const next = actions.find(({ type }) => ["resume", "run_queue", "run_worker"].includes(type));
   return leave(`Recorded. Go on with: ${commandFor(run.runId, next ?? { type: "resume", reason: "go on" })}`);
 }
 

@@ -7,6 +7,7 @@ import { join, relative, resolve } from "node:path";
 import {
   type ChangeReader,
   findOrigin,
+  findPublished,
   fitsRepository,
   openWorkspace,
   type Repository,
@@ -138,4 +139,16 @@ export async function withChangesOf<Result>(
   if (!run.detached) return use(readChanges(caller.stateDir, startOf(run, caller.stateDir)));
   const workspace = await openWorkspace(workspaceOptionsOf(run, caller));
   return use(workspace).finally(() => workspace.close());
+}
+
+/** The result as the user's own repository has it, for a run whose saved files were pruned. */
+export async function publishedResultOf(
+  run: RunView,
+  caller: Caller,
+): Promise<Awaited<ReturnType<typeof findPublished>>> {
+  const { runId, snapshot, head, files } = run;
+  const root = checkoutOf(run, caller);
+  if (!root || !snapshot || !head || !files) return undefined;
+  const folder = run.detached?.folder ?? startOf(run, caller.stateDir).folder;
+  return findPublished(root, { runId, folder, snapshot, head, files });
 }

@@ -3,6 +3,7 @@ import { ended, ending, eventsOf, proof, reportOf, task } from "../../../../test
 import { feedbackHeading } from "../feedback.js";
 import { adviceFor } from "./advice.js";
 import { Projection } from "./projection.js";
+import { whyResumeCannotHelp } from "./refusals.js";
 import { latestWordsOf } from "./request.js";
 import { treeOf } from "./tree.js";
 
@@ -43,6 +44,12 @@ it("leaves a trial to its experiment, and lets it be applied only if it passed t
   expect(typesOn(report, { trialPassed: true })).toContain("(apply)");
 });
 
+it("does not keep an experiment from resuming its trial with a higher budget", () => {
+  const report = reportOf(ending({ status: "budget_exhausted" }), ended("trellis:final", "budget_exhausted"));
+  Object.assign(report.run, { workflow: "trial:shop", input: { experiment: "exp" }, budget: { usd: 1 } });
+  expect(whyResumeCannotHelp(report.run, treeOf(report), { budget: { usd: 2 } })).toBeUndefined();
+});
+
 it("says when a queued run is tried again after a quota", () => {
   const report = reconciled({ status: "running", queued: true }, { type: "run.queued", notBefore: 5000 });
   expect(adviceOn(report).cause).toMatchObject({ code: "queued", resetsAt: 5000 });
@@ -53,7 +60,7 @@ it("tells a killed run from one that was told to stop, with the step and the tim
   const later = { type: "question.answered", question: "q1", answer: "Yes", idle: true };
   expect(adviceOn(reconciled({ status: "interrupted" }, working, later)).cause).toMatchObject({
     code: "killed",
-    message: expect.stringContaining("Its process ended during build"),
+    message: expect.stringContaining("Its process ended during the step build"),
     step: { id: "build" },
     stoppedAt: 1000,
   });

@@ -5,13 +5,14 @@ import type { Action, Funding, ResumeAction } from "./actions.js";
 import { type Cause, causeOf, rootTurnsOf } from "./cause.js";
 import { experimentOf } from "./experiment-runs.js";
 import { count } from "./format.js";
-import { fundingFor, tasksIn } from "./funding.js";
+import { fundingFor } from "./funding.js";
 import { typeOf } from "./outputs.js";
 import type { RunView, TaskView } from "./projection.js";
 import { recheckActions } from "./rechecking.js";
 import { crashedCalls, hasTurnLeft, isAnswered, isDecided } from "./resuming.js";
 import { hasChange, isWaiting, openApprovals, openQuestions } from "./standing.js";
 import type { RunTree } from "./steps.js";
+import { tasksIn } from "./tree.js";
 
 export interface Advice {
   /** Absent for a run that is working, or has succeeded. */
@@ -76,7 +77,7 @@ function reasonToResume({ error, launch }: RunView, { budget, needs }: Funding):
   return mustMend ? "go on, once you have mended the cause" : "go on from here";
 }
 
-function resumeActions(run: RunView, tree: RunTree, funding: Funding): ResumeAction[] {
+export function resumeActions(run: RunView, tree: RunTree, funding: Funding): ResumeAction[] {
   const resume = (reason: string, more?: Partial<ResumeAction>): ResumeAction => ({
     ...{ type: "resume", reason },
     ...funding,

@@ -3,13 +3,13 @@
 import { listPaths, shorten } from "@espalier/trellis-ir";
 import type { Failure, RunError, TaskKey } from "../journal/events.js";
 import { count } from "./format.js";
-import { chargeNotes, nameOfTask, tasksIn, usedWords } from "./funding.js";
+import { chargeNotes, partUsed, usedWords } from "./funding.js";
 import { typeOf } from "./outputs.js";
 import type { RunView, TaskView } from "./projection.js";
 import { crashedCalls, failedCallsOf } from "./resuming.js";
-import { isWaiting, openApprovals } from "./standing.js";
+import { isWaiting, openApprovals, openQuestions } from "./standing.js";
 import type { NodeView, OutcomeStep, RunTree, TurnStep } from "./steps.js";
-import { nodesIn } from "./tree.js";
+import { nameOfTask, nodesIn, tasksIn } from "./tree.js";
 
 /** Its words can hold text from a model or a repository. They give no time, since only the reader knows the zone. */
 export interface Cause {
@@ -102,11 +102,15 @@ function faultDetails(faults: readonly Fault[]): string[] {
 function outOfBudget(run: RunView, tree: RunTree): Found {
   const code = "budget_exhausted";
   const task = tasksIn(tree).find(({ error, descriptor }) => error?.code === code && descriptor.kind !== "runtime");
-  const [used, needs] = [usedWords(run, tree), tree.ending?.outcome.needs];
+  const used = usedWords(run, tree);
   const met = `${used ? "The budget" : "The budget of its Trellis"} had too little left${task ? ` for ${nameOfTask(task)}` : ""}.`;
+  const hasRest = (partUsed(run, tree) ?? 1) < 0.99;
+  const rest = hasRest ? " The rest is held back for later steps, or is less than a call needs." : "";
+  const isAnswered = run.questions.length > 0 && openQuestions(run).length === 0;
+  const needs = !isAnswered && tree.ending?.outcome.needs;
   return {
     ...{ code, title: titleOf({ code, message: "" }), task, error: task?.error },
-    message: used ? `${met} The run has been charged ${used}.` : met,
+    message: used ? `${met} The run has been charged ${used}.${rest}` : met,
     details: needs ? [`The work is also blocked. It needs: ${needs}`] : [],
   };
 }
@@ -143,12 +147,9 @@ function ofError(error: RunError, run: RunView, tree: RunTree): Found {
 
 function ofStop({ status, interruption }: RunView, tree: RunTree): Found {
   const cut = tasksIn(tree).filter((task) => task.status === "interrupted" || task.status === "cancelled");
-  const last = cut.length === 0 ? tasksIn(tree).at(-1) : undefined;
-  const where = last
-    ? ` after ${nameOfTask(last)}`
-    : cut.length > 0
-      ? ` during ${listPaths(cut.map(nameOfTask))}`
-      : " before any step";
+  const last = tasksIn(tree).at(-1);
+  const during = cut.length > 0 && ` during the step${cut.length > 1 ? "s" : ""} ${listPaths(cut.map(nameOfTask))}`;
+  const where = during || (last ? ` after the step ${nameOfTask(last)}` : " before any step");
   const found = { task: cut[0] ?? last, stoppedAt: interruption?.at };
   if (status === "cancelled")
     return { ...found, code: status, title: "The run was cancelled", message: `It was cancelled${where}.` };

@@ -9,6 +9,7 @@ import { compact, dollarsFor, duration } from "./format.js";
 import type { RunView, TaskView } from "./projection.js";
 import { lacksOnlyBudget } from "./resuming.js";
 import type { RunTree } from "./steps.js";
+import { nameOfTask, tasksIn } from "./tree.js";
 
 const limits = ["usd", "tokens", "timeMs"] as const;
 type Limit = (typeof limits)[number];
@@ -23,12 +24,6 @@ interface Surcharge {
   silent: boolean;
   extra: Totals;
 }
-
-export const tasksIn = ({ all }: RunTree): TaskView[] => [...new Set(all.flatMap(({ tasks }) => tasks))];
-
-/** The name that a person knows a task by: that of its node, or else its id. */
-export const nameOfTask = ({ id, descriptor }: TaskView): string =>
-  (descriptor.kind === "agent" && descriptor.meta.trellis?.node) || id;
 
 function surchargesOf({ budget }: RunView, tree: RunTree): Surcharge[] {
   return tasksIn(tree).flatMap((task) =>
@@ -106,14 +101,19 @@ function raised(budget: Budget, used: Record<Limit, number>): Budget {
   return higher;
 }
 
+/** Of the limit that is nearest to its end. Undefined for a run without a budget. */
+export function partUsed(run: RunView, tree: RunTree): number | undefined {
+  const [{ budget = {} }, used] = [run, usedBy(run, tree)];
+  const parts = limits.flatMap((name) => (budget[name] ? used[name] / budget[name] : []));
+  return parts.length > 0 ? Math.max(...parts) : undefined;
+}
+
 /** What a run that has stopped must be given, or had better be given, when it goes on. */
 export function fundingFor(run: RunView, tree: RunTree): Funding {
   const { budget = {}, error } = run;
-  const used = usedBy(run, tree);
-  const parts = limits.flatMap((name) => (budget[name] ? used[name] / budget[name] : []));
+  const [used, part] = [usedBy(run, tree), partUsed(run, tree)];
   // The limit that it met is then that of one of its steps.
-  if (parts.length === 0) return lacksOnlyBudget(run, tree) ? { needs: "edit" } : {};
-  const part = Math.max(...parts);
+  if (part === undefined) return lacksOnlyBudget(run, tree) ? { needs: "edit" } : {};
   const isNeeded =
     lacksOnlyBudget(run, tree) ||
     (error?.code === "blocked" && part >= 1) ||

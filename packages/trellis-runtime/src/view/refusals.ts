@@ -2,9 +2,9 @@
 
 import { type Budget, keyOf, type TaskKey } from "../journal/events.js";
 import type { Action } from "./actions.js";
-import { adviceFor } from "./advice.js";
+import { adviceFor, resumeActions } from "./advice.js";
 import { commandFor } from "./command-lines.js";
-import { givesMore } from "./funding.js";
+import { fundingFor, givesMore } from "./funding.js";
 import { typeOf } from "./outputs.js";
 import type { RunReport, RunView } from "./projection.js";
 import { failedCallsOf, hasOpenSibling } from "./resuming.js";
@@ -46,7 +46,8 @@ export function whyResumeCannotHelp(
   const { runId, status, error } = run;
   const { cause, actions } = adviceFor(run, tree);
   if (!cause || cause.code === "queued") return undefined;
-  const resume = actions.find((action) => action.type === "resume");
+  // A trial is offered no resume, but its experiment resumes it.
+  const [resume] = resumeActions(run, tree, fundingFor(run, tree));
   if (resume && (!resume.needs || (resume.needs === "budget" && givesMore(run, tree, budget)))) return undefined;
   if (status !== "failed") {
     const waits = actions.some(({ type }) => type === "approve");

@@ -138,6 +138,12 @@ export function nodesIn(program: ProgramView | undefined): NodeView[] {
   return program.type === "node" ? [program] : program.members.flatMap(nodesIn);
 }
 
+export const tasksIn = ({ all }: RunTree): TaskView[] => [...new Set(all.flatMap(({ tasks }) => tasks))];
+
+/** The name that a person knows a task by: that of its node, or else its id. */
+export const nameOfTask = ({ id, descriptor }: TaskView): string =>
+  (descriptor.kind === "agent" && descriptor.meta.trellis?.node) || id;
+
 function collect(step: StepView, all: StepView[]): void {
   all.push(step);
   const below = step.type === "node" ? step.steps : step.type === "turn" ? nodesIn(step.program) : [];
