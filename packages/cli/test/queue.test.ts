@@ -105,7 +105,7 @@ describe("the queue", () => {
     await add("poor", "write a.txt: a", "--max-usd", "0.07");
     expect((await repo.exits(1, "queue", "run")).stdout).toContain("The run crashed 2 times. It was interrupted");
     expect(readFileSync(join(repo.base, "notices"), "utf8").trim().split("\n").sort()).toEqual(["poor", "stray"]);
-    expect((await repo.exits(1, "queue", "retry", "poor")).stderr).toContain("Resume it with a higher --max-usd");
+    expect((await repo.exits(1, "queue", "retry", "poor")).stderr).toContain("espalier resume poor --max-usd 0.14");
   });
 
   it("leaves alone the requests of another repository that shares its state folder", async () => {

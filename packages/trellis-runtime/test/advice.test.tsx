@@ -102,8 +102,9 @@ describe("an action that could change nothing", () => {
     const script = (call) => (call.meta.node === "root" ? root(call) : call.budget.usd < 1 ? capped() : undefined);
     const first = await planned(script, { budget: { usd: 1 } });
     await answerQuestion("one", { question: "q1", answer: "80" }, first.where);
-    await expectRefusal(first, {}, /also blocked.*espalier resume one --max-usd 2/s);
+    await expectRefusal(first, {}, /higher budget.*espalier resume one --max-usd 2/s);
     expect(commandsOn(first)[0]).toBe('answer RUN q1 "..." --max-usd 2');
+    expect(adviceOn(first).cause.details).toEqual(["The work is also blocked. It needs: a port"]);
     expect((await first.resume({ budget: { usd: 2 } })).status).toBe("succeeded");
   });
 

@@ -103,7 +103,7 @@ function outOfBudget(run: RunView, tree: RunTree): Found {
   const code = "budget_exhausted";
   const task = tasksIn(tree).find(({ error, descriptor }) => error?.code === code && descriptor.kind !== "runtime");
   const used = usedWords(run, tree);
-  const met = `${used ? "The budget" : "The budget of its Trellis"} had too little left${task ? ` for ${nameOfTask(task)}` : ""}.`;
+  const met = `${used ? "The budget" : "The budget of its Trellis"} had too little left${task ? ` for the step ${nameOfTask(task)}` : ""}.`;
   const hasRest = (partUsed(run, tree) ?? 1) < 0.99;
   const rest = hasRest ? " The rest is held back for later steps, or is less than a call needs." : "";
   const isAnswered = run.questions.length > 0 && openQuestions(run).length === 0;
