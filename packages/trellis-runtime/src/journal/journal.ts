@@ -58,6 +58,13 @@ export interface Journal {
   get(runId: string): Promise<RunSummary | undefined>;
   /** Newest first. `inQueue` keeps only the runs that the queue has yet to finish, whether they wait or work. */
   list(options?: { limit?: number; inQueue?: boolean }): Promise<RunSummary[]>;
+  /** The `seq` of each run's latest event, by the run's id. With it, a list of many runs reads only those that changed. */
+  lastSeqs?(): Promise<Map<string, number>>;
+  /**
+   * By the run's id: its first event and, if it has ended and has not gone on since, the events from that end on. With
+   * it, a list of many runs reads none of their tasks. A run that is unknown or damaged is left out.
+   */
+  outlines?(runIds: readonly string[]): Promise<Map<string, StoredEvent[]>>;
   /** Asks the current owner to cancel. A later owner does not see the request. */
   requestCancel(runId: string): Promise<void>;
   /** Leaves a message for the run's owners to journal. False if its question or approval already has one. */

@@ -12,3 +12,7 @@ export function statusAfter(status: StoredStatus, event: RunEvent): StoredStatus
 
 export const changesStatus = ({ type }: RunEvent): boolean =>
   type === "run.queued" || type === "run.resumed" || type === "run.ended";
+
+/** A subquery for the `seq` of the latest end of the stopped run `number`. What follows an end holds no JSON of a user's. */
+export const selectLastEnd = (table: string): string =>
+  `SELECT seq FROM ${table} WHERE run = number AND body LIKE '%"type":"run.ended"%' ORDER BY seq DESC LIMIT 1`;

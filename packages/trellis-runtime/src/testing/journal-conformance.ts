@@ -128,6 +128,26 @@ const cases: Record<string, Case> = {
     await writer.release();
   },
 
+  async "outlines a run by its start and its latest end, if it offers that"({ one, other, runId }) {
+    const writer = await one.create(runId, started);
+    const ended: RunEvent = { type: "run.ended", status: "failed", spend: noSpend };
+    const steps: [RunEvent, number[]][] = [
+      [{ type: "task.finished", ...task, status: "succeeded", output: ended }, [1]],
+      [ended, [1, 3]],
+      [{ type: "run.resumed", accepted: [], discarded: [] }, [1]],
+      [ended, [1, 5]],
+      [{ type: "pull.refused", message: JSON.stringify(ended) }, [1, 5, 6]],
+      [{ type: "run.queued" }, [1]],
+    ];
+    for (const [event, kept] of steps) {
+      const { seq } = await writer.append(event);
+      const outline = (await other.read(runId)).filter((stored) => kept.includes(stored.seq));
+      if (other.outlines) assert.deepEqual(await other.outlines([runId, randomUUID()]), new Map([[runId, outline]]));
+      if (other.lastSeqs) assert.equal((await other.lastSeqs()).get(runId), seq);
+    }
+    await writer.release();
+  },
+
   async "shares its cache"({ one, other, runId }) {
     assert.equal(await other.readCache(runId), undefined);
     await one.writeCache(runId, { output: 1 });

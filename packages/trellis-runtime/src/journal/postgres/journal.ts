@@ -4,7 +4,7 @@ import type { Row } from "../group-commit.js";
 import type { Journal, RunSummary, RunWriter, Undelivered } from "../journal.js";
 import { runExists, runNotFound, runOwned } from "../refusals.js";
 import { type Message, subjectOf } from "../steering.js";
-import type { StoredStatus } from "../stored-status.js";
+import { type StoredStatus, selectLastEnd } from "../stored-status.js";
 import { Database, type Query } from "./database.js";
 import { hasSchema, migrate } from "./migrations.js";
 import { findProject, type Project, type ProjectOptions } from "./projects.js";
@@ -190,6 +190,29 @@ export class PostgresJournal implements Journal {
   list({ limit, inQueue }: { limit?: number; inQueue?: boolean } = {}): Promise<RunSummary[]> {
     const only = inQueue ? "AND status = 'queued'" : "";
     return this.summaries(`${only} ORDER BY started_at DESC, number DESC LIMIT $2`, limit);
+  }
+
+  async lastSeqs(): Promise<Map<string, number>> {
+    const rows = await this.database.query<{ id: string; seq: number }>(
+      "SELECT id, (SELECT max(seq) FROM espalier.events WHERE run = number) AS seq FROM espalier.runs WHERE project = $1",
+      [this.project.number],
+    );
+    return new Map(rows.map(({ id, seq }) => [id, seq]));
+  }
+
+  async outlines(runIds: readonly string[]): Promise<Map<string, StoredEvent[]>> {
+    const rows = await this.database.query<{ id: string; seq: number; at: string; body: string }>(
+      `SELECT id, seq, at, body FROM espalier.runs, LATERAL (
+         SELECT seq, at, body FROM espalier.events WHERE run = number AND seq = 1
+         UNION ALL SELECT seq, at, body FROM espalier.events
+         WHERE run = number AND status NOT IN ('running', 'queued') AND seq >= (${selectLastEnd("espalier.events")})
+       ) AS outline WHERE project = $1 AND id = ANY ($2) ORDER BY seq`,
+      [this.project.number, runIds.map(lookup)],
+    );
+    const found = new Map<string, StoredEvent[]>();
+    for (const { id: runId, seq, at, body } of rows)
+      found.set(runId, [...(found.get(runId) ?? []), Object.assign(JSON.parse(body), { runId, seq, at: Number(at) })]);
+    return found;
   }
 
   async requestCancel(runId: string): Promise<void> {

@@ -6,7 +6,7 @@ import { groupCommit, type Row } from "../group-commit.js";
 import { type Journal, outboxEntryOf, type RunSummary, type RunWriter, type Undelivered } from "../journal.js";
 import { newerFormat, ownershipLost, runExists, runNotFound, runOwned } from "../refusals.js";
 import { type Message, subjectOf } from "../steering.js";
-import { changesStatus, type StoredStatus, statusAfter } from "../stored-status.js";
+import { changesStatus, type StoredStatus, selectLastEnd, statusAfter } from "../stored-status.js";
 import { damagedEvent, openFile, unusable } from "./file.js";
 import { migrations } from "./migrations.js";
 import { isLocked, tryLock } from "./owner-lock.js";
@@ -96,6 +96,29 @@ class SqliteJournal implements Journal {
   async list({ limit = -1, inQueue }: { limit?: number; inQueue?: boolean } = {}): Promise<RunSummary[]> {
     const query = `SELECT * FROM runs ${inQueue ? "WHERE status = 'queued'" : ""} ORDER BY number DESC LIMIT ?`;
     return this.guard(() => (this.sql(query).all(limit) as RunRow[]).map((run) => this.summarize(run)));
+  }
+
+  async lastSeqs(): Promise<Map<string, number>> {
+    const query = "SELECT id, (SELECT max(seq) FROM events WHERE run = number) FROM runs";
+    return new Map(this.guard(() => this.sql(query).raw().all()) as [string, number][]);
+  }
+
+  async outlines(runIds: readonly string[]): Promise<Map<string, StoredEvent[]>> {
+    const query = this.guard(() =>
+      this.sql(`SELECT seq, at, sum, body FROM runs JOIN events ON run = number WHERE id = @runId AND seq = 1
+        UNION ALL SELECT seq, at, sum, body FROM runs JOIN events ON run = number
+        WHERE id = @runId AND status NOT IN ('running', 'queued') AND seq >= (${selectLastEnd("events")}) ORDER BY seq`),
+    );
+    const found = new Map<string, StoredEvent[]>();
+    for (const runId of runIds) {
+      const rows = this.guard(() => query.all({ runId })) as EventRow[];
+      if (rows[0]?.seq !== 1 || rows.some(({ sum, body }) => sum !== crc32(body))) continue;
+      found.set(
+        runId,
+        rows.map(({ seq, at, body }) => Object.assign(JSON.parse(body), { runId, seq, at })),
+      );
+    }
+    return found;
   }
 
   async requestCancel(runId: string): Promise<void> {
