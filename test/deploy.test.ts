@@ -211,9 +211,9 @@ describeWith("hindsight")("as plain processes", () => {
         const issue = await repo.file(repo.stranger, { title: "Sums are wrong" });
         await repo.label(repo.owner, issue);
         const watch = stage.start("watch", { PROJECT_REPOSITORY });
-        const body = JSON.stringify({ input: { prompt: "Fix the bug in sums" }, maxConcurrency: 2 });
+        const body = JSON.stringify({ prompt: "Fix the bug in sums" });
         const headers = { Origin: page, "Content-Type": "application/json" };
-        const launched = await (await fetch(`${api}/runs`, { method: "POST", headers, body })).json();
+        const launched = await (await fetch(`${api}/solve`, { method: "POST", headers, body })).json();
         expect(launched).toEqual({ runId: expect.any(String) });
         const ended = new RegExp(`${launched.runId} (?!taken).*`);
         await worker.until((log) => ended.test(log));

@@ -1,6 +1,7 @@
 // Every address is relative, and so carries the token in the page's own path.
 
 import { useCallback, useEffect, useState } from "react";
+import { forPage } from "./model/wording.js";
 import { distrustServer, requireOwnServer } from "./own-server.js";
 
 async function request(path: string, init: RequestInit): Promise<string> {
@@ -12,7 +13,7 @@ async function request(path: string, init: RequestInit): Promise<string> {
     });
   if (response.ok) return response.text();
   const isJson = response.headers.get("Content-Type")?.includes("json");
-  throw new Error(isJson ? (await response.json()).error : await response.text());
+  throw new Error(forPage(isJson ? (await response.json()).error : await response.text()));
 }
 
 const views = new EventTarget();

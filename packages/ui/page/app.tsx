@@ -2,13 +2,13 @@ import { Component, type ReactNode, useEffect, useRef } from "react";
 import type { Setup } from "../src/wire.js";
 import { useGet } from "./api.js";
 import { ExperimentsPage } from "./experiments/experiments-page.js";
-import { Launcher } from "./launcher.js";
+import { InboxPage } from "./inbox/inbox-page.js";
+import { useKept } from "./kept.js";
 import { MemoryPage } from "./memory-page.js";
 import { Problem } from "./parts.js";
 import { useHeldFocus, useKeptPlace } from "./place.js";
 import { hrefOf, type Route, useRoute } from "./route.js";
 import { RunPage } from "./run/run-page.js";
-import { Runs } from "./runs.js";
 
 /** Keeps a record that cannot be drawn from blanking the whole page. */
 class Guard extends Component<{ children: ReactNode }, { error?: Error }> {
@@ -28,30 +28,29 @@ function Page({ setup, route }: { setup: Setup; route: Route }): ReactNode {
   if (route.run) return <RunPage runId={route.run} route={route} view={setup.workflow.view} />;
   if (route.page === "memory") return <MemoryPage route={route} />;
   if (route.page === "experiments") return <ExperimentsPage route={route} />;
-  return (
-    <>
-      {route.page !== "runs" && <Launcher setup={setup} />}
-      <div className="sheet">
-        <h1>Runs</h1>
-        <Runs />
-      </div>
-    </>
-  );
+  return <InboxPage setup={setup} route={route} />;
 }
+
+const titles = { inbox: "Inbox", memory: "Memory", experiments: "Experiments" };
 
 export function App(): ReactNode {
   const route = useRoute();
   const { data: setup, error } = useGet<Setup>("setup");
   const main = useRef<HTMLElement>(null);
-  const place = route.run ?? route.experiment ?? route.page ?? "New run";
+  const page = route.run ? undefined : route.page === "memory" || route.page === "experiments" ? route.page : "inbox";
+  const place = route.run ?? route.experiment ?? titles[page ?? "inbox"];
+  const [search, setSearch] = useKept("inbox:search", "");
+  useEffect(() => {
+    if (page === "inbox") setSearch(route.q);
+  }, [page, route.q, setSearch]);
   useKeptPlace(route, place, main);
   useHeldFocus(main);
   useEffect(() => {
     document.title = `${place} · Espalier`;
   }, [place]);
-  const link = (page: Route["page"], words: string): ReactNode => (
-    <a href={hrefOf({ page })} aria-current={!route.run && route.page === page ? "page" : undefined}>
-      {words}
+  const link = (to: keyof typeof titles, target: Route): ReactNode => (
+    <a href={hrefOf(target)} aria-current={to === page ? "page" : undefined}>
+      {titles[to]}
     </a>
   );
   return (
@@ -66,10 +65,9 @@ export function App(): ReactNode {
           <span className="muted clip">{setup?.project.name}</span>
         </p>
         <nav className="pages" aria-label="Pages">
-          {link(undefined, "New run")}
-          {link("runs", "Runs")}
-          {link("memory", "Memory")}
-          {link("experiments", "Experiments")}
+          {link("inbox", search && page !== "inbox" ? { page: "runs", q: search } : {})}
+          {link("memory", { page: "memory" })}
+          {link("experiments", { page: "experiments" })}
         </nav>
       </header>
       <main ref={main} tabIndex={-1}>

@@ -117,17 +117,28 @@ export function useKeptForm(key: string | undefined): RefCallback<HTMLFormElemen
 
 export const forgetForm = (key: string): void => keep(`form:${key}`, undefined);
 
+const mostPositions = 100;
+
+const positionsIn = (scope: Scope): [string, number][] => readKept("scroll", scope) ?? [];
+
+interface ScrollOptions {
+  key: string;
+  returning: boolean;
+  scope?: Scope;
+  /** While it is false, the position is neither kept nor changed. */
+  applies?(): boolean;
+}
+
 /**
  * Keeps how far an element, or the whole page, is scrolled. With `returning` it first goes to where it was, as soon as
  * enough has loaded, unless a person moves first. Returns how to stop.
  */
 export function keepScroll(
   element: Element,
-  { key, returning, applies = () => true }: { key: string; returning: boolean; applies?: () => boolean },
+  { key, returning, scope = "tab", applies = () => true }: ScrollOptions,
 ): () => void {
   const leaving = new AbortController();
-  const name = `scroll:${key}`;
-  let wanted = returning ? readKept<number>(name) : undefined;
+  let wanted = returning ? new Map(positionsIn(scope)).get(key) : undefined;
   const observer = new MutationObserver(approach);
   function arrive(): void {
     wanted = undefined;
@@ -143,7 +154,11 @@ export function keepScroll(
   const scroller = element === document.documentElement ? window : element;
   for (const type of ["wheel", "keydown", "pointerdown"])
     scroller.addEventListener(type, arrive, { signal: leaving.signal, passive: true });
-  const save = (): unknown => wanted === undefined && applies() && keep(name, element.scrollTop || undefined);
+  function save(): void {
+    if (wanted !== undefined || !applies()) return;
+    const others = positionsIn(scope).filter(([name]) => name !== key);
+    keep("scroll", [...others.slice(1 - mostPositions), [key, element.scrollTop]], scope);
+  }
   scroller.addEventListener("scroll", save, leaving);
   return () => {
     leaving.abort();

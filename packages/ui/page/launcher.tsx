@@ -1,5 +1,5 @@
 import type { ReactNode } from "react";
-import type { InputField, Setup } from "../src/wire.js";
+import type { InputField, LaunchForm, Setup } from "../src/wire.js";
 import { post, useAction } from "./api.js";
 import { asText, spaced } from "./model/format.js";
 import { budgetIn, inputIn } from "./model/launch-input.js";
@@ -41,44 +41,18 @@ function Control({ field, trellis }: { field: InputField; trellis: boolean }): R
   );
 }
 
-function FromTheConfig({ checks = [], agents, criticalWork }: Setup["project"]): ReactNode {
-  return (
-    <div className="panel stack">
-      <h2>From the project's config</h2>
-      <dl className="pairs">
-        <dt>Checks</dt>
-        <dd>
-          {checks.length === 0
-            ? "None, so a result rests on the agents' word."
-            : checks.map((check) => <code key={check}>{check}</code>)}
-        </dd>
-        <dt>Agents</dt>
-        <dd>
-          {agents
-            ? Object.entries(agents).map(([role, ids]) => (
-                <span key={role}>
-                  {role} <code>{ids.join(", ")}</code>
-                </span>
-              ))
-            : "Detected on this machine at launch."}
-        </dd>
-        <dt>Critical work</dt>
-        <dd>
-          {criticalWork ? "Allowed within the config's policy." : "No policy, so only Terra and Luna edit files."}
-        </dd>
-      </dl>
-      <small>As read when the server started. The page cannot change these.</small>
-    </div>
-  );
-}
-
-export function Launcher({ setup: { workflow, project, fields, concurrency } }: { setup: Setup }): ReactNode {
+export function Launcher({
+  workflow,
+  project,
+  form: { fields, concurrency },
+}: Setup & { form: LaunchForm }): ReactNode {
   const action = useAction();
   const trellis = workflow.view === "trellis";
   const isWide = ({ kind }: InputField): boolean => kind === "text" || kind === "json";
+  // A control is made anew when its default changes, and the form then fills in what was typed.
   const control = (field: InputField): ReactNode => (
     <Field key={field.name} label={(trellis && trellisLabels.get(field.name)) || field.name} hint={field.description}>
-      <Control field={field} trellis={trellis} />
+      <Control key={JSON.stringify(field.default)} field={field} trellis={trellis} />
     </Field>
   );
   async function launch(form: FormData): Promise<void> {
@@ -91,58 +65,57 @@ export function Launcher({ setup: { workflow, project, fields, concurrency } }: 
     go({ run: runId });
   }
   return (
-    <div className="sheet">
+    <Form action={action} submit={launch} keep={`launch:${workflow.name}`} className="panel stack loose">
       <div>
-        <h1>New {workflow.name} run</h1>
+        <h2>New {workflow.name} run</h2>
         <p className="muted">{workflow.description}</p>
       </div>
-      <Form action={action} submit={launch} keep={`launch:${workflow.name}`} className="panel stack loose">
-        {fields ? (
-          fields.filter(isWide).map(control)
-        ) : (
-          <Field label="Input, as JSON">
-            <textarea name="input" rows={6} className="mono" defaultValue="{}" />
+      {fields ? (
+        fields.filter(isWide).map(control)
+      ) : (
+        <Field label="Input, as JSON">
+          <textarea name="input" rows={6} className="mono" defaultValue="{}" />
+        </Field>
+      )}
+      <fieldset>
+        <legend>Defaults for the next launch</legend>
+        <div className="fields">
+          {fields?.filter((field) => !isWide(field)).map(control)}
+          <Field label="Concurrency">
+            <input
+              key={concurrency.default}
+              name="maxConcurrency"
+              type="number"
+              required
+              min={1}
+              max={concurrency.max}
+              defaultValue={concurrency.default}
+            />
           </Field>
-        )}
-        <fieldset>
-          <legend>Defaults for the next launch</legend>
-          <div className="fields">
-            {fields?.filter((field) => !isWide(field)).map(control)}
-            <Field label="Concurrency">
-              <input
-                name="maxConcurrency"
-                type="number"
-                required
-                min={1}
-                max={concurrency.max}
-                defaultValue={concurrency.default}
-              />
-            </Field>
-          </div>
-        </fieldset>
-        <fieldset>
-          <legend>Budget for the next launch</legend>
-          <BudgetFields unset={project.budget ?? {}} />
-        </fieldset>
-        <Problem>{action.error && `The launch was refused. ${action.error}`}</Problem>
-        <div className="row end">
-          {project.approvePlans !== undefined && (
-            <label className="row grow">
-              <input
-                type="checkbox"
-                name="approvePlans"
-                defaultChecked={project.approvePlans}
-                disabled={project.approvePlans}
-              />
-              Wait for my approval before each plan runs{project.approvePlans && " (set by the config)"}
-            </label>
-          )}
-          <button type="submit" className="primary">
-            {action.busy ? "Launching…" : "Launch"}
-          </button>
         </div>
-      </Form>
-      {project.checks && <FromTheConfig {...project} />}
-    </div>
+      </fieldset>
+      <fieldset>
+        <legend>Budget for the next launch</legend>
+        <BudgetFields unset={project.budget ?? {}} />
+      </fieldset>
+      <Problem>{action.error && `The launch was refused. ${action.error}`}</Problem>
+      <div className="row end">
+        {project.approvePlans !== undefined && (
+          <label className="row grow choice">
+            <input
+              type="checkbox"
+              key={String(project.approvePlans)}
+              name="approvePlans"
+              defaultChecked={project.approvePlans}
+              disabled={project.approvePlans}
+            />
+            Wait for my approval before each plan runs{project.approvePlans && " (set by the config)"}
+          </label>
+        )}
+        <button type="submit" className="primary">
+          {action.busy ? "Launching…" : "Launch"}
+        </button>
+      </div>
+    </Form>
   );
 }

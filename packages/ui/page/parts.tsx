@@ -134,13 +134,13 @@ export function BudgetFields({ unset, preset = {} }: { unset: Limits; preset?: L
   return (
     <div className="fields">
       <Field label="US dollars">
-        <input name="usd" type="number" min={0.0001} step="any" {...values("usd")} />
+        <input name="usd" inputMode="decimal" {...values("usd")} />
       </Field>
       <Field label="Tokens">
-        <input name="tokens" type="number" min={1} {...values("tokens")} />
+        <input name="tokens" inputMode="numeric" {...values("tokens")} />
       </Field>
       <Field label="Minutes">
-        <input name="minutes" type="number" min={0.01} step="any" {...values("timeMs", 60_000)} />
+        <input name="minutes" inputMode="decimal" {...values("timeMs", 60_000)} />
       </Field>
     </div>
   );
@@ -151,15 +151,13 @@ interface FormProps {
   className?: string;
   /** A key under which what is typed is kept, until `submit` resolves. The form is then reset. */
   keep?: string;
-  /** Leaves the checking of the fields to the server. */
-  noValidate?: boolean;
   /** The data includes the button that was pressed. */
   submit(form: FormData): Promise<unknown>;
   children: ReactNode;
 }
 
 /** It ignores a second submit while the first is under way, and keeps what was typed when one is refused. */
-export function Form({ action, className = "stack", keep, noValidate, submit, children }: FormProps): ReactNode {
+export function Form({ action, className = "stack", keep, submit, children }: FormProps): ReactNode {
   async function send(form: HTMLFormElement, button: HTMLElement | null): Promise<void> {
     await submit(new FormData(form, button));
     if (keep === undefined) return;
@@ -172,7 +170,6 @@ export function Form({ action, className = "stack", keep, noValidate, submit, ch
       ref={useKeptForm(keep)}
       className={className}
       aria-busy={action.busy}
-      noValidate={noValidate}
       onSubmit={(event) => {
         event.preventDefault();
         if (!action.busy) action.run(() => send(event.currentTarget, (event.nativeEvent as SubmitEvent).submitter));
@@ -183,7 +180,7 @@ export function Form({ action, className = "stack", keep, noValidate, submit, ch
   );
 }
 
-interface ConfirmProps extends Pick<FormProps, "keep" | "noValidate" | "submit" | "children"> {
+interface ConfirmProps extends Pick<FormProps, "keep" | "submit" | "children"> {
   title: string;
   verb: string;
   danger?: boolean;

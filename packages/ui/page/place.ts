@@ -28,7 +28,9 @@ export function useKeptPlace(route: Route, place: string, main: RefObject<HTMLEl
     }
     shown.current = place;
     const applies = (): boolean => hrefOf(currentRoute()) === key && !scrollsItself(currentRoute());
-    return keepScroll(document.documentElement, { key, returning: visited || arrived, applies });
+    // A bookmark opens where it was left. The inbox opens at its top in a new tab, since what is new is there.
+    const scope = key === hrefOf({}) || key === hrefOf({ page: "runs" }) ? "tab" : "browser";
+    return keepScroll(document.documentElement, { key, returning: visited || arrived, scope, applies });
   }, [key, place, main]);
 }
 

@@ -2,6 +2,7 @@ import { useSyncExternalStore } from "react";
 
 /** All that a reload or a link must bring back. It lives in the address, after the `#`. */
 export interface Route {
+  /** `runs` is the inbox, as is an address with no page. */
   page?: "runs" | "memory" | "experiments";
   run?: string;
   tab?: string;
@@ -34,7 +35,7 @@ export function go(route: Route): void {
 
 /** Changes the address with no new entry in the history, as for each letter of a search. */
 export function replace(route: Route): void {
-  history.replaceState(history.state, "", hrefOf(route));
+  history.replaceState(null, "", hrefOf(route));
   window.dispatchEvent(new Event("hashchange"));
 }
 

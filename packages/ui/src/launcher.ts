@@ -2,18 +2,24 @@
 
 import { z } from "zod";
 import { Refusal, type UiOptions } from "./options.js";
-import { budget, checked } from "./requests.js";
-import type { InputField, Setup } from "./wire.js";
+import { budget, checked, words } from "./requests.js";
+import type { InputField, LaunchForm } from "./wire.js";
 
 export const launchRequest = z.strictObject({
   input: z.json(),
-  maxConcurrency: z.int().min(1).max(1e6),
+  maxConcurrency: z.int().min(1).max(1e6).meta({ title: "The concurrency" }),
   budget: budget.default({}),
   approvePlans: z.boolean().default(false),
 });
 export type LaunchRequest = z.output<typeof launchRequest>;
 
-type Described = UiOptions["workflow"];
+export const solveRequest = z.strictObject({
+  prompt: words(200_000).meta({ title: "The request" }),
+  budget: budget.default({}),
+});
+export type SolveRequest = z.output<typeof solveRequest>;
+
+type Described = NonNullable<UiOptions["workflow"]>;
 type JsonSchema = z.core.JSONSchema.JSONSchema;
 
 /** These grant authority, so only the project may set them, even where an input schema has them. */
@@ -44,7 +50,7 @@ function fieldsOf(workflow: Described): InputField[] | undefined {
   }));
 }
 
-export function launcherFor(workflow: Described): Pick<Setup, "fields" | "concurrency"> {
+export function launcherFor(workflow: Described): LaunchForm {
   const fields = fieldsOf(workflow);
   const cap = fields?.find(({ name }) => name === "maxConcurrency");
   return {

@@ -17,7 +17,7 @@ export class Refusal extends Error {
 }
 
 /**
- * What the server cannot do from a journal alone. Requests arrive validated. `launch`, `resume` and `fork` resolve
+ * What the server cannot do from a journal alone. Requests arrive validated. Those that start or resume a run resolve
  * once the journal shows the run under way, and do not wait for its end. Each rejects with a `Refusal` to say why not.
  */
 export interface Actions extends LaunchActions, SteeringActions, DeliveryActions {}
@@ -25,6 +25,8 @@ export interface Actions extends LaunchActions, SteeringActions, DeliveryActions
 export interface MemoryAccess {
   /** The bank that the page opens first, and the tags that its recall holds. */
   policy?: { bank: string; tags: readonly string[] };
+  /** The same as it is now. If given, it is asked on each request, in place of `policy`. */
+  readPolicy?(): Promise<MemoryAccess["policy"]>;
   /** Lends the store for one request. */
   withStore<Result>(use: (store: MemoryStore) => Promise<Result>): Promise<Result>;
 }
@@ -38,12 +40,18 @@ export interface ProjectSettings {
   criticalWork?: boolean;
   approvePlans?: boolean;
   budget?: Budget;
+  /** What a request may spend if neither `budget` nor its launch gives a limit. */
+  ceiling?: Budget;
+  /** The `checks` were found in the project's files, since the config names none. */
+  checksFound?: boolean;
 }
 
 export interface UiOptions {
-  /** The workflow that the launcher starts. Its `view` decides which parts the page shows. */
-  workflow: Pick<Workflow, "name" | "description" | "input" | "view">;
+  /** The workflow that the launcher starts. Its `view` decides which parts the page shows. Without one, it starts Solves. */
+  workflow?: Pick<Workflow, "name" | "description" | "input" | "view">;
   project: ProjectSettings;
+  /** The workflow and the project as they are now. It is asked when the launcher is shown, and before each launch. */
+  reload?(): Promise<Pick<UiOptions, "workflow" | "project">>;
   /** The caller closes it, after the server. */
   journal: Journal;
   stateDir: string;

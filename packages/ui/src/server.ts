@@ -6,8 +6,7 @@ import { getRequestListener } from "@hono/node-server";
 import { Hono } from "hono";
 import { bodyLimit } from "hono/body-limit";
 import { answerChallenge, protectiveHeaders, turnAway } from "./gate.js";
-import { launcherFor } from "./launcher.js";
-import { type Actions, Refusal, type UiOptions } from "./options.js";
+import { Refusal, type UiOptions } from "./options.js";
 import { pageRoutes } from "./page-files.js";
 import { deliveryRoutes } from "./routes/delivery.js";
 import { experimentRoutes } from "./routes/experiments.js";
@@ -16,7 +15,6 @@ import { listingRoutes } from "./routes/listing.js";
 import { memoryRoutes } from "./routes/memory.js";
 import { readingRoutes } from "./routes/reading.js";
 import { steeringRoutes } from "./routes/steering.js";
-import type { Setup } from "./wire.js";
 
 export interface UiServer {
   /** The page's address. It holds the token, so whoever has it can start agents. */
@@ -28,26 +26,12 @@ export interface UiServer {
 const maxBodyBytes = 4 * 2 ** 20;
 const explained = new Set(["EspalierError", "WorkspaceError", "MemoryError"]);
 
-/** The methods of a class count too. */
-function offersOf(actions: Actions): Setup["offers"] {
-  const names = [actions, Object.getPrototypeOf(actions) ?? {}].flatMap(Object.getOwnPropertyNames) as Setup["offers"];
-  return names.filter((name) => !(name in Object.prototype) && typeof actions[name] === "function");
-}
-
 async function createApp(options: UiOptions, closing: AbortSignal): Promise<Hono> {
-  const { name, description, view } = options.workflow;
-  const setup: Setup = {
-    workflow: { name, description, view },
-    project: options.project,
-    offers: offersOf(options.actions),
-    ...launcherFor(options.workflow),
-  };
   return new Hono({ getPath: (request) => new URL(request.url).pathname.replace(/^\/[^/]*/, "") || "/no-slash" })
     .use(bodyLimit({ maxSize: maxBodyBytes, onError: (context) => context.json({ error: "That is over 4 MB." }, 413) }))
     .get("/no-slash", (context) => context.redirect(`${new URL(context.req.url).pathname}/`))
-    .get("/api/setup", (context) => context.json(setup))
+    .route("/api", launchRoutes(options))
     .route("/api/runs", listingRoutes(options))
-    .route("/api/runs", launchRoutes(options))
     .route("/api/runs", deliveryRoutes(options))
     .route("/api/runs", readingRoutes(options, closing))
     .route("/api/runs", steeringRoutes(options, closing))

@@ -17,20 +17,20 @@ export interface InputField {
   default?: unknown;
 }
 
-export interface Setup {
-  workflow: { name: string; description?: string; view?: "trellis" };
-  project: ProjectSettings;
-  /** The actions that the server was given. The page offers no others. */
-  offers: (keyof Actions)[];
+export interface LaunchForm {
   /** Absent when the input is not an object of known fields, and so is given as JSON. */
   fields?: InputField[];
   concurrency: { default: number; max?: number };
 }
 
-export interface RunList {
-  runs: (Omit<ListedRun, "input"> & { title: string })[];
-  /** Of all that match, listed or not. */
-  total: number;
+export interface Setup {
+  /** It is `solve` for a server that was given no workflow. */
+  workflow: { name: string; description?: string; view?: "trellis" };
+  /** Absent for such a server. */
+  form?: LaunchForm;
+  project: ProjectSettings;
+  /** The actions that the server was given. The page offers no others. */
+  offers: (keyof Actions)[];
 }
 
 /** What the events cannot tell. It is sent when the stream has caught up, and whenever it changes. */

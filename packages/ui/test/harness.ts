@@ -13,7 +13,7 @@ const axeSource = readFileSync(createRequire(import.meta.url).resolve("axe-core/
 
 export const patience = { timeout: 60_000 };
 
-/** A repository whose test fails, and the built `espalier ui` serving it. */
+/** A repository whose test fails, and the built `espalier ui` serving it. With `workflow: null` it is given no `--workflow`. */
 export async function serve({ plan = {}, config = "", files = {}, workflow = "trellis" } = {}) {
   const settings = `import { agents } from "${agents}";
 export default { agents, sandbox: false, checks: ["node sum.test.js"], ${config} };`;
@@ -22,7 +22,7 @@ export default { agents, sandbox: false, checks: ["node sum.test.js"], ${config}
   const json = async (...args) => JSON.parse((await espalier(...args, "--json")).stdout);
 
   async function listen(port) {
-    const server = repo.start(["ui", "--workflow", workflow, "--port", port], { command });
+    const server = repo.start(["ui", ...(workflow ? ["--workflow", workflow] : []), "--port", port], { command });
     await expect.poll(() => server.seen.stdout || server.seen.stderr, patience).toMatch(/^http.*\n/);
     return { ...server, url: server.seen.stdout.trim() };
   }
@@ -87,6 +87,11 @@ export const runIdOf = (page) => new URLSearchParams(new URL(page.url()).hash.sl
 export async function launch(page, prompt = "Fix the bug") {
   await page.getByLabel("Prompt").fill(prompt);
   await press(page, "Launch");
+}
+
+export async function solve(page, request = "Fix the bug", button = "Run now") {
+  await page.getByLabel("Request").fill(request);
+  await press(page, button);
 }
 
 /** Runs in the page. Names what reaches past the right edge, if the page scrolls sideways. */

@@ -2,7 +2,7 @@ import { expect, it, onTestFinished } from "vitest";
 import { configWith, createTeam, until } from "../../../test-support/cluster/team.js";
 import { startPostgres } from "../../../test-support/postgres/server.js";
 import { describeWith } from "../../../test-support/services.js";
-import { card, hasStatus, launch, openTab, press, runIdOf, shows, useBrowser } from "./harness.js";
+import { card, hasStatus, launch, openTab, press, region, runIdOf, shows, solve, useBrowser } from "./harness.js";
 
 describeWith("postgres")("with workers", () => {
   describeWith("chromium")("the page", () => {
@@ -15,7 +15,7 @@ describeWith("postgres")("with workers", () => {
       const files = { "espalier.config.mjs": configWith('sandbox: false, checks: ["sh sum.test.sh"]') };
       const team = createTeam({ url: await server.createDatabase(), files });
       onTestFinished(() => team.close().then(server.stop), 60_000);
-      const ui = team.user.start(["ui", "--detach", "--port", "0"]);
+      const ui = team.user.start(["ui", "--workflow", "trellis", "--detach", "--pull", "--port", "0"]);
       const page = await open(await until(() => /^http.*(?=\n)/.exec(ui.seen.stdout)?.[0]));
       await launch(page);
       await hasStatus(page, /queued/);
@@ -36,6 +36,12 @@ describeWith("postgres")("with workers", () => {
       await openTab(page, "Changes");
       await shows(page.getByRole("main"), /a \+ b/);
       expect(team.remote("show", `espalier/${runIdOf(page)}:fix.txt`)).toBe(runIdOf(page));
+
+      await openTab(page, "Inbox");
+      await shows(region(page, "Ready to review 1"), /Fix the bug.*demonstrated/s);
+      await page.getByText("Run or queue a request").click();
+      await solve(page, "Later", "Add to the queue");
+      await shows(region(page, "Queued 1"), "Later");
     });
   });
 });

@@ -24,7 +24,9 @@ export function inputIn(form: Form, fields: readonly InputField[] | undefined): 
   return Object.fromEntries(fields.map((field) => [field.name, valueIn(form, field)]));
 }
 
-export function budgetIn(form: Form): Record<string, number> {
-  const given = ["usd", "tokens", "minutes"].filter((name) => form.get(name));
-  return Object.fromEntries(given.map((name) => [name, Number(form.get(name))]));
+/** What is no number is sent as it was typed, so that the server names the field and the fix. */
+export function budgetIn(form: Form): Record<string, number | string> {
+  const typed = ["usd", "tokens", "minutes"].map((name) => [name, String(form.get(name) ?? "").trim()] as const);
+  const given = typed.filter(([, text]) => text !== "");
+  return Object.fromEntries(given.map(([name, text]) => [name, Number.isFinite(Number(text)) ? Number(text) : text]));
 }

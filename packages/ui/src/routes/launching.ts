@@ -1,16 +1,70 @@
-import { Hono } from "hono";
-import { admitLaunch, type LaunchRequest, launchRequest } from "../launcher.js";
-import type { UiOptions } from "../options.js";
+import { type Context, Hono } from "hono";
+import {
+  admitLaunch,
+  type LaunchRequest,
+  launcherFor,
+  launchRequest,
+  type SolveRequest,
+  solveRequest,
+} from "../launcher.js";
+import { type Actions, Refusal, type UiOptions } from "../options.js";
 import { bodyOf } from "../requests.js";
+import type { Setup } from "../wire.js";
 
+/** Each resolves to the new run's id. */
 export interface LaunchActions {
-  /** Resolves to the new run's id. */
+  /** Starts the server's workflow. */
   launch(request: LaunchRequest): Promise<string>;
+  /** Starts a Solve. */
+  solve?(request: SolveRequest): Promise<string>;
+  /** Adds a Solve to the queue. */
+  enqueue?(request: SolveRequest): Promise<string>;
 }
 
-export function launchRoutes({ workflow, actions }: UiOptions): Hono {
-  return new Hono().post("/", async (context) => {
-    const request = admitLaunch(workflow, await bodyOf(context, launchRequest));
-    return context.json({ runId: await actions.launch(request) });
-  });
+type Described = Pick<UiOptions, "workflow" | "project">;
+
+/** The methods of a class count too. */
+function offersOf(actions: Actions): Setup["offers"] {
+  const names = [actions, Object.getPrototypeOf(actions) ?? {}].flatMap(Object.getOwnPropertyNames) as Setup["offers"];
+  return names.filter((name) => !(name in Object.prototype) && typeof actions[name] === "function");
+}
+
+function setupOf({ workflow, project }: Described, actions: Actions): Setup {
+  const { name, description, view } = workflow ?? { name: "solve", view: "trellis" };
+  const form = workflow && launcherFor(workflow);
+  return { workflow: { name, description, view }, form, project, offers: offersOf(actions) };
+}
+
+export function launchRoutes(options: UiOptions): Hono {
+  const { actions } = options;
+  const atStart = setupOf(options, actions);
+
+  async function present(): Promise<Described> {
+    try {
+      return (await options.reload?.()) ?? options;
+    } catch (error) {
+      throw new Refusal((error as Error).message);
+    }
+  }
+
+  const start = (name: "solve" | "enqueue") => async (context: Context) => {
+    const runId = await actions[name]?.(await bodyOf(context, solveRequest));
+    if (runId === undefined) throw new Refusal(`This server was given no action ${name}.`, 404);
+    return context.json({ runId });
+  };
+
+  return (
+    new Hono()
+      // Every page needs this one, so it does not wait for the config, and holds while that is broken.
+      .get("/setup", (context) => context.json(atStart))
+      .get("/launcher", async (context) => context.json(setupOf(await present(), actions)))
+      .post("/runs", async (context) => {
+        const { workflow } = await present();
+        if (!workflow) throw new Refusal("This server was given no workflow to launch.", 404);
+        const request = admitLaunch(workflow, await bodyOf(context, launchRequest));
+        return context.json({ runId: await actions.launch(request) });
+      })
+      .post("/solve", start("solve"))
+      .post("/queue", start("enqueue"))
+  );
 }

@@ -1,33 +1,73 @@
-import { completeList, experimentOfTrial } from "@espalier/evals/internal";
-import type { Journal, RunSummary } from "@espalier/trellis-runtime";
+import { completeList } from "@espalier/evals/internal";
+import type { Journal } from "@espalier/trellis-runtime";
+import { experimentOf } from "@espalier/trellis-runtime/projection";
 import { Hono } from "hono";
 import { z } from "zod";
+import { type Entry, matches, subjectOf, withoutReplaced } from "../inbox/entries.js";
+import { InboxReader } from "../inbox/reader.js";
+import { titlesOf } from "../inbox/titles.js";
+import { groups, type InboxRow, type RunList } from "../inbox/wire.js";
 import type { UiOptions } from "../options.js";
 import { checked } from "../requests.js";
-import { hasEveryWord } from "../search.js";
-import type { RunList } from "../wire.js";
 
-const listQuery = z.object({ q: z.string().default(""), limit: z.coerce.number().int().min(1).default(50) });
+const limit = z.coerce.number().int().min(0).default(25);
+/** Each group has a limit of its own. */
+const listQuery = z.object({
+  q: z.string().default(""),
+  ...{ needs: limit, ready: limit, running: limit, queued: limit, failed: limit, done: limit },
+});
 
-function titleOf({ input, workflow }: RunSummary): string {
-  const { prompt } = Object(input) as { prompt?: unknown };
-  return typeof prompt === "string" && prompt.trim() ? prompt.trim().slice(0, 200) : workflow;
+/** An experiment has the spend of its trials too, and a trial stands as it was scored. */
+async function asScored(journal: Journal, shown: readonly Entry[], all: readonly Entry[]) {
+  const listed = await completeList(journal, {
+    shown: shown.map(({ summary }) => summary).filter(experimentOf),
+    all: all.map(({ summary }) => summary),
+  });
+  return new Map(
+    listed.map(({ runId, spend, doubt }): [string, Partial<InboxRow>] => [
+      runId,
+      { ...(spend && { spend }), ...(doubt && { words: doubt.words, tone: doubt.failed ? "bad" : "doubtful" }) },
+    ]),
+  );
 }
 
-async function listRuns(journal: Journal, { q, limit }: z.output<typeof listQuery>): Promise<RunList> {
-  const all = await journal.list();
+async function listRuns(journal: Journal, reader: InboxReader, query: z.output<typeof listQuery>): Promise<RunList> {
+  const all = withoutReplaced(await reader.entries());
   // Hundreds of trials would bury the other runs. Their report leads to them, and so does a search.
-  const listed = all.filter((run) => q.trim() || run.status === "running" || !experimentOfTrial(run));
-  const found = listed.filter((run) =>
-    hasEveryWord([run.runId, run.workflow, run.status, JSON.stringify(run.input)], q),
+  const found = all.filter((entry) =>
+    query.q.trim() ? matches(entry, query.q) : !entry.isPart || entry.group !== "done",
   );
-  const shown = await completeList(journal, { shown: found.slice(0, limit), all });
-  const runs = shown.map((run) => ({ ...run, input: undefined, title: titleOf(run) }));
-  return { runs, total: found.length };
+  const grouped = groups.map((group) => {
+    const members = found.filter((entry) => entry.group === group);
+    // The queue takes the oldest first.
+    return [group, group === "queued" ? members.toReversed() : members] as const;
+  });
+  const shown = grouped.flatMap(([group, members]) => members.slice(0, query[group]));
+  const titles = titlesOf(shown.map(({ summary }) => subjectOf(summary)));
+  const scored = await asScored(journal, shown, all);
+  const runs: InboxRow[] = [];
+  for (const [index, entry] of shown.entries()) {
+    const { summary, group, tone, words } = entry;
+    const { runId, workflow, startedAt } = summary;
+    const row = { runId, group, tone, words, workflow, startedAt, title: titles[index] ?? "" };
+    runs.push({
+      ...row,
+      isExperiment: experimentOf(summary) === runId,
+      ...(await reader.details(entry)),
+      ...scored.get(runId),
+    });
+  }
+  const counts = Object.fromEntries(grouped.map(([group, members]) => [group, members.length])) as RunList["counts"];
+  return { runs, total: found.length, counts };
 }
 
 export function listingRoutes({ journal }: UiOptions): Hono {
-  return new Hono().get("/", async (context) =>
-    context.json(await listRuns(journal, checked(listQuery, context.req.query()))),
-  );
+  const reader = new InboxReader(journal);
+  let last: Promise<unknown> = Promise.resolve();
+  return new Hono().get("/", async (context) => {
+    const query = checked(listQuery, context.req.query());
+    const listing = last.then(() => listRuns(journal, reader, query));
+    last = listing.catch(() => {});
+    return context.json(await listing);
+  });
 }

@@ -10,8 +10,8 @@ function ipAddress(text: string): string {
 export function addUiCommand(program: Command): void {
   program
     .command("ui")
-    .description("serve a local page that launches, shows and steers runs")
-    .option("--workflow <workflow>", '"trellis", or a workflow file', "trellis")
+    .description("serve a local page on which you start, review and steer runs")
+    .option("--workflow <workflow>", 'launch "trellis" or a workflow file (default: a request, as "run" does)')
     .option("--port <n>", "default: 7420, or the next free one", portNumber)
     .option("--host <address>", "where it listens, for a container (default: 127.0.0.1)", ipAddress)
     .option("--detach", "hand each launch to the workers of ESPALIER_DATABASE_URL")

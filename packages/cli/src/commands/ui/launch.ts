@@ -1,9 +1,22 @@
+import { newRunId } from "@espalier/trellis-runtime/internal";
 import type { LaunchActions } from "@espalier/ui";
-import { budgetFlags, type CommandOptions, flags, startRun } from "./command.js";
+import { budgetFlags, type CommandOptions, flags, startRun, underWay } from "./command.js";
+import { detach } from "./detach.js";
 
-export function launchActions(options: CommandOptions): LaunchActions {
-  const { workflow, toWorkers, uncommitted } = options;
+export function launchActions(options: CommandOptions): Required<LaunchActions> {
+  const { workflow, stateDir, toWorkers, uncommitted } = options;
   return {
+    solve({ prompt, budget }) {
+      const given = [...flags({ detach: toWorkers, uncommitted }), ...budgetFlags(budget)];
+      return startRun((naming) => ["run", naming, "--file=-", ...given], { ...options, stdin: prompt });
+    },
+    async enqueue({ prompt, budget }) {
+      const runId = newRunId();
+      const args = ["queue", "add", "--file=-", ...flags({ "run-id": runId, uncommitted }), ...budgetFlags(budget)];
+      // The journal has the run before its files are saved, which can still fail.
+      await underWay(detach(args, { stateDir, stdin: prompt }), async () => false);
+      return runId;
+    },
     launch({ input, maxConcurrency, budget, approvePlans }) {
       const given = [
         ...flags({ "max-concurrency": maxConcurrency, "approve-plans": approvePlans, detach: toWorkers, uncommitted }),

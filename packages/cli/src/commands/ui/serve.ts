@@ -1,25 +1,20 @@
 import { randomBytes } from "node:crypto";
 import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
-import { basename, join } from "node:path";
-import { resolvePolicy } from "@espalier/memory-core";
-import { commandOf, openJournal, projectRoot, stateDirFor } from "@espalier/trellis-runtime/internal";
-import { type MemoryAccess, startUi, type UiOptions, type UiServer } from "@espalier/ui";
+import { join } from "node:path";
+import { openJournal, stateDirFor } from "@espalier/trellis-runtime/internal";
+import { startUi, type UiOptions, type UiServer } from "@espalier/ui";
 import { CommandError } from "../../command-error.js";
 import { print, printNote, reserveStdout } from "../../display/terminal.js";
-import { type Config, loadConfig } from "../../project/config.js";
 import { requireDatabase } from "../../project/journals.js";
-import { launchFor, loadWorkflow } from "../../project/launch.js";
-import { policyOf } from "../../project/memory-policy.js";
-import { trellisDescription, trellisInput } from "../../project/trellis-workflow.js";
-import { withMemory } from "../memory/session.js";
 import type { CommandOptions } from "./command.js";
 import { deliveryActions } from "./deliver.js";
 import { launchActions } from "./launch.js";
+import { describe, memory } from "./project.js";
 import { pullingFirst } from "./pull.js";
 import { steeringActions } from "./steer.js";
 
 interface UiFlags {
-  workflow: string;
+  workflow?: string;
   port?: number;
   host?: string;
   detach?: boolean;
@@ -53,37 +48,6 @@ function projectToken(stateDir: string): string {
   throw new CommandError(`${file} is damaged. Delete it, and a new token is made.`);
 }
 
-/** The built-in workflow is described without its agents, so that runs can be read on a machine that has none. */
-async function describe(name: string, config: Config): Promise<Pick<UiOptions, "workflow" | "project">> {
-  const project = { name: basename(projectRoot(process.cwd())), budget: config.budget };
-  if (name !== "trellis") return { workflow: await loadWorkflow(launchFor(name, {}), config, process.cwd()), project };
-  const { agents, checks = [], criticalExecutionPolicy, approvePlans = false } = config;
-  const ids = Object.entries(agents ?? {}).map(([role, chain]) => [
-    role,
-    [chain].flat().map((agent) => (typeof agent === "string" ? agent : agent.id)),
-  ]);
-  return {
-    workflow: { name, description: trellisDescription, input: trellisInput, view: "trellis" },
-    project: {
-      ...project,
-      checks: checks.map(commandOf),
-      agents: agents && Object.fromEntries(ids),
-      criticalWork: criticalExecutionPolicy !== undefined,
-      approvePlans,
-    },
-  };
-}
-
-async function memoryAccess(config: Config): Promise<MemoryAccess> {
-  return {
-    policy: resolvePolicy(await policyOf(config.memory, process.cwd())),
-    withStore: (use) =>
-      new Promise((resolve, reject) => {
-        withMemory({}, ({ store }) => use(store).then(resolve)).catch(reject);
-      }),
-  };
-}
-
 async function listen(options: UiOptions, ports: readonly number[]): Promise<UiServer> {
   for (const port of ports) {
     try {
@@ -102,14 +66,13 @@ export async function serve({ workflow, port, host, detach, pull }: UiFlags): Pr
   const givenToken = takeGivenToken();
   if (pull && !detach) throw new CommandError("--pull needs --detach.");
   if (detach) requireDatabase("--detach");
-  const config = await loadConfig(process.cwd());
-  const described = await describe(workflow, config);
+  const described = await describe(workflow);
   const stateDir = stateDirFor(process.cwd());
   mkdirSync(stateDir, { recursive: true, mode: 0o700 });
   const journal = await openJournal(stateDir);
   try {
     const given: CommandOptions = {
-      workflow,
+      workflow: workflow ?? "trellis",
       journal,
       stateDir,
       toWorkers: detach,
@@ -117,7 +80,7 @@ export async function serve({ workflow, port, host, detach, pull }: UiFlags): Pr
     };
     const commands = { ...launchActions(given), ...steeringActions(given), ...deliveryActions(given) };
     const actions = pull ? pullingFirst(commands, process.cwd()) : commands;
-    const options = { ...described, journal, stateDir, actions, memory: await memoryAccess(config) };
+    const options = { ...described, reload: () => describe(workflow), journal, stateDir, actions, memory };
     const server = await listen(
       { ...options, host, token: givenToken ?? projectToken(stateDir) },
       port === undefined ? defaultPorts : [port],

@@ -1,0 +1,48 @@
+import { cost, count, whole } from "@espalier/trellis-runtime/projection";
+import { memo, type ReactNode } from "react";
+import type { InboxRow } from "../../src/inbox/wire.js";
+import { dateTime, joined } from "../model/format.js";
+import { forPage } from "../model/wording.js";
+import { Badge, Mark } from "../parts.js";
+import { hrefOf } from "../route.js";
+
+function Size({ files, added, removed }: NonNullable<InboxRow["size"]>): ReactNode {
+  return (
+    <>
+      {count(files, "file")} <span className="good tinted">+{whole(added)}</span>{" "}
+      <span className="bad tinted">−{whole(removed)}</span>
+    </>
+  );
+}
+
+function RowOf({ row }: { row: InboxRow }): ReactNode {
+  const { runId, title, tone, words, workflow, isExperiment, startedAt, why, resetsAt, proof, size, spend } = row;
+  const kind = workflow !== "solve" && !title.startsWith(workflow) && workflow;
+  return (
+    <li className="inbox-row">
+      <Mark tone={tone} />
+      <div className="about">
+        <a href={hrefOf(isExperiment ? { page: "experiments", experiment: runId } : { run: runId })} data-run={runId}>
+          {title}
+        </a>
+        {why && (
+          <p>
+            {forPage(why)} {resetsAt && `The quota returns ${dateTime(resetsAt)}.`}
+          </p>
+        )}
+        <small>{joined(words, dateTime(startedAt), kind, runId)}</small>
+      </div>
+      <div className="figures">
+        <span>
+          {proof && <span className="unseen">Proof: </span>}
+          {proof && <Badge tone={proof.tone} words={proof.words === "failed" ? "not proven" : proof.words} />}
+        </span>
+        <span>{size && <Size {...size} />}</span>
+        <span>{spend && cost(spend)}</span>
+      </div>
+    </li>
+  );
+}
+
+/** While one run works, each poll gives new objects for all. */
+export const Row = memo(RowOf, (one, other) => JSON.stringify(one) === JSON.stringify(other));
