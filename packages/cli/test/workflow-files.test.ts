@@ -113,6 +113,7 @@ describe("--input", () => {
     ['{"n": 1, "n": 2}', /the key "n" is given twice/],
     ['{"n": 12345678901234567890}', /too large to be exact/],
     ['{"n": "1", "text": "a"}', /n: Invalid input: expected number/],
+    ['{"n": 1}', /text: it is missing\. Give a value of the type string/],
     ['```json\n{"n": 1}\n```', /Markdown fence/],
     ['{"n": NaN}', /JSON has no NaN/],
     ["", /a value is missing/],

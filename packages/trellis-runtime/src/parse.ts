@@ -2,6 +2,11 @@ import { excessOf, maxReplySize } from "@espalier/trellis-ir";
 import { type ZodType, z } from "zod";
 import { EspalierError, type EspalierErrorCode, messageOf } from "./errors.js";
 
+const wordMissing: z.core.$ZodErrorMap = (issue) =>
+  issue.code === "invalid_type" && issue.input === undefined
+    ? `it is missing. Give a value of the type ${issue.expected}`
+    : undefined;
+
 /** Parses what a caller gave. The error lists every problem, each with its place. */
 export function parseOrRefuse<Schema extends ZodType>(
   schema: Schema,
@@ -10,7 +15,7 @@ export function parseOrRefuse<Schema extends ZodType>(
 ): z.output<Schema> {
   let parsed: z.ZodSafeParseResult<z.output<Schema>>;
   try {
-    parsed = schema.safeParse(value);
+    parsed = schema.safeParse(value, { error: wordMissing });
   } catch (cause) {
     throw new EspalierError(code, `${what} could not be checked, because its schema threw: ${messageOf(cause)}`, {
       cause,
