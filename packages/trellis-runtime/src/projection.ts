@@ -42,7 +42,7 @@ export { Projection, spendOf, timeOf } from "./view/projection.js";
 export { approvalWords, proofMeaning, summarizeReview, type TestList, testListsOf } from "./view/proof.js";
 export { whyForkCannotHelp, whyResumeCannotHelp } from "./view/refusals.js";
 export { latestWordsOf, requestOf, requestWordsOf } from "./view/request.js";
-export { crashedCalls, hasOpenSibling, isDecided } from "./view/resuming.js";
+export { hasOpenSibling, isDecided } from "./view/resuming.js";
 export { endOf, type Standing } from "./view/run-end.js";
 export {
   hasChange,

@@ -229,3 +229,12 @@ it("a fork reports only what changed in the checkout while it ran", async () => 
   const { runId } = await forkWorkflow(workflow, { ...where, from, at: "a", note: "Stray" });
   expect((await inspect(where, runId)).run.checkoutChanges).toEqual(["stray.txt"]);
 });
+
+it("a fork asks before it pays again for a task that now comes after a new one", async () => {
+  const step = (id) => <Task key={id} id={id} run={() => id} />;
+  const { runId: from, run: view } = await run(["a", "b", "c"].map(step));
+  const workflow = defineWorkflow({ name: "test" }, () => ["new", "a", "b", "c"].map(step));
+  const fork = (more) => forkWorkflow(workflow, { cwd: view.cwd, stateDir: view.cwd, from, at: "b", ...more });
+  await expect(fork()).rejects.toThrow(/began:\n {2}task "a" has finished, but [^\n]*\nThe fork would/);
+  expect((await fork({ acceptChanges: true })).status).toBe("succeeded");
+});

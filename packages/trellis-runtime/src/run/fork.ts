@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import type { ZodType, z } from "zod";
 import { Preflight } from "../engine/preflight.js";
-import { EspalierError } from "../errors.js";
+import { EspalierError, someOf } from "../errors.js";
 import { keyOf, type RunEvent, type RunStarted, type StoredEvent, type TaskKey } from "../journal/events.js";
 import type { RunWriter } from "../journal/journal.js";
 import { isSteering } from "../journal/steering.js";
@@ -9,6 +9,7 @@ import { parseOrRefuse } from "../parse.js";
 import { Projection } from "../view/projection.js";
 import { whyForkCannotHelp } from "../view/refusals.js";
 import { requireWorkflow, type Workflow } from "../workflow/define.js";
+import { changesBehind, lostTasks } from "./lost-tasks.js";
 import { type ForkOptions, forkOptionsSchema, type RunResult, sandboxSetting } from "./options.js";
 import { Owner } from "./owner.js";
 import { enterCheckout, workspaceOptionsOf } from "./place.js";
@@ -57,6 +58,12 @@ function inheritance(
   });
 }
 
+/** The results that were there when the task last started. A fork at that task is expected to keep them. */
+function finishedBefore(events: readonly StoredEvent[], at: TaskKey): Set<RunEvent> {
+  const start = events.findLastIndex((event) => event.type === "task.started" && keyOf(event) === keyOf(at));
+  return new Set(events.slice(0, start).filter(({ type }) => type === "task.finished"));
+}
+
 /**
  * Starts a new run from the results and files of another, as they were before one of its tasks. That task and all
  * that follows it run afresh, with today's workflow and agents. The original is untouched.
@@ -96,16 +103,19 @@ export async function forkWorkflow<Output extends ZodType>(
       forkedFrom: { runId: from, at: at.id },
     };
     const { tree, needs } = prepare(workflow, { ...started, runId }, options);
-    const { dryReplay } = await original.replayDry(tree, budget);
-    if (dryReplay.changedTasks.length > 0 && !options.acceptChanges) {
+    const { dryReplay, history } = await original.replayDry(tree, budget);
+    const earlier = finishedBefore(events, at);
+    const lost = lostTasks(history, dryReplay).filter((task) => earlier.has(task));
+    const changes = changesBehind(lost, dryReplay);
+    if (changes.length > 0 && !options.acceptChanges) {
       const cost = "The fork would do these again too, and all that follows them. Undo that, or accept the changes.";
       throw new EspalierError(
         "run_changed",
-        `The workflow has changed since run ${from} began:\n  ${dryReplay.changedTasks.slice(0, 10).join("\n  ")}\n${cost}`,
+        `The workflow has changed since run ${from} began:\n  ${someOf(changes)}\n${cost}`,
       );
     }
     const refusal = whyForkCannotHelp(new Projection(events).report(), at, { note });
-    if (refusal && dryReplay.changedTasks.length === 0 && !dryReplay.redoes) {
+    if (refusal && changes.length === 0 && !dryReplay.redoes) {
       const whole = new Owner({ ...options, ...store, writer: reader, events });
       // Today's workflow may have steps after the original's last.
       const isLonger = whole.found.status === "succeeded" && (await whole.replayDry(tree, budget)).dryReplay.hasWork;
@@ -114,7 +124,7 @@ export async function forkWorkflow<Output extends ZodType>(
     await preflight.require(needs, { ...options, cwd: started.cwd });
     await original.requireCommits(dryReplay.kept);
 
-    const accepted = [...dryReplay.changedAgents, ...dryReplay.changedTasks];
+    const accepted = [...dryReplay.changedAgents, ...changes];
     const taken: RunEvent[] = [
       ...inheritance(events, { kept: dryReplay.kept, at }),
       { type: "run.resumed", accepted, discarded: [] },

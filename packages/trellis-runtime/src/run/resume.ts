@@ -4,13 +4,11 @@ import { endTaggedProcesses } from "@espalier/workspace";
 import type { ZodType, z } from "zod";
 import type { DryReplay } from "../engine/context.js";
 import { pending } from "../engine/dry-replay.js";
-import { nameOf } from "../engine/history.js";
 import { Preflight } from "../engine/preflight.js";
 import type { Halt } from "../engine/step.js";
 import { resolveEffects } from "../engine/tools/effects.js";
 import { EspalierError, someOf } from "../errors.js";
-import { type Budget, keyOf, type RunEvent } from "../journal/events.js";
-import type { CheckRound } from "../journal/outputs.js";
+import type { Budget, RunEvent } from "../journal/events.js";
 import { parseOrRefuse } from "../parse.js";
 import { fundingFor } from "../view/funding.js";
 import type { RunView } from "../view/projection.js";
@@ -18,18 +16,13 @@ import { whyResumeCannotHelp } from "../view/refusals.js";
 import { treeOf } from "../view/tree.js";
 import { requireWorkflow, type Workflow } from "../workflow/define.js";
 import type { Children } from "../workflow/elements.js";
+import { changesBehind, lostTasks } from "./lost-tasks.js";
 import { type ResumeOptions, type RunResult, resumeOptionsSchema, sandboxSetting } from "./options.js";
 import type { Owner } from "./owner.js";
 import { folderOf, requireKept } from "./place.js";
 import { claimState } from "./project-state.js";
 import { asOwner, prepare, raiseBudget, requireSameWorkflow } from "./run.js";
 import { withStore } from "./store.js";
-
-/** Runs of the checks that release 0.1 stored and that no walk takes any more. Nothing rests on them. */
-function isRetired({ id, output }: { id: string; output?: unknown }): boolean {
-  const { on, files } = Object(output) as Partial<CheckRound>;
-  return (on === "original_tests" && !files) || (id.startsWith("checks of ") && Array.isArray(output));
-}
 
 function refuseChanges(runId: string, changes: readonly string[], effect: string): EspalierError {
   const message = `The workflow or its agents have changed since run ${runId} began:\n  ${someOf(changes)}\nUndo that, or accept the changes: ${effect}.`;
@@ -84,17 +77,13 @@ async function reconcile(
 ): Promise<RunEvent[]> {
   const { runId, acceptChanges, unknownEffects, budget } = options;
   const { dryReplay, history, halt } = await owner.replayDry(tree, budget, owner.crashed);
-  const lost = [...history.finished.values()].filter((task) => !dryReplay.kept.has(keyOf(task)) && !isRetired(task));
+  const lost = lostTasks(history, dryReplay);
   if (halt?.error.refused && lost.length > 0) throw new EspalierError("invalid_workflow", halt.error.message);
   // A worker has taken the run from the queue, and only a new end gives it back.
   if (!dryReplay.hasWork && lost.length === 0 && !options.writer && endsAsBefore(owner.found, halt)) return [];
-  const explained = dryReplay.changedTasks.length > 0 || dryReplay.redoes;
   const accepted = [
     ...[...dryReplay.changedAgents].filter((change) => !history.accepted.has(change)),
-    ...dryReplay.changedTasks,
-    ...(explained
-      ? []
-      : lost.map((task) => `task ${nameOf(task)} has finished, but is now gone or comes after a new one`)),
+    ...changesBehind(lost, dryReplay),
   ];
   if (accepted.length > 0 && !acceptChanges)
     throw refuseChanges(runId, accepted, effectOfAccepting(dryReplay, lost.length));
