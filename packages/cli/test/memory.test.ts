@@ -96,6 +96,13 @@ describe("espalier memory", () => {
     async (...args) =>
       (await repo.espalier(["memory", ...args, "--bank", "shop"])).stdout;
 
+  it("keeps apart two corrections that differ in the case of an option", async () => {
+    const run = memory(setUp());
+    await run("add", "Stage files one by one.", "--id", "staging");
+    const correct = (option) => run("add", `Stage with git add ${option}.`, "--replaces", "staging");
+    expect(await correct("-A")).not.toBe(await correct("-a"));
+  });
+
   it("adds, corrects, recalls and forgets, by the tag rule", async () => {
     const repo = setUp();
     const shop = memory(repo);

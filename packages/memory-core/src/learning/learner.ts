@@ -102,12 +102,20 @@ export function contentId(kind: string, { text, tags }: { text: string; tags: re
   return `${kind}-${createHash("sha256").update(content).digest("hex").slice(0, 20)}`;
 }
 
+/** The id of a digest, a lesson or a note, whoever writes it. */
+export function recordId(
+  kind: string,
+  { text, tags, replaces }: { text: string; tags: readonly string[]; replaces?: string },
+): string {
+  // A correction may restore an earlier wording. Under that one's id, the two would replace each other.
+  return contentId(kind, { text: markCapitals(replaces ? `${replaces} ${text}` : text), tags });
+}
+
 /** A memory in the learner's bank, with its tags and its origin. */
 export function recordOf(
   { kind, text, ...more }: { kind: "digest" | "lesson" | "note"; text: string } & Record<string, string>,
   { config: { bank, tags }, origin }: Learner,
 ): MemoryRecord {
-  // A correction may restore an earlier wording. Under that one's id, the two would replace each other.
-  const id = contentId(kind, { text: markCapitals(more.replaces ? `${more.replaces} ${text}` : text), tags });
+  const id = recordId(kind, { text, tags, replaces: more.replaces });
   return { bank, id, text, tags, metadata: { ...origin, kind, ...more } };
 }

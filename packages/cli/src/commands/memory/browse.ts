@@ -2,7 +2,6 @@ import {
   changedFilesOf,
   checked,
   checkRecords,
-  contentId,
   isTally,
   type MemoryStore,
   type Primer,
@@ -13,6 +12,7 @@ import {
   tagsSchema,
   unlistLesson,
 } from "@espalier/memory-core";
+import { recordId } from "@espalier/memory-core/internal";
 import { projectRoot, readFolder } from "@espalier/trellis-runtime/internal";
 import { CommandError } from "../../command-error.js";
 import { oneLine, plain, print, printJson, printNote } from "../../display/terminal.js";
@@ -109,7 +109,7 @@ export function add(given: string, flags: MemoryFlags & { id?: string; replaces?
     // A correction must not make a tagged memory public just because --tag was not repeated.
     const tags = checked(tagsSchema, flags.tag ?? old?.tags ?? [], "--tag");
     const correction = replaces !== undefined && old ? { replaces: old.id } : undefined;
-    const id = named ?? contentId("note", { text: correction ? `${correction.replaces} ${text}` : text, tags });
+    const id = named ?? recordId("note", { text, tags, ...correction });
     const records = withoutCredentials([
       { bank: bank(), id, text, tags, metadata: { kind: "note", role: "user", ...correction } },
     ]);
