@@ -14,6 +14,8 @@ export { type RecallOptions, type Recollection, recallBlock } from "./recall.js"
 export { statementKey } from "./repeats/wording.js";
 export type {
   Abortable,
+  Latest,
+  LatestRequest,
   MemoryRecord,
   MemoryStore,
   Primer,

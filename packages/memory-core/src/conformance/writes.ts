@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
 import { createHash } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
+import type { LatestRequest } from "../store/contract.js";
 import { type Cases, idsOf, textsOf } from "./scene.js";
 
 const invalid = { name: "MemoryError", code: "invalid_memory" };
@@ -23,6 +24,24 @@ export const writeCases: Cases = {
     const other = await open();
     assert.deepEqual(await other.list({ bank }), expected);
     assert.deepEqual(await other.recall({ bank, query: "release script", tags: ["a", "b"], maxTokens: 512 }), expected);
+  },
+
+  async "the latest memories, where a store gives them, are the end of its list without tallies"({ store, bank }) {
+    if (!store.latest) return;
+    const texts = ['Run "npm CI" first', "先停止服务\nÉTÉ 50%", "A tally", 'Say "kind":"tally" and npm ci'];
+    const metadata = (index: number) => ({ kind: index === 2 ? "tally" : "note", run: `Night${index}` });
+    const timestamps = [3000, 1000, 2000, 3000];
+    await store.retain(
+      texts.map((text, at) => ({ bank, id: `n${at}`, text, metadata: metadata(at), timestamp: timestamps[at] })),
+    );
+    const latest = async (request: Partial<LatestRequest>) => {
+      const found = await store.latest?.({ bank, limit: 9, only: () => true, ...request });
+      return [...idsOf(found?.memories ?? []), found?.unread];
+    };
+    assert.deepEqual(await latest({}), ["n3", "n0", "n1", 0]);
+    assert.deepEqual(await latest({ limit: 1, only: ({ id }) => id !== "n3" }), ["n0", 1]);
+    for (const mentioning of ["été 停止 50%", "N1 nIGHT1"]) assert.ok((await latest({ mentioning })).includes("n1"));
+    assert.ok((await latest({ mentioning: '"NPM ci"' })).includes("n0"));
   },
 
   async "any string comes back unchanged"({ store, bank }) {

@@ -65,6 +65,8 @@ export interface Reader {
 
   banks(): Soon<string[]>;
   list(bank: string): Iterable<IndexedRow> | AsyncIterable<IndexedRow>;
+  /** Of the memories whose stored columns have every piece, in any case of ASCII, and whose metadata lacks `without`. */
+  keysNewestFirst(bank: string, filter: { pieces: readonly string[]; without: string }): Soon<number[]>;
   /** Oldest first. */
   history(address: Address): Soon<MemoryRow[]>;
   /** Those of `ids` that exist, in the order asked. Without `ids`, all of the bank's, by id. */

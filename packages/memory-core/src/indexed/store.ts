@@ -1,6 +1,15 @@
 import { z } from "zod";
 import { depths } from "../ranking/query.js";
-import type { Abortable, MemoryRecord, MemoryStore, Primer, RecallRequest, StoredMemory } from "../store/contract.js";
+import type {
+  Abortable,
+  Latest,
+  LatestRequest,
+  MemoryRecord,
+  MemoryStore,
+  Primer,
+  RecallRequest,
+  StoredMemory,
+} from "../store/contract.js";
 import {
   bankSchema,
   type CheckedRecord,
@@ -11,6 +20,7 @@ import {
   recordSchema,
   tagsSchema,
 } from "../store/records.js";
+import { latestMemories } from "./latest.js";
 import { type EmbeddingOptions, warnOnce } from "./options.js";
 import { recallMemories } from "./recall.js";
 import { reindexStale } from "./reindex.js";
@@ -21,6 +31,7 @@ import { forgetMemory, writeMemories } from "./writes.js";
 
 const inBank = z.object({ bank: bankSchema });
 const addressSchema = inBank.extend({ id: memoryIdSchema });
+const latestSchema = inBank.extend({ limit: z.int().min(0), mentioning: z.string().optional() });
 const readerSchema = inBank.extend({ tags: tagsSchema.prefault([]) });
 const primersSchema = readerSchema.extend({ ids: z.array(memoryIdSchema) });
 const recallSchema = readerSchema.extend({
@@ -94,6 +105,11 @@ export class IndexedMemoryStore implements MemoryStore {
       }
     });
     return found.sort((a, b) => a.time - b.time || a.key - b.key).map(({ memory }) => memory);
+  }
+
+  async latest(request: LatestRequest): Promise<Latest> {
+    const fields = checked(latestSchema, request, "The request");
+    return this.storage.read((reader) => latestMemories(reader, { ...fields, only: request.only }));
   }
 
   async history(request: Address): Promise<StoredMemory[]> {

@@ -126,6 +126,17 @@ export function readerOf(session: Session, pgvector: Sql): Reader {
       return rows.map(({ bank }) => bank);
     },
     list: (bank) => list(session, bank),
+    async keysNewestFirst(bank, { pieces, without }) {
+      const [found] = await query<{ keys: number[] }>(sql`
+        SELECT to_json(ARRAY(
+          SELECT m.key FROM memories AS m ${joinScopes}
+          WHERE s.bank = ${bank} AND s.project = ${project} AND strpos(m.metadata, ${without}) = 0
+            AND (m.id || ' ' || m.text || s.tags || m.metadata) COLLATE "C"
+              ILIKE ALL (ARRAY(SELECT '%' || json_array_elements_text(${json(pieces)}) || '%'))
+          ORDER BY m.time DESC, m.key DESC
+        )) AS keys`);
+      return found?.keys ?? [];
+    },
     history: ({ bank, id }) =>
       query(sql`SELECT * FROM history WHERE address = ${hashIn(session, bank, id)} ORDER BY version`),
     primers: (bank, ids) =>

@@ -116,6 +116,15 @@ export function readerOf(session: Session): Reader {
 
     banks: () => sql<string>("SELECT bank FROM scopes UNION SELECT bank FROM primers").pluck().all(),
     list: (bank) => sql<IndexedRow>(`${selectMemories} WHERE m.bank = ?`).iterate(bank),
+    keysNewestFirst: (bank, { pieces, without }) =>
+      sql<number>(
+        `SELECT m.key FROM scopes AS s CROSS JOIN memories AS m ON m.scope = s.scope
+         WHERE s.bank = ? AND instr(m.metadata, ?) = 0
+           ${"AND m.id || ' ' || m.text || s.tags || m.metadata LIKE ? ".repeat(pieces.length)}
+         ORDER BY m.time DESC, m.key DESC`,
+      )
+        .pluck()
+        .all(bank, without, ...pieces.map((piece) => `%${piece}%`)),
     history: ({ bank, id }) =>
       sql<MemoryRow>("SELECT * FROM history WHERE bank = ? AND id = ? ORDER BY version").all(bank, id),
     primers: (bank, ids) =>

@@ -58,9 +58,26 @@ export interface RecallRequest extends Abortable {
   shorten?: boolean;
 }
 
+export interface LatestRequest {
+  bank: string;
+  limit: number;
+  /** Which memories count. */
+  only(memory: StoredMemory): boolean;
+  /** Words that `only` wants, in any case, in the id, text, tags or metadata. The store may skip what lacks one. */
+  mentioning?: string;
+}
+
+export interface Latest {
+  /** Newest first. */
+  memories: StoredMemory[];
+  /** How many older memories were left unread once the limit was reached, and might count too. */
+  unread: number;
+}
+
 /**
  * No operation reaches beyond the bank that it names. Any number of processes may read and write at once.
- * `list`, `history`, `forget`, `listPrimers` and `forgetPrimer` are for the bank's owner, and ignore the tag rule.
+ * `list`, `latest`, `history`, `forget`, `listPrimers` and `forgetPrimer` are for the bank's owner, and ignore the tag
+ * rule.
  */
 export interface MemoryStore {
   /** Names the storage behind it, so that a digest that is waiting for one store never goes to another. */
@@ -78,6 +95,8 @@ export interface MemoryStore {
   banks(): Promise<string[]>;
   /** Every memory of the bank, oldest first. */
   list(request: { bank: string }): Promise<StoredMemory[]>;
+  /** The end of `list`, without tallies, in a store that can give it without reading the whole bank. */
+  latest?(request: LatestRequest): Promise<Latest>;
   /** The texts that a memory had before it was corrected, oldest first, in a store that keeps them. */
   history?(request: { bank: string; id: string }): Promise<StoredMemory[]>;
   /** Removes a memory and its history. False if there was none. */
