@@ -19,9 +19,9 @@ export const duration = orAbsent(shared.duration);
 /** One format for all the money that stands beside these amounts. */
 export const dollarsFor = (amounts: readonly (number | null)[]): Format => orAbsent(shared.dollarsFor(amounts));
 
-/** The one format of a report's money, in which the costs of its arms and of its groups can be told apart. */
-export const dollarsIn = ({ arms, grouping }: ExperimentReport): Format =>
-  dollarsFor([...arms, ...(grouping?.groups ?? [])].map(({ usd }) => usd));
+/** The one format of a report's money, in which the costs of its arms and of its groups, and any `more`, can be told apart. */
+export const dollarsIn = ({ arms, grouping }: ExperimentReport, ...more: number[]): Format =>
+  dollarsFor([...arms, ...(grouping?.groups ?? [])].map(({ usd }) => usd).concat(more));
 
 const points = orAbsent((share) => `${Math.round(share * 100)} points`);
 /** Of a ratio, whose interval can end far out. */

@@ -97,11 +97,11 @@ function costPlot(report: ExperimentReport): Element | undefined {
   const { arms } = report;
   const measure = (["usd", "tokens"] as const).find((name) => arms.every((arm) => arm[name]));
   if (!measure) return undefined;
-  const format = measure === "usd" ? dollarsIn(report) : whole;
   const most = Math.max(...arms.map((arm) => arm[measure] ?? 0));
   const step =
     [1, 2, 2.5, 5, 10].map((lead) => lead * 10 ** Math.floor(Math.log10(most / 4))).find((size) => size * 4 >= most) ??
     most;
+  const format = measure === "usd" ? dollarsIn(report, step) : whole;
   const ticks = [0, 1, 2, 3, 4].map((tick) => label(across(tick / 4), area.bottom + 16, format(tick * step)));
   const marks = arms.flatMap(({ name, successRate, [measure]: cost }, arm) => {
     const words = `${name}: ${percent(successRate)} for ${format(cost)}`;

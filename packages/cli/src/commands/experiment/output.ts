@@ -73,18 +73,18 @@ function tableLines({ title, caption, head, rows }: Table, colors: Colors): stri
   return ["", colors.bold(oneLine(title)), ...(caption ? [colors.dim(caption)] : []), colors.dim(heading), ...lines];
 }
 
-function groupLines(grouping: Grouping, { runs }: ReportFlags, scorers?: ExperimentReport["scorers"]): string[] {
+function groupLines(grouping: Grouping, { runs }: ReportFlags, grouped = groupingTable(grouping)): string[] {
   const members = grouping.groups.flatMap(({ values, arm, runs: ids }) => [
     "",
     `${oneLine([...values, ...(arm ? [arm] : [])].join(", "))}:`,
     ...ids.map((id) => `  ${id}`),
   ]);
-  return [...tableLines(groupingTable(grouping, scorers), colorsFor(process.stdout)), ...(runs ? members : [])];
+  return [...tableLines(grouped, colorsFor(process.stdout)), ...(runs ? members : [])];
 }
 
 function reportLines(report: ExperimentReport, flags: ReportFlags): string[] {
   const colors = colorsFor(process.stdout);
-  const { summary, cheapest, findings, settings, arms, comparisons, compared, curve, runs } = layOut(report);
+  const { summary, cheapest, findings, settings, arms, comparisons, compared, curve, groups, runs } = layOut(report);
   const paragraph = (lines: readonly string[]): string[] =>
     lines.length > 0 ? ["", ...lines.map((line) => oneLine(line, 1000))] : [];
   return [
@@ -93,7 +93,7 @@ function reportLines(report: ExperimentReport, flags: ReportFlags): string[] {
     ...[settings, arms, compared ?? comparisons, curve, ...(flags.runs ? runs : [])].flatMap((one) =>
       tableLines(one, colors),
     ),
-    ...(report.grouping ? groupLines(report.grouping, flags, report.scorers) : []),
+    ...(report.grouping ? groupLines(report.grouping, flags, groups) : []),
     ...paragraph(report.notes.map((note) => `Note: ${note}`)),
     ...paragraph(findings),
     ...paragraph(cheapest ? [cheapest] : []),

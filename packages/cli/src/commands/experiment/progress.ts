@@ -1,6 +1,6 @@
 import { type ExperimentEvent, successText, type TrialReport } from "@espalier/evals";
 import type { Budget } from "@espalier/trellis-runtime";
-import { compact, count, duration } from "@espalier/trellis-runtime/projection";
+import { compact, count, dollarsFor, duration } from "@espalier/trellis-runtime/projection";
 import { canRedraw, oneLine, printNote } from "../../display/terminal.js";
 
 export interface Progress {
@@ -9,11 +9,7 @@ export interface Progress {
 }
 
 function limitsOf({ usd, tokens, timeMs }: Budget): string {
-  const limits = [
-    usd && `$${Number(usd.toPrecision(3))}`,
-    tokens && `${compact(tokens)} tokens`,
-    timeMs && duration(timeMs),
-  ];
+  const limits = [usd && dollarsFor([usd])(usd), tokens && `${compact(tokens)} tokens`, timeMs && duration(timeMs)];
   const given = limits.filter(Boolean).join(", ");
   return given ? `Each may use ${given}.` : "There is no budget.";
 }
