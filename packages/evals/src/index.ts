@@ -16,7 +16,8 @@ export { type DropReason, dropReasons } from "./mine/verdict.js";
 export type { Comparison, Measure } from "./report/comparisons.js";
 export { askedTableToCsv, type CsvTable, csvTables, groupingToCsv, reportToCsv } from "./report/csv.js";
 export type { Figures } from "./report/facts.js";
-export { type Group, type GroupField, type Grouping, groupFields, groupFieldsOf, groupRuns } from "./report/groups.js";
+export { type Group, type GroupField, type Grouping, groupFields, groupFieldsOf } from "./report/groups.js";
+export { groupRuns, runGrouper } from "./report/ordinary-runs.js";
 export {
   type ArmReport,
   type Cheapest,

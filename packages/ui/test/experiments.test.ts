@@ -2,8 +2,20 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { expect, it } from "vitest";
+import { task } from "../../../test-support/run-events.js";
 import { describeWith } from "../../../test-support/services.js";
-import { expectAccessible, hasStatus, openTab, region, runIdOf, serve, shows, useBrowser } from "./harness.js";
+import {
+  expectAccessible,
+  hasStatus,
+  openTab,
+  patience,
+  region,
+  runIdOf,
+  serve,
+  shows,
+  useBrowser,
+} from "./harness.js";
+import { scrollOf, serveStores } from "./serve-stores.js";
 
 const replies = new URL("../../../test-support/replies.mjs", import.meta.url).href;
 const hostile = '<img src=x onerror="alert(1)">';
@@ -21,6 +33,12 @@ export default {
   scorers: [{ name: "green", passAt: 1, score: ({ descriptor, case: { id } }) => ({ score: "memoryConfig" in descriptor, detail: id }) }],
   repetitions: 1,
 };`;
+
+async function saved(page, link) {
+  const saving = page.waitForEvent("download");
+  await openTab(page, link);
+  return readFileSync(await (await saving).path(), "utf8");
+}
 
 describeWith("chromium")("an experiment's report", () => {
   const open = useBrowser();
@@ -63,17 +81,29 @@ describeWith("chromium")("an experiment's report", () => {
       await expectAccessible(view);
     }
 
-    async function savedCsv() {
-      const saving = page.waitForEvent("download");
-      await openTab(page, "CSV");
-      return readFileSync(await (await saving).path(), "utf8");
-    }
-    expect(await savedCsv()).toMatch(/^arm,bank,tasks.*\nrecall,shop,3,1/s);
-    await page.getByLabel("Group agent tasks by").selectOption("");
-    expect(await savedCsv()).toMatch(/^arm,case,repetition.*one\.recall\.r1\.c1/s);
     await page.getByLabel("Compare").selectOption("baseline");
     await page.getByLabel("Against", { exact: false }).first().selectOption("recall");
     await shows(region(page, "baseline against recall"), /False successes\s+\+100 points/);
+    for (const [title, start] of Object.entries({
+      "Agent tasks by bank": /^arm,bank,tasks.*\nrecall,shop,3,1/s,
+      "baseline against recall": /^arm,measure.*\nbaseline,success,3,-1/,
+      "Differences from baseline": /^arm,measure.*\nrecall,success,3,1/,
+      Arms: /^arm,trials,successes/,
+      "Learning curve": /^arm,from,to/,
+      Runs: /^arm,case,repetition.*one\.recall\.r1\.c1/s,
+    }))
+      expect(await saved(page, `Save as CSV: ${title}`)).toMatch(start);
+
+    const trial = region(page, "Runs of recall").getByRole("link", { name: "one.recall.r1.c2" });
+    await trial.scrollIntoViewIfNeeded();
+    await page.evaluate("new Promise(requestAnimationFrame)");
+    const place = await scrollOf(page);
+    await trial.click();
+    await hasStatus(page, /succeeded/i);
+    await page.goBack();
+    await trial.waitFor();
+    await expect.poll(() => scrollOf(page), patience).toBe(place);
+
     await page.getByRole("link", { name: "a, baseline, repetition 1: failed a scorer" }).click();
     await hasStatus(page, /failed green/i);
     await page.getByRole("link", { name: "the experiment one" }).click();
@@ -100,5 +130,31 @@ describeWith("chromium")("an experiment's report", () => {
       body: JSON.stringify({ bank, id }),
     });
     expect(forgetting.status).toBe(409);
+  });
+
+  it("follows the ordinary runs while their table is open, in one format, and saves it with its total", async () => {
+    const { url, journal } = await serveStores();
+    const page = await open(`${url}#page=experiments`);
+    await shows(page.getByRole("main"), "No run outside an experiment");
+    async function record(writer, { role, usd, status }) {
+      const usage = { inputTokens: 90, outputTokens: 10, usd };
+      const events = task(role, { role, phase: "worker" }, { usage }, { kind: "agent" });
+      for (const event of [...events, { type: "run.ended", status }]) await writer.append(event);
+      await writer.release();
+    }
+    const begin = (runId) => journal.create(runId, { type: "run.started", workflow: "plain" });
+    await record(await begin("one"), { role: "sol", usd: 2, status: "succeeded" });
+    await record(await begin("two"), { role: "terra", usd: 0.06, status: "failed" });
+    const table = region(page, "Agent tasks by role");
+    await shows(table, /sol.*\$2\.00\s.*terra.*\$0\.06\s.*Total.*\$2\.06\s/s);
+    await record(await journal.claim("two"), { role: "luna", usd: 0.00123456, status: "failed" });
+    await shows(table, /luna.*\$0\.0012\s.*sol.*\$2\.0000\s.*\$0\.0600\s.*Total.*\$2\.0612\s/s);
+    await expectAccessible(page);
+
+    expect(await saved(page, "Save as CSV: Agent tasks by role")).toMatch(/\nluna,.*,0\.00123456,.*\nTotal,3,/s);
+    await page.getByLabel("Group agent tasks by").selectOption("work");
+    expect(await saved(page, "Save as CSV: Agent tasks by work")).toMatch(/^work,tasks.*\nsynthesize,3,/);
+    expect(JSON.parse(await saved(page, "JSON"))).toMatchObject({ by: ["work"], total: { usd: 2.06123456 } });
+    expect(await saved(page, "HTML")).toMatch(/Agent tasks by work.*Total/s);
   });
 });

@@ -1,9 +1,8 @@
-import { type Journal, readRun, type Spend } from "@espalier/trellis-runtime";
+import type { Spend } from "@espalier/trellis-runtime";
 import { addSpend, noSpend } from "@espalier/trellis-runtime/internal";
 import { refusal } from "../common.js";
-import { experimentOf } from "../experiment/run-names.js";
 import type { Score } from "../scoring/scorer.js";
-import { addFigures, callsOf, type Figures, type TaskFacts, type Total, taskFacts, totalOf } from "./facts.js";
+import { addFigures, type Figures, type TaskFacts, type Total, totalOf } from "./facts.js";
 import { mean } from "./trials.js";
 
 /** `role`, `work`, and the fields of `memoryConfig`. */
@@ -108,18 +107,4 @@ export function groupTasks(runs: readonly GroupedRun[], by: GroupField[]): Group
     };
   });
   return { by, groups: groups.sort((one, other) => one.values.join().localeCompare(other.values.join(), "en")) };
-}
-
-/** Groups the agent tasks of every run that belongs to no experiment, ended or not, with all that their calls reported. */
-export async function groupRuns(journal: Journal, { by }: { by: readonly string[] }): Promise<Grouping> {
-  const fields = groupFieldsOf(by);
-  const runs: GroupedRun[] = [];
-  for (const summary of await journal.list()) {
-    if (experimentOf(summary)) continue;
-    const report = await readRun(journal, summary.runId);
-    const { runId, status } = report.run;
-    const success = ["succeeded", "failed", "cancelled"].includes(status) ? status === "succeeded" : null;
-    runs.push({ runId, success, tasks: callsOf(report).map((task) => taskFacts(task)), details: [] });
-  }
-  return { ...groupTasks(runs, fields), total: groupTasks(runs, []).groups[0] };
 }

@@ -1,15 +1,19 @@
 // A report as a tree of elements in the hast format, which becomes the HTML file or the UI's page. A string is always
-// text. A link's `href` is a place in the page, and its `data-run` names the run that the UI opens instead.
+// text. A link's `href` is a place in the page, and its `data-run` names the run that the UI opens instead. The UI also
+// offers to save a heading's `data-table`, and remembers by its `data-fold` which list is open.
 
 import { count } from "@espalier/trellis-runtime/projection";
 import type { Element } from "hast";
 import { type Child, h } from "hastscript";
+import type { CsvTable } from "../report/csv.js";
 import type { Grouping } from "../report/groups.js";
 import type { ArmReport, ExperimentReport } from "../report/report.js";
 import type { TrialReport } from "../report/trials.js";
 import { absent } from "./format.js";
 import { plots } from "./plots.js";
 import { type Cell, groupingTable, layOut, places, successText, type Table, trialsByPlace } from "./tables.js";
+
+type Saved = CsvTable | "groups" | "compared";
 
 const each = (tag: string, contents: readonly Child[], properties: Record<string, string> = {}): Element[] =>
   contents.map((content) => h(tag, properties, content));
@@ -28,14 +32,18 @@ function grid({ title, head }: Pick<Table, "title" | "head">, ...bodies: Element
   return h("div.scroll", { tabindex: 0, role: "region", "aria-label": title }, h("table", headings, bodies));
 }
 
-function section(table: Table, ...more: Element[]): Element | undefined {
+/** `saved` names the table of CSV that holds the same. */
+const heading = (title: string, saved?: Saved): Element => h("h2", { "data-table": saved }, title);
+
+function section(table: Table, saved?: Saved, ...more: Element[]): Element | undefined {
   if (table.rows.length === 0) return undefined;
   const rows = table.rows.map((row) => rowOf(row.map(contentOf)));
-  return h("section", h("h2", table.title), h("p.caption", table.caption), grid(table, h("tbody", rows)), more);
+  return h("section", heading(table.title, saved), h("p.caption", table.caption), grid(table, h("tbody", rows)), more);
 }
 
-const fold = (id: string | undefined, title: string, content: Element): Element =>
-  h("details", h("summary", title), h("div", { id }, content));
+/** Its `name` stays the same while the report grows, which its title and its place may not. */
+const fold = ({ id, name, title }: { id?: string; name: string; title: string }, content: Element): Element =>
+  h("details", { "data-fold": name }, h("summary", title), h("div", { id }, content));
 
 /** Each stage of the learning curve is a part of the table. */
 function runsOf(
@@ -53,7 +61,10 @@ function runsOf(
       rows.filter((_, row) => (own[row]?.position ?? 0) >= from && (own[row]?.position ?? 0) <= to),
     ),
   );
-  return fold(places.arm(index), `${table.title} (${own.length})`, grid(table, ...bodies));
+  return fold(
+    { id: places.arm(index), name: table.title, title: `${table.title} (${own.length})` },
+    grid(table, ...bodies),
+  );
 }
 
 function pairs({ cases, arms, trials, repetitions }: ExperimentReport): Element {
@@ -90,16 +101,20 @@ function remarks({ trials }: ExperimentReport): Element | undefined {
   if (rows.length === 0) return undefined;
   const title = "What the scorers said";
   const table = grid({ title, head: ["Run", "Scorer", "Score", "Detail"] }, h("tbody", rows));
-  return fold(undefined, `${title} (${rows.length})`, table);
+  return fold({ name: title, title: `${title} (${rows.length})` }, table);
 }
 
 function groups(grouping: Grouping, table = groupingTable(grouping)): Element | undefined {
   const lists = grouping.groups.map(({ arm, values, runs }, index) => {
-    const title = `${[...values, ...(arm ? [arm] : [])].join(", ")}: ${count(runs.length, "run")}`;
+    const group = [...values, ...(arm ? [arm] : [])].join(", ");
+    const title = `${group}: ${count(runs.length, "run")}`;
     const links = runs.map((runId) => runLink(runId));
-    return fold(places.group(index), title, h("ul.run-ids", each("li", links)));
+    return fold(
+      { id: places.group(index), name: `${grouping.by}: ${group}`, title },
+      h("ul.run-ids", each("li", links)),
+    );
   });
-  return section(table, ...lists);
+  return section(table, "groups", ...lists);
 }
 
 export function groupingView(grouping: Grouping): Element {
@@ -116,11 +131,12 @@ export function reportView(report: ExperimentReport): Element {
     h("p.caption", layout.summary),
     list("findings", [...(layout.cheapest ? [layout.cheapest] : []), ...layout.findings]),
     list("notes", [...(problem ? [problem.message] : []), ...notes]),
-    layout.compared && section(layout.compared),
+    layout.compared && section(layout.compared, "compared"),
     grouping && groups(grouping, layout.groups),
     trials.length > 0 ? plots(report) : undefined,
-    ...[layout.arms, layout.comparisons, layout.curve, layout.settings].map((table) => section(table)),
+    ...(["arms", "comparisons", "curve"] as const).map((table) => section(layout[table], table)),
+    section(layout.settings),
     pairs(report),
-    h("section", h("h2", "Runs"), runs, remarks(report)),
+    h("section", heading("Runs", "trials"), runs, remarks(report)),
   ]);
 }

@@ -6,6 +6,7 @@ import { runTones } from "../model/step.js";
 import { Empty, Field, Mark, Problem } from "../parts.js";
 import { go, hrefOf, type Route } from "../route.js";
 import { Report } from "./report.js";
+import "./experiments.css";
 
 const pollMs = 2000;
 
@@ -40,22 +41,29 @@ const queryOf = (values: Record<string, string | undefined>): URLSearchParams =>
 
 type Query = Record<string, string | undefined>;
 
-/** `file` is where the same thing is saved from, with the same `query`. */
-function Shown({ data, error, file, query }: Loaded<ReportPage> & { file: string; query: Query }): ReactNode {
+interface ShownProps extends Loaded<ReportPage> {
+  /** Where the same thing is saved from, with the same `query`. */
+  file: string;
+  query: Query;
+}
+
+function Shown({ data, error, file, query }: ShownProps): ReactNode {
+  const saved = (more: Query): string => `api/${file}?${queryOf({ ...query, ...more })}`;
+  if (!data) return error ? <Problem>{error}</Problem> : <Empty>Reading the runs…</Empty>;
   return (
     <>
       <Problem>{error}</Problem>
-      <Suspense>{data && <Report view={data.view} />}</Suspense>
-      {data && (
+      <Suspense>
+        <Report view={data.view} name={file} csvOf={(table) => saved({ format: "csv", table })} />
         <p className="row">
-          Save as
-          {["html", "csv", "json"].map((format) => (
-            <a key={format} href={`api/${file}?${queryOf({ format, ...query })}`} download>
+          Save all of this as
+          {["html", "json"].map((format) => (
+            <a key={format} href={saved({ format })} download>
               {format.toUpperCase()}
             </a>
           ))}
         </p>
-      )}
+      </Suspense>
     </>
   );
 }
@@ -71,9 +79,8 @@ function Experiment({ id, route, list }: { id: string; route: Route; list?: Expe
   const without = (other: string | undefined): string[] => arms.filter((name) => name !== other);
   return (
     <div className="sheet wide">
-      <div className="row searching">
+      <div className="report-head">
         <h1>Experiment {id}</h1>
-        <span className="grow" />
         {arms.length > 1 && (
           <>
             <Choice label="Compare" route={route} name="arm" choices={without(against)} none="choose an arm" />
@@ -88,7 +95,7 @@ function Experiment({ id, route, list }: { id: string; route: Route; list?: Expe
 }
 
 function Ordinary({ by }: Pick<Route, "by">): ReactNode {
-  const loaded = useGet<ReportPage>(`experiments/ordinary?${queryOf({ by })}`);
+  const loaded = useGet<ReportPage>(`experiments/ordinary?${queryOf({ by })}`, { everyMs: pollMs });
   return <Shown {...loaded} file="experiments/ordinary-file" query={{ by }} />;
 }
 
@@ -108,13 +115,13 @@ export function ExperimentsPage({ route }: { route: Route }): ReactNode {
           <code>espalier experiment run FILE</code>.
         </Empty>
       )}
-      <nav className="run-list" aria-label="Experiments">
+      <nav className="experiment-list" aria-label="Experiments" hidden={!data?.experiments.length}>
         <ul>
           {data?.experiments.map(({ id, status, startedAt }) => (
             <li key={id}>
               <a href={hrefOf({ page: "experiments", experiment: id })}>
                 <Mark tone={runTones[status]} />
-                <span className="clip">{id}</span>
+                <strong className="clip">{id}</strong>
                 <small className="clip">
                   {joined(status === "succeeded" ? "finished" : status, dateTime(startedAt))}
                 </small>
@@ -123,12 +130,11 @@ export function ExperimentsPage({ route }: { route: Route }): ReactNode {
           ))}
         </ul>
       </nav>
-      <div className="row searching">
+      <div className="report-head">
         <div>
           <h2>Ordinary runs</h2>
           <p className="muted">Their tasks differ, so a difference between groups shows no cause.</p>
         </div>
-        <span className="grow" />
         <Choice label="Group agent tasks by" route={route} name="by" choices={data?.fields ?? []} />
       </div>
       <Ordinary by={route.by} />

@@ -1,17 +1,18 @@
 import {
   askedTableToCsv,
   csvTables,
+  type ExperimentReport,
   groupFields,
   groupingToCsv,
   groupingToHtml,
   groupingView,
-  groupRuns,
   listExperiments,
   readExperiment,
   reportStyle,
   reportToCsv,
   reportToHtml,
   reportView,
+  runGrouper,
 } from "@espalier/evals";
 import type { Journal, RunStatus } from "@espalier/trellis-runtime";
 import { type Context, Hono } from "hono";
@@ -36,14 +37,23 @@ const viewQuery = z.object({
   arm: z.string().optional(),
   against: z.string().optional(),
 });
-const formatQuery = z.object({ format: z.enum(["html", "json", "csv"]), table: z.enum(csvTables).optional() });
+const formatQuery = z.object({
+  format: z.enum(["html", "json", "csv"]),
+  table: z.enum([...csvTables, "groups", "compared"]).optional(),
+});
+type Table = z.output<typeof formatQuery>["table"];
 const types = { html: "text/html", json: "application/json", csv: "text/csv" };
 
 interface Saved {
   name: string;
   json: unknown;
   html(): string;
-  csv(table: z.output<typeof formatQuery>["table"]): string;
+  csv(table: Table): string;
+}
+
+function tableToCsv(report: ExperimentReport, table: Table): string {
+  if (table === "compared") return askedTableToCsv({ ...report, grouping: undefined });
+  return table && table !== "groups" ? reportToCsv(report, table) : askedTableToCsv(report);
 }
 
 function download(context: Context, { name, json, html, csv }: Saved): Response {
@@ -51,13 +61,13 @@ function download(context: Context, { name, json, html, csv }: Saved): Response 
   const text = format === "json" ? JSON.stringify(json, null, 2) : format === "html" ? html() : csv(table);
   return context.body(text, 200, {
     "Content-Type": `${types[format]}; charset=utf-8`,
-    "Content-Disposition": `attachment; filename="${encodeURIComponent(name)}.${format}"`,
+    "Content-Disposition": `attachment; filename="${encodeURIComponent(table ? `${name}-${table}` : name)}.${format}"`,
   });
 }
 
 export function experimentRoutes(journal: Journal): Hono {
-  const ordinary = (context: Context) =>
-    groupRuns(journal, { by: [checked(viewQuery, context.req.query()).by ?? "role"] });
+  const groupRuns = runGrouper(journal);
+  const ordinary = (context: Context) => groupRuns([checked(viewQuery, context.req.query()).by ?? "role"]);
   const reportOn = (id: string, context: Context) => {
     const { by, arm, against } = checked(viewQuery, context.req.query());
     return readExperiment(journal, id, { by: by && [by], compare: arm && against ? [arm, against] : undefined });
@@ -95,7 +105,7 @@ export function experimentRoutes(journal: Journal): Hono {
         name: report.id,
         json: report,
         html: () => reportToHtml(report),
-        csv: (table) => (table ? reportToCsv(report, table) : askedTableToCsv(report)),
+        csv: (table) => tableToCsv(report, table),
       });
     });
 }
