@@ -5,6 +5,7 @@ import { defineWorkflow, extractGraph } from "@espalier/trellis-runtime";
 import { messageOf } from "@espalier/trellis-runtime/internal";
 import { type Case, minedCasesPath, readCases } from "../cases/read.js";
 import { hashOf, refusal } from "../common.js";
+import { sortedBy } from "../order.js";
 import { type Arm, agentsOf, armsOf, checksFor, learns } from "./arms.js";
 import type { Experiment } from "./define.js";
 import type { Plan } from "./plan.js";
@@ -39,13 +40,6 @@ function requireValid(arm: Arm, cases: readonly Case[]): void {
   }
 }
 
-/** The indexes of the cases by their keys. Equal keys keep the order of the cases. */
-function sortedBy(keys: readonly string[]): number[] {
-  return [...keys.entries()]
-    .sort(([, one], [, other]) => Number(one > other) - Number(one < other))
-    .map(([index]) => index);
-}
-
 /** An arm that learns must not bring to a case what only a later one could have taught it. */
 function ordersFor(
   { seed = 1, repetitions = 3 }: Experiment,
@@ -59,7 +53,7 @@ function ordersFor(
       `The arm "${learner.name}" learns, so it takes the cases in the order of time, but the case "${undated.id}" has no time. Give every case one, or none.`,
     );
   return Array.from({ length: repetitions }, (_, repetition) =>
-    sortedBy(cases.map(({ time = "" }, index) => (byTime ? time : hashOf([seed, repetition, index])))),
+    sortedBy([...cases.keys()], (index) => (byTime ? (cases[index]?.time ?? "") : hashOf([seed, repetition, index]))),
   );
 }
 

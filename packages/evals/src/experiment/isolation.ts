@@ -4,14 +4,15 @@
 import { resolve } from "node:path";
 import type { CheckResult } from "@espalier/proof";
 import type { Agent, SandboxSetting } from "@espalier/tool-context";
-import { messageOf, observeCommit, Secrets, sandboxSetting } from "@espalier/trellis-runtime/internal";
+import { messageOf, Secrets, sandboxSetting } from "@espalier/trellis-runtime/internal";
 import { findSeal, hasMounts, openWorkspace, type Seal, type Workspace } from "@espalier/workspace";
 import type { Case } from "../cases/read.js";
 import { refusal } from "../common.js";
 import { readGit } from "../git.js";
+import { observerAt } from "../observer.js";
 import type { HiddenFile } from "../scoring/hidden-files.js";
 import { missesIn } from "../scoring/hidden-tests.js";
-import { defaultTimeoutMs, openProject } from "../scoring/score.js";
+import { openProject } from "../scoring/score.js";
 import { type Arm, agentsOf, checksFor } from "./arms.js";
 import type { StartingBanks } from "./banks.js";
 import type { Session } from "./options.js";
@@ -98,19 +99,12 @@ async function requireWorkingChecks(session: Session, { plan, arms, cases }: Sub
   const [{ id, fix, checks: own }, from] = [cases[at] as Case, plan.cases[at]?.commit as string];
   const checks = fix ? own : checksFor(arms[0] as Arm, own);
   if (checks.length === 0) return;
-  const { setup, timeoutMs = defaultTimeoutMs, interrupt: signal } = session;
-  const site = {
-    setup,
-    signal,
-    runId: plan.id,
-    secrets: new Secrets(session),
-    sandbox: sandboxSetting(session.sandbox),
-  };
+  const site = { runId: plan.id, signal: session.interrupt, secrets: new Secrets(session) };
   const run = async (under: Seal | undefined) => {
     const workspace = await openProject(sealedOff(session, under));
-    const place = { ...site, workspace, range: { from, to: fix?.commit ?? from } };
-    const round = { terms: { checks, tests: fix?.globs }, timeoutMs };
-    return (await observeCommit(place, round).finally(() => workspace.close())).checks;
+    const observe = observerAt({ ...site, workspace }, session);
+    const observing = observe({ from, to: fix?.commit ?? from }, { terms: { checks, tests: fix?.globs } });
+    return (await observing.finally(() => workspace.close())).checks;
   };
   const missed = (results: readonly CheckResult[]): string[] => missesIn(results, fix ?? { tests: [] });
   const sealed = await run(seal);

@@ -6,7 +6,7 @@ import { type SolveSettings, solveSettings, workersOf } from "@espalier/trellis-
 import { totalTokens } from "@espalier/trellis-runtime/projection";
 import { type Arm, agentsOf, settingsOf } from "../experiment/arms.js";
 import { fingerprintOf } from "../experiment/trial.js";
-import { sum } from "../report/facts.js";
+import { average, sum } from "../report/facts.js";
 import type { CallKind, History } from "./history.js";
 
 /** What a figure rests on, from the best to the weakest: earlier trials of the same arm, earlier calls, or calls of an assumed size. */
@@ -67,12 +67,9 @@ function likelyCalls(arm: Arm, isChecked: boolean): Call[] {
   });
 }
 
-const meanOf = <Item>(items: readonly Item[], figure: (item: Item) => number): number =>
-  sum(items.map(figure)) / items.length;
-
 function meanCost(spends: readonly Spend[]): Omit<LikelyCost, "basis"> {
   const isPriced = spends.every(({ unpricedCalls }) => unpricedCalls === 0);
-  return { tokens: meanOf(spends, totalTokens), usd: isPriced ? meanOf(spends, ({ usd }) => usd) : null };
+  return { tokens: average(spends.map(totalTokens)), usd: isPriced ? average(spends.map(({ usd }) => usd)) : null };
 }
 
 /** As this agent's earlier calls of the kind, or else at its price for the size of other agents' calls, or the assumed one. */
@@ -85,8 +82,8 @@ export function costOfCall({ kind, agent }: Omit<Call, "times">, { calls }: Hist
   const priceOf = ({ inputTokens, cachedInputTokens = 0, outputTokens }: Usage): number =>
     rates ? (inputTokens * rates.input + cachedInputTokens * rates.cachedInput + outputTokens * rates.output) / 1e6 : 0;
   return {
-    tokens: meanOf(sizes, totalTokens),
-    usd: rates ? meanOf(sizes, priceOf) : null,
+    tokens: average(sizes.map(totalTokens)),
+    usd: rates ? average(sizes.map(priceOf)) : null,
     basis: alike.length >= fewest ? "calls" : "assumed",
   };
 }

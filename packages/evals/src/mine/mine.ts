@@ -10,7 +10,6 @@ import {
   holdLock,
   mixedTimeout,
   type Observed,
-  observeCommit,
   Preflight,
   parseOrRefuse,
   proofOptionsShape,
@@ -24,6 +23,7 @@ import { z } from "zod";
 import { type CaseInput, minedCasesPath, requireMinedIn } from "../cases/read.js";
 import { hashOf, refusal } from "../common.js";
 import { folderOf } from "../git.js";
+import { observerAt } from "../observer.js";
 import { defaultTimeoutMs } from "../scoring/score.js";
 import { aFunction } from "../scoring/scorer.js";
 import { type Bench, examine, type Finding } from "./examine.js";
@@ -99,26 +99,20 @@ function requireSomeTestPasses({ checks }: Observed): void {
 
 /** The first run of the checks is on the tip. It shows that they can run at all, and how long they take. */
 function benchFor(options: MiningOptions, { workspace, tip }: { workspace: Workspace; tip: string }): Bench {
-  const { checks, tests, allowFailing, setup, interrupt: signal, timeoutMs = defaultTimeoutMs } = options;
+  const { checks, tests, allowFailing, interrupt: signal, timeoutMs = defaultTimeoutMs } = options;
   const terms = { checks, tests, allowFailing };
-  const site = {
-    workspace,
-    runId,
-    setup,
-    signal,
-    secrets: new Secrets(options),
-    sandbox: sandboxSetting(options.sandbox),
-  };
+  const site = { workspace, runId, signal, secrets: new Secrets(options) };
+  const observe = observerAt(site, options);
   let onTip: Observed | undefined;
   return {
     ...site,
     terms,
     onChecks: (commit, subject) => options.onProgress?.({ type: "commit.started", commit, subject }),
     async observe(range, round) {
-      onTip ??= await observeCommit({ ...site, range: { from: tip, to: tip } }, { terms, timeoutMs });
+      onTip ??= await observe({ from: tip, to: tip }, { terms });
       requireUsable(onTip.checks, checks);
       requireSomeTestPasses(onTip);
-      return observeCommit({ ...site, range }, { ...round, terms, timeoutMs: mixedTimeout(timeoutMs, onTip) });
+      return observe(range, { ...round, terms, timeoutMs: mixedTimeout(timeoutMs, onTip) });
     },
   };
 }

@@ -55,6 +55,8 @@ export interface RunFacts extends Figures {
 
 export const sum = (values: readonly number[]): number => values.reduce((total, value) => total + value, 0);
 
+export const average = (values: readonly number[]): number => sum(values) / values.length;
+
 /** Twelve digits, so that the order of a sum leaves no trace. */
 export const tidy = (value: number): number => Number(value.toPrecision(12));
 

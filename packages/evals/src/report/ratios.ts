@@ -1,7 +1,7 @@
 // The cost of a solved case and the rate of false successes each divide one sum over trials by another. Each trial gets
 // its first-order part in the ratio (the delta method), so that the interval of a mean serves for the ratio too.
 
-import { sum } from "./facts.js";
+import { average, sum } from "./facts.js";
 import { type Design, type Estimate, estimate, fewestUnits, wilsonInterval } from "./statistics.js";
 import type { TrialReport } from "./trials.js";
 
@@ -17,8 +17,6 @@ interface Parts {
   step?: number;
   noInterval?: string;
 }
-
-const average = (values: readonly number[]): number => sum(values) / values.length;
 
 /** Of the logarithm of the cost of a solved case. */
 function costParts(trials: readonly Counted[], currency: Currency): Parts {

@@ -1,7 +1,7 @@
 import { type Trial, trialsOf } from "../experiment/plan.js";
 import type { ExperimentRecord } from "../experiment/record.js";
 import type { Score, ScorerInfo } from "../scoring/scorer.js";
-import { type Figures, type RunFacts, sum, tidy } from "./facts.js";
+import { average, type Figures, type RunFacts, tidy } from "./facts.js";
 
 export interface TrialReport extends Figures {
   runId: string;
@@ -28,7 +28,7 @@ export interface TrialReport extends Figures {
 /** Of the values that are known. Null if none is. */
 export function mean(values: readonly (number | boolean | null | undefined)[]): number | null {
   const known = values.flatMap((value) => (value === null || value === undefined ? [] : Number(value)));
-  return known.length > 0 ? tidy(sum(known) / known.length) : null;
+  return known.length > 0 ? tidy(average(known)) : null;
 }
 
 export function reportTrial(

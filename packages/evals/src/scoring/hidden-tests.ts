@@ -1,11 +1,12 @@
 // The built-in score of a case that has a fix: the trial's code, under the tests of that commit.
 
 import { type CheckResult, entriesOf } from "@espalier/proof";
-import { examineChange, observeCommit, sandboxSetting } from "@espalier/trellis-runtime/internal";
+import { examineChange } from "@espalier/trellis-runtime/internal";
 import type { Range, Workspace } from "@espalier/workspace";
 import type { Case, Fix } from "../cases/read.js";
 import { hashOf, refusal } from "../common.js";
-import { defaultTimeoutMs, openProject, type ScoringOptions, secretsOf } from "./score.js";
+import { observerAt } from "../observer.js";
+import { openProject, type ScoringOptions, secretsOf } from "./score.js";
 import { maxDetailLength, type Scorer, type ScorerContext, type ScorerResult } from "./scorer.js";
 
 export const hiddenTestsName = "hidden tests";
@@ -53,12 +54,9 @@ async function scoreTrial(
   const { fix, checks } = one;
   const { commit: from } = await workspace.snapshot({ runId, revision: run.revision });
   await workspace.snapshot({ runId, revision: fix.commit });
-  const { setup, timeoutMs = defaultTimeoutMs } = options;
-  const site = { ...place, setup, signal, processTag, sandbox: sandboxSetting(options.sandbox) };
-  const missesOn = async (to: string): Promise<string[]> => {
-    const where = { ...site, secrets: secretsOf(run, options), range: { from, to } };
-    return missesIn((await observeCommit(where, { terms: { checks, tests: fix.globs }, timeoutMs })).checks, fix);
-  };
+  const observe = observerAt({ ...place, signal, processTag, secrets: secretsOf(run, options) }, options);
+  const missesOn = async (to: string): Promise<string[]> =>
+    missesIn((await observe({ from, to }, { terms: { checks, tests: fix.globs } })).checks, fix);
 
   const commit = await underTestsOfFix(place, { from, to: run.head ?? from }, one);
   let misses = await missesOn(commit);

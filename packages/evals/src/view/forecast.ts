@@ -4,6 +4,7 @@ import { compact, count } from "@espalier/trellis-runtime/projection";
 import type { LikelyCost } from "../forecast/cost.js";
 import type { Forecast } from "../forecast/forecast.js";
 import type { Power } from "../forecast/power.js";
+import { fewestUnits } from "../report/statistics.js";
 import { dollarsFor, type Format, percent } from "./format.js";
 import type { Table } from "./tables.js";
 
@@ -36,8 +37,8 @@ function powerText(
   { cases, repetitions }: Forecast,
 ): string {
   const lead = learning ? "Power where an arm learns" : "Power";
-  if (cases < 3 || (learning && repetitions < 3))
-    return `${lead}: none. An interval takes 3 cases${learning ? " and 3 repetitions" : ""}.`;
+  if (cases < fewestUnits || (learning && repetitions < fewestUnits))
+    return `${lead}: none. An interval takes ${fewestUnits} cases${learning ? ` and ${fewestUnits} repetitions` : ""}.`;
   const gaps = chances.map(({ gap, chance }) => `${percent(chance)} for ${gap * 100} points`).join(", ");
   const found = [
     ...(successGap === null ? [] : [`a gap in success of ${Math.round(successGap * 100)} points`]),

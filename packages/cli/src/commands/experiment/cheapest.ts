@@ -8,6 +8,7 @@ import {
   readCases,
   readMinedCases,
 } from "@espalier/evals";
+import { sortedBy } from "@espalier/evals/internal";
 import type { Budget } from "@espalier/trellis-runtime";
 import { measures, stateDirFor } from "@espalier/trellis-runtime/internal";
 import { count } from "@espalier/trellis-runtime/projection";
@@ -50,7 +51,7 @@ function chooseCases(
     throw new CommandError("Every case's request gives the fix away. Reword some, and delete their meta.givesAway.");
   if (fair.length < all.length)
     printNote(`Left out ${count(all.length - fair.length, "case")} whose request gives the fix away.`);
-  const byTime = fair.toSorted(({ time: one = "" }, { time: other = "" }) => Number(one > other) - Number(one < other));
+  const byTime = sortedBy(fair, ({ time = "" }) => time);
   const latest = new Set(byTime.slice(-(limit ?? all.length)));
   return all.filter((one) => latest.has(one));
 }
