@@ -37,11 +37,13 @@ export type ForkRequest = z.output<typeof forkRequest>;
 export const answerRequest = z.strictObject({
   question: words(100),
   answer: words(20_000).meta({ title: "The answer" }),
+  budget: budget.optional(),
 });
 export const decisionRequest = z.strictObject({
   approval: words(100),
   approved: z.boolean(),
   reason: words(20_000).optional().meta({ title: "The reason" }),
+  budget: budget.optional(),
 });
 
 /** A refusal names a field by the `title` in its `meta`, or else by its key. */

@@ -3,6 +3,7 @@
 import type { AgentNode } from "@espalier/trellis-ir";
 import type { TaskView } from "@espalier/trellis-runtime";
 import {
+  keyOf,
   type NodeView,
   type ProgramView,
   type RunTree,
@@ -12,7 +13,7 @@ import {
   type TurnStep,
 } from "@espalier/trellis-runtime/projection";
 import { joined, spaced } from "./format.js";
-import type { Block, Group, Step } from "./step.js";
+import { type Block, type Group, type Step, stepsIn } from "./step.js";
 
 export function turnName({ meta: { phase, generation } }: TurnStep): string {
   return `generation ${generation}${phase === "repair" ? ", repair" : ""}`;
@@ -112,4 +113,10 @@ export function flowOf({ top }: RunTree): Group {
     return { block, tasks: view.tasks };
   });
   return { shape: "sequence", id: "run", children: stages(items) };
+}
+
+/** The card that holds a task. */
+export function stepWith(tree: RunTree, task: Pick<TaskView, "id" | "iteration">): Step | undefined {
+  const key = keyOf(task);
+  return stepsIn(flowOf(tree)).find(({ step }) => step.tasks.some((own) => keyOf(own) === key))?.step;
 }

@@ -5,7 +5,22 @@ export const acceptLabel = "Go on even if the workflow or its agents have change
 const inRecheck = (label: string): string => `Recheck with "${label}" ticked`;
 const allowFailing = "Allow the tests that failed before";
 
+/** What to use in place of each command that the runtime gives as an alternative. */
+const controls = {
+  answer: "the form with its question",
+  approve: "Approve",
+  resume: "Resume",
+  fork: "Fork",
+  recheck: "Recheck",
+  revise: "Revise",
+  "(?:workflow )?run": "a new run",
+};
+
 const rewordings: [RegExp, string][] = [
+  ...Object.entries(controls).map(([command, control]): [RegExp, string] => [
+    new RegExp(`^ +(To .*): espalier ${command} .*`, "gm"),
+    `$1, use ${control}.`,
+  ]),
   [/ *(Add|espalier resume \S+) --accept-changes\.?/g, `To accept them, tick "${acceptLabel}".`],
   [/If the work is to mend (.*), use --allow-failing/g, "If the work is to mend $1, set allowFailing in the config"],
   [/use --allow-failing( \(allowFailing\))?/g, `use ${inRecheck(allowFailing)}`],

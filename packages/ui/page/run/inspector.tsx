@@ -15,9 +15,9 @@ import { callsOf, type Step } from "../model/step.js";
 import { forPage } from "../model/wording.js";
 import { Badge, Empty, Fold, numbered, Problem, Section, Verbatim } from "../parts.js";
 import { go, useRoute } from "../route.js";
-import { Fork } from "./actions.js";
 import { Change } from "./changes.js";
 import { Round } from "./checks.js";
+import { ForkHere } from "./fork.js";
 import { Diagnostics, TurnReading } from "./generations.js";
 import { Memories } from "./memories.js";
 import { Answer, OutcomeDetails } from "./outcome.js";
@@ -197,7 +197,7 @@ export function Inspector(subject: Subject): ReactNode {
       <div className="stack tight top">
         <div className="row">
           <h3 className="grow clip">{step.name}</h3>
-          {first && <Fork runId={state.run.runId} at={first} opened={() => stay()} />}
+          {first && <ForkHere state={state} at={first} opened={() => stay()} />}
         </div>
         <div className="row">
           <Badge tone={step.tone} words={step.words} />

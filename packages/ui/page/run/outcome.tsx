@@ -1,5 +1,7 @@
 import type { Judgement, Settlement } from "@espalier/trellis-ir";
 import {
+  type Advice,
+  adviceFor,
   branchNotes,
   count,
   type OutcomeStep,
@@ -8,15 +10,17 @@ import {
   type Tone,
   unsavedNotes,
 } from "@espalier/trellis-runtime/projection";
-import type { ReactNode } from "react";
+import { type ReactNode, useMemo } from "react";
 import type { RunState } from "../live-run.js";
 import { asText, joined, spaced } from "../model/format.js";
 import { runTones } from "../model/step.js";
 import { forPage } from "../model/wording.js";
 import { Badge, Bullets, Fold, Mark, numbered, Section, Verbatim } from "../parts.js";
+import { ActionResult } from "./action-result.js";
 import { CheckResults } from "./checks.js";
 import { Evidence, Paragraphs } from "./proof.js";
 import { OpenRequests } from "./requests.js";
+import { CauseText, NextSteps } from "./stop.js";
 
 const judged: Record<Judgement["status"], Tone> = { passed: "good", failed: "bad", unknown: "doubtful" };
 
@@ -28,8 +32,10 @@ function figuresOf({ checks, files }: StoredOutcome): string {
   );
 }
 
-/** It leads with the proof, and ends with the agents' own summary. `named` tells it from the run's other outcomes. */
-function FinalOutcome({ step, named }: { step: OutcomeStep; named: boolean }): ReactNode {
+type Stop = Required<Advice> & { state: RunState };
+
+/** `named` tells it from the run's other outcomes. The outcome that failed the run is given the `stop`. */
+function FinalOutcome({ step, named, stop }: { step: OutcomeStep; named?: boolean; stop?: Stop }): ReactNode {
   const { tone, words, outcome, meta } = step;
   const { proof, reasons, code, summary } = outcome;
   const meaning = proofMeaning(outcome);
@@ -37,18 +43,37 @@ function FinalOutcome({ step, named }: { step: OutcomeStep; named: boolean }): R
     <section aria-label={named ? `Outcome of ${step.id}` : "Final outcome"} className={`notice ${tone} stack tight`}>
       <div className="row">
         <Mark tone={tone} />
-        <h2 className="sentence">{spaced(words)}</h2>
-        <small>{joined(named && meta.key, figuresOf(outcome))}</small>
+        <h2 className="sentence">{stop?.cause.title ?? spaced(words)}</h2>
+        <small className={stop && "sentence"}>{joined(stop && spaced(words), named && meta.key, figuresOf(outcome))}</small>
       </div>
+      {stop && <CauseText {...stop} reasons={reasons} />}
       {meaning && (
         <p className="prose">
           {proof && <strong>Proof: {proof.level}. </strong>}
           {meaning}
         </p>
       )}
-      <Paragraphs texts={reasons.map(forPage)} />
+      {!stop && <Paragraphs texts={reasons.map(forPage)} />}
       <Evidence {...outcome} />
       {!code && summary && summary !== proof?.review?.summary && <p className="prose brief muted">{summary}</p>}
+      {stop && <NextSteps {...stop} />}
+    </section>
+  );
+}
+
+function Stopped(stop: Stop): ReactNode {
+  const { state, cause, actions } = stop;
+  // The form of the approval says it all.
+  if (cause.code === "approval_needed" && !actions.some(({ type }) => type === "resume")) return null;
+  const tone = cause.code === "queued" ? "waiting" : runTones[state.run.status];
+  return (
+    <section aria-label="Why the run stopped" className={`notice ${tone} stack tight`}>
+      <div className="row">
+        <Mark tone={tone} />
+        <h2>{cause.title}</h2>
+      </div>
+      <CauseText {...stop} />
+      <NextSteps {...stop} />
     </section>
   );
 }
@@ -56,10 +81,13 @@ function FinalOutcome({ step, named }: { step: OutcomeStep; named: boolean }): R
 /** How the run stands, above everything else. A page without the Trellis view shows a proof, but no other outcome. */
 export function Verdict({ state, trellis }: { state: RunState; trellis: boolean }): ReactNode {
   const { run, tree } = state;
-  const { status, error, output, branchError, checkoutChanges = [] } = run;
+  const { status, output, branchError, checkoutChanges = [] } = run;
+  const { cause, actions } = useMemo(() => adviceFor(run, tree), [run, tree]);
+  const stop = cause && { state, cause, actions };
   const outcomes = tree.outcomes.filter(({ outcome }) => trellis || outcome.proof);
   const [first, ...others] = outcomes;
   const explained = first !== undefined && first === tree.ending;
+  const inOutcome = explained && cause?.code !== "queued";
   // An outcome says for itself what came of a notice.
   const notices = first ? [] : tree.all.flatMap((step) => (step.type === "check" && step.round?.notice) || []);
   const warnings = [
@@ -71,14 +99,10 @@ export function Verdict({ state, trellis }: { state: RunState; trellis: boolean 
   ];
   return (
     <>
-      {!explained && error && error.code !== "approval_needed" && (
-        <section aria-label="Why the run stopped" className={`notice ${runTones[status]} stack tight`}>
-          <h2 className="sentence">{joined(spaced(error.code), error.task)}</h2>
-          <p className="prose">{forPage(error.message)}</p>
-        </section>
-      )}
-      {first && <FinalOutcome step={first} named={false} />}
-      <OpenRequests run={run} />
+      {stop && !inOutcome && <Stopped {...stop} />}
+      {first && <FinalOutcome step={first} stop={inOutcome ? stop : undefined} />}
+      <OpenRequests state={state} actions={actions} />
+      <ActionResult state={state} />
       {others.length > 0 && (
         <Fold title={count(others.length, "other outcome")}>
           {others.map((step) => (

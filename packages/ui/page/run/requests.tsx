@@ -1,26 +1,67 @@
 import type { RunView } from "@espalier/trellis-runtime";
-import { openApprovals, openQuestions } from "@espalier/trellis-runtime/projection";
+import type { Action, AnswerAction, ApproveAction } from "@espalier/trellis-runtime/projection";
 import type { ReactNode } from "react";
-import { type Action, post, runPath, useAction } from "../api.js";
-import { Badge, Field, Fold, Form, Problem } from "../parts.js";
+import type { Steered } from "../../src/steering-wire.js";
+import { post, runPath, useAction } from "../api.js";
+import type { RunState } from "../live-run.js";
+import { budgetIn } from "../model/launch-input.js";
+import { Badge, Field, Fold, Form } from "../parts.js";
+import { announce } from "./action-result.js";
 import { Program } from "./program.js";
+import { RaisedBudget } from "./resume.js";
 
-type Question = RunView["questions"][number];
-type Approval = RunView["approvals"][number];
+interface RequestFormProps {
+  state: RunState;
+  /** The id of the question or the approval. */
+  subject: string;
+  route: "answer" | "decide";
+  read(form: FormData): { body: object; done: string };
+  children: ReactNode;
+}
 
-function Answering({ runId, asked, action }: { runId: string; asked: Question; action: Action }): ReactNode {
-  const { question, node, text, fallback } = asked;
-  const submit = (form: FormData): Promise<unknown> =>
-    post(runPath(runId, "answer"), { question, answer: form.get("answer") });
+/** Its result is shown outside it, since the form goes once the request is settled, here or elsewhere. */
+function RequestForm({ state: { run, events }, subject, route, read, children }: RequestFormProps): ReactNode {
+  const { runId } = run;
+  async function submit(form: FormData): Promise<void> {
+    const { body, done } = read(form);
+    try {
+      announce({ runId, words: done, ...(await post<Steered>(runPath(runId, route), { ...body, budget: budgetIn(form) })) });
+    } catch (error) {
+      announce({ runId, seq: events.length, resumed: false, problem: (error as Error).message });
+      throw error;
+    }
+  }
   return (
-    <Form action={action} submit={submit} className="notice doubtful stack tight">
+    <Form
+      action={useAction()}
+      submit={submit}
+      keep={`request:${runId}:${subject}`}
+      noValidate
+      className="notice doubtful stack tight request"
+    >
+      {children}
+    </Form>
+  );
+}
+
+function Answering({ state, offer }: { state: RunState; offer: AnswerAction }): ReactNode {
+  const { question, resumes, budget } = offer;
+  const { node, text, fallback } = state.run.questions.find((asked) => asked.question === question) ?? {};
+  const read = (form: FormData) => ({ body: { question, answer: form.get("answer") }, done: "Your answer is recorded." });
+  return (
+    <RequestForm state={state} subject={question} route="answer" read={read}>
       <h2>
         {node} {fallback === undefined ? "is blocked, and needs" : "asks"}
       </h2>
       <p className="prose">{text}</p>
       <p className="muted prose">
-        {fallback === undefined ? "The run goes on with your answer." : `Without an answer: ${fallback}`}
+        {resumes
+          ? "The run goes on with your answer."
+          : fallback === undefined
+            ? "It reads your answer on its next turn."
+            : `Without an answer: ${fallback}`}
       </p>
+      {budget && <RaisedBudget run={state.run} funding={offer} />}
       <div className="row replying">
         <Field label="Your answer">
           <textarea name="answer" rows={1} required />
@@ -29,52 +70,45 @@ function Answering({ runId, asked, action }: { runId: string; asked: Question; a
           Answer
         </button>
       </div>
-    </Form>
+    </RequestForm>
   );
 }
 
-function Deciding({ runId, asked, action }: { runId: string; asked: Approval; action: Action }): ReactNode {
-  const { approval, message, program } = asked;
-  const submit = (form: FormData): Promise<unknown> =>
-    post(runPath(runId, "decide"), {
-      approval,
-      approved: form.has("approve"),
-      reason: String(form.get("reason")).trim() || undefined,
-    });
+function Deciding({ state, offer }: { state: RunState; offer: ApproveAction }): ReactNode {
+  const { approval, resumes, budget } = offer;
+  const { status, approvals } = state.run;
+  const { message, program } = approvals.find((asked) => asked.approval === approval) ?? {};
+  function read(form: FormData) {
+    const approved = form.has("approve");
+    const body = { approval, approved, reason: String(form.get("reason")).trim() || undefined };
+    return { body, done: `Your ${approved ? "approval" : "rejection"} is recorded.` };
+  }
   return (
-    <Form action={action} submit={submit} className="notice doubtful stack tight">
+    <RequestForm state={state} subject={approval} route="decide" read={read}>
       <h2>{program ? "This plan waits for your approval" : "The run waits for your approval"}</h2>
       <p className="prose">{message}</p>
       {program && <Program node={program} />}
+      {resumes && status !== "paused" && <p className="muted">The run has stopped. Your decision resumes it.</p>}
+      {budget && <RaisedBudget run={state.run} funding={offer} />}
       <div className="row replying">
         <Field label="Reason, if you reject it">
-          <textarea name="reason" rows={1} required />
+          <textarea name="reason" rows={1} />
         </Field>
         <button type="submit">Reject</button>
-        <button type="submit" name="approve" className="primary" formNoValidate>
+        <button type="submit" name="approve" className="primary">
           Approve
         </button>
       </div>
-    </Form>
+    </RequestForm>
   );
 }
 
-/** One action serves all the forms, so that its failure still shows once the form that caused it has gone. */
-export function OpenRequests({ run }: { run: RunView }): ReactNode {
-  const { runId, status } = run;
-  const action = useAction();
-  if (status === "succeeded") return null;
-  return (
-    <>
-      {openApprovals(run).map((asked) => (
-        <Deciding key={asked.approval} runId={runId} asked={asked} action={action} />
-      ))}
-      {openQuestions(run).map((asked) => (
-        <Answering key={asked.question} runId={runId} asked={asked} action={action} />
-      ))}
-      <Problem>{action.error}</Problem>
-    </>
-  );
+/** A form for each question and approval that somebody would still act on. */
+export function OpenRequests({ state, actions }: { state: RunState; actions: Action[] }): ReactNode {
+  return actions.map((offer) => {
+    if (offer.type === "answer") return <Answering key={offer.question} state={state} offer={offer} />;
+    return offer.type === "approve" && <Deciding key={offer.approval} state={state} offer={offer} />;
+  });
 }
 
 export function RequestHistory({ run }: { run: RunView }): ReactNode {

@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { answerQuestion, cancelRun, decideApproval, type RunView, readRun } from "@espalier/trellis-runtime";
+import { answerQuestion, cancelRun, decideApproval, type RunReport, type RunView, readRun } from "@espalier/trellis-runtime";
+import { type Action, adviceFor, type Funding, givesMore, treeOf, usedWords } from "@espalier/trellis-runtime/projection";
 import { Hono } from "hono";
 import { Refusal, type UiOptions } from "../options.js";
 import {
@@ -11,6 +12,7 @@ import {
   type ResumeRequest,
   resumeRequest,
 } from "../requests.js";
+import type { Steered } from "../steering-wire.js";
 
 export interface SteeringActions {
   resume(runId: string, request: ResumeRequest): Promise<void>;
@@ -18,19 +20,37 @@ export interface SteeringActions {
   fork(runId: string, request: ForkRequest): Promise<string>;
 }
 
+type Going = Pick<Steered, "resumed" | "problem">;
+
 const waitsForApproval = ({ status, error }: RunView): boolean =>
   status === "paused" && error?.code === "approval_needed";
-const isBlocked = ({ status, error }: RunView): boolean => status !== "running" && error?.code === "blocked";
+
+const offersFor = (report: RunReport): Action[] => adviceFor(report.run, treeOf(report)).actions;
+
+/** An answer or a decision cannot be taken back, so a budget that is too low is refused before it is recorded. */
+function requireFunding(report: RunReport, offer: Funding | undefined, given: ResumeRequest["budget"] = {}): void {
+  const [{ run }, tree] = [report, treeOf(report)];
+  const { usd, tokens, minutes } = given;
+  if (offer?.needs !== "budget" || givesMore(run, tree, { usd, tokens, timeMs: minutes && minutes * 60_000 })) return;
+  throw new Refusal(`The budget is too low to go on: the run has used ${usedWords(run, tree)}. Enter a higher one.`, 400);
+}
 
 export function steeringRoutes(options: UiOptions, closing: AbortSignal): Hono {
   const { journal, stateDir, actions } = options;
   const store = { journal, stateDir };
   const viewOf = async (runId: string): Promise<RunView> => (await readRun(journal, runId)).run;
 
-  async function resumeAfter(recorded: string, runId: string): Promise<void> {
-    await actions.resume(runId, {}).catch((error: Error) => {
-      throw new Refusal(`Your ${recorded} is recorded, but the run did not resume. ${error.message}`);
-    });
+  async function replyFor(runId: string, going: Going = { resumed: false }): Promise<Steered> {
+    return { ...going, seq: (await journal.read(runId)).length };
+  }
+
+  /** After an answer or a decision. The run may still wait for another. */
+  async function goOn(report: RunReport, request: ResumeRequest): Promise<Going> {
+    if (!offersFor(report).some(({ type }) => type === "resume")) return { resumed: false };
+    return actions.resume(report.run.runId, request).then(
+      () => ({ resumed: true }),
+      (error: Error) => ({ resumed: false, problem: error.message }),
+    );
   }
 
   /** A step that has met an undecided approval stays paused, even if the decision comes while other steps run. */
@@ -43,27 +63,41 @@ export function steeringRoutes(options: UiOptions, closing: AbortSignal): Hono {
   return new Hono()
     .post("/:run/answer", async (context) => {
       const runId = context.req.param("run");
-      await answerQuestion(runId, await bodyOf(context, answerRequest), store);
-      if (isBlocked(await viewOf(runId))) await resumeAfter("answer", runId);
-      return context.json({});
+      const { budget, ...answer } = await bodyOf(context, answerRequest);
+      const before = await readRun(journal, runId);
+      const offer = offersFor(before)
+        .filter((action) => action.type === "answer")
+        .find(({ question }) => question === answer.question);
+      requireFunding(before, offer, budget);
+      await answerQuestion(runId, answer, store);
+      const going = offer?.resumes ? await goOn(await readRun(journal, runId), { budget }) : undefined;
+      return context.json(await replyFor(runId, going));
     })
     .post("/:run/decide", async (context) => {
       const runId = context.req.param("run");
-      await decideApproval(runId, await bodyOf(context, decisionRequest), store);
-      const run = await viewOf(runId);
-      if (waitsForApproval(run)) await resumeAfter("decision", runId);
+      const { budget, ...decision } = await bodyOf(context, decisionRequest);
+      const before = await readRun(journal, runId);
+      const offer = offersFor(before)
+        .filter((action) => action.type === "approve")
+        .find(({ approval }) => approval === decision.approval);
+      requireFunding(before, offer, budget);
+      await decideApproval(runId, decision, store);
+      const after = await readRun(journal, runId);
+      const isRunning = after.run.status === "running";
       // If this fails the run stays paused, and the page offers to resume it.
-      else if (run.status === "running") resumeIfItPauses(runId).catch(() => {});
-      return context.json({});
+      if (isRunning) resumeIfItPauses(runId).catch(() => {});
+      const resumes = !isRunning && (offer?.resumes || before.run.status === "running");
+      return context.json(await replyFor(runId, resumes ? await goOn(after, { budget }) : undefined));
     })
     .post("/:run/cancel", async (context) => {
       const { runId } = await viewOf(context.req.param("run"));
-      return context.json({ status: await cancelRun(runId, store) });
+      const status = await cancelRun(runId, store);
+      return context.json({ status, ...(await replyFor(runId)) });
     })
     .post("/:run/resume", async (context) => {
       const { runId } = await viewOf(context.req.param("run"));
       await actions.resume(runId, await bodyOf(context, resumeRequest));
-      return context.json({});
+      return context.json(await replyFor(runId, { resumed: true }));
     })
     .post("/:run/fork", async (context) => {
       const { run, tasks } = await readRun(journal, context.req.param("run"));
