@@ -33,7 +33,9 @@ function Cancel({ run: { runId }, close }: DialogProps): ReactNode {
   async function submit(): Promise<void> {
     const { status, ...steered } = await post<Steered & { status: RunStatus }>(runPath(runId, "cancel"));
     const words =
-      status === "cancelled" ? "The run is cancelled, and none of its agents is running." : `The run had already ${status}.`;
+      status === "cancelled"
+        ? "The run is cancelled, and none of its agents is running."
+        : `The run had already ${status}.`;
     announce({ runId, words, ...steered });
   }
   return (

@@ -44,7 +44,9 @@ function FinalOutcome({ step, named, stop }: { step: OutcomeStep; named?: boolea
       <div className="row">
         <Mark tone={tone} />
         <h2 className="sentence">{stop?.cause.title ?? spaced(words)}</h2>
-        <small className={stop && "sentence"}>{joined(stop && spaced(words), named && meta.key, figuresOf(outcome))}</small>
+        <small className={stop && "sentence"}>
+          {joined(stop && spaced(words), named && meta.key, figuresOf(outcome))}
+        </small>
       </div>
       {stop && <CauseText {...stop} reasons={reasons} />}
       {meaning && (

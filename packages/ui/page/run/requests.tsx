@@ -25,7 +25,11 @@ function RequestForm({ state: { run, events }, subject, route, read, children }:
   async function submit(form: FormData): Promise<void> {
     const { body, done } = read(form);
     try {
-      announce({ runId, words: done, ...(await post<Steered>(runPath(runId, route), { ...body, budget: budgetIn(form) })) });
+      announce({
+        runId,
+        words: done,
+        ...(await post<Steered>(runPath(runId, route), { ...body, budget: budgetIn(form) })),
+      });
     } catch (error) {
       announce({ runId, seq: events.length, resumed: false, problem: (error as Error).message });
       throw error;
@@ -47,7 +51,10 @@ function RequestForm({ state: { run, events }, subject, route, read, children }:
 function Answering({ state, offer }: { state: RunState; offer: AnswerAction }): ReactNode {
   const { question, resumes, budget } = offer;
   const { node, text, fallback } = state.run.questions.find((asked) => asked.question === question) ?? {};
-  const read = (form: FormData) => ({ body: { question, answer: form.get("answer") }, done: "Your answer is recorded." });
+  const read = (form: FormData) => ({
+    body: { question, answer: form.get("answer") },
+    done: "Your answer is recorded.",
+  });
   return (
     <RequestForm state={state} subject={question} route="answer" read={read}>
       <h2>

@@ -25,7 +25,15 @@ const localTime = (at: number): ReactNode => (
 );
 
 /** All that follows a cause's title. `reasons` are those of the outcome with which the run ended. */
-export function CauseText({ state, cause, reasons = [] }: { state: RunState; cause: Cause; reasons?: string[] }): ReactNode {
+export function CauseText({
+  state,
+  cause,
+  reasons = [],
+}: {
+  state: RunState;
+  cause: Cause;
+  reasons?: string[];
+}): ReactNode {
   const { message, details, step, resetsAt, stoppedAt, inOutcome } = cause;
   const [main, further] = inOutcome && reasons.length > 0 ? [reasons, []] : [[message], reasons];
   return (

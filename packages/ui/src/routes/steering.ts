@@ -1,6 +1,20 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { answerQuestion, cancelRun, decideApproval, type RunReport, type RunView, readRun } from "@espalier/trellis-runtime";
-import { type Action, adviceFor, type Funding, givesMore, treeOf, usedWords } from "@espalier/trellis-runtime/projection";
+import {
+  answerQuestion,
+  cancelRun,
+  decideApproval,
+  type RunReport,
+  type RunView,
+  readRun,
+} from "@espalier/trellis-runtime";
+import {
+  type Action,
+  adviceFor,
+  type Funding,
+  givesMore,
+  treeOf,
+  usedWords,
+} from "@espalier/trellis-runtime/projection";
 import { Hono } from "hono";
 import { Refusal, type UiOptions } from "../options.js";
 import {
@@ -32,7 +46,10 @@ function requireFunding(report: RunReport, offer: Funding | undefined, given: Re
   const [{ run }, tree] = [report, treeOf(report)];
   const { usd, tokens, minutes } = given;
   if (offer?.needs !== "budget" || givesMore(run, tree, { usd, tokens, timeMs: minutes && minutes * 60_000 })) return;
-  throw new Refusal(`The budget is too low to go on: the run has used ${usedWords(run, tree)}. Enter a higher one.`, 400);
+  throw new Refusal(
+    `The budget is too low to go on: the run has used ${usedWords(run, tree)}. Enter a higher one.`,
+    400,
+  );
 }
 
 export function steeringRoutes(options: UiOptions, closing: AbortSignal): Hono {
