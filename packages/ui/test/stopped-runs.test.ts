@@ -105,11 +105,14 @@ describeWith("chromium")("a run's page is no dead end", () => {
     expect(page.url()).toContain("tab=graph");
 
     await visit("killed");
-    await shows(stopped, /process ended during root.*may have been killed.*last heard from on .*\d:\d\d/s);
+    await shows(stopped, /process ended during (the step )?root.*may have been killed.*last heard from on .*\d:\d\d/s);
     expect(await offered(page)).toEqual(["Resume…"]);
 
     await visit("charged");
-    await shows(stopped, /cancelled during fix.*counts as its whole cap, so the budget was charged \$\d\.\d\d/s);
+    await shows(
+      stopped,
+      /cancelled during (the step )?fix.*counts as its whole cap, so the budget was charged \$\d\.\d\d/s,
+    );
 
     await visit("quota");
     const { resetsAt } = (await read()).run.error;
@@ -279,7 +282,7 @@ describeWith("chromium")("a run's page is no dead end", () => {
     expect((await startFork()).run.note).toBe("Mind the sign");
     expect(await page.getByRole("main").innerText()).not.toContain("checkout changed");
 
-    ui.write("espalier.config.mjs", configWith('checks: ["node sum.test.js"]'));
+    ui.write("espalier.config.mjs", configWith("allowTestChanges: true"));
     await forkAt("fix");
     await press(page, "Start the fork");
     await shows(alert, /has changed.*tick "Go on even if the workflow or its agents have changed"/s);

@@ -15,8 +15,13 @@ async function rootReply({ task: { runId, meta }, prompt, tools }) {
   if (runId === "rejected") return delegate(node("never", "luna", "plan"));
   if (runId === "asks" && isFirst) await tools.ask.execute({ question: need, fallback: "Dollars" });
   if ((runId === "asks" || runId === "blocked") && !prompt.includes("In euros")) return blocked(need);
-  if (isFirst) return delegate(runId === "crashed" ? parallel(...surveys) : node("fix", "luna", "execute"));
-  return complete(meta.trellis, { status: prompt.includes("The disk is on fire") ? "failed" : "passed" });
+  if (isFirst)
+    return delegate(
+      runId === "crashed"
+        ? parallel(parallel(...surveys.slice(0, 15)), parallel(...surveys.slice(15)))
+        : node("fix", "luna", "execute"),
+    );
+  return complete(meta.trellis, { status: prompt.includes("survey17: runtime_failed") ? "failed" : "passed" });
 }
 
 /** `during` is awaited in each call, and can hold it or make it fail. */

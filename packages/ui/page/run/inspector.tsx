@@ -13,7 +13,7 @@ import type { RunState } from "../live-run.js";
 import { asText, joined, timeOfDay } from "../model/format.js";
 import { callsOf, type Step } from "../model/step.js";
 import { forPage } from "../model/wording.js";
-import { Badge, Empty, Fold, numbered, Problem, Section, Verbatim } from "../parts.js";
+import { Badge, Empty, Fold, numbered, Section, Verbatim } from "../parts.js";
 import { go, useRoute } from "../route.js";
 import { Change } from "./changes.js";
 import { Round } from "./checks.js";
@@ -30,6 +30,11 @@ interface Subject {
 }
 
 const callName = ({ descriptor }: TaskView): string => (descriptor.meta.trellis?.correction ? "Correction" : "Call");
+
+/** It is part of the record, and so is not announced as an alert. */
+function RecordedError({ message }: { message?: string }): ReactNode {
+  return message && <p className="notice bad prose">{message}</p>;
+}
 
 function Attempts({ step }: { step: Step }): ReactNode {
   return callsOf(step).flatMap((task) =>
@@ -90,7 +95,7 @@ function Summary({ step }: Subject): ReactNode {
   const last = tasks.at(-1);
   return (
     <>
-      <Problem>{last?.error?.message}</Problem>
+      <RecordedError message={last?.error && forPage(last.error.message)} />
       <Result view={view} />
       {assignment && (
         <Section title="Assignment">
@@ -148,7 +153,7 @@ function Tools({ step, state }: Subject): ReactNode {
       {numbered(effects).map(([key, { tool, input, output, error }]) => (
         <Section key={key} title={tool}>
           <Verbatim>{asText(input ?? null)}</Verbatim>
-          <Problem>{error}</Problem>
+          <RecordedError message={error} />
           {output !== undefined ? (
             <Verbatim>{asText(output)}</Verbatim>
           ) : (

@@ -38,7 +38,8 @@ type Stop = Required<Advice> & { state: RunState };
 function FinalOutcome({ step, named, stop }: { step: OutcomeStep; named?: boolean; stop?: Stop }): ReactNode {
   const { tone, words, outcome, meta } = step;
   const { proof, reasons, code, summary } = outcome;
-  const meaning = proofMeaning(outcome);
+  // Work that was cut short has no proof worth explaining.
+  const meaning = (!stop || outcome.status === "unproven") && proofMeaning(outcome);
   return (
     <section aria-label={named ? `Outcome of ${step.id}` : "Final outcome"} className={`notice ${tone} stack tight`}>
       <div className="row">

@@ -40,7 +40,6 @@ function RequestForm({ state: { run, events }, subject, route, read, children }:
       action={useAction()}
       submit={submit}
       keep={`request:${runId}:${subject}`}
-      noValidate
       className="notice doubtful stack tight request"
     >
       {children}
@@ -71,7 +70,7 @@ function Answering({ state, offer }: { state: RunState; offer: AnswerAction }): 
       {budget && <RaisedBudget run={state.run} funding={offer} />}
       <div className="row replying">
         <Field label="Your answer">
-          <textarea name="answer" rows={1} required />
+          <textarea name="answer" rows={1} aria-required />
         </Field>
         <button type="submit" className="primary">
           Answer

@@ -36,7 +36,10 @@ export function RaisedBudget({ run, funding }: { run: RunView; funding: Funding 
 /** One dialog serves all the ways to resume that are offered. */
 export function Resume({ run, offers, close }: { run: RunView; offers: ResumeAction[]; close(): void }): ReactNode {
   const { runId } = run;
+  const asksOfEffects = offers.some(({ unknownEffects }) => unknownEffects);
   async function submit(form: FormData): Promise<void> {
+    if (asksOfEffects && !form.get("unknownEffects"))
+      throw new Error("Choose whether the tool calls that were cut short happened.");
     const steered = await post<Steered>(runPath(runId, "resume"), {
       budget: budgetIn(form),
       acceptChanges: form.has("acceptChanges"),
@@ -44,7 +47,6 @@ export function Resume({ run, offers, close }: { run: RunView; offers: ResumeAct
     });
     announce({ runId, words: "", ...steered });
   }
-  const asksOfEffects = offers.some(({ unknownEffects }) => unknownEffects);
   return (
     <Confirm
       title="Resume this run"
@@ -57,7 +59,7 @@ export function Resume({ run, offers, close }: { run: RunView; offers: ResumeAct
       <RaisedBudget run={run} funding={offers[0] ?? {}} />
       {asksOfEffects && (
         <Field label="The tool calls that were cut short">
-          <select name="unknownEffects" required defaultValue="">
+          <select name="unknownEffects" aria-required defaultValue="">
             <option value="">Choose</option>
             <option value="happened">Happened: do not repeat them</option>
             <option value="did-not-happen">Did not happen: they may be tried again</option>
