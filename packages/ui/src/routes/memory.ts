@@ -84,7 +84,7 @@ function withDeadline(forgetting: Promise<boolean>): Promise<boolean> {
 }
 
 export function memoryRoutes(access: MemoryAccess): Hono {
-  const policy = async () => access.policy;
+  const policy = async () => access.readPolicy?.() ?? access.policy;
 
   /** A large bank may take long, so a read has no deadline. The store is given back once the page stops waiting. */
   const read = <Result>({ req }: Context, use: (store: MemoryStore) => Promise<Result>): Promise<Result> =>
