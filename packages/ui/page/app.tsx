@@ -71,7 +71,7 @@ export function App(): ReactNode {
         </nav>
       </header>
       <main ref={main} tabIndex={-1}>
-        <Problem>{error}</Problem>
+        <Problem>{setup ? undefined : error}</Problem>
         <Guard key={place}>{setup && <Page setup={setup} route={route} />}</Guard>
       </main>
     </div>

@@ -139,6 +139,7 @@ export function keepScroll(
 ): () => void {
   const leaving = new AbortController();
   let wanted = returning ? new Map(positionsIn(scope)).get(key) : undefined;
+  let reached = 0;
   const observer = new MutationObserver(approach);
   function arrive(): void {
     wanted = undefined;
@@ -147,7 +148,8 @@ export function keepScroll(
   function approach(): void {
     if (wanted === undefined || !applies()) return;
     element.scrollTop = wanted;
-    if (Math.abs(element.scrollTop - wanted) < 1) arrive();
+    reached = element.scrollTop;
+    if (Math.abs(reached - wanted) < 1) arrive();
   }
   if (wanted !== undefined) observer.observe(element, { childList: true, subtree: true, attributes: true });
   approach();
@@ -155,9 +157,12 @@ export function keepScroll(
   for (const type of ["wheel", "keydown", "pointerdown"])
     scroller.addEventListener(type, arrive, { signal: leaving.signal, passive: true });
   function save(): void {
+    // Dragging the scroll bar sends no other event. A page that shrinks also scrolls, but stays at its end.
+    const { scrollTop, scrollHeight, clientHeight } = element;
+    if (scrollTop < Math.min(reached, scrollHeight - clientHeight) - 1) arrive();
     if (wanted !== undefined || !applies()) return;
     const others = positionsIn(scope).filter(([name]) => name !== key);
-    keep("scroll", [...others.slice(1 - mostPositions), [key, element.scrollTop]], scope);
+    keep("scroll", [...others.slice(1 - mostPositions), [key, scrollTop]], scope);
   }
   scroller.addEventListener("scroll", save, leaving);
   return () => {

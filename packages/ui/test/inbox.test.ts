@@ -100,7 +100,7 @@ describe("the list of runs", () => {
     expect(row).toMatchObject({
       ready: { proof: { words: "demonstrated" }, size: { files: 1, added: 12, removed: 3 }, spend: { usd: 1.5 } },
       failed: { proof: { words: "failed" }, why: "A test broke." },
-      blocked: { why: "Which currency?" },
+      blocked: { asks: "Which currency?" },
       refused: { why: "It changes CI files." },
       working: { spend: { usd: 1.5 } },
     });

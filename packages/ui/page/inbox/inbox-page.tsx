@@ -38,8 +38,8 @@ function Starting({ atStart }: { atStart: Setup }): ReactNode {
           <RequestBox setup={setup} />
         </div>
       )}
-      {takesRequests && setup.form && <FoldedRequestBox setup={setup} />}
       {error ? <Problem>{error}</Problem> : present?.project.checks && <Settings setup={present} />}
+      {takesRequests && setup.form && <FoldedRequestBox setup={setup} />}
     </>
   );
 }

@@ -1,4 +1,4 @@
-import { type KeyboardEvent, type ReactNode, useState } from "react";
+import { type KeyboardEvent, type ReactNode, useRef, useState } from "react";
 import type { Setup } from "../../src/wire.js";
 import { post, useAction } from "../api.js";
 import { useKept } from "../kept.js";
@@ -31,20 +31,24 @@ function Budget({ budget, ceiling }: Setup["project"]): ReactNode {
 /** Starts a Solve, or queues one. */
 export function RequestBox({ setup: { project, offers } }: { setup: Setup }): ReactNode {
   const action = useAction();
+  const box = useRef<HTMLTextAreaElement>(null);
   const [queued, setQueued] = useState<string>();
   async function submit(form: FormData): Promise<void> {
     setQueued(undefined);
     const toQueue = form.has("queue");
     const request = { prompt: form.get("prompt"), budget: budgetIn(form) };
     const { runId } = await post<{ runId: string }>(toQueue ? "queue" : "solve", request);
-    if (toQueue) setQueued(runId);
-    else go({ run: runId });
+    if (!toQueue) return go({ run: runId });
+    setQueued(runId);
+    box.current?.focus();
   }
   return (
     <Form action={action} submit={submit} keep="request">
       <Field label="Request">
         <textarea
+          ref={box}
           name="prompt"
+          readOnly={action.busy}
           rows={7}
           placeholder="Say what should change, as you would in an issue"
           onKeyDown={submitOnControlEnter}

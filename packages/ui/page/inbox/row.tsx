@@ -15,26 +15,26 @@ function Size({ files, added, removed }: NonNullable<InboxRow["size"]>): ReactNo
   );
 }
 
+function noteOf({ asks, why, resetsAt }: InboxRow): string {
+  return [asks, why && forPage(why), resetsAt && `The quota returns ${dateTime(resetsAt)}.`].filter(Boolean).join(" ");
+}
+
 function RowOf({ row }: { row: InboxRow }): ReactNode {
-  const { runId, title, tone, words, workflow, isExperiment, startedAt, why, resetsAt, proof, size, spend } = row;
+  const { runId, title, tone, words, workflow, isExperiment, startedAt, proof, size, spend } = row;
+  const note = noteOf(row);
   const kind = workflow !== "solve" && !title.startsWith(workflow) && workflow;
   return (
     <li className="inbox-row">
       <Mark tone={tone} />
-      <div className="about">
+      <div>
         <a href={hrefOf(isExperiment ? { page: "experiments", experiment: runId } : { run: runId })} data-run={runId}>
           {title}
         </a>
-        {why && (
-          <p>
-            {forPage(why)} {resetsAt && `The quota returns ${dateTime(resetsAt)}.`}
-          </p>
-        )}
+        {note && <p>{note}</p>}
         <small>{joined(words, dateTime(startedAt), kind, runId)}</small>
       </div>
       <div className="figures">
-        <span>
-          {proof && <span className="unseen">Proof: </span>}
+        <span title={proof && "The level of its proof"}>
           {proof && <Badge tone={proof.tone} words={proof.words === "failed" ? "not proven" : proof.words} />}
         </span>
         <span>{size && <Size {...size} />}</span>

@@ -1,7 +1,7 @@
 // Where each run belongs in the inbox, and what its row says. It groups stopped runs as the queue's summary does.
 
 import { shorten } from "@espalier/trellis-ir";
-import type { Projection, RunReport, RunSummary, StoredEvent } from "@espalier/trellis-runtime";
+import type { Projection, RunReport, RunSummary, RunView, StoredEvent } from "@espalier/trellis-runtime";
 import {
   adviceFor,
   endOf,
@@ -31,7 +31,7 @@ export interface Entry extends Standing {
   isDiscarded: boolean;
 }
 
-export type Details = Pick<InboxRow, "why" | "resetsAt" | "proof" | "size" | "spend">;
+export type Details = Pick<InboxRow, "asks" | "why" | "resetsAt" | "proof" | "size" | "spend">;
 
 const whyLength = 280;
 
@@ -142,15 +142,23 @@ function sizeOf({ run: { files, status } }: RunReport): Details["size"] {
 const proofIn = (outcome: StoredOutcome | null | undefined): Details["proof"] =>
   outcome?.proof && proofStatus(outcome.proof);
 
+function askedBy(run: RunView, outcome: StoredOutcome | undefined): string | undefined {
+  const question = openQuestions(run).at(-1)?.text;
+  if (run.error?.code === "blocked") return question ?? outcome?.needs;
+  if (run.error?.code === "approval_needed") return openApprovals(run)[0]?.message;
+  return run.status === "running" && !run.queued ? (openApprovals(run)[0]?.message ?? question) : undefined;
+}
+
 /** From a report of all the run's events. */
 export function detailsOf(report: RunReport): Details {
   const [{ run }, tree] = [report, treeOf(report)];
   const { cause } = adviceFor(run, tree);
   const outcome = tree.outcomes[0]?.outcome;
-  const waits = run.status === "running" || run.status === "paused" || run.error?.code === "blocked";
-  const asked = waits && (openApprovals(run)[0]?.message ?? openQuestions(run).at(-1)?.text ?? outcome?.needs);
-  const why = (!run.queued && asked) || run.pullRefusal || cause?.message;
+  const asks = askedBy(run, outcome);
+  // The group says as much of a run that only waits its turn.
+  const why = asks || (run.queued && run.queue?.open) ? undefined : (run.pullRefusal ?? cause?.message);
   return {
+    asks: asks && shorten(asks, whyLength),
     why: why && shorten(why, whyLength),
     resetsAt: cause?.resetsAt,
     // Where nothing was changed, a failed proof tells nothing.

@@ -19,7 +19,7 @@ function sharedLength([first = "", ...others]: readonly string[]): number {
 /** The words around a place in a text. */
 function excerpt(text: string, at: number): string {
   const space = text.indexOf(" ", at - lead);
-  const from = space !== -1 && space < at ? space + 1 : at - lead;
+  const from = space !== -1 && space < at ? space + 1 : Math.max(0, at - lead);
   return piece(text, from, excerptLength).replace(/^[\udc00-\udfff]/, "");
 }
 
@@ -34,10 +34,10 @@ function byPart(texts: readonly string[], partOf: (text: string) => string): Map
 
 const inOneLine = (text: string): string => text.replace(/\s+/g, " ").trim();
 
-/** The first line, unless that is too long or says too little. */
+/** The first line, unless that is too long or is a single word. */
 function headOf(request: string, text: string): string {
   const line = inOneLine(request.trim().split("\n", 1)[0] ?? "");
-  return line !== text && line.length >= lead && line.length <= headLength ? `${line} …` : piece(text, 0, headLength);
+  return line !== text && line.includes(" ") && line.length <= headLength ? `${line} …` : piece(text, 0, headLength);
 }
 
 /** One title for each request, in order. Those that begin alike go on with the words at which they differ. */

@@ -16,7 +16,9 @@ export interface InboxRow extends Status {
   workflow: string;
   isExperiment: boolean;
   startedAt: number;
-  /** Why it has stopped, or what it asks. */
+  /** The question or the approval that waits for a person. */
+  asks?: string;
+  /** Why it has stopped, if it asks nothing. */
   why?: string;
   /** When the quota that it waits for returns. */
   resetsAt?: number;
