@@ -1,14 +1,14 @@
 // Opens a run of 2,000 tasks and 50,000 events in Chromium, and scrolls each long view. Build the packages first.
 
 import { mkdtempSync, rmSync } from "node:fs";
-import { cpus, loadavg, tmpdir } from "node:os";
+import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { limitsSchema, nodeKey } from "@espalier/trellis-ir";
 import { openSqliteJournal } from "@espalier/trellis-runtime/sqlite";
 import { startUi } from "@espalier/ui";
-import { chromium } from "playwright-core";
+import { machine, timeOpening, timeScrolling, withPage } from "./browser.mjs";
 
-const [generations, workersEach, totalEvents, trials, frames] = [4, 249, 50_000, 5, 180];
+const [generations, workersEach, totalEvents] = [4, 249, 50_000];
 const limits = { ...limitsSchema.parse({ maxNodes: 512, maxFanout: 256 }), maxConcurrency: 16 };
 const prompt = "Read the module, change what the goal names, and report evidence. ".repeat(40);
 const usage = { inputTokens: 3000, outputTokens: 400, usd: 0.01 };
@@ -86,54 +86,25 @@ async function record(journal, cwd) {
   return { tasks: events.filter(({ type }) => type === "task.started").length, events: events.length + 2 };
 }
 
-/** Runs in the page. Moves 120 pixels a frame, and gives the time between frames. */
-async function scroll({ selector, frames }) {
-  const element = document.querySelector(selector);
-  const gaps = [];
-  for (let last = await new Promise(requestAnimationFrame); gaps.length < frames; ) {
-    if (selector === ".long-list") element.scrollTop += 120;
-    else
-      element.dispatchEvent(new WheelEvent("wheel", { deltaY: -240, bubbles: true, cancelable: true, view: window }));
-    const now = await new Promise(requestAnimationFrame);
-    gaps.push(now - last);
-    last = now;
-  }
-  return gaps;
-}
-
-const quantile = (values, share) =>
-  Math.round(values.toSorted((a, b) => a - b)[Math.floor(share * (values.length - 1))]);
-
 const stateDir = mkdtempSync(join(tmpdir(), "espalier-bench-"));
 const journal = await openSqliteJournal({ path: join(stateDir, "journal.db") });
-console.log(await record(journal, stateDir), `${cpus().length} x ${cpus()[0].model}, load ${loadavg()[0]}`);
+console.log(await record(journal, stateDir), machine());
 const workflow = { name: "trellis", view: "trellis" };
 const server = await startUi({ workflow, project: { name: "bench" }, journal, stateDir, actions: {}, memory: {} });
-const browser = await chromium.launch({ executablePath: process.env.CHROMIUM ?? "/usr/bin/chromium" });
 try {
-  const page = await browser.newPage({ viewport: { width: 1440, height: 900 } });
-  const opens = [];
-  while (opens.length < trials) {
-    await page.goto("about:blank");
-    await page.goto(`${server.url}#run=large`, { waitUntil: "commit" });
-    const drawn = await page.waitForFunction(() => document.querySelector(".card") && performance.now());
-    opens.push(await drawn.jsonValue());
-  }
-  console.log(`open to a drawn graph: median ${quantile(opens, 0.5)} ms, slowest ${quantile(opens, 1)} ms`);
-  for (const [tab, selector] of [
-    ["Graph", ".react-flow__pane"],
-    ["Timeline", ".long-list"],
-    ["Events", ".long-list"],
-  ]) {
-    await page.getByRole("link", { name: tab }).click();
-    await page.getByRole("heading", { name: tab }).waitFor();
-    const before = await page.locator(selector).innerHTML();
-    const gaps = await page.evaluate(scroll, { selector, frames });
-    if (before === (await page.locator(selector).innerHTML())) throw new Error(`${tab} did not move.`);
-    console.log(`scroll ${tab}: median frame ${quantile(gaps, 0.5)} ms, 95th percentile ${quantile(gaps, 0.95)} ms`);
-  }
+  await withPage(async (page) => {
+    console.log(`open to a drawn graph: ${await timeOpening(page, `${server.url}#run=large`, ".card")}`);
+    for (const [tab, selector] of [
+      ["Graph", ".react-flow__pane"],
+      ["Timeline", ".long-list"],
+      ["Events", ".long-list"],
+    ]) {
+      await page.getByRole("link", { name: tab }).click();
+      await page.getByRole("heading", { name: tab }).waitFor();
+      console.log(`scroll ${tab}: ${await timeScrolling(page, selector)}`);
+    }
+  });
 } finally {
-  await browser.close();
   await server.close();
   await journal.close();
   rmSync(stateDir, { recursive: true, force: true });

@@ -25,7 +25,7 @@ class Guard extends Component<{ children: ReactNode }, { error?: Error }> {
 }
 
 function Page({ setup, route }: { setup: Setup; route: Route }): ReactNode {
-  if (route.run) return <RunPage runId={route.run} route={route} view={setup.workflow.view} />;
+  if (route.run) return <RunPage runId={route.run} route={route} setup={setup} />;
   if (route.page === "memory") return <MemoryPage route={route} />;
   if (route.page === "experiments") return <ExperimentsPage route={route} />;
   return <InboxPage setup={setup} route={route} />;

@@ -83,10 +83,11 @@ function watch(runId: string, show: (live: LiveRun) => void): () => void {
   };
 }
 
-export function useLiveRun(runId: string): LiveRun {
-  const [live, setLive] = useState<LiveRun>({ link: "open" });
-  useEffect(() => watch(runId, setLive), [runId]);
-  return live;
+/** Without an id it follows nothing. */
+export function useLiveRun(runId: string | undefined): LiveRun {
+  const [live, setLive] = useState<LiveRun & { runId: string }>();
+  useEffect(() => (runId ? watch(runId, (next) => setLive({ ...next, runId })) : undefined), [runId]);
+  return live && live.runId === runId ? live : { link: "open" };
 }
 
 /** The time, brought up to date every second while `ticking`. */

@@ -1,4 +1,7 @@
+import { fileURLToPath } from "node:url";
 import { defineConfig } from "vite";
+
+const here = (path: string): string => fileURLToPath(new URL(path, import.meta.url));
 
 export default defineConfig({
   base: "./",
@@ -11,6 +14,11 @@ export default defineConfig({
     assetsInlineLimit: 0,
     chunkSizeWarningLimit: 1000,
     license: { fileName: "licenses.txt" },
-    rolldownOptions: { checks: { moduleLevelDirective: false } },
+    rolldownOptions: {
+      // As an entry of this build, and not a build of its own, the worker has its libraries' licences listed.
+      input: { index: here("index.html"), highlighter: here("review/highlighter.ts") },
+      output: { entryFileNames: "[name].js" },
+      checks: { moduleLevelDirective: false },
+    },
   },
 });

@@ -97,6 +97,6 @@ describeWith("chromium")("the launcher", () => {
     await press(page, "Approve");
     await shows(region(page, "Output"), '"said": "abab"');
     const views = page.getByRole("navigation", { name: "Views of the run" }).getByRole("link");
-    expect(await views.allInnerTexts()).toEqual(["Graph", "Timeline", "Changes", "Steering", "Events"]);
+    expect(await views.allInnerTexts()).toEqual(["Review", "Graph", "Timeline", "Limits", "Steering", "Events"]);
   });
 });

@@ -66,9 +66,9 @@ describeWith("chromium")("a run's page", () => {
       Timeline: /callers.*review.*Outcome/s,
       Generations: /rejected, not run.*role_cannot_do_work.*repair.*program accepted/s,
       Checks: /on the result.*passed.*before the work.*failed, exit 1/s,
-      Changes: /sum\.js.*a - b.*a \+ b/s,
       Steering: "Answer: Round down",
       Events: "run.started",
+      Review: /Request\s+--check=false Fix the bug.*1 file changed.*sum\.js/s,
     };
     for (const [name, text] of Object.entries(views)) {
       await openTab(page, name);
@@ -78,7 +78,7 @@ describeWith("chromium")("a run's page", () => {
 
     await press(page, "Apply…");
     await press(page, "Apply to my files");
-    await shows(page.locator(".heading"), "Changed 1 file");
+    await shows(page.locator(".result"), "Changed 1 file");
     expect(ui.read("sum.js")).toContain("a + b");
   });
 
@@ -96,17 +96,21 @@ describeWith("chromium")("a run's page", () => {
     await shows(region(page, "Notice from the checks"), /must pass.*Recheck with "Allow the tests that failed before"/);
     ui.release("fix");
     const outcome = region(page, "Final outcome");
-    await shows(outcome, /Proof: failed.*Still failing.*was red\s+.*Old news/s);
-    await shows(outcome, name);
+    await shows(outcome, "Proof: failed");
+    await openTab(page, "Review");
+    await shows(region(page, "Proof"), /Still failing.*was red\s+.*Old news/s);
+    await shows(region(page, "Proof"), name);
     expect(await page.locator("img[src=x]").count()).toBe(0);
     await expectAccessible(page);
 
-    await ui.espalier("recheck", runIdOf(page), "--allow-failing", "--run-id", "again");
-    await page.goto(`${ui.url}#run=again`);
-    await shows(
-      outcome,
-      /Proof: demonstrated.*From red to green.*multiplies by count.*verdict pass.*README could say so/s,
-    );
+    const first = runIdOf(page);
+    await press(page, "Recheck…");
+    await page.getByLabel("Allow the tests that failed before").check();
+    await press(page, "Start the recheck");
+    await shows(outcome, "Proof: demonstrated");
+    await shows(page.locator(".heading"), `Recheck of ${first}`);
+    await shows(page.locator(".review"), /From red to green.*multiplies by count.*verdict pass.*README could say so/s);
+    await openTab(page, "Graph");
     await card(page, "with the new tests").dispatchEvent("click");
     await shows(region(page, "Selected step"), /1 failed.*multiplies by count/s);
     await card(page, "of the result").dispatchEvent("click");

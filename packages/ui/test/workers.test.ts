@@ -33,7 +33,7 @@ describeWith("postgres")("with workers", () => {
       await press(page, "Resume…");
       await press(page, "Resume the run");
       await hasStatus(page, /succeeded/);
-      await openTab(page, "Changes");
+      await openTab(page, "Review");
       await shows(page.getByRole("main"), /a \+ b/);
       expect(team.remote("show", `espalier/${runIdOf(page)}:fix.txt`)).toBe(runIdOf(page));
 

@@ -1,79 +1,75 @@
-import { resultRange, unmergedChanges } from "@espalier/trellis-runtime/projection";
 import { type ReactNode, useMemo } from "react";
-import { Decoration, Diff, type FileData, Hunk, parseDiff } from "react-diff-view";
-import type { Patch } from "../../src/wire.js";
+import type { ShownPatch } from "../../src/review-wire.js";
 import { runPath, useGet } from "../api.js";
-import type { RunState } from "../live-run.js";
-import { Empty, Fold, numbered, Problem, Section } from "../parts.js";
+import { Problem } from "../parts.js";
+import { type DiffFile, filesOf } from "../review/diff-files.js";
+import { eagerRowsOf, FileDiff } from "../review/file-diff.js";
 
-const mostOpenLines = 400;
-const mostOpenFiles = 20;
+interface Range {
+  from: string;
+  to: string;
+}
 
-function FileDiff({ file, open }: { file: FileData; open: boolean }): ReactNode {
-  const lines = file.hunks.flatMap((hunk) => hunk.changes);
-  const count = (type: string): number => lines.filter((line) => line.type === type).length;
-  const title = (
-    <>
-      <span className="mono prose">{file.type === "delete" ? file.oldPath : file.newPath}</span>
-      <span className="good tinted small">+{count("insert")}</span>
-      <span className="bad tinted small">−{count("delete")}</span>
-    </>
-  );
+export interface Reading {
+  /** Absent until it has arrived, and where there is no change. */
+  patch?: ShownPatch;
+  files: DiffFile[];
+  error?: string;
+}
+
+type Shown = (reading: Reading) => ReactNode;
+
+function Loading({ path, children }: { path: string; children: Shown }): ReactNode {
+  const { data: patch, error } = useGet<ShownPatch>(path, { fixed: true });
+  const files = useMemo(() => (patch ? filesOf(patch) : []), [patch]);
+  return children({ patch, files, error });
+}
+
+/** Gives its children the files of a range, and never those of the range before. */
+export function WithPatch({ runId, range, children }: { runId: string; range?: Range; children: Shown }): ReactNode {
+  if (!range) return children({ files: [] });
+  const path = `${runPath(runId, "diff")}?${new URLSearchParams({ from: range.from, to: range.to })}`;
   return (
-    <div className="file">
-      <Fold title={title} open={open && lines.length <= mostOpenLines}>
-        {lines.length === 0 ? (
-          <Empty>No lines to show: it is binary or empty, or only its mode changed.</Empty>
-        ) : (
-          <Diff viewType="unified" diffType={file.type} hunks={file.hunks}>
-            {(hunks) =>
-              hunks.flatMap((hunk) => [
-                <Decoration key={`at ${hunk.content}`}>{hunk.content}</Decoration>,
-                <Hunk key={hunk.content} hunk={hunk} />,
-              ])
-            }
-          </Diff>
-        )}
-      </Fold>
-    </div>
+    <Loading key={path} path={path}>
+      {children}
+    </Loading>
   );
 }
 
-export function Change({ runId, from, to }: { runId: string; from: string; to: string }): ReactNode {
-  const { data, error } = useGet<Patch>(`${runPath(runId, "diff")}?${new URLSearchParams({ from, to })}`);
-  const files = useMemo(() => (data?.text ? parseDiff(data.text) : []), [data]);
-  if (error) return <Problem>{error}</Problem>;
-  if (!data) return <small>Reading the change…</small>;
+/** What stands in place of a diff, or limits it. */
+export function PatchNotes({ runId, reading }: { runId: string; reading: Reading }): ReactNode {
+  const { patch, error } = reading;
+  if (!patch) return error ? <Problem>{error}</Problem> : <small>Reading the change…</small>;
   return (
     <>
-      {numbered(files).map(([index, file]) => (
-        <FileDiff key={file.oldPath + file.newPath} file={file} open={index < mostOpenFiles} />
-      ))}
-      {data.shortened && (
+      {patch.notice && <p className="notice stopped">{patch.notice}</p>}
+      {patch.shortened && (
         <p className="notice doubtful">
-          The rest is too large to show. <code>espalier diff {runId}</code> prints it all.
+          The change is too large to show whole, so files are missing at the end. <code>espalier diff {runId}</code>{" "}
+          prints it all.
         </p>
       )}
-      {data.text === "" && !data.shortened && <small>No file differs.</small>}
+      {patch.text === "" && !patch.shortened && !patch.gone && <small>No file differs.</small>}
     </>
   );
 }
 
-export function Changes({ state }: { state: RunState }): ReactNode {
-  const { runId } = state.run;
-  const [result, saved] = [resultRange(state.run), unmergedChanges(state, state.tree)];
+export function FileDiffs({ files }: { files: readonly DiffFile[] }): ReactNode {
+  const eagerRows = eagerRowsOf(files);
+  return files.map((file, at) => (
+    <FileDiff key={file.index} file={file} layout="unified" eagerRows={eagerRows[at] ?? 0} />
+  ));
+}
+
+export function Change({ runId, ...range }: { runId: string } & Range): ReactNode {
   return (
-    <div className="stack padded">
-      {result ? <Change runId={runId} {...result} /> : <Empty>No change has been merged.</Empty>}
-      {saved.length > 0 && (
-        <Section title="Saved but not merged">
-          {saved.map(({ name, from, to }) => (
-            <Fold key={to} title={name}>
-              <Change runId={runId} from={from} to={to} />
-            </Fold>
-          ))}
-        </Section>
+    <WithPatch runId={runId} range={range}>
+      {(reading) => (
+        <div className="files stack">
+          <PatchNotes runId={runId} reading={reading} />
+          <FileDiffs files={reading.files} />
+        </div>
       )}
-    </div>
+    </WithPatch>
   );
 }

@@ -9,6 +9,7 @@ import {
 } from "@espalier/trellis-runtime/projection";
 import type { ReactNode } from "react";
 import { joined, uncoloured } from "../model/format.js";
+import { forPage } from "../model/wording.js";
 import { Badge, Empty, Fold, numbered, Verbatim } from "../parts.js";
 import { Tests } from "./proof.js";
 
@@ -54,7 +55,7 @@ export function CheckResults({ checks, on = "result", open }: ResultsProps): Rea
 export function Round({ round, open }: { round: CheckRound; open: boolean }): ReactNode {
   return (
     <>
-      {round.notice && <p className="notice doubtful prose">{round.notice}</p>}
+      {round.notice && <p className="notice doubtful prose">{forPage(round.notice)}</p>}
       {round.on === "new_tests" && <small>A new test that fails here notices the change.</small>}
       <CheckResults checks={round.checks.map(summarizeCheck)} on={round.on} open={open} />
     </>

@@ -1,13 +1,19 @@
+import { requestWordsOf } from "@espalier/trellis-runtime/projection";
 import { type ReactNode, useMemo } from "react";
+import type { Relative } from "../../src/review-wire.js";
 import type { Setup, TrialStanding } from "../../src/wire.js";
 import { type RunState, useLiveRun } from "../live-run.js";
 import { flowOf, isTrellisRoot } from "../model/flow.js";
 import { dateTime, joined } from "../model/format.js";
 import { type Step, stepsIn, toneOfRun } from "../model/step.js";
 import { Badge, Empty, Fold, Verbatim } from "../parts.js";
-import { go, hrefOf, type Route } from "../route.js";
+import { noPosition, type ReviewRoute, reviewHref } from "../review/address.js";
+import { otherCandidates } from "../review/candidate.js";
+import { Compare } from "../review/compare.js";
+import { FamilyLinks, useFamily } from "../review/family.js";
+import { Review } from "../review/review.js";
+import { go, type Route } from "../route.js";
 import { RunActions } from "./actions.js";
-import { Changes } from "./changes.js";
 import { Checks } from "./checks.js";
 import { EventLog } from "./event-log.js";
 import { Generations } from "./generations.js";
@@ -21,10 +27,14 @@ import { TrialNotice, WithDoubt } from "./trial.js";
 
 const titleLength = 140;
 
-function Heading({ state, doubt }: { state: RunState } & TrialStanding): ReactNode {
-  const { runId, workflow, input, status, queued, worker, startedAt, branch, forkedFrom, note } = state.run;
-  const { prompt } = Object(input) as { prompt?: unknown };
-  const title = typeof prompt === "string" && prompt.trim() ? prompt.trim() : workflow;
+interface Shown extends TrialStanding {
+  state: RunState;
+  family: readonly Relative[];
+}
+
+function Heading({ state, family, doubt }: Shown): ReactNode {
+  const { runId, workflow, input, status, queued, worker, startedAt, branch, note } = state.run;
+  const title = requestWordsOf(state.run).request.trim().split("\n", 1)[0] || workflow;
   return (
     <div className="heading">
       <div className="stack tight">
@@ -37,15 +47,11 @@ function Heading({ state, doubt }: { state: RunState } & TrialStanding): ReactNo
             />
           </span>
           <span>{joined(workflow, runId, dateTime(startedAt), branch && `branch ${branch}`)}</span>
-          {forkedFrom && (
-            <a href={hrefOf({ run: forkedFrom.runId })}>
-              Forked from {forkedFrom.runId} at {forkedFrom.at}
-            </a>
-          )}
           <Fold title="Input">
             <Verbatim>{JSON.stringify(input, null, 2)}</Verbatim>
           </Fold>
         </div>
+        <FamilyLinks run={state.run} family={family} />
         {note && <p className="prose">Note: {note}</p>}
       </div>
       <RunActions run={state.run} tree={state.tree} doubt={doubt} />
@@ -58,45 +64,55 @@ function stepToFollow(steps: Step[]): Step | undefined {
   return steps.find(({ tone }) => tone === "running") ?? steps.findLast(({ tasks }) => tasks.length > 0);
 }
 
-function Views({ state, route, trellis }: { state: RunState; route: Route; trellis: boolean }): ReactNode {
+function Steps({ state, route, as }: { state: RunState; route: Route; as: "graph" | "timeline" }): ReactNode {
   const { flow, rows } = useMemo(() => {
     const flow = flowOf(state.tree);
     return { flow, rows: stepsIn(flow) };
   }, [state]);
   const steps = rows.map(({ step }) => step);
   const selected = steps.find(({ id }) => id === route.step) ?? stepToFollow(steps);
-  const picking = { selected: selected?.id, select: (step: string) => go({ ...route, step }) };
-  const beside = (view: ReactNode): ReactNode =>
-    selected ? (
-      <div className="split">
-        {view}
-        <Inspector key={selected.id} step={selected} state={state} />
-      </div>
-    ) : (
-      <Empty>No task has started.</Empty>
-    );
-  const asked = state.run.questions.length + state.run.approvals.length > 0;
+  if (!selected) return <Empty>No task has started.</Empty>;
+  const picking = { selected: selected.id, select: (step: string) => go({ ...route, tab: as, step }) };
+  return (
+    <div className="split">
+      {as === "graph" ? <Graph flow={flow} {...picking} /> : <Timeline rows={rows} state={state} {...picking} />}
+      <Inspector key={selected.id} step={selected} state={state} />
+    </div>
+  );
+}
+
+interface ViewsProps extends Shown {
+  route: Route;
+  offers: Setup["offers"];
+  trellis: boolean;
+  /** The run opens on its graph, and has its limits above every tab. */
+  watched: boolean;
+}
+
+function Views({ state, family, doubt, route, offers, trellis, watched }: ViewsProps): ReactNode {
+  const { run, tree, events } = state;
+  const hasOthers = useMemo(() => otherCandidates(state).length > 0, [state]);
   const tabs = Object.entries({
-    Graph: () => beside(<Graph flow={flow} {...picking} />),
-    Timeline: () => beside(<Timeline rows={rows} state={state} {...picking} />),
-    ...(trellis && {
-      Generations: () => <Generations runId={state.run.runId} tree={state.tree} />,
-    }),
-    ...((trellis || state.tree.top.some(({ type }) => type === "check")) && {
-      Checks: () => <Checks tree={state.tree} />,
-    }),
-    Changes: () => <Changes state={state} />,
-    ...(asked && { Steering: () => <RequestHistory run={state.run} /> }),
-    Events: () => <EventLog events={state.events} />,
-  });
-  const [open, view] = tabs.find(([name]) => name.toLowerCase() === route.tab) ?? tabs[0] ?? [];
+    Review: <Review {...{ state, route, offers, doubt }} />,
+    Compare: (hasOthers || family.length > 1 || route.tab === "compare") && <Compare {...{ state, route, family }} />,
+    Graph: <Steps as="graph" state={state} route={route} />,
+    Timeline: <Steps as="timeline" state={state} route={route} />,
+    Generations: trellis && <Generations runId={run.runId} tree={tree} />,
+    Checks: (trellis || tree.all.some(({ type }) => type === "check")) && <Checks tree={tree} />,
+    Limits: !watched && <Strips state={state} trellis={trellis} />,
+    Steering: run.questions.length + run.approvals.length > 0 && <RequestHistory run={run} />,
+    Events: <EventLog events={events} />,
+  }).filter(([, view]) => view);
+  // Bookmarks from release 0.1 name the diff "changes", and a step without its tab.
+  const asked = route.tab === "changes" ? "review" : (route.tab ?? (watched || route.step ? "graph" : "review"));
+  const [open, view] = tabs.find(([name]) => name.toLowerCase() === asked) ?? tabs[0] ?? [];
   return (
     <div className="views">
       <nav aria-label="Views of the run">
         {tabs.map(([name]) => (
           <a
             key={name}
-            href={hrefOf({ ...route, tab: name.toLowerCase() })}
+            href={reviewHref({ ...route, ...noPosition, change: undefined, tab: name.toLowerCase() })}
             aria-current={name === open ? "page" : undefined}
           >
             {name}
@@ -104,21 +120,14 @@ function Views({ state, route, trellis }: { state: RunState; route: Route; trell
         ))}
       </nav>
       <h2 className="unseen">{open}</h2>
-      {view?.()}
+      {view}
     </div>
   );
 }
 
-export function RunPage({
-  runId,
-  route,
-  view,
-}: {
-  runId: string;
-  route: Route;
-  view: Setup["workflow"]["view"];
-}): ReactNode {
+export function RunPage({ runId, route, setup }: { runId: string; route: ReviewRoute; setup: Setup }): ReactNode {
   const { state, link } = useLiveRun(runId);
+  const family = useFamily(runId);
   const lost = link === "lost" && (
     <p role="status" className="notice doubtful">
       The server is out of reach. Reconnecting… The run does not depend on it.
@@ -132,22 +141,25 @@ export function RunPage({
       </div>
     );
   }
-  const isTrellis = state.run.workflow === "trellis" || state.tree.top.some(isTrellisRoot);
-  const trellis = view === "trellis" && isTrellis;
+  const { run, tree } = state;
+  const { workflow, offers } = setup;
+  const trellis = workflow.view === "trellis" && (run.workflow === "trellis" || tree.top.some(isTrellisRoot));
+  const watched = trellis && workflow.name !== "solve" && run.workflow !== "solve";
   return (
     <div className="run">
       {lost}
-      <WithDoubt run={state.run}>
+      <WithDoubt run={run}>
         {(doubt) => (
           <>
-            <Heading state={state} doubt={doubt} />
-            <TrialNotice run={state.run} doubt={doubt} />
+            <Heading state={state} family={family} doubt={doubt} />
+            <TrialNotice run={run} doubt={doubt} />
+            {/* The run's outcome is not that of a change which it left out. */}
+            {!route.change && <Verdict state={state} trellis={trellis} />}
+            {watched && <Strips state={state} trellis={trellis} />}
+            <Views {...{ state, family, doubt, route, offers, trellis, watched }} />
           </>
         )}
       </WithDoubt>
-      <Verdict state={state} trellis={trellis} />
-      <Strips state={state} trellis={trellis} />
-      <Views state={state} route={route} trellis={trellis} />
     </div>
   );
 }

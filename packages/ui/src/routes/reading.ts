@@ -1,19 +1,17 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { doubtReader } from "@espalier/evals/internal";
-import { type Journal, type RunReport, readRun } from "@espalier/trellis-runtime";
-import { shownPatch, withChangesOf } from "@espalier/trellis-runtime/internal";
-import { resultRange, savedRanges } from "@espalier/trellis-runtime/projection";
-import type { Range } from "@espalier/workspace";
+import { type Journal, readRun } from "@espalier/trellis-runtime";
 import { Hono } from "hono";
 import { type SSEStreamingApi, streamSSE } from "hono/streaming";
 import { z } from "zod";
-import { Refusal, type UiOptions } from "../options.js";
+import type { UiOptions } from "../options.js";
+import { readPatch } from "../patch.js";
+import { familyReader } from "../relatives.js";
 import { checked } from "../requests.js";
-import type { Patch, Standing, TrialStanding } from "../wire.js";
+import type { Standing, TrialStanding } from "../wire.js";
 
 const pollMs = 150;
 const eventsPerMessage = 2000;
-const maxPatchLength = 2_000_000;
 
 const streamQuery = z.object({ after: z.coerce.number().int().min(0).default(0) });
 
@@ -43,22 +41,8 @@ async function follow(
   }
 }
 
-/** Only commits that the run's own journal names can be read. */
-function rangeOf(report: RunReport, { from, to }: Record<string, string | undefined>): Range {
-  const { run } = report;
-  const range = [resultRange(run), ...savedRanges(report)].find(
-    (known) => known && known.from === from && known.to === to,
-  );
-  if (range) return range;
-  throw new Refusal(`Run ${run.runId} has no such change.`, 404);
-}
-
-function fitPatch(text: string): Patch {
-  if (text.length <= maxPatchLength) return { text, shortened: false };
-  return { text: text.slice(0, text.lastIndexOf("\ndiff --git ", maxPatchLength) + 1), shortened: true };
-}
-
 export function readingRoutes({ journal, stateDir }: UiOptions, closing: AbortSignal): Hono {
+  const familyOf = familyReader(journal);
   return new Hono()
     .get("/:run/events", async (context) => {
       const runId = context.req.param("run");
@@ -73,11 +57,9 @@ export function readingRoutes({ journal, stateDir }: UiOptions, closing: AbortSi
       const run = await journal.get(context.req.param("run"));
       return context.json({ doubt: run && (await doubtReader(journal)(run)) } satisfies TrialStanding);
     })
+    .get("/:run/family", async (context) => context.json(await familyOf(context.req.param("run"))))
     .get("/:run/diff", async (context) => {
       const report = await readRun(journal, context.req.param("run"));
-      const range = rangeOf(report, context.req.query());
-      const maxBytes = 4 * maxPatchLength;
-      const patch = await withChangesOf(report.run, { stateDir }, (changes) => shownPatch(changes, range, maxBytes));
-      return context.json(fitPatch(patch));
+      return context.json(await readPatch(report, context.req.query(), stateDir));
     });
 }
