@@ -37,7 +37,7 @@ type Stop = Required<Advice> & { state: RunState };
 /** `named` tells it from the run's other outcomes. The outcome that failed the run is given the `stop`. */
 function FinalOutcome({ step, named, stop }: { step: OutcomeStep; named?: boolean; stop?: Stop }): ReactNode {
   const { tone, words, outcome, meta } = step;
-  const { proof, reasons, code, summary } = outcome;
+  const { proof, reasons } = outcome;
   // Work that was cut short has no proof worth explaining.
   const meaning = (!stop || outcome.status === "unproven") && proofMeaning(outcome);
   return (
@@ -57,8 +57,6 @@ function FinalOutcome({ step, named, stop }: { step: OutcomeStep; named?: boolea
         </p>
       )}
       {!stop && <Paragraphs texts={reasons.map(forPage)} />}
-      <Evidence {...outcome} />
-      {!code && summary && summary !== proof?.review?.summary && <p className="prose brief muted">{summary}</p>}
       {stop && <NextSteps {...stop} />}
     </section>
   );

@@ -54,7 +54,7 @@ function Heading({ state, family, doubt }: Shown): ReactNode {
         <FamilyLinks run={state.run} family={family} />
         {note && <p className="prose">Note: {note}</p>}
       </div>
-      <RunActions run={state.run} tree={state.tree} doubt={doubt} />
+      <RunActions run={state.run} tree={state.tree} />
     </div>
   );
 }
@@ -144,6 +144,8 @@ export function RunPage({ runId, route, setup }: { runId: string; route: ReviewR
   const { run, tree } = state;
   const { workflow, offers } = setup;
   const trellis = workflow.view === "trellis" && (run.workflow === "trellis" || tree.top.some(isTrellisRoot));
+  // The output of these is their outcome.
+  const isBuiltIn = run.workflow === "solve" || run.workflow === "recheck";
   const watched = trellis && workflow.name !== "solve" && run.workflow !== "solve";
   return (
     <div className="run">
@@ -154,7 +156,7 @@ export function RunPage({ runId, route, setup }: { runId: string; route: ReviewR
             <Heading state={state} family={family} doubt={doubt} />
             <TrialNotice run={run} doubt={doubt} />
             {/* The run's outcome is not that of a change which it left out. */}
-            {!route.change && <Verdict state={state} trellis={trellis} />}
+            {!route.change && <Verdict state={state} trellis={trellis || isBuiltIn} />}
             {watched && <Strips state={state} trellis={trellis} />}
             <Views {...{ state, family, doubt, route, offers, trellis, watched }} />
           </>

@@ -1,13 +1,10 @@
 import type { RunView } from "@espalier/trellis-runtime";
+import { experimentOfTrial } from "@espalier/trellis-runtime/projection";
 import type { ReactNode } from "react";
 import type { TrialStanding } from "../../src/wire.js";
 import { runPath, useGet } from "../api.js";
 import { toneOfRun } from "../model/step.js";
 import { hrefOf } from "../route.js";
-
-/** The id of the experiment that this run is a trial of. */
-export const experimentOf = ({ workflow, input }: RunView): string | undefined =>
-  workflow.startsWith("trial:") ? Object(input).experiment : undefined;
 
 type Shown = (doubt: TrialStanding["doubt"]) => ReactNode;
 
@@ -19,7 +16,7 @@ function Scored({ runId, children }: { runId: string; children: Shown }): ReactN
 
 /** Gives its children what the experiment holds against a trial whose run succeeded. Other runs have no doubt. */
 export function WithDoubt({ run, children }: { run: RunView; children: Shown }): ReactNode {
-  if (run.status !== "succeeded" || !experimentOf(run)) return children(undefined);
+  if (run.status !== "succeeded" || !experimentOfTrial(run)) return children(undefined);
   return (
     <Scored key={run.runId} runId={run.runId}>
       {children}
@@ -28,7 +25,7 @@ export function WithDoubt({ run, children }: { run: RunView; children: Shown }):
 }
 
 export function TrialNotice({ run, doubt }: { run: RunView } & TrialStanding): ReactNode {
-  const experiment = experimentOf(run);
+  const experiment = experimentOfTrial(run);
   if (!experiment) return null;
   return (
     <p className={doubt?.failed ? `notice ${toneOfRun(run.status, doubt)} prose` : "muted"}>
