@@ -1,5 +1,7 @@
+import { commandFor } from "@espalier/trellis-runtime/projection";
 import { expect, it } from "vitest";
 import { z } from "zod";
+import { forPage } from "../page/model/wording.js";
 import { answerRequest, checked, decisionRequest, forkRequest, resumeRequest } from "../src/requests.js";
 
 const long = "a".repeat(20_001);
@@ -35,4 +37,17 @@ it.each([
   [input, { who: "a", whom: "b" }, 'The input has no place for "whom". Leave that out.'],
 ])("names the field and the fix in plain words (%#)", (schema, value, message) => {
   expect(() => checked(schema, value)).toThrow(expect.objectContaining({ message, status: 400 }));
+});
+
+it.each([
+  [{ type: "answer", question: "q1", budget: { usd: 2 } }, "the form with its question"],
+  [{ type: "approve", approval: "a1" }, "Approve"],
+  [{ type: "resume", acceptChanges: true }, "Resume"],
+  [{ type: "fork", at: { id: "fix", iteration: 1 }, takesNote: true }, "Fork"],
+  [{ type: "recheck", allowFailing: true }, "Recheck"],
+  [{ type: "revise" }, "Revise"],
+  [{ type: "new_run", workflow: "solve" }, "a new run"],
+  [{ type: "new_run", workflow: "trellis" }, "a new run"],
+])("names the page's control in place of a command (%#)", (action, control) => {
+  expect(forPage(`No.\n  To go on: ${commandFor("one", action)}`)).toBe(`No.\nTo go on, use ${control}.`);
 });

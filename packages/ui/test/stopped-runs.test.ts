@@ -62,6 +62,12 @@ describeWith("chromium")("a run's page is no dead end", () => {
         const launch = { kind: "trellis", checks: [], approvePlans };
         return start(workflow, runId, { input: { prompt: "Fix the sum" }, launch, ...options });
       },
+      resume: (runId) =>
+        resumeWorkflow(trellisWorkflow({ agents: agentsWith(), checks: [], approvePlans: false }), {
+          ...store,
+          sandbox: false,
+          runId,
+        }),
       async visit(runId, more = "") {
         await page.goto(`${ui.url}#run=${runId}${more}`);
         await expect.poll(() => page.title(), patience).toContain(runId);
@@ -71,7 +77,7 @@ describeWith("chromium")("a run's page is no dead end", () => {
   }
 
   it("names the cause and its step, and offers only what can help", async () => {
-    const { page, store, trellis, visit, read } = await setUp();
+    const { page, store, trellis, resume, visit, read } = await setUp();
     const [stopped, outcome] = [region(page, "Why the run stopped"), region(page, "Final outcome")];
     const cancelling = new AbortController();
     await Promise.all([
@@ -100,19 +106,29 @@ describeWith("chromium")("a run's page is no dead end", () => {
     await visit("crashed");
     await shows(outcome, /^A worker failed.*survey17 crashed: The disk is on fire <img src=x>/s);
     await expectAccessible(page);
+    const size = page.viewportSize();
+    await page.setViewportSize({ width: 390, height: 600 });
     await outcome.getByRole("link", { name: /^survey17/ }).click();
     await shows(region(page, "Selected step"), /^survey17.*The disk is on fire/s);
     expect(page.url()).toContain("tab=graph");
+    await expect.poll(async () => (await page.locator(".inspector:focus").boundingBox()).y, patience).toBeLessThan(500);
+    await page.setViewportSize(size);
 
     await visit("killed");
     await shows(stopped, /process ended during (the step )?root.*may have been killed.*last heard from on .*\d:\d\d/s);
     expect(await offered(page)).toEqual(["Resume…"]);
+    await press(page, "Cancel…");
+    await button(page, "Cancel the run").press("Enter");
+    await shows(page.locator(".action-result:focus"), "The run is cancelled, and none of its agents is running.");
 
     await visit("charged");
     await shows(
       stopped,
       /cancelled during (the step )?fix.*counts as its whole cap, so the budget was charged \$\d\.\d\d/s,
     );
+    await resume("charged");
+    await shows(outcome, /^The budget is spent.*counts as its whole cap/s);
+    await shows(region(page, "limits and spend"), /Charged to the budget\s+\$[45]\.\d\d of \$5\.00/);
 
     await visit("quota");
     const { resetsAt } = (await read()).run.error;
@@ -139,7 +155,7 @@ describeWith("chromium")("a run's page is no dead end", () => {
   });
 
   it("asks for the budget that a resume or an answer needs, and shows each result", async () => {
-    const { ui, page, store, trellis, visit, read } = await setUp();
+    const { ui, page, store, trellis, resume, visit, read } = await setUp();
     const [answer, dollars] = [page.getByLabel("Your answer"), page.getByLabel("US dollars")];
     const alert = page.getByRole("main").getByRole("alert");
     const resultHasFocus = () => page.locator(".action-result:focus").waitFor();
@@ -156,7 +172,7 @@ describeWith("chromium")("a run's page is no dead end", () => {
     expect(Number(await dollars.inputValue())).toBeGreaterThan(0.3);
     for (const [typed, words] of [
       ["0", "The budget in US dollars must be at least 0.0001."],
-      ["", /unless it is given a higher budget/],
+      ["", /unless it is given a higher budget.*Enter a higher budget\./s],
     ]) {
       await dollars.fill(typed);
       await press(page, "Resume the run");
@@ -200,11 +216,7 @@ describeWith("chromium")("a run's page is no dead end", () => {
     await shows(alert, /^Your answer is recorded\. But the run did not resume\. .*espalier\.config\.mjs/s);
     expect(await offered(page)).toEqual(["Resume…"]);
     ui.write("espalier.config.mjs", configWith());
-    await resumeWorkflow(trellisWorkflow({ agents: agentsWith(), checks: [], approvePlans: false }), {
-      ...store,
-      sandbox: false,
-      runId: "asks",
-    });
+    await resume("asks");
     await hasStatus(page, "succeeded");
     expect(await alert.count()).toBe(0);
 

@@ -1,5 +1,6 @@
-import type { RunReport, RunView } from "@espalier/trellis-runtime";
+import type { RunView } from "@espalier/trellis-runtime";
 import {
+  chargeNotes,
   compact,
   cost,
   count,
@@ -8,6 +9,7 @@ import {
   type RunTree,
   type Status,
   totalTokens,
+  usedWords,
 } from "@espalier/trellis-runtime/projection";
 import { joined } from "./format.js";
 
@@ -45,7 +47,7 @@ export function trellisFacts({ top }: RunTree): Fact[] {
   ];
 }
 
-export function spendFacts({ run }: RunReport, now: number): Fact[] {
+export function spendFacts({ run, tree }: { run: RunView; tree: RunTree }, now: number): Fact[] {
   const { spend, budget = {}, activeMs, status, updatedAt } = run;
   const against = (limit: number | undefined, words: (amount: number) => string): string =>
     limit === undefined ? "no limit" : `of ${words(limit)}`;
@@ -62,6 +64,15 @@ export function spendFacts({ run }: RunReport, now: number): Fact[] {
       value: duration(activeMs + (status === "running" ? now - updatedAt : 0)),
       detail: against(budget.timeMs, duration),
     },
+    ...(chargeNotes(run, tree).length > 0
+      ? [
+          {
+            label: "Charged to the budget",
+            value: usedWords(run, tree),
+            detail: "with calls that did not report it all",
+          },
+        ]
+      : []),
   ];
 }
 

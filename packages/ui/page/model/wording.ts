@@ -17,6 +17,8 @@ const controls = {
 };
 
 const rewordings: [RegExp, string][] = [
+  [/^ +To go on with a higher budget(.*): espalier resume .*/gm, "Enter a higher budget$1."],
+  [/ Watch it with "espalier logs .*/g, ""],
   ...Object.entries(controls).map(([command, control]): [RegExp, string] => [
     new RegExp(`^ +(To .*): espalier ${command} .*`, "gm"),
     `$1, use ${control}.`,

@@ -8,7 +8,8 @@ import {
   spendOf,
   timeOf,
 } from "@espalier/trellis-runtime/projection";
-import type { ReactNode } from "react";
+import { type ReactNode, useEffect, useRef } from "react";
+import { useKept } from "../kept.js";
 import type { RunState } from "../live-run.js";
 import { asText, joined, timeOfDay } from "../model/format.js";
 import { callsOf, type Step } from "../model/step.js";
@@ -23,6 +24,7 @@ import { Memories } from "./memories.js";
 import { Answer, OutcomeDetails } from "./outcome.js";
 import { Assignment } from "./program.js";
 import { Evidence, Paragraphs } from "./proof.js";
+import { revealKey } from "./stop.js";
 
 interface Subject {
   step: Step;
@@ -190,6 +192,14 @@ type PaneName = keyof typeof panes;
 export function Inspector(subject: Subject): ReactNode {
   const { step, state } = subject;
   const route = useRoute();
+  const element = useRef<HTMLElement>(null);
+  const [toReveal, setToReveal] = useKept(revealKey, "");
+  useEffect(() => {
+    if (toReveal !== step.id) return;
+    element.current?.focus({ preventScroll: true });
+    element.current?.scrollIntoView({ block: "nearest" });
+    setToReveal(undefined);
+  }, [toReveal, step.id, setToReveal]);
   const [first] = step.tasks;
   const names: PaneName[] =
     callsOf(step).length > 0 ? (Object.keys(panes) as PaneName[]) : ["Summary", "Diff", "Memory"];
@@ -198,7 +208,7 @@ export function Inspector(subject: Subject): ReactNode {
   // The inspector follows the work only until a person uses it.
   const stay = (pane = route.pane): void => go({ ...route, step: step.id, pane });
   return (
-    <section className="inspector" aria-label="Selected step">
+    <section ref={element} tabIndex={-1} className="inspector" aria-label="Selected step">
       <div className="stack tight top">
         <div className="row">
           <h3 className="grow clip">{step.name}</h3>

@@ -10,7 +10,7 @@ import { announce } from "./action-result.js";
 
 export function AcceptChanges(): ReactNode {
   return (
-    <label className="choice">
+    <label className="accept-changes">
       <input type="checkbox" name="acceptChanges" />
       {acceptLabel}
     </label>

@@ -3,6 +3,7 @@
 import type { TaskView } from "@espalier/trellis-runtime";
 import { type Action, type Cause, commandFor } from "@espalier/trellis-runtime/projection";
 import { type ReactNode, useState } from "react";
+import { keep } from "../kept.js";
 import type { RunState } from "../live-run.js";
 import { stepWith } from "../model/flow.js";
 import { dateTime, joined } from "../model/format.js";
@@ -14,10 +15,17 @@ import { Paragraphs } from "./proof.js";
 import { Resume } from "./resume.js";
 import "../styles/steering.css";
 
+/** Holds the id of a step whose link was followed, until the inspector has brought it into view. */
+export const revealKey = "step to reveal";
+
 function StepLink({ state, task }: { state: RunState; task: Pick<TaskView, "id" | "iteration"> }): ReactNode {
   const step = stepWith(state.tree, task);
   if (!step) return task.id;
-  return <a href={hrefOf({ run: state.run.runId, tab: "graph", step: step.id })}>{joined(step.name, step.kind)}</a>;
+  return (
+    <a href={hrefOf({ run: state.run.runId, tab: "graph", step: step.id })} onClick={() => keep(revealKey, step.id)}>
+      {joined(step.name, step.kind)}
+    </a>
+  );
 }
 
 const localTime = (at: number): ReactNode => (
