@@ -212,7 +212,11 @@ describe("a Trellis", () => {
   const again = delegate(node("again", "terra", "execute"));
   it.each([
     ["a later node made up for the crash", { root: [work, again], fix: crash, again: editing(fix) }, /recheck.*fork/s],
-    ["the call failed for the work itself", { root: work, fix: raise("fatal", { code: "prompt_too_long" }) }, /fork/],
+    [
+      "the call failed for the work itself",
+      { root: work, fix: raise("fatal", { code: "prompt_too_long" }) },
+      /worker fix.*fork/s,
+    ],
     ["the root is blocked", { root: blocked() }, /espalier answer \S+ q1/],
   ])("writes nothing, and names what can help, when %s", async (_, script, advice) => {
     const run = await trellis(script, { checks: ["false"] });

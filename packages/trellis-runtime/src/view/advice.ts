@@ -27,18 +27,16 @@ const secondaryIf = (condition: boolean): { secondary?: true } => (condition ? {
 const diff: Action = { type: "diff", reason: "read the change" };
 const inspect: Action = { type: "inspect", reason: "see every task" };
 
-/** An answer is heard only by an author that has another turn. */
+/** An answer is heard only by an author that has another turn. The latest question comes first. */
 function answerActions(run: RunView, tree: RunTree, funding: Funding): Action[] {
   const { ending } = tree;
-  const isBlocked = ending?.outcome.needs !== undefined && hasTurnLeft(ending.outcome);
-  if (isDecided(run, tree) && !isBlocked) return [];
-  const asked = openQuestions(run).map(({ question, node, trellis, fallback, overtaken }) => {
-    const resumes = isBlocked && !isWaiting(run) && node === "root" && trellis === ending.meta.id;
-    return { question, resumes, blocks: resumes && fallback === undefined && !overtaken };
+  const isBlocked = ending?.outcome.needs !== undefined && hasTurnLeft(ending.outcome) && !isWaiting(run);
+  const goesOn = isWaiting(run) || !isDecided(run, tree);
+  const heard = openQuestions(run).flatMap(({ question, node, trellis }) => {
+    const resumes = isBlocked && node === "root" && trellis === ending.meta.id;
+    return resumes || goesOn ? { question, resumes } : [];
   });
-  const heard = asked.filter(({ resumes }) => resumes || !isDecided(run, tree));
-  const ordered = [...heard.filter(({ blocks }) => !blocks), ...heard.filter(({ blocks }) => blocks)].reverse();
-  return ordered.map(({ question, resumes }, index) => ({
+  return heard.reverse().map(({ question, resumes }, index) => ({
     ...{ type: "answer", question, resumes, ...(resumes && funding), ...secondaryIf(index > 0) },
     reason: resumes && funding.budget ? "answer it, and go on with a higher budget" : "answer it",
   }));

@@ -25,7 +25,7 @@ export function withAlternatives(problem: string, run: RunView, tree: RunTree): 
 const obstacles: Record<string, string> = {
   blocked: "its work is blocked",
   fuel_exhausted: "its authors have no turns left",
-  invalid_return: "its root author's reply stayed unusable after a repair, and a resume would only read it again",
+  invalid_return: "a reply stayed unusable after a second try, and a resume would only read it again",
   invalid_subworkflow:
     "its root author's program stayed rejected after a repair, and a resume would only read it again",
   loop_exhausted: "a loop has used all its iterations",
@@ -54,12 +54,14 @@ export function whyResumeCannotHelp(
     return waits ? withAlternatives(`A resume cannot take run ${runId} past an open approval.`, run, tree) : undefined;
   }
   const opening = `A resume cannot change how run ${runId} ended`;
-  const obstacle = obstacles[cause.code] ?? obstacles[error?.code ?? ""];
+  const obstacle = obstacles[tree.ending?.outcome.code ?? error?.code ?? ""];
+  // The outcome's reasons are long, and the report has them. A worker's failure is not among them.
+  const hidden = tree.ending && !cause.inOutcome ? [cause.message] : [];
   const sentences =
     resume?.needs === "budget"
       ? [`${opening}, unless it is given a higher budget.`, cause.message, ...cause.details]
       : obstacle
-        ? [`${opening}: ${obstacle}.`]
+        ? [`${opening}: ${obstacle}.`, ...hidden]
         : [`${opening}.`, cause.message];
   return withAlternatives(sentences.join(" "), run, tree);
 }
