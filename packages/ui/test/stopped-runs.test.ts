@@ -83,7 +83,7 @@ describeWith("chromium")("a run's page is no dead end", () => {
     await Promise.all([
       trellis("crashed", {
         during(_, name) {
-          if (name === "survey17") throw new Error("The disk is on fire <img src=x>");
+          if (name === "survey17") throw new Error(`The disk is on fire <img src=x>${"\n  at a frame".repeat(40)}`);
         },
       }),
       trellis("quota"),
@@ -104,7 +104,7 @@ describeWith("chromium")("a run's page is no dead end", () => {
     await (await store.journal.create("killed", events[0], untilCall)).release();
 
     await visit("crashed");
-    await shows(outcome, /^A worker failed.*survey17 crashed: The disk is on fire <img src=x>/s);
+    await shows(outcome, /^A worker failed.*survey17 crashed: The disk is on fire <img src=x>.*…\s+The whole message/s);
     await expectAccessible(page);
     const size = page.viewportSize();
     await page.setViewportSize({ width: 390, height: 600 });

@@ -2,6 +2,7 @@ import type { AgentNode } from "@espalier/trellis-ir";
 import type { RunStatus, TaskView } from "@espalier/trellis-runtime";
 import type { Status, StepView, Tone } from "@espalier/trellis-runtime/projection";
 import type { TrialStanding } from "../../src/wire.js";
+import { joined } from "./format.js";
 
 /** One thing that a person can select: a node, an author's turn, a step of a proof, or a plain task. */
 export interface Step extends Status {
@@ -28,6 +29,9 @@ export const runTones: Record<RunStatus, Tone> = {
   interrupted: "stopped",
   cancelled: "stopped",
 };
+
+/** A worker of a Solve is named after its role, which is then said once. */
+export const labelOf = ({ name, kind }: Step): string => (kind.startsWith(`${name} `) ? kind : joined(name, kind));
 
 export const callsOf = ({ tasks }: Pick<Step, "tasks">): TaskView[] =>
   tasks.filter(({ descriptor }) => descriptor.kind === "agent");

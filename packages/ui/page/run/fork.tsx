@@ -4,8 +4,8 @@ import { type ReactNode, useState } from "react";
 import { post, runPath } from "../api.js";
 import type { RunState } from "../live-run.js";
 import { stepWith } from "../model/flow.js";
-import { joined } from "../model/format.js";
 import { budgetIn } from "../model/launch-input.js";
+import { labelOf } from "../model/step.js";
 import { BudgetFields, Confirm, Field } from "../parts.js";
 import { go } from "../route.js";
 import { AcceptChanges } from "./resume.js";
@@ -32,8 +32,8 @@ export function Fork({ state, at, close }: Point & { close(): void }): ReactNode
   return (
     <Confirm title="Fork this run" verb="Start the fork" keep={`fork:${runId}`} submit={submit} close={close}>
       <p className="muted">
-        A new run keeps the results and files from before <strong>{step ? joined(step.name, step.kind) : at.id}</strong>
-        , and runs the rest afresh. This run is untouched.
+        A new run keeps the results and files from before <strong>{step ? labelOf(step) : at.id}</strong>, and runs the
+        rest afresh. This run is untouched.
         {!isHeard && " No agent is called from there on. To give a note, fork at an earlier step."}
       </p>
       {isHeard && (

@@ -6,9 +6,10 @@ import { type ReactNode, useState } from "react";
 import { keep } from "../kept.js";
 import type { RunState } from "../live-run.js";
 import { stepWith } from "../model/flow.js";
-import { dateTime, joined } from "../model/format.js";
+import { dateTime } from "../model/format.js";
+import { labelOf } from "../model/step.js";
 import { forPage } from "../model/wording.js";
-import { Fold } from "../parts.js";
+import { Fold, numbered, Verbatim } from "../parts.js";
 import { hrefOf } from "../route.js";
 import { Fork } from "./fork.js";
 import { Paragraphs } from "./proof.js";
@@ -23,7 +24,7 @@ function StepLink({ state, task }: { state: RunState; task: Pick<TaskView, "id" 
   if (!step) return task.id;
   return (
     <a href={hrefOf({ run: state.run.runId, tab: "graph", step: step.id })} onClick={() => keep(revealKey, step.id)}>
-      {joined(step.name, step.kind)}
+      {labelOf(step)}
     </a>
   );
 }
@@ -31,6 +32,24 @@ function StepLink({ state, task }: { state: RunState; task: Pick<TaskView, "id" 
 const localTime = (at: number): ReactNode => (
   <time dateTime={new Date(at).toISOString()}>{dateTime(at)}, your time</time>
 );
+
+const [mostLines, mostCharacters] = [10, 1200];
+
+/** A long error, as with a stack, must not push the actions off the screen. */
+function Told({ text }: { text: string }): ReactNode {
+  const start = text.slice(0, mostCharacters).split("\n", mostLines).join("\n");
+  const isCut = start.length < text.trimEnd().length;
+  return (
+    <>
+      <p className="prose">{isCut ? `${start.trimEnd()}…` : text}</p>
+      {isCut && (
+        <Fold title="The whole message">
+          <Verbatim>{text}</Verbatim>
+        </Fold>
+      )}
+    </>
+  );
+}
 
 /** All that follows a cause's title. `reasons` are those of the outcome with which the run ended. */
 export function CauseText({
@@ -43,17 +62,20 @@ export function CauseText({
   reasons?: string[];
 }): ReactNode {
   const { message, details, step, resetsAt, stoppedAt, inOutcome } = cause;
+  const linked = step && stepWith(state.tree, step);
   const [main, further] = inOutcome && reasons.length > 0 ? [reasons, []] : [[message], reasons];
   return (
     <>
-      <Paragraphs texts={[...main, ...details].map(forPage)} />
+      {numbered([...main, ...details]).map(([key, text]) => (
+        <Told key={key} text={forPage(text)} />
+      ))}
       {resetsAt !== undefined && (
         <p>
           <strong>The quota resets on {localTime(resetsAt)}.</strong>
         </p>
       )}
       {stoppedAt !== undefined && <p>It was last heard from on {localTime(stoppedAt)}.</p>}
-      {step && stepWith(state.tree, step) && (
+      {step && linked && linked.view.type !== "outcome" && (
         <p className="prose">
           See the step: <StepLink state={state} task={step} />
         </p>
