@@ -51,3 +51,9 @@ it.each([
 ])("names the page's control in place of a command (%#)", (action, control) => {
   expect(forPage(`No.\n  To go on: ${commandFor("one", action)}`)).toBe(`No.\nTo go on, use ${control}.`);
 });
+
+it("says to name an agent in the config", () => {
+  expect(forPage("name it, as in --agent ollama:MODEL, or in espalier.config.ts")).toBe(
+    "name it in espalier.config.ts",
+  );
+});

@@ -19,6 +19,7 @@ const controls = {
 const rewordings: [RegExp, string][] = [
   [/^ +To go on with a higher budget(.*): espalier resume .*/gm, "Enter a higher budget$1."],
   [/ Watch it with "espalier logs .*/g, ""],
+  [/, as in --agent \S+, or in/g, " in"],
   ...Object.entries(controls).map(([command, control]): [RegExp, string] => [
     new RegExp(`^ +(To .*): espalier ${command} .*`, "gm"),
     `$1, use ${control}.`,
