@@ -21,7 +21,7 @@ const quick = [
   "test/{demo,packages,stored-formats,types}.test.ts",
 ];
 
-export default defineConfig({
+const project = (suites) => ({
   oxc: { jsx: { runtime: "automatic", importSource: "@espalier/trellis-runtime" } },
   resolve: {
     alias: [
@@ -30,12 +30,7 @@ export default defineConfig({
     ],
   },
   test: {
-    // Projects start in the order of their names, so the quick suites fill the cores while the last long ones end.
-    projects: [
-      { extends: true, test: { name: "long", include: everything, exclude: quick } },
-      { extends: true, test: { name: "quick", include: quick } },
-    ],
-    globalSetup: ["test-support/name-missing-services.ts"],
+    ...suites,
     // No test may reach the database of the shell that runs it. None needs its certificates either, and reading them
     // more than doubles the start of each Node process.
     env: {
@@ -47,6 +42,17 @@ export default defineConfig({
     },
     testTimeout: 120_000,
     hookTimeout: 60_000,
+  },
+});
+
+export default defineConfig({
+  test: {
+    // Projects start in the order of their names, so the quick suites fill the cores while the last long ones end.
+    projects: [
+      project({ name: "long", include: everything, exclude: quick }),
+      project({ name: "quick", include: quick }),
+    ],
+    globalSetup: ["test-support/name-missing-services.ts"],
     // Many tests wait for a server or a child process, so a core needs two workers to stay busy.
     maxWorkers: Math.min(2 * availableParallelism(), 8),
   },

@@ -1,8 +1,6 @@
 import { services } from "./service-list.js";
 
-export default function setup({ vitest, name }) {
-  // Each project inherits this setup from the root, which has no name.
-  if (name) return;
+export default function setup({ vitest }) {
   const missing = Object.values(services)
     .filter((service) => !service.present())
     .map(({ suites, install }) => `Skipped ${suites}. To run them: ${install}`)
