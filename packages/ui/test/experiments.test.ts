@@ -19,10 +19,16 @@ import { scrollOf, serveStores } from "./serve-stores.js";
 
 const replies = new URL("../../../test-support/replies.mjs", import.meta.url).href;
 const hostile = '<img src=x onerror="alert(1)">';
-const experiment = `import { complete } from "${replies}";
+const experiment = `import { writeFileSync } from "node:fs";
+import { complete, delegate, node } from "${replies}";
 const agent = {
   id: "scripted",
-  generate: async ({ task }) => ({ output: complete(task.meta.trellis), usage: { inputTokens: 90, outputTokens: 10, usd: 0.5 } }),
+  async generate({ task: { meta: { trellis } }, workspace }) {
+    const works = trellis.phase === "worker";
+    if (works) writeFileSync(await workspace() + "/fence.txt", "painted");
+    const output = trellis.phase === "initial" ? delegate(node("paint", "luna", "execute")) : complete(trellis);
+    return { output, usage: { inputTokens: 90, outputTokens: 10, usd: works ? 0.5 : 0 } };
+  },
 };
 export default {
   name: "paint",
@@ -66,7 +72,7 @@ describeWith("chromium")("an experiment's report", () => {
     await page.getByRole("navigation", { name: "Experiments" }).getByRole("link").click();
     await page.getByLabel("Group agent tasks by").selectOption("bank");
     await page.reload();
-    await shows(region(page, "Agent tasks by bank"), /shop\s+recall\s+3\s+3\s+100%/);
+    await shows(region(page, "Agent tasks by bank"), /shop\s+recall\s+9\s+3\s+100%/);
 
     const alone = await open(pathToFileURL(file).href);
     for (const view of [alone, page]) {
@@ -85,7 +91,7 @@ describeWith("chromium")("an experiment's report", () => {
     await page.getByLabel("Against", { exact: false }).first().selectOption("recall");
     await shows(region(page, "baseline against recall"), /False successes\s+\+100 points/);
     for (const [title, start] of Object.entries({
-      "Agent tasks by bank": /^arm,bank,tasks.*\nrecall,shop,3,1/s,
+      "Agent tasks by bank": /^arm,bank,tasks.*\nrecall,shop,9,1/s,
       "baseline against recall": /^arm,measure.*\nbaseline,success,3,-1/,
       "Differences from baseline": /^arm,measure.*\nrecall,success,3,1/,
       Arms: /^arm,trials,successes/,
@@ -106,9 +112,13 @@ describeWith("chromium")("an experiment's report", () => {
 
     await page.getByRole("link", { name: "a, baseline, repetition 1: failed a scorer" }).click();
     await hasStatus(page, /failed green/i);
+    await shows(page.getByRole("main"), "fence.txt");
+    const apply = page.getByRole("button", { name: /^Apply/ });
+    expect(await apply.count()).toBe(0);
     await page.getByRole("link", { name: "the experiment one" }).click();
     await page.getByRole("link", { name: "a, recall, repetition 1: success" }).click();
     await hasStatus(page, /succeeded/i);
+    await apply.waitFor();
     expect(runIdOf(page)).toBe("one.recall.r1.c1");
     const listed = async (query) => (await (await fetch(`${ui.url}api/runs?q=${query}`)).json()).total;
     expect([await listed(""), await listed("one.recall")]).toEqual([1, 3]);
