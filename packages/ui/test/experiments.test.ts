@@ -112,12 +112,14 @@ describeWith("chromium")("an experiment's report", () => {
 
     await page.getByRole("link", { name: "a, baseline, repetition 1: failed a scorer" }).click();
     await hasStatus(page, /failed green/i);
+    await openTab(page, "Review");
     await shows(page.getByRole("main"), "fence.txt");
     const apply = page.getByRole("button", { name: /^Apply/ });
     expect(await apply.count()).toBe(0);
     await page.getByRole("link", { name: "the experiment one" }).click();
     await page.getByRole("link", { name: "a, recall, repetition 1: success" }).click();
     await hasStatus(page, /succeeded/i);
+    await openTab(page, "Review");
     await apply.waitFor();
     expect(runIdOf(page)).toBe("one.recall.r1.c1");
     const listed = async (query) => (await (await fetch(`${ui.url}api/runs?q=${query}`)).json()).total;

@@ -80,6 +80,12 @@ describeWith("chromium")("the Memory page", () => {
     await page.goBack();
     await expect.poll(() => scrollOf(page), patience).toBe(place);
     expect(await box.inputValue()).toBe("orders, half typed");
+    // A bookmark opens in a tab that has kept nothing.
+    const bookmark = page.url();
+    await page.evaluate("sessionStorage.clear()");
+    await page.goto("about:blank");
+    await page.goto(bookmark);
+    await expect.poll(() => scrollOf(page), patience).toBe(place);
 
     await box.fill("1009");
     await page.getByLabel("Match").selectOption("recall");
