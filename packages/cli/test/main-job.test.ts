@@ -126,7 +126,7 @@ describe("false success never exits 0", () => {
     expect(stdout).toMatch(why);
     expect(await repo.espalier(["apply", "one"])).toMatchObject({
       code: 1,
-      stderr: expect.stringContaining("--force"),
+      stderr: expect.stringContaining(stdout.includes("Files changed\n  None.") ? "nothing to apply" : "--force"),
     });
     expect((await repo.espalier(["resume", "one"])).code).toBe(1);
   });

@@ -97,9 +97,9 @@ export async function apply(given: string | undefined, { force }: { force?: bool
     const { status } = report.run;
     if (status === "running")
       throw new CommandError(`Run ${runId} is still running. Wait for it, or: espalier cancel ${runId}`, 1);
-    if (!hasChange(report.run) && status !== "succeeded")
-      throw new CommandError(`Run ${runId} has merged no change, so there is nothing to apply.`, 1);
     if (status === "succeeded" || force) return resultRange(report.run);
+    if (!hasChange(report.run))
+      throw new CommandError(`Run ${runId} has merged no change, so there is nothing to apply.`, 1);
     throw new CommandError(
       `Run ${runId} is ${status}, so its change is not proven. To take it anyway: espalier apply ${runId} --force`,
       1,
