@@ -161,10 +161,13 @@ describeWith("chromium")("a run's review", () => {
       onTestFinished(() => github.stop());
       const repo = await nightOn(github, { config: "sandbox: false, memory: false" });
       const { seen } = repo.start(["ui", "--port", "0"]);
-      await repo.exits(0, "run", "write a.txt: one", "--run-id", "one");
+      await repo.exits(0, "run", "write a.txt: one, write .github/workflows/ci.yml: two", "--run-id", "one");
       await expect.poll(() => seen.stdout, patience).toMatch(/^http.*\n/);
       const page = await open(`${seen.stdout.trim()}#run=one`);
       await press(page, "Open pull request…");
+      await press(page, "Push and open it");
+      await shows(page.getByRole("dialog").getByRole("alert"), /ci\.yml.*nothing was pushed.*To push it, tick/s);
+      await page.getByRole("checkbox", { name: "I have read its changes to CI" }).check();
       await press(page, "Push and open it");
       await shows(result(page), "The pull request holds the change, on espalier/pr/one.");
       const [{ number, draft }] = await repo.remote.pulls();

@@ -106,6 +106,10 @@ describeWith("chromium")("a run's page", () => {
     const first = runIdOf(page);
     await press(page, "Recheck…");
     await page.getByLabel("Allow the tests that failed before").check();
+    await page.getByLabel("Branch to move it onto").fill("--no-such-branch");
+    await press(page, "Start the recheck");
+    await shows(page.getByRole("dialog").getByRole("alert"), "--no-such-branch");
+    await page.getByLabel("Branch to move it onto").fill("main");
     await press(page, "Start the recheck");
     await shows(outcome, "Proof: demonstrated");
     await shows(page.locator(".heading"), `Recheck of ${first}`);

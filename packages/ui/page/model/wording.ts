@@ -16,6 +16,13 @@ const controls = {
   "(?:workflow )?run": "a new run",
 };
 
+export const deliveryLabels = {
+  onto: "Branch to move it onto",
+  force: "Take it although it is not proven",
+  draft: "Open it as a draft",
+  allowCiChanges: "I have read its changes to CI",
+};
+
 const rewordings: [RegExp, string][] = [
   [/^ +To go on with a higher budget(.*): espalier resume .*/gm, "Enter a higher budget$1."],
   [/ Watch it with "espalier logs .*/g, ""],
@@ -32,6 +39,10 @@ const rewordings: [RegExp, string][] = [
   [/as in:? --check ("[^"]*")/g, "as in the config's checks: [$1]"],
   [/Give one with --check \(checks\)/g, "Add one to the config's checks"],
   [/Commit them, or say what to do: --uncommitted .*/g, "Commit them, and try again."],
+  [/: espalier recheck \S+ --onto (\S+)/g, `: use Recheck, with $1 as "${deliveryLabels.onto}".`],
+  [/: espalier apply \S+ --force/g, `, tick "${deliveryLabels.force}".`],
+  [/: espalier pr \S+ --draft/g, `: tick "${deliveryLabels.draft}".`],
+  [/: espalier pr \S+ --allow-ci-changes/g, `, tick "${deliveryLabels.allowCiChanges}".`],
 ];
 
 /** For the words of the runtime and the command. What a test or an agent wrote is shown as it is. */

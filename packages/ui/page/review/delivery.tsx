@@ -6,7 +6,7 @@ import { type ReactNode, use, useEffect, useRef, useState } from "react";
 import type { Setup } from "../../src/wire.js";
 import { post, runPath } from "../api.js";
 import { dateTime } from "../model/format.js";
-import { forPage } from "../model/wording.js";
+import { deliveryLabels, forPage } from "../model/wording.js";
 import { Confirm, Field, Fold, Verbatim } from "../parts.js";
 import { go } from "../route.js";
 import { CommentsContext, isSubmitKey } from "./comments.js";
@@ -36,9 +36,11 @@ export interface Result {
   text: string;
 }
 
-interface DialogProps<Advised = Delivery> {
+interface DialogProps {
   run: RunView;
-  action: Advised;
+  action: Delivery;
+  /** The refusals so far. A risky choice is offered only once one of them has named it. */
+  refusals: string;
   /** Sends the request and shows what came of it. It goes to the run that it started, if any. */
   send(path: string, body?: unknown): Promise<void>;
   close(): void;
@@ -79,25 +81,26 @@ function Allowances({ run, needed = {} }: { run: RunView; needed?: Partial<Reche
 const allowancesIn = (form: FormData): Record<string, boolean> =>
   Object.fromEntries(Object.keys(allowances).map((name) => [name, form.has(name)]));
 
-function Apply({ action, send, close }: DialogProps): ReactNode {
+function Apply({ action, refusals, send, close }: DialogProps): ReactNode {
   const submit = (form: FormData): Promise<void> => send("apply", { force: form.has("force") });
   return (
     <Confirm title="Apply the change" verb="Apply to my files" submit={submit} close={close}>
       <p className="muted">
         It is merged into your files. Nothing is staged or committed, and a conflict changes nothing.
       </p>
-      {"force" in action && (
-        <Tick name="force" required>
-          Take it although it is not proven
+      {("force" in action || refusals.includes(deliveryLabels.force)) && (
+        <Tick name="force" required={"force" in action}>
+          {deliveryLabels.force}
         </Tick>
       )}
     </Confirm>
   );
 }
 
-function PullRequest({ action, send, close }: DialogProps): ReactNode {
+function PullRequest({ action, refusals, send, close }: DialogProps): ReactNode {
   const isUnproven = "draft" in action;
-  const submit = (form: FormData): Promise<void> => send("pull-request", { draft: form.has("draft") });
+  const submit = (form: FormData): Promise<void> =>
+    send("pull-request", { draft: form.has("draft"), allowCiChanges: form.has("allowCiChanges") });
   return (
     <Confirm title="Open a pull request" verb="Push and open it" submit={submit} close={close}>
       <p className="muted">
@@ -105,8 +108,11 @@ function PullRequest({ action, send, close }: DialogProps): ReactNode {
         {!isUnproven && " It may first be proven again on the remote's base, which takes as long as your checks do."}
       </p>
       <Tick name="draft" required={isUnproven}>
-        {isUnproven ? "Open it as a draft, since it is not proven" : "Open it as a draft"}
+        {`${deliveryLabels.draft}${isUnproven ? ", since it is not proven" : ""}`}
       </Tick>
+      {refusals.includes(deliveryLabels.allowCiChanges) && (
+        <Tick name="allowCiChanges">{deliveryLabels.allowCiChanges}</Tick>
+      )}
     </Confirm>
   );
 }
@@ -125,7 +131,8 @@ function Discard({ run, send, close }: DialogProps): ReactNode {
 function Recheck({ run, action, send, close }: DialogProps): ReactNode {
   const advised = action as RecheckAction;
   const { review, require, reason, needsCheck } = advised;
-  const submit = (form: FormData): Promise<void> => send("recheck", { ...allowancesIn(form), review, require });
+  const submit = (form: FormData): Promise<void> =>
+    send("recheck", { ...allowancesIn(form), onto: String(form.get("onto")).trim() || undefined, review, require });
   return (
     <Confirm title="Prove the change again" verb="Start the recheck" submit={submit} close={close}>
       <p className="sentence">{reason}.</p>
@@ -136,6 +143,12 @@ function Recheck({ run, action, send, close }: DialogProps): ReactNode {
           <code>{commandFor(run.runId, advised)}</code>
         </p>
       )}
+      <Field
+        label={deliveryLabels.onto}
+        hint="Leave it empty to prove the change on the files that its run began with."
+      >
+        <input name="onto" />
+      </Field>
       <Allowances run={run} needed={advised} />
     </Confirm>
   );
@@ -197,6 +210,7 @@ interface ButtonsProps {
 export function DeliveryButtons({ run, deliveries, show }: ButtonsProps): ReactNode {
   /** It is held, since the advice changes as soon as the action has worked. */
   const [open, setOpen] = useState<Delivery>();
+  const [refusals, setRefusals] = useState(forPage(run.pullRefusal ?? ""));
   const { comments } = use(CommentsContext) ?? {};
   const said = comments ? written(comments.lines).length + Number(comments.general.trim() !== "") : 0;
   const first = said > 0 ? "revise" : deliveries.find(({ secondary }) => !secondary)?.type;
@@ -204,9 +218,10 @@ export function DeliveryButtons({ run, deliveries, show }: ButtonsProps): ReactN
   async function send(path: string, body?: unknown): Promise<void> {
     show(undefined);
     const reply = await post<{ report?: string; runId?: string }>(runPath(run.runId, path), body).catch(
-      ({ message }: Error) => {
-        show({ tone: "bad", text: forPage(message) });
-        throw new Error(forPage(message));
+      (error: Error) => {
+        show({ tone: "bad", text: error.message });
+        setRefusals((earlier) => earlier + error.message);
+        throw error;
       },
     );
     if (reply.runId) go({ run: reply.runId, tab: "review" });
@@ -232,7 +247,7 @@ export function DeliveryButtons({ run, deliveries, show }: ButtonsProps): ReactN
           )
         );
       })}
-      {Dialog && <Dialog run={run} action={open} send={send} close={() => setOpen(undefined)} />}
+      {Dialog && <Dialog run={run} action={open} refusals={refusals} send={send} close={() => setOpen(undefined)} />}
     </>
   );
 }

@@ -5,12 +5,13 @@ import { Refusal, type UiOptions } from "../options.js";
 import { bodyOf, words } from "../requests.js";
 
 const applyRequest = z.strictObject({ force: z.boolean().default(false) });
-const pullRequest = z.strictObject({ draft: z.boolean().default(false) });
+const pullRequest = z.strictObject({ draft: z.boolean().default(false), allowCiChanges: z.boolean().default(false) });
 
 /** What a person may approve. A check is a command, and so never comes from the page. */
 const allowances = { allowFailing: z.boolean().default(false), allowTestChanges: z.boolean().default(false) };
 const recheckRequest = z.strictObject({
   ...allowances,
+  onto: words(1000).meta({ title: "The branch" }).optional(),
   review: z.boolean().default(true),
   require: z.literal("demonstrated").optional(),
 });

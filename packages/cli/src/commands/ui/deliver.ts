@@ -6,18 +6,19 @@ function allowanceFlags(given: { allowFailing: boolean; allowTestChanges: boolea
   return flags({ "allow-failing": given.allowFailing, "allow-test-changes": given.allowTestChanges });
 }
 
-export function deliveryActions(options: CommandOptions): DeliveryActions {
+export function deliveryActions(options: CommandOptions): Required<DeliveryActions> {
   return {
     apply: (runId, { force }) => reportOf(["apply", ...flags({ force }), "--", runId], options),
     discard: (runId) => reportOf(["discard", "--", runId], options),
-    async openPullRequest(runId, { draft }) {
-      const printed = await reportOf(["pr", ...flags({ draft }), "--", runId], options);
+    async openPullRequest(runId, { draft, allowCiChanges }) {
+      const given = flags({ draft, "allow-ci-changes": allowCiChanges });
+      const printed = await reportOf(["pr", ...given, "--", runId], options);
       // What the command printed may begin with the whole progress of a new proof.
       const { pull } = (await readRun(options.journal, runId)).run;
       return pull ? `The ${pull.draft ? "draft " : ""}pull request holds the change, on ${pull.branch}.` : printed;
     },
-    recheck(runId, request) {
-      const given = [...allowanceFlags(request), ...flags({ "no-review": !request.review, require: request.require })];
+    recheck(runId, { onto, review, require, ...allowances }) {
+      const given = [...allowanceFlags(allowances), ...flags({ onto, "no-review": !review, require })];
       return startRun((naming) => ["recheck", naming, ...given, "--", runId], options);
     },
     revise: (runId, request) =>
