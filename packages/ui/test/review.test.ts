@@ -36,8 +36,6 @@ const config = `import { agents } from "${new URL("review-agents.mjs", import.me
 export default { agents, sandbox: false, memory: false, checks: ["node --test"] };`;
 
 const line = (page, place) => page.getByRole("button", { name: `Comment on ${place}`, exact: true });
-/** The browser lays out no file that is far from the view, so such a file has no text for `shows`. */
-const holds = (locator, text) => expect.poll(() => locator.textContent(), patience).toMatch(text);
 const topOf = (locator) => locator.evaluate((element) => Math.round(element.getBoundingClientRect().top));
 const offered = (page) => page.locator(".review-bar > button").allInnerTexts();
 const result = (page) => page.getByRole("status", { name: "Result of the last action" });
@@ -59,8 +57,8 @@ describeWith("chromium")("a run's review", () => {
     await shows(page.getByRole("row", { name: "multiplies by count" }), /fails\s+passes/);
     await shows(page.getByRole("row", { name: "node --test" }).first(), /2 tests passed.*3 tests passed/s);
     await shows(page.getByRole("list", { name: "Findings" }), "The README could say so.");
-    await holds(file("cart.js").locator(".diff-code-insert .diff-code-edit").last(), "count");
-    await holds(file("cart.js").locator(".hljs-number").first(), "0");
+    await shows(file("cart.js").locator(".diff-code-insert .diff-code-edit").last(), "count");
+    await shows(file("cart.js").locator(".hljs-number").first(), "0");
     await shows(
       page.getByRole("navigation", { name: "Changed files" }),
       /cart.test.js.*test changed.*count.test.js.*test/s,
@@ -116,13 +114,13 @@ describeWith("chromium")("a run's review", () => {
     await shows(page.locator(".heading"), `Revised in ${revision}`);
     expect(await offered(page)).toContain("Revise…");
     await openTab(page, "rival-2");
-    await holds(review, /change of rival-2, which is not in the run's result.*It counts\./s);
+    await shows(review, /change of rival-2, which is not in the run's result.*It counts\./s);
     expect(await offered(page)).toEqual([]);
     await openTab(page, "compare the two");
     await shows(page.getByRole("row", { name: "Size" }), /4 files.*5 files/s);
     await page.getByLabel("This change").selectOption(revision);
     await shows(page.getByRole("row", { name: "Cost" }), /\$0\.10 for the whole run.*\$0\.05 for this attempt/s);
-    await holds(
+    await shows(
       region(page, "The two changes"),
       /1 file differs.*Revised\..*It counts\..*4 files changed in the same/s,
     );
@@ -146,7 +144,7 @@ describeWith("chromium")("a run's review", () => {
     ui.write("cart.js", applied);
     await ui.espalier("prune");
     await page.reload();
-    await holds(region(page, "The change"), /read from your repository.*Revised\./s);
+    await shows(region(page, "The change"), /read from your repository.*Revised\./s);
     expect(await offered(page)).toEqual(["Discard…"]);
     await press(page, "Discard…");
     await press(page, "Discard for good");

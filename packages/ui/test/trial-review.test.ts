@@ -12,7 +12,14 @@ describeWith("chromium")("the review of a stored trial", () => {
     it("shows its change, and offers to apply only one that its experiment counts as a success", async () => {
       const { journal, stateDir } = await openSample();
       const actions = { apply: vi.fn(), discard: vi.fn(), recheck: vi.fn(), revise: vi.fn(), openPullRequest: vi.fn() };
-      const server = await startUi({ workflow: { name: "solve" }, project: {}, journal, stateDir, actions, memory: {} });
+      const server = await startUi({
+        workflow: { name: "solve" },
+        project: {},
+        journal,
+        stateDir,
+        actions,
+        memory: {},
+      });
       onTestFinished(() => server.close());
       const page = await open(server.url);
       for (const [trial, status, offered] of [

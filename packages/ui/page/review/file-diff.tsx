@@ -121,7 +121,11 @@ function LazyBlock({ eager, ...props }: Omit<FileProps, "eagerRows"> & { block: 
     return () => nearView.unobserve(own);
   }, [drawn]);
   return (
-    <div ref={element} className="block" style={{ containIntrinsicHeight: `auto ${heightOf(block)}px` }}>
+    <div
+      ref={element}
+      className={eager ? "block" : "block far"}
+      style={{ containIntrinsicHeight: `auto ${heightOf(block)}px` }}
+    >
       {block.opensHunk && <p className="hunk mono clip">{block.hunk.content}</p>}
       {drawn ? (
         <Lines {...props} />
@@ -151,7 +155,7 @@ function WholeFile({ eagerRows, ...props }: FileProps): ReactNode {
   let rowsAbove = 0;
   return (
     <div
-      className={`file ${mark ? `marked ${mark.tone}` : ""}`}
+      className={`file ${eagerRows > 0 ? "" : "far"} ${mark ? `marked ${mark.tone}` : ""}`}
       data-file={file.path}
       style={{ containIntrinsicHeight: `auto ${height}px` }}
     >
@@ -183,12 +187,12 @@ export const FileDiff = memo(
     JSON.stringify(before.remarks) === JSON.stringify(now.remarks),
 );
 
-/** What `eagerRows` is for each file, so that the first screen of a diff is drawn at once. */
+/** What `eagerRows` is for each file, so that a small diff, and the start of a large one, is drawn at once. */
 export function eagerRowsOf(files: readonly DiffFile[]): number[] {
-  let left = 60;
+  let left = 150;
   return files.map(({ hunks }) => {
     const own = left;
-    left -= hunks.reduce((sum, { changes }) => sum + changes.length, 0);
+    left -= hunks.reduce((sum, { changes }) => sum + changes.length, 2);
     return own;
   });
 }

@@ -127,7 +127,11 @@ function Overview({ state, candidate }: { state: RunState; candidate: Candidate 
         <section aria-label="Proof" className="stack">
           <div className="row">
             <h3>Proof</h3>
-            {proof ? <Badge {...candidate.standing} /> : <small>These checks have run. No level of proof is recorded.</small>}
+            {proof ? (
+              <Badge {...candidate.standing} />
+            ) : (
+              <small>These checks have run. No level of proof is recorded.</small>
+            )}
           </div>
           {change && <Bullets title="Why it does not hold" items={proof?.reasons.map(forPage)} />}
           <ProofTable candidate={candidate} />
