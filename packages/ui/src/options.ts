@@ -56,6 +56,8 @@ export interface UiOptions {
   journal: Journal;
   stateDir: string;
   actions: Actions;
+  /** Makes the page offer no Apply, for a server whose `apply` always refuses. */
+  hideApply?: boolean;
   memory: MemoryAccess;
   /** The address to listen on. Default: 127.0.0.1. Whatever it is, a browser must ask for 127.0.0.1 or localhost. */
   host?: string;

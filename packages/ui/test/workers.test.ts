@@ -37,6 +37,8 @@ describeWith("postgres")("with workers", () => {
       await shows(page.getByRole("main"), /a \+ b/);
       expect(team.remote("show", `espalier/${runIdOf(page)}:fix.txt`)).toBe(runIdOf(page));
 
+      // The clone only follows the remote.
+      expect(await page.getByRole("button", { name: "Apply" }).count()).toBe(0);
       await openTab(page, "Inbox");
       await shows(region(page, "Ready to review 1"), /Fix the bug.*demonstrated/s);
       await page.getByText("Run or queue a request").click();

@@ -7,7 +7,7 @@ import {
   type SolveRequest,
   solveRequest,
 } from "../launcher.js";
-import { type Actions, Refusal, type UiOptions } from "../options.js";
+import { Refusal, type UiOptions } from "../options.js";
 import { bodyOf } from "../requests.js";
 import type { Setup } from "../wire.js";
 
@@ -24,20 +24,21 @@ export interface LaunchActions {
 type Described = Pick<UiOptions, "workflow" | "project">;
 
 /** The methods of a class count too. */
-function offersOf(actions: Actions): Setup["offers"] {
+function offersOf({ actions, hideApply }: UiOptions): Setup["offers"] {
   const names = [actions, Object.getPrototypeOf(actions) ?? {}].flatMap(Object.getOwnPropertyNames) as Setup["offers"];
-  return names.filter((name) => !(name in Object.prototype) && typeof actions[name] === "function");
+  const given = names.filter((name) => !(name in Object.prototype) && typeof actions[name] === "function");
+  return given.filter((name) => !(hideApply && name === "apply"));
 }
 
-function setupOf({ workflow, project }: Described, actions: Actions): Setup {
+function setupOf({ workflow, project }: Described, options: UiOptions): Setup {
   const { name, description, view } = workflow ?? { name: "solve", view: "trellis" };
   const form = workflow && launcherFor(workflow);
-  return { workflow: { name, description, view }, form, project, offers: offersOf(actions) };
+  return { workflow: { name, description, view }, form, project, offers: offersOf(options) };
 }
 
 export function launchRoutes(options: UiOptions): Hono {
   const { actions } = options;
-  const atStart = setupOf(options, actions);
+  const atStart = setupOf(options, options);
 
   async function present(): Promise<Described> {
     try {
@@ -57,7 +58,7 @@ export function launchRoutes(options: UiOptions): Hono {
     new Hono()
       // Every page needs this one, so it does not wait for the config, and holds while that is broken.
       .get("/setup", (context) => context.json(atStart))
-      .get("/launcher", async (context) => context.json(setupOf(await present(), actions)))
+      .get("/launcher", async (context) => context.json(setupOf(await present(), options)))
       .post("/runs", async (context) => {
         const { workflow } = await present();
         if (!workflow) throw new Refusal("This server was given no workflow to launch.", 404);

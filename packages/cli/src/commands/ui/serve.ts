@@ -82,7 +82,7 @@ export async function serve({ workflow, port, host, detach, pull }: UiFlags): Pr
     const actions = pull ? pullingFirst(commands, process.cwd()) : commands;
     const options = { ...described, reload: () => describe(workflow), journal, stateDir, actions, memory };
     const server = await listen(
-      { ...options, host, token: givenToken ?? projectToken(stateDir) },
+      { ...options, hideApply: pull, host, token: givenToken ?? projectToken(stateDir) },
       port === undefined ? defaultPorts : [port],
     );
     const stopped = new Promise((stop) => {
