@@ -3,13 +3,13 @@
 
 import { execFileSync, spawn, spawnSync } from "node:child_process";
 import { once } from "node:events";
-import { mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
-import { cpus, loadavg, tmpdir } from "node:os";
+import { mkdirSync, mkdtempSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { openSqliteJournal } from "@espalier/trellis-runtime/sqlite";
-import { chromium } from "playwright-core";
 import { shop, testFile } from "../../../test-support/shop.mjs";
+import { machine, quantile, withPage } from "./browser.mjs";
 
 const [runs, progressEach, trials, frames, polls] = [1000, 80, 5, 180, 50];
 const bin = fileURLToPath(new URL("../../cli/bin/espalier.js", import.meta.url));
@@ -84,7 +84,7 @@ async function fill(journal) {
   }
   const working = [];
   let total = 0;
-  for (let n = 5; n < runs; n++) {
+  for (let n = 4; n < runs; n++) {
     const works = n >= runs - 2;
     const [started, ...rest] = (works ? real.succeeded.slice(0, -8) : eventsFor(n, real)).flatMap(withProgress);
     const input = { ...started.input, prompt: requestFor(n) };
@@ -120,8 +120,6 @@ async function scroll(frames) {
   return gaps;
 }
 
-const quantile = (values, share) =>
-  Math.round(values.toSorted((a, b) => a - b)[Math.floor(share * (values.length - 1))]);
 const spread = (values) => `median ${quantile(values, 0.5)} ms, slowest ${quantile(values, 1)} ms`;
 
 async function open(page, { url, cpu }) {
@@ -142,51 +140,48 @@ async function timePolls({ url, cpu }, query, working) {
   return `${((cpu() - before) / polls).toFixed(1)} ms of the server's CPU`;
 }
 
-makeProject();
-spawnSync(process.execPath, [bin, "queue", "add", "Begin", "--run-id", "first"], place);
-const path = join(
-  state,
-  readdirSync(state, { recursive: true }).find((name) => name.endsWith("journal.db")),
-);
-const journal = await openSqliteJournal({ path });
-const browser = await chromium.launch({ executablePath: process.env.CHROMIUM ?? "/usr/bin/chromium" });
-let server;
-try {
-  const { working, total } = await fill(journal);
-  const size = `${Math.round(statSync(path).size / 2 ** 20)} MB`;
-  console.log(
-    `${(await journal.list()).length} runs, ${total} events, ${size}; ${cpus().length} x ${cpus()[0].model}, load ${loadavg()[0]}`,
-  );
-  const page = await browser.newPage({ viewport: { width: 1440, height: 900 } });
-  const [first, again] = [[], []];
-  while (first.length < trials) {
-    await server?.stop();
-    server = await serve();
-    first.push(await open(page, server));
-    again.push(await open(page, server));
-  }
-  for (const [name, opens] of Object.entries({ "on a fresh server": first, again }))
-    console.log(
-      `open ${name}: ${spread(opens.map(({ ms }) => ms))}; server CPU ${spread(opens.map(({ cpu }) => cpu))}`,
-    );
-
+async function showEveryRun(page) {
   await page.locator("[aria-expanded=false]").click();
-  while ((await page.locator(".inbox-row").count()) < runs) {
+  await page.locator("#group-done").locator("xpath=ancestor::section//li").first().waitFor();
+  while ((await page.locator(".more").count()) > 0) {
     const rows = await page.locator(".inbox-row").count();
     await page.locator(".more").first().click();
     await page.locator(".inbox-row").nth(rows).waitFor();
   }
   await page.evaluate(() => window.scrollTo(0, 0));
-  const gaps = await page.evaluate(scroll, frames);
-  console.log(
-    `scroll with every run shown: median frame ${quantile(gaps, 0.5)} ms, 95th percentile ${quantile(gaps, 0.95)} ms`,
-  );
-  await page.goto("about:blank");
+}
+
+makeProject();
+mkdirSync(state, { mode: 0o700 });
+const path = join(state, "journal.db");
+const journal = await openSqliteJournal({ path });
+let server;
+try {
+  const { working, total } = await fill(journal);
+  const size = `${Math.round(statSync(path).size / 2 ** 20)} MB`;
+  console.log(`${(await journal.list()).length} runs, ${total} events, ${size}; ${machine()}`);
+  await withPage(async (page) => {
+    const [first, again] = [[], []];
+    while (first.length < trials) {
+      await server?.stop();
+      server = await serve();
+      first.push(await open(page, server));
+      again.push(await open(page, server));
+    }
+    for (const [name, opens] of Object.entries({ "on a fresh server": first, again }))
+      console.log(
+        `open ${name}: ${spread(opens.map(({ ms }) => ms))}; server CPU ${spread(opens.map(({ cpu }) => cpu))}`,
+      );
+    await showEveryRun(page);
+    const gaps = await page.evaluate(scroll, frames);
+    console.log(
+      `scroll with every run shown: median frame ${quantile(gaps, 0.5)} ms, 95th percentile ${quantile(gaps, 0.95)} ms`,
+    );
+  });
   console.log(`a poll, while two runs work: ${await timePolls(server, "done=0", working)}`);
   console.log(`a search: ${await timePolls(server, "q=save+draft", [])}`);
   await Promise.all(working.map((writer) => writer.release()));
 } finally {
-  await browser.close();
   await server?.stop();
   await journal.close();
   rmSync(base, { recursive: true, force: true });
