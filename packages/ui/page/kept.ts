@@ -1,4 +1,4 @@
-// What a person has typed, and how far they have scrolled. It is kept across leaving, Back and a reload.
+// What a person has typed or chosen. It is kept across leaving, Back and a reload.
 
 import { type RefCallback, useCallback, useMemo, useState, useSyncExternalStore } from "react";
 
@@ -6,7 +6,7 @@ import { type RefCallback, useCallback, useMemo, useState, useSyncExternalStore 
 const project = [...location.pathname].reduce((sum, letter) => (sum * 31 + letter.charCodeAt(0)) >>> 0, 0);
 
 /** `tab` ends with the tab. `browser` outlives it, and is shared by all tabs. */
-type Scope = "tab" | "browser";
+export type Scope = "tab" | "browser";
 
 const storageOf = (scope: Scope): Storage => (scope === "tab" ? sessionStorage : localStorage);
 const listeners = new Set<() => void>();
@@ -116,62 +116,3 @@ export function useKeptForm(key: string | undefined): RefCallback<HTMLFormElemen
 }
 
 export const forgetForm = (key: string): void => keep(`form:${key}`, undefined);
-
-const mostPositions = 100;
-
-const positionsIn = (scope: Scope): [string, number][] => readKept("scroll", scope) ?? [];
-
-interface ScrollOptions {
-  key: string;
-  returning: boolean;
-  scope?: Scope;
-  /** While it is false, the position is neither kept nor changed. */
-  applies?(): boolean;
-}
-
-/**
- * Keeps how far an element, or the whole page, is scrolled. With `returning` it first goes to where it was, as soon as
- * enough has loaded, unless a person moves first. Returns how to stop.
- */
-export function keepScroll(
-  element: Element,
-  { key, returning, scope = "tab", applies = () => true }: ScrollOptions,
-): () => void {
-  const leaving = new AbortController();
-  let wanted = returning ? new Map(positionsIn(scope)).get(key) : undefined;
-  let reached = 0;
-  const observer = new MutationObserver(approach);
-  function arrive(): void {
-    wanted = undefined;
-    observer.disconnect();
-  }
-  function approach(): void {
-    if (wanted === undefined || !applies()) return;
-    element.scrollTop = wanted;
-    reached = element.scrollTop;
-    if (Math.abs(reached - wanted) < 1) arrive();
-  }
-  if (wanted !== undefined) observer.observe(element, { childList: true, subtree: true, attributes: true });
-  approach();
-  const scroller = element === document.documentElement ? window : element;
-  for (const type of ["wheel", "keydown", "pointerdown"])
-    scroller.addEventListener(type, arrive, { signal: leaving.signal, passive: true });
-  function save(): void {
-    // Dragging the scroll bar sends no other event. A page that shrinks also scrolls, but stays at its end.
-    const { scrollTop, scrollHeight, clientHeight } = element;
-    if (scrollTop < Math.min(reached, scrollHeight - clientHeight) - 1) arrive();
-    if (wanted !== undefined || !applies()) return;
-    const others = positionsIn(scope).filter(([name]) => name !== key);
-    keep("scroll", [...others.slice(1 - mostPositions), [key, scrollTop]], scope);
-  }
-  scroller.addEventListener("scroll", save, leaving);
-  return () => {
-    leaving.abort();
-    arrive();
-  };
-}
-
-/** A ref for an element that scrolls by itself. The page's own position needs none: it is kept for each address. */
-export function useKeptScroll(key: string): RefCallback<Element> {
-  return useCallback((element) => (element ? keepScroll(element, { key, returning: true }) : undefined), [key]);
-}

@@ -1,7 +1,6 @@
 // What the server sends to the page.
 
 import type { ListedRun } from "@espalier/evals/internal";
-import type { Primer, StoredMemory } from "@espalier/memory-core";
 import type { RunSummary } from "@espalier/trellis-runtime";
 import type { Actions, ProjectSettings } from "./options.js";
 
@@ -46,18 +45,4 @@ export interface Patch {
   text: string;
   /** Whole files were left off the end. */
   shortened: boolean;
-}
-
-export interface Banks {
-  banks: string[];
-  /** The copies that experiments have made for their arms. They can be read, but not changed. */
-  trialBanks: string[];
-  preferred?: string;
-  tags: readonly string[];
-}
-
-export interface MemoryList {
-  memories: StoredMemory[];
-  primers: Primer[];
-  total: number;
 }

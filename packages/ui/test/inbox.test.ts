@@ -123,7 +123,7 @@ describe("the list of runs", () => {
   });
 
   it("lets a later run take an earlier one's place, unless a good result would be hidden", async () => {
-    const { add, places } = await setUp();
+    const { add, append, places } = await setUp();
     for (const runId of ["revised", "revised-badly", "revision-dropped", "forked"]) await add(runId, succeeded);
     for (const runId of ["failed-and-forked", "failed-and-rechecked"]) await add(runId, failed);
     await add("a", succeeded, { of: "revised" });
@@ -140,6 +140,11 @@ describe("the list of runs", () => {
       "failed-and-forked": "done: forked",
       "failed-and-rechecked": "done: rechecked",
     });
+
+    vi.useFakeTimers({ toFake: ["Date"], now: Date.now() + 60_000 });
+    onTestFinished(() => void vi.useRealTimers());
+    for (const event of blocked) await append("failed-and-forked", event);
+    expect(await places()).toMatchObject({ "failed-and-forked": "needs: blocked" });
   });
 
   it("reads no task of a result, nothing again that has not changed, and goes on past a damaged run", async () => {

@@ -29,6 +29,8 @@ export interface Entry extends Standing {
   /** It belongs to an experiment, or proves another run's change for a pull request. That other run stands for it. */
   isPart: boolean;
   isDiscarded: boolean;
+  /** The time of its latest event. */
+  updatedAt: number;
 }
 
 export type Details = Pick<InboxRow, "asks" | "why" | "resetsAt" | "proof" | "size" | "spend">;
@@ -61,7 +63,7 @@ function standingOf(report: RunReport, isApplied: boolean): Standing {
 
 /** `ending` holds the events from the run's latest end on, if it has stopped there. The report needs no others but the first. */
 export function entryOf(summary: RunSummary, report: RunReport, ending: readonly StoredEvent[]): Entry {
-  const { runId, launch, forkedFrom, discarded, applied } = report.run;
+  const { runId, launch, forkedFrom, discarded, applied, updatedAt } = report.run;
   const standing = standingOf(report, Boolean(applied) || ending.some(({ type }) => type === "run.applied"));
   const isPart = (experimentOf(summary) ?? runId) !== runId || Object(launch).pr?.proofOf !== undefined;
   const earlier = predecessorOf(summary);
@@ -75,17 +77,28 @@ export function entryOf(summary: RunSummary, report: RunReport, ending: readonly
     group,
     isPart,
     isDiscarded: Boolean(discarded),
+    updatedAt,
     follows: isPart ? undefined : follows,
   };
 }
 
 export function damagedEntry(summary: RunSummary): Entry {
-  return { summary, group: "failed", tone: "bad", words: "cannot be read", isPart: false, isDiscarded: false };
+  return {
+    summary,
+    group: "failed",
+    tone: "bad",
+    words: "cannot be read",
+    isPart: false,
+    isDiscarded: false,
+    updatedAt: Number.POSITIVE_INFINITY,
+  };
 }
 
 /** A result stays ready beside a fork of it, which is another choice, and when the later run came to nothing. */
 function givesWay(earlier: Entry, later: Entry): boolean {
   if (earlier.group === "done" || earlier.summary.status === "running" || later.isDiscarded) return false;
+  // It has gone on since, so it may have something new to show.
+  if (earlier.updatedAt > later.summary.startedAt) return false;
   return earlier.summary.status !== "succeeded" || (later.follows?.words !== "forked" && later.group !== "failed");
 }
 

@@ -1,3 +1,4 @@
+import { setImmediate } from "node:timers/promises";
 import { completeList } from "@espalier/evals/internal";
 import type { Journal } from "@espalier/trellis-runtime";
 import { experimentOf } from "@espalier/trellis-runtime/projection";
@@ -63,7 +64,10 @@ async function listRuns(journal: Journal, reader: InboxReader, query: z.output<t
 
 export function listingRoutes({ journal }: UiOptions): Hono {
   const reader = new InboxReader(journal);
-  let last: Promise<unknown> = Promise.resolve();
+  // A person takes a moment to open the address, and the first reading is the slow one.
+  let last: Promise<unknown> = setImmediate()
+    .then(() => listRuns(journal, reader, listQuery.parse({ done: 0, failed: 10 })))
+    .catch(() => {});
   return new Hono().get("/", async (context) => {
     const query = checked(listQuery, context.req.query());
     const listing = last.then(() => listRuns(journal, reader, query));
