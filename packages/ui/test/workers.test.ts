@@ -34,6 +34,8 @@ describeWith("postgres")("with workers", () => {
       await press(page, "Resume the run");
       await hasStatus(page, /succeeded/);
       await openTab(page, "Review");
+      // A file's lines are drawn when it comes near the view.
+      await page.getByRole("main").getByText("sum.js", { exact: true }).last().scrollIntoViewIfNeeded();
       await shows(page.getByRole("main"), /a \+ b/);
       expect(team.remote("show", `espalier/${runIdOf(page)}:fix.txt`)).toBe(runIdOf(page));
 
