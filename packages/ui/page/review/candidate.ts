@@ -94,7 +94,7 @@ export function resultOf(state: Run): Candidate {
   const { proof, summary, code } = outcome ?? {};
   return {
     runId: run.runId,
-    name: chosen.at(-1)?.name ?? "result",
+    name: "the result",
     range: resultRange(run),
     standing: proof ? proofStatus(proof) : { tone: "stopped", words: "no proof" },
     proof,

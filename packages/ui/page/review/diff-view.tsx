@@ -1,5 +1,5 @@
 import { count, type RunTree, summarizeReview } from "@espalier/trellis-runtime/projection";
-import { memo, type ReactNode, use, useEffect, useMemo, useRef, useState } from "react";
+import { memo, type ReactNode, use, useDeferredValue, useEffect, useMemo, useRef, useState } from "react";
 import { getChangeKey } from "react-diff-view";
 import { hasEveryWord } from "../../src/search.js";
 import { numbered } from "../parts.js";
@@ -18,6 +18,8 @@ type LinkTo = (position: Position) => string;
 
 /** A shorter list needs no filter. */
 const fewFiles = 12;
+/** The rest follow just after the first paint. */
+const firstFiles = 30;
 
 const FileLink = memo(function FileLink(props: {
   file: DiffFile;
@@ -103,11 +105,12 @@ interface FilesProps {
   linkTo: LinkTo;
 }
 
-function Files({ files, marks, findings, layout, linkTo }: FilesProps): ReactNode {
+function Files({ files: all, marks, findings, layout, linkTo }: FilesProps): ReactNode {
   const root = useRef<HTMLDivElement>(null);
   const { target, file: current } = usePosition(root);
   const { comments, editor } = use(CommentsContext) ?? {};
-  const eagerRows = useMemo(() => eagerRowsOf(files), [files]);
+  const files = all.slice(0, useDeferredValue(all.length, target.file ? all.length : firstFiles));
+  const eagerRows = useMemo(() => eagerRowsOf(all), [all]);
   const remarks = files.map(
     (file): Remarks => ({
       mark: marks[file.index],

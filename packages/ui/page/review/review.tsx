@@ -64,7 +64,7 @@ function Now({ state: { run, tree } }: { state: RunState }): ReactNode {
           <p key={id} className="doing">
             <Mark tone="running" />
             <a href={reviewHref({ run: run.runId, tab: "graph", step: id })}>{name}</a>
-            <span className="clip">{joined(kind, words)}</span>
+            <span className="clip">{joined(kind.replace(`${name} · `, ""), words)}</span>
             {attempt && <small>{duration(timeOf(attempt, now))}</small>}
           </p>
         );
@@ -130,7 +130,11 @@ function Overview({ state, candidate }: { state: RunState; candidate: Candidate 
             {proof ? (
               <Badge {...candidate.standing} />
             ) : (
-              <small>These checks have run. No level of proof is recorded.</small>
+              <small>
+                {run.status === "running"
+                  ? "These checks have run so far."
+                  : "These checks ran. No level of proof is recorded."}
+              </small>
             )}
           </div>
           {change && <Bullets title="Why it does not hold" items={proof?.reasons.map(forPage)} />}
