@@ -29,4 +29,4 @@ export function runEspalier(cwd, args) {
 }
 
 export const uiCommand = (cwd) =>
-  `cd "${cwd}" && ${shared.map((name) => `${name}= `).join("")}node "${espalier}" ui --workflow trellis`;
+  `cd "${cwd}" && ${shared.map((name) => `${name}= `).join("")}node "${espalier}" ui`;
