@@ -38,7 +38,7 @@ function Words({ title, text }: { title: string; text: string }): ReactNode {
       <h3>{title}</h3>
       <p className="prose">{whole || text.length <= longText ? text : `${text.slice(0, longText)}…`}</p>
       {text.length > longText && (
-        <button type="button" className="more" onClick={() => setWhole(!whole)}>
+        <button type="button" className="read-on" onClick={() => setWhole(!whole)}>
           {whole ? "Show less" : "Show all of it"}
         </button>
       )}
@@ -166,7 +166,7 @@ function useLayout(view: string | undefined): [Layout, (layout: Layout) => void]
 
 function LayoutChoice({ layout, choose }: { layout: Layout; choose(layout: Layout): void }): ReactNode {
   return (
-    <fieldset className="choice" aria-label="Layout of the diff">
+    <fieldset className="layouts" aria-label="Layout of the diff">
       {(["unified", "split"] as const).map((one) => (
         <button key={one} type="button" aria-pressed={one === layout} onClick={() => choose(one)}>
           {one === "split" ? "Split" : "Unified"}
