@@ -28,5 +28,4 @@ export function runEspalier(cwd, args) {
   return spawnSync(process.execPath, [espalier, ...args], { cwd, env, stdio: "inherit" }).status ?? 1;
 }
 
-export const uiCommand = (cwd) =>
-  `cd "${cwd}" && ${shared.map((name) => `${name}= `).join("")}node "${espalier}" ui`;
+export const uiCommand = (cwd) => `cd "${cwd}" && ${shared.map((name) => `${name}= `).join("")}node "${espalier}" ui`;

@@ -53,6 +53,7 @@ describeWith("chromium")("a run's review", () => {
     const file = (path) => page.locator(`[data-file="${path}"]`);
 
     // The evidence
+    await shows(page.locator(".heading"), "s · $0.15");
     expect(await region(page, "Request").locator("p").textContent()).toBe(request);
     await shows(page.getByRole("row", { name: "multiplies by count" }), /fails\s+passes/);
     await shows(page.getByRole("row", { name: "node --test" }).first(), /2 tests passed.*3 tests passed/s);

@@ -113,7 +113,7 @@ describeWith("chromium")("a run's page", () => {
     await press(page, "Start the recheck");
     await shows(outcome, "Proof: demonstrated");
     await shows(page.locator(".heading"), `Recheck of ${first}`);
-    await shows(page.locator(".review"), /From red to green.*multiplies by count.*verdict pass.*README could say so/s);
+    await shows(page.locator(".review"), /verdict pass.*README could say so.*From red to green.*multiplies by count/s);
     await openTab(page, "Graph");
     await card(page, "with the new tests").dispatchEvent("click");
     await shows(region(page, "Selected step"), /1 failed.*multiplies by count/s);

@@ -204,16 +204,18 @@ const dialogs = { discard: Discard, recheck: Recheck, revise: Revise, pull_reque
 interface ButtonsProps {
   run: RunView;
   deliveries: Delivery[];
+  /** Going on with the run is the better step, so no button stands out. */
+  quiet: boolean;
   show(result: Result | undefined): void;
 }
 
-export function DeliveryButtons({ run, deliveries, show }: ButtonsProps): ReactNode {
+export function DeliveryButtons({ run, deliveries, quiet, show }: ButtonsProps): ReactNode {
   /** It is held, since the advice changes as soon as the action has worked. */
   const [open, setOpen] = useState<Delivery>();
   const [refusals, setRefusals] = useState(forPage(run.pullRefusal ?? ""));
   const { comments } = use(CommentsContext) ?? {};
   const said = comments ? written(comments.lines).length + Number(comments.general.trim() !== "") : 0;
-  const first = said > 0 ? "revise" : deliveries.find(({ secondary }) => !secondary)?.type;
+  const first = said > 0 ? "revise" : deliveries.find(({ secondary }) => !secondary && !quiet)?.type;
 
   async function send(path: string, body?: unknown): Promise<void> {
     show(undefined);

@@ -1,17 +1,16 @@
-import { count, type RunTree, summarizeReview } from "@espalier/trellis-runtime/projection";
+import { count, type RunTree } from "@espalier/trellis-runtime/projection";
 import { memo, type ReactNode, use, useDeferredValue, useEffect, useMemo, useRef, useState } from "react";
 import { getChangeKey } from "react-diff-view";
 import { hasEveryWord } from "../../src/search.js";
 import { numbered } from "../parts.js";
 import { PatchNotes, type Reading } from "../run/changes.js";
-import { type Position, reviewHref, usePosition } from "./address.js";
+import { type Position, usePosition } from "./address.js";
 import type { Candidate } from "./candidate.js";
 import { CommentsContext } from "./comments.js";
 import { type DiffFile, type Layout, sizeOf } from "./diff-files.js";
 import type { LineComment } from "./feedback.js";
 import { eagerRowsOf, FileDiff, type Remarks, Size } from "./file-diff.js";
-import { type Finding, placeFinding } from "./findings.js";
-import { ReviewVerdict } from "./proof-table.js";
+import type { Finding } from "./findings.js";
 import { type TestMark, testMarks } from "./test-marks.js";
 
 type LinkTo = (position: Position) => string;
@@ -137,7 +136,7 @@ function Files({ files: all, marks, findings, layout, linkTo }: FilesProps): Rea
 }
 
 /** Those that have a line stand beside it, and are only linked from here. */
-function Findings({ findings, linkTo }: Pick<FilesProps, "findings" | "linkTo">): ReactNode {
+export function Findings({ findings, linkTo }: Pick<FilesProps, "findings" | "linkTo">): ReactNode {
   if (findings.length === 0) return null;
   return (
     <ul className="bullets" aria-label="Findings">
@@ -158,50 +157,30 @@ function Findings({ findings, linkTo }: Pick<FilesProps, "findings" | "linkTo">)
   );
 }
 
-interface DiffViewProps {
+interface DiffViewProps extends Pick<FilesProps, "findings" | "layout" | "linkTo"> {
   candidate: Candidate;
   tree: RunTree;
   reading: Reading;
-  layout: Layout;
-  /** The layout as the address has it. */
-  view?: string;
 }
 
-/** The reviewer's words, and then the change that they are about. */
-export function DiffView({ candidate, tree, reading, layout, view }: DiffViewProps): ReactNode {
-  const { runId, change, range, proof } = candidate;
+export function DiffView({ candidate, tree, reading, ...shown }: DiffViewProps): ReactNode {
   const { files, patch } = reading;
-  const review = proof?.review;
-  const findings = useMemo(
-    () => (review ? summarizeReview(review).findings.map((text) => placeFinding(text, files)) : []),
-    [review, files],
-  );
   const marks = useMemo(
     () => testMarks(files, { tree, candidate, guessed: patch?.tests ?? [] }),
     [files, tree, candidate, patch],
   );
-  const linkTo: LinkTo = (position) => reviewHref({ run: runId, tab: "review", change, view, ...position });
   const mayComment = use(CommentsContext) !== undefined;
   return (
-    <>
-      {review && (
-        <ReviewVerdict review={review}>
-          <Findings findings={findings} linkTo={linkTo} />
-        </ReviewVerdict>
-      )}
-      {range && (
-        <section aria-label="The change" className="stack">
-          <div className="row">
-            <h3>{files.length > 0 ? `${count(files.length, "file")} changed` : "The change"}</h3>
-            {files.length > 0 && <Size {...sizeOf(files)} />}
-            {files.length > 0 && mayComment && (
-              <small>Choose a line's number to comment on it. The up and down keys move between the numbers.</small>
-            )}
-          </div>
-          <PatchNotes runId={runId} reading={reading} />
-          {files.length > 0 && <Files {...{ files, marks, findings, layout, linkTo }} />}
-        </section>
-      )}
-    </>
+    <section aria-label="The change" className="stack">
+      <div className="row">
+        <h3>{files.length > 0 ? `${count(files.length, "file")} changed` : "The change"}</h3>
+        {files.length > 0 && <Size {...sizeOf(files)} />}
+        {files.length > 0 && mayComment && (
+          <small>Choose a line's number to comment on it. The up and down keys move between the numbers.</small>
+        )}
+      </div>
+      <PatchNotes runId={candidate.runId} reading={reading} />
+      {files.length > 0 && <Files files={files} marks={marks} {...shown} />}
+    </section>
   );
 }

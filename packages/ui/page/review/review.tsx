@@ -4,6 +4,7 @@ import {
   duration,
   recordedProofOf,
   requestWordsOf,
+  summarizeReview,
   timeOf,
 } from "@espalier/trellis-runtime/projection";
 import { type ReactNode, useMemo, useState } from "react";
@@ -18,14 +19,15 @@ import { Badge, Bullets, Empty, Fold, Mark, numbered } from "../parts.js";
 import { currentRoute, go } from "../route.js";
 import { type Reading, WithPatch } from "../run/changes.js";
 import { Evidence } from "../run/proof.js";
-import { type ReviewRoute, reviewHref } from "./address.js";
+import { type Position, type ReviewRoute, reviewHref } from "./address.js";
 import { type Candidate, candidateOf, otherCandidates } from "./candidate.js";
 import { CommentsContext, useComments } from "./comments.js";
 import { sideOf } from "./compare.js";
 import { Delivered, DeliveryButtons, deliveriesIn, type Result } from "./delivery.js";
 import type { Layout } from "./diff-files.js";
-import { DiffView } from "./diff-view.js";
-import { ProofTable } from "./proof-table.js";
+import { DiffView, Findings } from "./diff-view.js";
+import { placeFinding } from "./findings.js";
+import { ProofTable, ReviewVerdict } from "./proof-table.js";
 import "./review.css";
 
 const mostSteps = 8;
@@ -101,7 +103,16 @@ function OtherChanges({ state, shown }: { state: RunState; shown: Candidate }): 
   );
 }
 
-function Overview({ state, candidate }: { state: RunState; candidate: Candidate }): ReactNode {
+/** `children` are the reviewer's findings. */
+function Overview({
+  state,
+  candidate,
+  children,
+}: {
+  state: RunState;
+  candidate: Candidate;
+  children: ReactNode;
+}): ReactNode {
   const { run, tree } = state;
   const { request, feedback } = requestWordsOf(run);
   // A workflow with no prompt in its input may still have given its proof one.
@@ -111,6 +122,8 @@ function Overview({ state, candidate }: { state: RunState; candidate: Candidate 
       : request;
   const { change, proof, outcome, summary, baseline, checks } = candidate;
   const ownFindings = outcome?.findings?.filter((finding) => !proof?.review?.findings.includes(finding));
+  // A run that stopped before it had a change has nothing to prove.
+  const hasSubject = candidate.range !== undefined || run.status === "running" || run.status === "succeeded";
   return (
     <div className="overview">
       <div className="stack loose">
@@ -118,12 +131,13 @@ function Overview({ state, candidate }: { state: RunState; candidate: Candidate 
         {numbered(feedback).map(([at, text]) => (
           <Words key={at} title={feedback.length > 1 ? `Feedback ${at + 1}` : "Feedback"} text={text} />
         ))}
+        {proof?.review && <ReviewVerdict review={proof.review}>{children}</ReviewVerdict>}
         {summary && summary !== proof?.review?.summary && <Words title="What the agent says it did" text={summary} />}
         <Bullets title="What the agent found" items={ownFindings} />
         <Bullets title="Risks that the agent names" items={outcome?.risks} />
         <OtherChanges state={state} shown={candidate} />
       </div>
-      {(proof || baseline.length + checks.length > 0) && (
+      {hasSubject && (proof || baseline.length + checks.length > 0) && (
         <section aria-label="Proof" className="stack">
           <div className="row">
             <h3>Proof</h3>
@@ -200,12 +214,20 @@ function ReviewOf({ state, route, offers, doubt, candidate, reading, result, sho
   // The journal does not tell of a prune, after which only a discard has anything left to work on.
   const possible = advised.filter(({ type }) => !reading.patch?.pruned || type === "discard");
   const deliveries = candidate.change ? [] : deliveriesIn(possible, offers);
+  const mayGoOn = advised.some(({ type, secondary }) => !secondary && ["answer", "approve", "resume"].includes(type));
+  const review = candidate.proof?.review;
+  const findings = useMemo(
+    () => (review ? summarizeReview(review).findings.map((text) => placeFinding(text, reading.files)) : []),
+    [review, reading.files],
+  );
+  const linkTo = (position: Position): string =>
+    reviewHref({ run: runId, tab: "review", change: candidate.change, view: route.view, ...position });
   return (
     <CommentsContext value={deliveries.some(({ type }) => type === "revise") ? comments : undefined}>
       <div className="review-bar">
         {candidate.range && !reading.patch?.gone && <LayoutChoice layout={layout} choose={setLayout} />}
         <span className="grow" />
-        <DeliveryButtons run={run} deliveries={deliveries} show={show} />
+        <DeliveryButtons run={run} deliveries={deliveries} quiet={mayGoOn} show={show} />
       </div>
       <div className="review stack loose padded">
         <Delivered run={run} result={result} />
@@ -216,9 +238,12 @@ function ReviewOf({ state, route, offers, doubt, candidate, reading, result, sho
           </p>
         )}
         {status === "running" && !run.queued && <Now state={state} />}
-        <Overview state={state} candidate={candidate} />
-        <DiffView {...{ candidate, tree, reading, layout }} view={route.view} />
-        {!candidate.range && (
+        <Overview state={state} candidate={candidate}>
+          <Findings findings={findings} linkTo={linkTo} />
+        </Overview>
+        {candidate.range ? (
+          <DiffView {...{ candidate, tree, reading, findings, layout, linkTo }} />
+        ) : (
           <Empty>{status === "running" ? "No change has been merged yet." : "No change has been merged."}</Empty>
         )}
       </div>

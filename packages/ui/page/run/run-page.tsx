@@ -1,4 +1,4 @@
-import { requestWordsOf } from "@espalier/trellis-runtime/projection";
+import { cost, duration, requestWordsOf } from "@espalier/trellis-runtime/projection";
 import { type ReactNode, useMemo } from "react";
 import type { Relative } from "../../src/review-wire.js";
 import type { Setup, TrialStanding } from "../../src/wire.js";
@@ -33,7 +33,8 @@ interface Shown extends TrialStanding {
 }
 
 function Heading({ state, family, doubt }: Shown): ReactNode {
-  const { runId, workflow, input, status, queued, worker, startedAt, branch, note } = state.run;
+  const { runId, workflow, input, status, queued, worker, startedAt, branch, note, error, spend, activeMs } = state.run;
+  const isBlocked = status === "failed" && error?.code === "blocked";
   const title = requestWordsOf(state.run).request.trim().split("\n", 1)[0] || workflow;
   return (
     <div className="heading">
@@ -42,11 +43,22 @@ function Heading({ state, family, doubt }: Shown): ReactNode {
         <div className="row small muted">
           <span role="status">
             <Badge
-              tone={toneOfRun(status, doubt)}
-              words={queued ? "queued" : worker ? `running on ${worker}` : (doubt?.words ?? status)}
+              tone={isBlocked ? "doubtful" : toneOfRun(status, doubt)}
+              words={
+                queued ? "queued" : worker ? `running on ${worker}` : isBlocked ? "blocked" : (doubt?.words ?? status)
+              }
             />
           </span>
-          <span>{joined(workflow, runId, dateTime(startedAt), branch && `branch ${branch}`)}</span>
+          <span>
+            {joined(
+              workflow,
+              runId,
+              dateTime(startedAt),
+              status !== "running" && duration(activeMs),
+              cost(spend),
+              branch && `branch ${branch}`,
+            )}
+          </span>
           <Fold title="Input">
             <Verbatim>{JSON.stringify(input, null, 2)}</Verbatim>
           </Fold>
