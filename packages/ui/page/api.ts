@@ -19,7 +19,7 @@ async function request(path: string, init: RequestInit): Promise<string> {
 const views = new EventTarget();
 
 /** Makes every `useGet` ask again. `post` does so by itself, and so does a return to the tab or its window. */
-export function refreshViews(): void {
+function refreshViews(): void {
   views.dispatchEvent(new Event("stale"));
 }
 

@@ -45,7 +45,7 @@ export async function withWritableJournal<Result>(
 }
 
 /** The state folders of the project that the command is typed in. Where that project is now is noted in them. */
-export function ownStateDirs(): [string, ...string[]] {
+function ownStateDirs(): [string, ...string[]] {
   const stateDirs = stateDirsFor(process.cwd());
   for (const stateDir of stateDirs) noteLocation(process.cwd(), stateDir);
   return stateDirs;

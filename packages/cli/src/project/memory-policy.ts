@@ -29,7 +29,7 @@ export async function distinctBank(cwd: string): Promise<string> {
   return bankNamed(plainBank, (repository && (repository.id ?? (await identify(repository)))) ?? projectRoot(cwd));
 }
 
-export async function projectBank(cwd: string, store: StoreKind = chosenStore()): Promise<string> {
+async function projectBank(cwd: string, store: StoreKind = chosenStore()): Promise<string> {
   const isShared = store === "hindsight" || (store === "sqlite" && process.env.ESPALIER_HOME);
   return isShared ? distinctBank(cwd) : plainBank;
 }

@@ -24,7 +24,7 @@ export const isProven = (report: RunReport): boolean =>
   report.run.status === "succeeded" && ["demonstrated", "reviewed"].includes(outcomeOf(report)?.proof?.level ?? "");
 
 export const quoted = (text: string): string => inert(text.trim()).trim().replace(/^/gm, "> ");
-export const listed = (items: readonly string[]): string => items.map((item) => `- ${inertCell(item)}`).join("\n");
+const listed = (items: readonly string[]): string => items.map((item) => `- ${inertCell(item)}`).join("\n");
 
 function tableOf(head: string[], rows: string[][]): string {
   const line = (cells: string[]): string => `| ${cells.join(" | ")} |`;

@@ -22,7 +22,7 @@ const isComment = (line: string): boolean => /^(\/\/|\/\*|\*|#\s|--\s|""")/.test
 const looksLikeCode = (text: string): boolean => /[=<>+*/%&|!?]|\w[([][^)\]]/.test(text);
 
 /** The lines of code that a unified diff adds, or removes. */
-export function linesOf(patch: string, sign: "+" | "-"): string[] {
+function linesOf(patch: string, sign: "+" | "-"): string[] {
   const lines = patch.split("\n").filter((line) => line.startsWith(sign) && !/^(\+\+\+|---) /.test(line));
   return lines.map((line) => line.slice(1).trim()).filter((line) => line !== "" && !isComment(line));
 }
