@@ -1,3 +1,4 @@
+export { experimentOfTrial, isExperimentRun } from "@espalier/trellis-runtime/projection";
 export { type Case, type CaseInput, type Fix, minedCasesPath, readCases } from "./cases/read.js";
 export { type Difference, withDefaults } from "./experiment/arms.js";
 export { type CheapestOptions, cheapestExperiment } from "./experiment/cheapest.js";
@@ -5,7 +6,6 @@ export { type ArmProps, defineExperiment, type Experiment, type SharedProps } fr
 export { readMinedCases } from "./experiment/design.js";
 export type { ExperimentEvent, ExperimentOptions } from "./experiment/options.js";
 export { runExperiment } from "./experiment/run.js";
-export { experimentOfTrial, isExperimentRun } from "./experiment/run-names.js";
 export type { Strategy } from "./experiment/strategies.js";
 export { runTrial, type TrialInput, type TrialRequest, type TrialRunner, trialWorkflow } from "./experiment/trial.js";
 export { type Forecast, type ForecastOptions, forecastExperiment } from "./forecast/forecast.js";

@@ -1,6 +1,6 @@
-import { experimentOf } from "@espalier/evals/internal";
 import { type Journal, Projection, type RunView, readRun } from "@espalier/trellis-runtime";
 import { checkoutOf, projectRoot, remoteName, startOf } from "@espalier/trellis-runtime/internal";
+import { experimentOf } from "@espalier/trellis-runtime/projection";
 import {
   endTaggedProcesses,
   type RunWork,

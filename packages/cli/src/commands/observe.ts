@@ -1,10 +1,4 @@
-import {
-  completeList,
-  experimentOf,
-  experimentOfTrial,
-  isExperimentRun,
-  type ListedRun,
-} from "@espalier/evals/internal";
+import { completeList, type ListedRun } from "@espalier/evals/internal";
 import {
   followRun,
   type Journal,
@@ -14,7 +8,14 @@ import {
   readRun,
   type TaskView,
 } from "@espalier/trellis-runtime";
-import { briefSpend, duration, latestWordsOf } from "@espalier/trellis-runtime/projection";
+import {
+  briefSpend,
+  duration,
+  experimentOf,
+  experimentOfTrial,
+  isExperimentRun,
+  latestWordsOf,
+} from "@espalier/trellis-runtime/projection";
 import { CommandError } from "../command-error.js";
 import { eventLines } from "../display/event-lines.js";
 import { colorsFor, table } from "../display/format.js";

@@ -1,7 +1,6 @@
-import { experimentOf } from "@espalier/evals/internal";
 import { type RunReport, readRun } from "@espalier/trellis-runtime";
 import { checkoutOf, projectRoot, startOf, stateDirsFor, workspaceOptionsOf } from "@espalier/trellis-runtime/internal";
-import { count } from "@espalier/trellis-runtime/projection";
+import { count, experimentOf } from "@espalier/trellis-runtime/projection";
 import { findOrigin, openWorkspace, pruneStore, type SucceededRun, WorkspaceError } from "@espalier/workspace";
 import { print, printNote } from "../display/terminal.js";
 import { withJournal } from "../project/journals.js";

@@ -1,5 +1,4 @@
 import { resolve } from "node:path";
-import { experimentOf } from "@espalier/evals/internal";
 import {
   cancelRun,
   EspalierError,
@@ -13,7 +12,7 @@ import {
   type TaskView,
 } from "@espalier/trellis-runtime";
 import { requireKept } from "@espalier/trellis-runtime/internal";
-import { hasOpenSibling, treeOf, whyResumeCannotHelp } from "@espalier/trellis-runtime/projection";
+import { experimentOf, hasOpenSibling, treeOf, whyResumeCannotHelp } from "@espalier/trellis-runtime/projection";
 import { CommandError } from "../command-error.js";
 import { oneLine, print, printError, reserveStdout } from "../display/terminal.js";
 import type { BudgetFlags, DetachFlags } from "../options.js";

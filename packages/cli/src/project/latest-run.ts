@@ -1,7 +1,6 @@
-import { experimentOf } from "@espalier/evals/internal";
 import { type Journal, type RunView, readRun } from "@espalier/trellis-runtime";
 import { checkoutOf, projectRoot } from "@espalier/trellis-runtime/internal";
-import { duration } from "@espalier/trellis-runtime/projection";
+import { duration, experimentOf } from "@espalier/trellis-runtime/projection";
 import { repositoryAt } from "@espalier/workspace";
 import { CommandError } from "../command-error.js";
 import { oneLine, printNote } from "../display/terminal.js";

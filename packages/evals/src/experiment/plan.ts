@@ -5,7 +5,7 @@ import type { Secrets } from "@espalier/trellis-runtime/internal";
 import type { Case } from "../cases/read.js";
 import { firstRepeat } from "../common.js";
 import type { Difference } from "./arms.js";
-import { trialBankName } from "./run-names.js";
+import { trialBankName } from "./trial-banks.js";
 
 export interface PlannedArm {
   name: string;

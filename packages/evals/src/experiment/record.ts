@@ -1,11 +1,11 @@
 // An experiment is itself a run in the journal. Its steps are tasks, and their outputs are all of its state.
 
 import { type Journal, type RunEvent, type RunView, readRun, type TaskView } from "@espalier/trellis-runtime";
+import { isExperimentRun } from "@espalier/trellis-runtime/projection";
 import { refusal } from "../common.js";
 import type { RunFacts } from "../report/facts.js";
 import type { Score, ScorerInfo } from "../scoring/scorer.js";
 import { type Plan, trialsOf } from "./plan.js";
-import { isExperimentRun } from "./run-names.js";
 
 /** The ids of the steps. They are stored, and are only ever compared. A step of scoring has its round as its iteration. */
 export const steps = {

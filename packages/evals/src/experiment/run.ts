@@ -15,6 +15,7 @@ import {
   stateDirFor,
   watchStopRequests,
 } from "@espalier/trellis-runtime/internal";
+import { experimentWorkflowName } from "@espalier/trellis-runtime/projection";
 import { endTaggedProcesses } from "@espalier/workspace";
 import { refusal } from "../common.js";
 import { type ExperimentReport, readExperiment } from "../report/report.js";
@@ -27,7 +28,6 @@ import { type ExperimentEvent, type ExperimentOptions, optionsSchema, type Sessi
 import { changesBetween, type Plan, trialsOf, withholdSecrets } from "./plan.js";
 import { type Prepared, prepare } from "./prepare.js";
 import { type ExperimentRecord, readRecord, steps, wholeStep } from "./record.js";
-import { experimentWorkflowName } from "./run-names.js";
 
 const defaultSlots = 8;
 

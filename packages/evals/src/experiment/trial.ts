@@ -12,12 +12,12 @@ import {
   type Workflow,
 } from "@espalier/trellis-runtime";
 import { checksSchema, parseOrRefuse } from "@espalier/trellis-runtime/internal";
+import { trialWorkflowName } from "@espalier/trellis-runtime/projection";
 import { z } from "zod";
 import { hashOf, refusal } from "../common.js";
 import { armOf, checksFor, settingsOf } from "./arms.js";
 import type { Experiment } from "./define.js";
 import type { Trial } from "./plan.js";
-import { trialWorkflowName } from "./run-names.js";
 import { workOf } from "./strategies.js";
 
 const inputSchema = z.strictObject({

@@ -1,8 +1,7 @@
 // What this project's earlier runs say about the cost of later ones.
 
 import { type Journal, readRun, type Spend, spendOf } from "@espalier/trellis-runtime";
-import { totalTokens, typeOf } from "@espalier/trellis-runtime/projection";
-import { experimentOfTrial, isExperimentRun } from "../experiment/run-names.js";
+import { experimentOfTrial, isExperimentRun, totalTokens, typeOf } from "@espalier/trellis-runtime/projection";
 import { callsOf } from "../report/facts.js";
 
 /** A worker's call, a review, or an author's turn. */

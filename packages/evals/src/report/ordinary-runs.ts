@@ -2,8 +2,7 @@
 
 import { setImmediate as nextTurn } from "node:timers/promises";
 import type { Journal, RunSummary } from "@espalier/trellis-runtime";
-import { Projection } from "@espalier/trellis-runtime/projection";
-import { experimentOf } from "../experiment/run-names.js";
+import { experimentOf, Projection } from "@espalier/trellis-runtime/projection";
 import { callsOf, taskFacts } from "./facts.js";
 import { type GroupedRun, type Grouping, groupFieldsOf, groupTasks } from "./groups.js";
 

@@ -1,8 +1,8 @@
 import type { Budget, Journal, RunError, RunStatus } from "@espalier/trellis-runtime";
+import { isExperimentRun } from "@espalier/trellis-runtime/projection";
 import type { Difference } from "../experiment/arms.js";
 import type { PlannedArm } from "../experiment/plan.js";
 import { type ExperimentRecord, readRecord } from "../experiment/record.js";
-import { isExperimentRun } from "../experiment/run-names.js";
 import type { ScorerInfo } from "../scoring/scorer.js";
 import { type Comparison, compare, compareTwo, currencyOf } from "./comparisons.js";
 import { addFigures, type Total, tidy, totalOf } from "./facts.js";

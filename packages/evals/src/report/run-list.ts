@@ -2,8 +2,8 @@
 
 import { type Journal, type RunSummary, readRun, type Spend } from "@espalier/trellis-runtime";
 import { addSpend, noSpend } from "@espalier/trellis-runtime/internal";
+import { experimentOfTrial, isExperimentRun } from "@espalier/trellis-runtime/projection";
 import { type ExperimentRecord, readRecord } from "../experiment/record.js";
-import { experimentOfTrial, isExperimentRun } from "../experiment/run-names.js";
 import { trialsIn } from "./trials.js";
 
 /** A summary has a run's spend as of its last end, so a run that has worked since is read. */

@@ -6,7 +6,7 @@ import { type Candidate, expectedAfter } from "./candidates.js";
 async function runCandidates(): Promise<Candidate[]> {
   const [{ inOwnJournals }, { experimentOfTrial }] = await Promise.all([
     import("../../project/journals.js"),
-    import("@espalier/evals/internal"),
+    import("@espalier/trellis-runtime/projection"),
   ]);
   const runs = (await inOwnJournals((journal) => journal.list())).flat().filter((run) => !experimentOfTrial(run));
   return runs.map(({ runId, status, workflow, input }) => {

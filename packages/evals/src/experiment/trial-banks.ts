@@ -1,12 +1,4 @@
-// How the runs and the banks of an experiment are told from others.
-
-export {
-  experimentOf,
-  experimentOfTrial,
-  experimentWorkflowName,
-  isExperimentRun,
-  trialWorkflowName,
-} from "@espalier/trellis-runtime/projection";
+// How the banks of an experiment are told from others.
 
 /** `sequence` ends in its repetition, as in `.r2`, and `nonce` is eight hexadecimal digits. */
 export const trialBankName = (sequence: string, nonce: string, index: number): string =>
