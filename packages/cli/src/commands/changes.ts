@@ -68,7 +68,9 @@ export async function diff(
   };
   return withRange(runId, choose, ({ run, stateDir, range }) =>
     withChangesOf(run, { stateDir }, (changes) => show(changes, range)).catch(async (error: unknown) => {
-      const found = isPruned(error) && range.to === run.head && (await publishedResultOf(run, { stateDir }));
+      // A saved change can end at the run's head and yet be only its last part.
+      const isResult = range.from === run.snapshot?.commit && range.to === run.head;
+      const found = isPruned(error) && isResult && (await publishedResultOf(run, { stateDir }));
       if (!found) throw error;
       await show(found.changes, found.range);
     }),
