@@ -4,7 +4,7 @@ import {
   compact,
   cost,
   count,
-  dollars,
+  dollarsFor,
   duration,
   type RunTree,
   type Status,
@@ -52,10 +52,11 @@ export function spendFacts({ run, tree }: { run: RunView; tree: RunTree }, now: 
   const against = (limit: number | undefined, words: (amount: number) => string): string =>
     limit === undefined ? "no limit" : `of ${words(limit)}`;
   const unpriced = spend.unpricedCalls > 0;
+  const dollars = dollarsFor([budget.usd]);
   return [
     {
       label: "Cost",
-      value: cost(spend) || (unpriced || totalTokens(spend) === 0 ? "not reported" : dollars(0)),
+      value: cost(spend, dollars) || (unpriced || totalTokens(spend) === 0 ? "not reported" : dollars(0)),
       detail: joined(against(budget.usd, dollars), unpriced && `${spend.unpricedCalls} unpriced`),
     },
     { label: "Tokens", value: compact(totalTokens(spend)), detail: against(budget.tokens, compact) },
