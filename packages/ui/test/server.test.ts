@@ -9,7 +9,8 @@ import { startUi } from "../src/index.js";
 
 const patience = { timeout: 60_000 };
 
-async function setUp() {
+/** `wrap` gives the actions that the server sees. */
+async function setUp(wrap = (actions) => actions) {
   const stateDir = scratch();
   const journal = await openSqliteJournal({ path: join(stateDir, "journal.db") });
   const plain = defineWorkflow({ name: "plain" }, () => Task({ id: "only", run: () => 1 }));
@@ -17,7 +18,14 @@ async function setUp() {
   const actions = { launch: vi.fn(async () => "two"), resume: vi.fn(), fork: vi.fn(), apply: vi.fn() };
   const memory = { withStore: vi.fn() };
   const workflow = { name: "trellis", view: "trellis", input: trellisInput };
-  const server = await startUi({ workflow, project: { name: "shop" }, journal, stateDir, actions, memory });
+  const server = await startUi({
+    workflow,
+    project: { name: "shop" },
+    journal,
+    stateDir,
+    actions: wrap(actions),
+    memory,
+  });
   onTestFinished(async () => {
     await server.close();
     await journal.close();
@@ -126,6 +134,11 @@ describe("requests", () => {
     for (const body of bodies) expect((await send("POST /api/runs", { body })).status, JSON.stringify(body)).toBe(400);
     expect(actions.launch).not.toHaveBeenCalled();
     expect((await send("GET /api/setup")).text).not.toContain("criticalExecutionPolicy");
+  });
+
+  it("offers the actions that it was given, also those of a base class", async () => {
+    const { send } = await setUp((actions) => Object.create(Object.create(actions)));
+    expect(JSON.parse((await send("GET /api/setup")).text).offers).toEqual(["launch", "resume", "fork", "apply"]);
   });
 
   it("acts only on runs, tasks and commits that the journal names", async () => {

@@ -7,7 +7,7 @@ import {
   type SolveRequest,
   solveRequest,
 } from "../launcher.js";
-import { Refusal, type UiOptions } from "../options.js";
+import { type Actions, Refusal, type UiOptions } from "../options.js";
 import { bodyOf } from "../requests.js";
 import type { Setup } from "../wire.js";
 
@@ -23,11 +23,13 @@ export interface LaunchActions {
 
 type Described = Pick<UiOptions, "workflow" | "project">;
 
-/** The methods of a class count too. */
+/** They are asked for by name, so that a method which `actions` inherits counts too. */
 function offersOf({ actions, hideApply }: UiOptions): Setup["offers"] {
-  const names = [actions, Object.getPrototypeOf(actions) ?? {}].flatMap(Object.getOwnPropertyNames) as Setup["offers"];
-  const given = names.filter((name) => !(name in Object.prototype) && typeof actions[name] === "function");
-  return given.filter((name) => !(hideApply && name === "apply"));
+  const allowed: Record<keyof Actions, boolean> = {
+    ...{ launch: true, solve: true, enqueue: true, resume: true, fork: true },
+    ...{ apply: !hideApply, openPullRequest: true, discard: true, recheck: true, revise: true },
+  };
+  return (Object.keys(allowed) as Setup["offers"]).filter((name) => allowed[name] && actions[name]);
 }
 
 function setupOf({ workflow, project }: Described, options: UiOptions): Setup {
