@@ -35,7 +35,9 @@ function goOn(report: RunReport, { resume: resumes, ...flags }: Flags): Promise<
     return resume(run.runId, flags);
   }
   const { actions } = adviceFor(run, treeOf(report));
-  const next = actions.find(({ type }) => ["resume", "run_queue", "run_worker"].includes(type));
+  const next =
+    actions.find(({ type }) => ["resume", "run_queue", "run_worker"].includes(type)) ??
+    actions.find(({ type }) => type === "approve");
   return leave(`Recorded. Go on with: ${commandFor(run.runId, next ?? { type: "resume", reason: "go on" })}`);
 }
 
