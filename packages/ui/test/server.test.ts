@@ -178,7 +178,10 @@ describe("runs in other hands", () => {
     const running = runWorkflow(workflow, { journal, stateDir, cwd: stateDir, runId: "beside" });
     await expect.poll(async () => (await readRun(journal, "beside")).run.approvals, patience).toHaveLength(1);
 
-    expect((await send("POST /api/runs/beside/decide", { body: { approval: "a1", approved: true } })).status).toBe(200);
+    const body = { approval: "a1", approved: true };
+    const funded = await send("POST /api/runs/beside/decide", { body: { ...body, budget: { usd: 1 } } });
+    expect(funded).toMatchObject({ status: 400, text: expect.stringContaining("none would") });
+    expect((await send("POST /api/runs/beside/decide", { body })).status).toBe(200);
     expect(actions.resume).not.toHaveBeenCalled();
     finish(1);
     expect((await running).status).toBe("paused");

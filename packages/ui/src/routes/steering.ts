@@ -9,8 +9,9 @@ import {
 } from "@espalier/trellis-runtime";
 import {
   type Action,
+  type AnswerAction,
+  type ApproveAction,
   adviceFor,
-  type Funding,
   givesMore,
   treeOf,
   usedWords,
@@ -41,8 +42,14 @@ const waitsForApproval = ({ status, error }: RunView): boolean =>
 
 const offersFor = (report: RunReport): Action[] => adviceFor(report.run, treeOf(report)).actions;
 
-/** An answer or a decision cannot be taken back, so a budget that is too low is refused before it is recorded. */
-function requireFunding(report: RunReport, offer: Funding | undefined, given: ResumeRequest["budget"] = {}): void {
+/** An answer or a decision cannot be taken back, so a budget that is too low, or would be lost, is refused first. */
+function requireFunding(
+  report: RunReport,
+  offer?: AnswerAction | ApproveAction,
+  given: ResumeRequest["budget"] = {},
+): void {
+  if (offer?.resumes === false && Object.keys(given).length > 0)
+    throw new Refusal("A budget is for the resume that follows, and none would. Leave it out.", 400);
   const [{ run }, tree] = [report, treeOf(report)];
   const { usd, tokens, minutes } = given;
   if (offer?.needs !== "budget" || givesMore(run, tree, { usd, tokens, timeMs: minutes && minutes * 60_000 })) return;
