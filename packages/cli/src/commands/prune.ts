@@ -1,7 +1,16 @@
-import { type RunReport, readRun } from "@espalier/trellis-runtime";
+import { type Journal, type RunReport, type RunSummary, readRun } from "@espalier/trellis-runtime";
 import { checkoutOf, projectRoot, startOf, stateDirsFor, workspaceOptionsOf } from "@espalier/trellis-runtime/internal";
 import { count, experimentOf } from "@espalier/trellis-runtime/projection";
-import { findOrigin, openWorkspace, pruneStore, type SucceededRun, WorkspaceError } from "@espalier/workspace";
+import {
+  findOrigin,
+  openWorkspace,
+  pruneStore,
+  type SucceededRun,
+  type Workspace,
+  WorkspaceError,
+  type WorkspaceOptions,
+} from "@espalier/workspace";
+import pMap from "p-map";
 import { print, printNote } from "../display/terminal.js";
 import { withJournal } from "../project/journals.js";
 import { pruneDetached } from "./cluster/prune-remote.js";
@@ -28,11 +37,14 @@ function succeededOnWorkers(report: RunReport): SucceededRun | undefined {
   return { runId, change, saved: savedBy(report), inReview: pull !== undefined };
 }
 
+type Fate = "spent" | "kept" | "gone";
+type Opener = (options: WorkspaceOptions) => Promise<Workspace>;
+
 /**
  * A run is spent when all that it saved is in the user's files, or on the remote. Any other run may be resumed, or holds
  * work that is not.
  */
-async function fateOf(report: RunReport, stateDir: string): Promise<"spent" | "kept" | "gone"> {
+async function fateOf(report: RunReport, stateDir: string, open: Opener): Promise<Fate> {
   const { run, tasks } = report;
   if (run.discarded) return "spent";
   const { status, detached, snapshot, head = snapshot?.commit } = run;
@@ -41,17 +53,56 @@ async function fateOf(report: RunReport, stateDir: string): Promise<"spent" | "k
   if (detached) return status === "running" || (wasCutOff && status !== "succeeded") ? "kept" : "spent";
   if (status !== "succeeded" || !snapshot || !head || !checkoutOf(run, { stateDir })) return "kept";
   try {
-    const workspace = await openWorkspace(workspaceOptionsOf(run, { stateDir }));
-    try {
-      const allMerged = (await workspace.notIn(head, savedBy(report))).length === 0;
-      return allMerged && (await workspace.isApplied({ from: snapshot.commit, to: head })) ? "spent" : "kept";
-    } finally {
-      await workspace.close();
-    }
+    const workspace = await open(workspaceOptionsOf(run, { stateDir }));
+    const allMerged = (await workspace.notIn(head, savedBy(report))).length === 0;
+    return allMerged && (await workspace.isApplied({ from: snapshot.commit, to: head })) ? "spent" : "kept";
   } catch (error) {
     // Its commits were pruned before, or nobody can tell.
     if (error instanceof WorkspaceError) return error.code === "unknown_commit" ? "gone" : "kept";
     throw error;
+  }
+}
+
+interface Judged {
+  runId: string;
+  /** Absent if this state folder holds nothing of the run. */
+  fate?: Fate;
+  /** The origin of its private repository. */
+  root?: string;
+  /** The run that it was forked from. */
+  original?: string;
+  succeeded?: SucceededRun;
+}
+
+async function judge(report: RunReport, stateDir: string, open: Opener): Promise<Judged> {
+  const { runId, snapshot, forkedFrom, discarded, detached } = report.run;
+  const judged = { runId, original: forkedFrom?.runId, succeeded: succeededOnWorkers(report) };
+  // A detached run may have been discarded on another machine.
+  if (!snapshot || (discarded && !detached)) return judged;
+  const root = detached ? projectRoot(process.cwd()) : startOf(report.run, stateDir).origin;
+  // A journal in Postgres also has the runs of other state folders.
+  if (!findOrigin(stateDir, { runId, cwd: root })) return judged;
+  return { ...judged, root, fate: await fateOf(report, stateDir, open) };
+}
+
+/** Newest first. The runs of one checkout share a workspace, since opening one starts git several times. */
+async function judgeAll(journal: Journal, stateDir: string): Promise<Judged[]> {
+  const workspaces = new Map<string, Promise<Workspace>>();
+  const open: Opener = (options) => {
+    const key = JSON.stringify(options);
+    const workspace = workspaces.get(key) ?? openWorkspace(options);
+    workspaces.set(key, workspace);
+    return workspace;
+  };
+  async function judgeOne({ runId }: RunSummary): Promise<Judged> {
+    const report = await readRun(journal, runId).catch((error: Error) => printNote(error.message));
+    return report ? judge(report, stateDir, open) : { runId, fate: "kept" };
+  }
+  try {
+    return await pMap(await journal.list(), judgeOne, { concurrency: 8 });
+  } finally {
+    for (const opened of await Promise.allSettled(workspaces.values()))
+      if (opened.status === "fulfilled") await opened.value.close();
   }
 }
 
@@ -65,42 +116,27 @@ interface Pruned {
 }
 
 async function pruneFolder(stateDir: string, dryRun: boolean): Promise<Pruned> {
-  const detached: SucceededRun[] = [];
   /** By the origin of their private repository. */
   const spentRuns = new Map<string, string[]>();
   let kept = 0;
   // On a full disk the journal cannot even be opened, so this checkout's worktrees go first.
   let { worktrees, bytes } = dryRun ? { worktrees: 0, bytes: 0 } : await pruneStore({ stateDir, cwd: process.cwd() });
-  await withJournal(stateDir, async (journal) => {
-    // A fork's commits may be alive only by its original's refs. Newer runs come first, so forks before originals.
-    const needed = new Set<string>();
-    for (const { runId } of await journal.list()) {
-      const report = await readRun(journal, runId).catch((error: Error) => printNote(error.message));
-      if (!report) {
-        kept++;
-        continue;
-      }
-      const { snapshot, forkedFrom } = report.run;
-      const succeeded = succeededOnWorkers(report);
-      if (succeeded) detached.push(succeeded);
-      // A detached run may have been discarded on another machine.
-      if (!snapshot || (report.run.discarded && !report.run.detached)) continue;
-      const root = report.run.detached ? projectRoot(process.cwd()) : startOf(report.run, stateDir).origin;
-      // A journal in Postgres also has the runs of other state folders.
-      if (!findOrigin(stateDir, { runId, cwd: root })) continue;
-      const fate = needed.has(runId) ? "kept" : await fateOf(report, stateDir);
-      if (forkedFrom && fate === "kept") needed.add(forkedFrom.runId);
-      spentRuns.set(root, [...(spentRuns.get(root) ?? []), ...(fate === "spent" ? [runId] : [])]);
-      if (fate === "kept") kept++;
-    }
-  });
+  const judged = (await withJournal(stateDir, (journal) => judgeAll(journal, stateDir))) ?? [];
+  // A fork's commits may be alive only by its original's refs. Newer runs come first, so forks before originals.
+  const needed = new Set<string>();
+  for (const { runId, root, original, fate: own } of judged) {
+    const fate = own && needed.has(runId) ? "kept" : own;
+    if (fate === "kept") kept++;
+    if (fate === "kept" && original) needed.add(original);
+    if (root) spentRuns.set(root, [...(spentRuns.get(root) ?? []), ...(fate === "spent" ? [runId] : [])]);
+  }
   for (const [cwd, dropRuns] of spentRuns) {
     const freed = await pruneStore({ stateDir, cwd, dropRuns, dryRun });
     worktrees += freed.worktrees;
     bytes += freed.bytes;
     if (freed.busy) printNote("A run is saving its work, so unused commits stay until the next prune.");
   }
-  return { worktrees, bytes, kept, detached };
+  return { worktrees, bytes, kept, detached: judged.flatMap(({ succeeded }) => succeeded ?? []) };
 }
 
 export async function prune({ dryRun = false }: { dryRun?: boolean }): Promise<number> {
