@@ -1,5 +1,5 @@
-import { compact, type Status, type Tone } from "@espalier/trellis-runtime/projection";
-import { type ReactNode, useEffect, useId, useRef, useState } from "react";
+import { compact, type Status, type Tone, whole } from "@espalier/trellis-runtime/projection";
+import { type KeyboardEvent, type ReactNode, useEffect, useId, useRef, useState } from "react";
 import { type Action, useAction } from "./api.js";
 import { forgetForm, useKeptForm } from "./kept.js";
 
@@ -211,3 +211,15 @@ export function Confirm({ title, verb, danger, submit, close, children, ...form 
     </dialog>
   );
 }
+
+/** The lines that a change adds and removes. */
+export function Size({ added, removed }: { added: number; removed: number }): ReactNode {
+  return (
+    <span className="size small">
+      <span className="good tinted">+{whole(added)}</span> <span className="bad tinted">−{whole(removed)}</span>
+    </span>
+  );
+}
+
+export const isSubmitKey = ({ key, ctrlKey, metaKey }: KeyboardEvent): boolean =>
+  key === "Enter" && (ctrlKey || metaKey);

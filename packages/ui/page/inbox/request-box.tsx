@@ -3,13 +3,12 @@ import type { Setup } from "../../src/wire.js";
 import { post, useAction } from "../api.js";
 import { useKept } from "../kept.js";
 import { budgetIn } from "../model/launch-input.js";
-import { BudgetFields, Field, Form, Problem } from "../parts.js";
+import { BudgetFields, Field, Form, isSubmitKey, Problem } from "../parts.js";
 import { go, hrefOf } from "../route.js";
 import { QueueHelp } from "./runs.js";
 
-function submitOnControlEnter({ key, ctrlKey, metaKey, currentTarget }: KeyboardEvent<HTMLTextAreaElement>): void {
-  if (key === "Enter" && (ctrlKey || metaKey))
-    currentTarget.form?.querySelector<HTMLElement>('[type="submit"]')?.click();
+function submitOnControlEnter(event: KeyboardEvent<HTMLTextAreaElement>): void {
+  if (isSubmitKey(event)) event.currentTarget.form?.querySelector<HTMLElement>('[type="submit"]')?.click();
 }
 
 /** Its fields stay in the form while it is folded, so its title says whether they hold anything. */

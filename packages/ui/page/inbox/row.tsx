@@ -1,19 +1,10 @@
-import { cost, count, whole } from "@espalier/trellis-runtime/projection";
+import { cost, count } from "@espalier/trellis-runtime/projection";
 import { memo, type ReactNode } from "react";
 import type { InboxRow } from "../../src/inbox/wire.js";
 import { dateTime, joined } from "../model/format.js";
 import { forPage } from "../model/wording.js";
-import { Badge, Mark } from "../parts.js";
+import { Badge, Mark, Size } from "../parts.js";
 import { hrefOf } from "../route.js";
-
-function Size({ files, added, removed }: NonNullable<InboxRow["size"]>): ReactNode {
-  return (
-    <>
-      {count(files, "file")} <span className="good tinted">+{whole(added)}</span>{" "}
-      <span className="bad tinted">−{whole(removed)}</span>
-    </>
-  );
-}
 
 function noteOf({ asks, why, resetsAt }: InboxRow): string {
   return [asks, why && forPage(why), resetsAt && `The quota returns ${dateTime(resetsAt)}.`].filter(Boolean).join(" ");
@@ -37,7 +28,13 @@ function RowOf({ row }: { row: InboxRow }): ReactNode {
         <span title={proof && "The level of its proof"}>
           {proof && <Badge tone={proof.tone} words={proof.words === "failed" ? "not proven" : proof.words} />}
         </span>
-        <span>{size && <Size {...size} />}</span>
+        <span>
+          {size && (
+            <>
+              {count(size.files, "file")} <Size {...size} />
+            </>
+          )}
+        </span>
         <span>{spend && cost(spend)}</span>
       </div>
     </li>

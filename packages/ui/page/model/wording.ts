@@ -2,8 +2,14 @@
 
 export const acceptLabel = "Go on even if the workflow or its agents have changed";
 
+export const allowances = {
+  allowFailing: "Allow the tests that failed before",
+  allowTestChanges: "Allow changes to existing tests",
+} as const;
+
+const { allowFailing, allowTestChanges } = allowances;
+
 const inRecheck = (label: string): string => `Recheck with "${label}" ticked`;
-const allowFailing = "Allow the tests that failed before";
 
 /** What to use in place of each command that the runtime gives as an alternative. */
 const controls = {
@@ -35,7 +41,7 @@ const rewordings: [RegExp, string][] = [
   [/If the work is to mend (.*), use --allow-failing/g, "If the work is to mend $1, set allowFailing in the config"],
   [/use --allow-failing( \(allowFailing\))?/g, `use ${inRecheck(allowFailing)}`],
   [/in spite of --allow-failing/g, "although earlier failures are allowed"],
-  [/or --allow-test-changes( \(allowTestChanges\))?/g, `or a ${inRecheck("Allow changes to existing tests")}`],
+  [/or --allow-test-changes( \(allowTestChanges\))?/g, `or a ${inRecheck(allowTestChanges)}`],
   [/as in:? --check ("[^"]*")/g, "as in the config's checks: [$1]"],
   [/Give one with --check \(checks\)/g, "Add one to the config's checks"],
   [/Commit them, or say what to do: --uncommitted .*/g, "Commit them, and try again."],

@@ -1,5 +1,6 @@
 import { createContext, type KeyboardEvent, type ReactNode, use, useEffect, useMemo, useRef } from "react";
 import { keep, readKept, useKept } from "../kept.js";
+import { isSubmitKey } from "../parts.js";
 import { type Comments, type LineComment, placeOf } from "./feedback.js";
 
 type Spot = Pick<LineComment, "path" | "key" | "code">;
@@ -47,9 +48,6 @@ export function useComments(runId: string): { comments: Comments; editor: Commen
   }, [runId]);
   return useMemo(() => ({ comments, editor }), [comments, editor]);
 }
-
-export const isSubmitKey = ({ key, ctrlKey, metaKey }: KeyboardEvent): boolean =>
-  key === "Enter" && (ctrlKey || metaKey);
 
 export function CommentBox({ spot }: { spot: Spot }): ReactNode {
   const { comments, editor } = use(CommentsContext) ?? {};

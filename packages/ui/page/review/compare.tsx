@@ -13,7 +13,7 @@ import type { Relative } from "../../src/review-wire.js";
 import { type RunState, useLiveRun } from "../live-run.js";
 import { joined } from "../model/format.js";
 import { forPage } from "../model/wording.js";
-import { Badge, Empty, Field, Fold, numbered } from "../parts.js";
+import { Badge, Empty, Field, Fold, numbered, Size } from "../parts.js";
 import { go } from "../route.js";
 import { PatchNotes, type Reading, WithPatch } from "../run/changes.js";
 import { Paragraphs, Tests } from "../run/proof.js";
@@ -21,7 +21,7 @@ import { type ReviewRoute, reviewHref } from "./address.js";
 import { type Candidate, candidateOf, otherCandidates } from "./candidate.js";
 import { type DiffFile, sizeOf } from "./diff-files.js";
 import { kinship } from "./family.js";
-import { eagerRowsOf, FileDiff, Size } from "./file-diff.js";
+import { eagerRowsOf, FileDiff } from "./file-diff.js";
 import { checkStatus } from "./proof-table.js";
 
 interface Side {

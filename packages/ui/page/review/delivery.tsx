@@ -6,10 +6,10 @@ import { type ReactNode, use, useEffect, useRef, useState } from "react";
 import type { Setup } from "../../src/wire.js";
 import { post, runPath } from "../api.js";
 import { dateTime } from "../model/format.js";
-import { deliveryLabels, forPage } from "../model/wording.js";
-import { Confirm, Field, Fold, Verbatim } from "../parts.js";
+import { allowances, deliveryLabels, forPage } from "../model/wording.js";
+import { Confirm, Field, Fold, isSubmitKey, Verbatim } from "../parts.js";
 import { go } from "../route.js";
-import { CommentsContext, isSubmitKey } from "./comments.js";
+import { CommentsContext } from "./comments.js";
 import { feedbackOf, placeOf, wordsOf, written } from "./feedback.js";
 
 /** In the order of their buttons, each with the method of the server that it needs. */
@@ -63,11 +63,6 @@ function Tick({
     </label>
   );
 }
-
-const allowances = {
-  allowFailing: "Allow the tests that failed before",
-  allowTestChanges: "Allow changes to existing tests",
-} as const;
 
 /** What the run was allowed is ticked already. What it was not is a person's to give, even if it is `needed`. */
 function Allowances({ run, needed = {} }: { run: RunView; needed?: Partial<RecheckAction> }): ReactNode {

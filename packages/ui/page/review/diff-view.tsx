@@ -2,14 +2,14 @@ import { count, type RunTree } from "@espalier/trellis-runtime/projection";
 import { memo, type ReactNode, use, useDeferredValue, useEffect, useMemo, useRef, useState } from "react";
 import { getChangeKey } from "react-diff-view";
 import { hasEveryWord } from "../../src/search.js";
-import { numbered } from "../parts.js";
+import { numbered, Size } from "../parts.js";
 import { PatchNotes, type Reading } from "../run/changes.js";
 import { type Position, usePosition } from "./address.js";
 import type { Candidate } from "./candidate.js";
 import { CommentsContext } from "./comments.js";
 import { type DiffFile, type Layout, sizeOf } from "./diff-files.js";
 import type { LineComment } from "./feedback.js";
-import { eagerRowsOf, FileDiff, type Remarks, Size } from "./file-diff.js";
+import { eagerRowsOf, FileDiff, type Remarks } from "./file-diff.js";
 import type { Finding } from "./findings.js";
 import { type TestMark, testMarks } from "./test-marks.js";
 

@@ -1,7 +1,6 @@
-import { whole } from "@espalier/trellis-runtime/projection";
 import { type KeyboardEvent, memo, type ReactNode, startTransition, useEffect, useMemo, useRef, useState } from "react";
 import { type ChangeData, Diff, type GutterOptions, getChangeKey } from "react-diff-view";
-import { Badge, numbered } from "../parts.js";
+import { Badge, numbered, Size } from "../parts.js";
 import { useColours } from "./colours.js";
 import { CommentBox, type CommentEditor } from "./comments.js";
 import { type Block, blocksOf, type DiffFile, type Layout, lineOf } from "./diff-files.js";
@@ -135,14 +134,6 @@ function LazyBlock({ eager, ...props }: Omit<FileProps, "eagerRows"> & { block: 
         </pre>
       )}
     </div>
-  );
-}
-
-export function Size({ added, removed }: Pick<DiffFile, "added" | "removed">): ReactNode {
-  return (
-    <span className="size small">
-      <span className="good tinted">+{whole(added)}</span> <span className="bad tinted">−{whole(removed)}</span>
-    </span>
   );
 }
 

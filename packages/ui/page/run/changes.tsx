@@ -54,7 +54,7 @@ export function PatchNotes({ runId, reading }: { runId: string; reading: Reading
   );
 }
 
-export function FileDiffs({ files }: { files: readonly DiffFile[] }): ReactNode {
+function FileDiffs({ files }: { files: readonly DiffFile[] }): ReactNode {
   const eagerRows = eagerRowsOf(files);
   return files.map((file, at) => (
     <FileDiff key={file.index} file={file} layout="unified" eagerRows={eagerRows[at] ?? 0} />
