@@ -56,6 +56,9 @@ export async function readPatch(
     return { folder, ...(await withChangesOf(run, { stateDir }, (changes) => read(changes, range))) };
   } catch (error) {
     if (!(error instanceof WorkspaceError && ["unknown_commit", "remote_missing"].includes(error.code))) throw error;
-    return { folder, pruned: true, ...(await readPruned(run, range, stateDir)) };
+    const reading = await readPruned(run, range, stateDir);
+    // A prune is only one reason why a remote lacks a run, and the error names the others.
+    if (reading.gone && error.code === "remote_missing") throw error;
+    return { folder, pruned: true, ...reading };
   }
 }
