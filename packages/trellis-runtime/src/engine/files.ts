@@ -1,4 +1,4 @@
-import { existsSync, lstatSync } from "node:fs";
+import { existsSync, lstatSync, realpathSync } from "node:fs";
 import { dirname, join } from "node:path";
 import type { Files } from "@espalier/proof";
 import type { Conventions } from "@espalier/trellis-ir";
@@ -100,7 +100,10 @@ export class RunFiles {
       const workspace = await this.workspace();
       const { commit } = await workspace.snapshot({ runId: this.run.runId });
       const files = commit === this.start ? [] : await workspace.measure({ from: this.start, to: commit });
-      return files.map(({ path }) => path).filter((path) => since === undefined || changedAt(join(cwd, path)) >= since);
+      const folder = realpathSync(cwd);
+      return files
+        .map(({ path }) => path)
+        .filter((path) => since === undefined || changedAt(join(folder, path)) >= since);
     } catch {
       return [];
     }
