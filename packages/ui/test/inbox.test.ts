@@ -203,7 +203,7 @@ describeWith("chromium")("the inbox", () => {
     const found = () => list.getByRole("link").evaluateAll((links) => links.map(({ dataset }) => dataset.run));
     await shows(
       list,
-      /Needs you 1\s+<img src=x>.*Ready to review 31\s+Fix.*Running 1.*Queued 1.*Failed 1\s+Revision: Also/s,
+      /Needs you 1\s+<img src=x>.*Ready to review 31\s+Fix.*Running 1.*Queued 1.*Failed 1\s+Revision: Fix the "Save draft" button/s,
     );
     await shows(region(page, "Ready to review"), /… .*mend ticket 29\..*demonstrated\s+1 file \+12 −3\s+\$1\.50/s);
     await press(page, "Show 6 more");

@@ -6,7 +6,6 @@ import {
   adviceFor,
   endOf,
   experimentOf,
-  latestWordsOf,
   openApprovals,
   openQuestions,
   predecessorOf,
@@ -123,7 +122,11 @@ const hasRequest = ({ input }: RunSummary): boolean =>
 
 /** A run that takes no request is known by its workflow and the values of its input. */
 export function subjectOf(run: RunSummary): string {
-  if (hasRequest(run)) return latestWordsOf(run);
+  if (hasRequest(run)) {
+    const { request, feedback } = requestWordsOf(run);
+    // The feedback comes last, where it tells two revisions of one request apart.
+    return feedback.length > 0 ? `Revision: ${request}\n${feedback.at(-1)}` : request;
+  }
   const values = experimentOf(run) ? "" : valuesIn(run.input).join(", ");
   return values ? `${run.workflow}: ${values}` : run.workflow;
 }
