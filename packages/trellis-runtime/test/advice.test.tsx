@@ -1,4 +1,4 @@
-import { rmSync } from "node:fs";
+import { rmSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import {
   AgentError,
@@ -209,7 +209,7 @@ describe("a root that asks and then blocks", () => {
   });
 });
 
-it("a fork reports only what changed in the checkout while it ran", async () => {
+it("a fork reports only what changed in the checkout while it ran, also behind a link", async () => {
   const repo = project({ "kept.txt": "1", "old/gone.txt": "1" });
   const agent = scriptedAgent(async ({ workspace, prompt }) => {
     await workspace();
@@ -221,7 +221,8 @@ it("a fork reports only what changed in the checkout while it ran", async () => 
       Go
     </Task>
   );
-  const where = { cwd: repo.cwd, stateDir: scratch(), sandbox: false, onEvent() {} };
+  const where = { cwd: join(repo.base, "link"), stateDir: scratch(), sandbox: false, onEvent() {} };
+  symlinkSync(repo.cwd, where.cwd);
   const { runId: from } = await run(task, where);
   writeFiles(repo.cwd, { "kept.txt": "2" });
   rmSync(join(repo.cwd, "old/gone.txt"));

@@ -53,6 +53,7 @@ describeWith("chromium")("steering from the page", () => {
     const page = await open(ui.url);
     await launch(page);
     await shows(region(page, "Final outcome"), "Blocked");
+    await hasStatus(page, "blocked");
     await page.getByLabel("Your answer").fill("In euros");
     await press(page, "Answer");
     await shows(card(page, "fix"), "working on fix");
