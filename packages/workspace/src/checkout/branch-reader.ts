@@ -2,9 +2,9 @@
 
 import { Git } from "../git/command.js";
 import { parseDiff } from "../git/listing.js";
-import { fromCaller, toBytes, toText } from "../paths.js";
+import { toBytes } from "../paths.js";
 import { toFileChange } from "../store/commits.js";
-import type { ChangeReader } from "../store/reader.js";
+import { type ChangeReader, patchIn } from "../store/reader.js";
 import type { FileChange, Range, Snapshot } from "../types.js";
 import { publishedCommits, repositoryAt } from "./repository.js";
 
@@ -20,17 +20,12 @@ export interface PublishedResult {
 
 function readerIn(git: Git, folder: string): ChangeReader {
   const prefix = toBytes(folder);
-  const diff = ["diff-tree", "-r", "--no-renames"];
   return {
     async measure({ from, to }) {
-      const fields = await git.fields([...diff, "-z", "--raw", "--numstat", from, to]);
+      const fields = await git.fields(["diff-tree", "-r", "--no-renames", "-z", "--raw", "--numstat", from, to]);
       return parseDiff(fields).map((difference) => toFileChange(difference, prefix));
     },
-    async patch({ from, to }, { binary, text, paths = [], maxBytes } = {}) {
-      const form = binary ? ["--binary"] : text ? ["--text"] : [];
-      const only = paths.map((path) => `:(literal)${toText(fromCaller(prefix, path) ?? path)}`);
-      return (await git.run([...diff, "-p", ...form, from, to, "--", ...only], { maxBytes })).bytes;
-    },
+    patch: (range, options) => patchIn(git, range, { ...options, prefix }),
   };
 }
 

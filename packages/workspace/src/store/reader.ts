@@ -1,4 +1,5 @@
 import { WorkspaceError } from "../errors.js";
+import type { Git } from "../git/command.js";
 import { type BytePath, fromCaller, toBytes, toText } from "../paths.js";
 import type { Range, Workspace } from "../types.js";
 import { toFileChange } from "./commits.js";
@@ -12,6 +13,18 @@ async function withNestedEdits(store: Store, range: Range): Promise<Range[]> {
   return nested ? [range, nested] : [range];
 }
 
+/** The patch of one range of commits that `git` can read. */
+export async function patchIn(
+  git: Git,
+  { from, to }: Range,
+  { prefix, binary, text, paths = [], maxBytes }: Parameters<ChangeReader["patch"]>[1] & { prefix: BytePath },
+): Promise<Buffer> {
+  const form = binary ? ["--binary"] : text ? ["--text"] : [];
+  const only = paths.map((path) => `:(literal)${toText(fromCaller(prefix, path) ?? path)}`);
+  return (await git.run(["diff-tree", "-r", "-p", "--no-renames", ...form, from, to, "--", ...only], { maxBytes }))
+    .bytes;
+}
+
 /** Paths are relative to `prefix`, the caller's folder in the checkout. */
 export function readerOf(store: Store, prefix: BytePath): ChangeReader {
   return {
@@ -20,15 +33,11 @@ export function readerOf(store: Store, prefix: BytePath): ChangeReader {
       const differences = await Promise.all(ranges.map((part) => store.diff(part, { countLines: true })));
       return differences.flat().map((difference) => toFileChange(difference, prefix));
     },
-    async patch(range, { binary, text, paths = [], maxBytes } = {}) {
-      const form = binary ? ["--binary"] : text ? ["--text"] : [];
-      const only = paths.map((path) => `:(literal)${toText(fromCaller(prefix, path) ?? path)}`);
+    async patch(range, options = {}) {
       const parts: Buffer[] = [];
-      for (const { from, to } of await withNestedEdits(store, await store.resolveRange(range))) {
-        const args = ["diff-tree", "-r", "-p", "--no-renames", ...form, from, to];
-        parts.push((await store.git.run([...args, "--", ...only], { maxBytes })).bytes);
-      }
-      return Buffer.concat(parts).subarray(0, maxBytes);
+      for (const part of await withNestedEdits(store, await store.resolveRange(range)))
+        parts.push(await patchIn(store.git, part, { ...options, prefix }));
+      return Buffer.concat(parts).subarray(0, options.maxBytes);
     },
   };
 }
