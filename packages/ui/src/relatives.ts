@@ -3,7 +3,8 @@
 import { isDeepStrictEqual } from "node:util";
 import type { Journal, RunSummary } from "@espalier/trellis-runtime";
 import { predecessorOf } from "@espalier/trellis-runtime/projection";
-import type { Origin, Relative } from "./review-wire.js";
+import { type Origin, originOf } from "./origin.js";
+import type { Relative } from "./review-wire.js";
 
 /** A fork keeps these of its original, so no other run's events have to be read. */
 const isAlike = (one: RunSummary, other: RunSummary): boolean =>
@@ -14,14 +15,13 @@ export function familyReader(journal: Journal): (runId: string) => Promise<Relat
   /** A run's origin never changes. */
   const origins = new Map<string, Origin | undefined>();
 
-  async function originOf(run: RunSummary): Promise<Origin | undefined> {
+  async function readOrigin(run: RunSummary): Promise<Origin | undefined> {
     if (!origins.has(run.runId)) {
       // A damaged run says so on its own page, and must not hide the rest of its family.
       const outline = (await journal.outlines?.([run.runId]))?.get(run.runId);
       const [started] = outline ?? (await journal.read(run.runId).catch(() => []));
       if (started?.type !== "run.started") return predecessorOf(run);
-      const { forkedFrom } = started;
-      origins.set(run.runId, forkedFrom ? { kind: "fork", runId: forkedFrom.runId } : predecessorOf(run));
+      origins.set(run.runId, originOf({ ...run, forkedFrom: started.forkedFrom }));
     }
     return origins.get(run.runId);
   }
@@ -31,16 +31,16 @@ export function familyReader(journal: Journal): (runId: string) => Promise<Relat
     let first = all.find((run) => run.runId === runId);
     if (!first) return [];
     for (const earlier of all.slice(0, all.indexOf(first)).toReversed())
-      if ((await originOf(first))?.runId === earlier.runId) first = earlier;
+      if ((await readOrigin(first))?.runId === earlier.runId) first = earlier;
     const family = [first];
     for (const later of all.slice(all.indexOf(first) + 1)) {
       const followed = predecessorOf(later)?.runId;
       if (!family.some((member) => member.runId === followed || isAlike(member, later))) continue;
-      const origin = await originOf(later);
+      const origin = await readOrigin(later);
       if (family.some((member) => member.runId === origin?.runId)) family.push(later);
     }
     return Promise.all(
-      family.map(async (run) => ({ runId: run.runId, status: run.status, origin: await originOf(run) })),
+      family.map(async (run) => ({ runId: run.runId, status: run.status, origin: await readOrigin(run) })),
     );
   };
 }

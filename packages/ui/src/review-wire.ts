@@ -1,7 +1,7 @@
 // What the server sends for the review of a run.
 
 import type { RunSummary } from "@espalier/trellis-runtime";
-import type { Predecessor } from "@espalier/trellis-runtime/projection";
+import type { Origin } from "./origin.js";
 import type { Patch } from "./wire.js";
 
 export interface ShownPatch extends Patch {
@@ -16,8 +16,6 @@ export interface ShownPatch extends Patch {
   /** The run's saved files are gone, so nothing can be done with its change. */
   pruned?: true;
 }
-
-export type Origin = Predecessor | { kind: "fork"; runId: string };
 
 /** One of the runs that have grown from the same first run. Only that one has no `origin`. */
 export interface Relative extends Pick<RunSummary, "runId" | "status"> {

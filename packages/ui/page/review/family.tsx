@@ -1,7 +1,7 @@
 import type { RunView } from "@espalier/trellis-runtime";
-import { predecessorOf } from "@espalier/trellis-runtime/projection";
 import type { ReactNode } from "react";
-import type { Origin, Relative } from "../../src/review-wire.js";
+import { type Origin, originOf } from "../../src/origin.js";
+import type { Relative } from "../../src/review-wire.js";
 import { runPath, useGet } from "../api.js";
 import { runTones } from "../model/step.js";
 import { Fold, Mark } from "../parts.js";
@@ -22,7 +22,7 @@ export const useFamily = (runId: string): Relative[] =>
 /** Links to the run that this one grew from, and to those that grew from it. */
 export function FamilyLinks({ run, family }: { run: RunView; family: readonly Relative[] }): ReactNode {
   const { forkedFrom } = run;
-  const origin: Origin | undefined = forkedFrom ? { kind: "fork", runId: forkedFrom.runId } : predecessorOf(run);
+  const origin = originOf(run);
   const later = family.flatMap(({ runId, status, origin: from }) =>
     from?.runId === run.runId ? (
       <a key={runId} className="relative" href={hrefOf({ run: runId })}>

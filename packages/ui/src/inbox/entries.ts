@@ -8,13 +8,13 @@ import {
   experimentOf,
   openApprovals,
   openQuestions,
-  predecessorOf,
   proofStatus,
   requestWordsOf,
   type Status,
   type StoredOutcome,
   treeOf,
 } from "@espalier/trellis-runtime/projection";
+import { originOf } from "../origin.js";
 import { hasEveryWord } from "../search.js";
 import type { Group, InboxRow } from "./wire.js";
 
@@ -35,6 +35,7 @@ export interface Entry extends Standing {
 export type Details = Pick<InboxRow, "asks" | "why" | "resetsAt" | "proof" | "size" | "spend">;
 
 const whyLength = 280;
+const followedWords = { fork: "forked", revision: "revised", recheck: "rechecked" } as const;
 
 export function reportFrom(projection: Projection, summary: RunSummary): RunReport {
   projection.reconcile(summary);
@@ -62,13 +63,11 @@ function standingOf(report: RunReport, isApplied: boolean): Standing {
 
 /** `ending` holds the events from the run's latest end on, if it has stopped there. The report needs no others but the first. */
 export function entryOf(summary: RunSummary, report: RunReport, ending: readonly StoredEvent[]): Entry {
-  const { runId, launch, forkedFrom, discarded, applied, updatedAt } = report.run;
+  const { runId, launch, discarded, applied, updatedAt } = report.run;
   const standing = standingOf(report, Boolean(applied) || ending.some(({ type }) => type === "run.applied"));
   const isPart = (experimentOf(summary) ?? runId) !== runId || Object(launch).pr?.proofOf !== undefined;
-  const earlier = predecessorOf(summary);
-  const follows: Entry["follows"] = forkedFrom
-    ? { runId: forkedFrom.runId, words: "forked" }
-    : earlier && { runId: earlier.runId, words: earlier.kind === "revision" ? "revised" : "rechecked" };
+  const origin = originOf(report.run);
+  const follows = origin && { runId: origin.runId, words: followedWords[origin.kind] };
   const group = isPart && summary.status !== "running" ? "done" : standing.group;
   return {
     summary,
