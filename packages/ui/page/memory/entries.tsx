@@ -4,7 +4,7 @@ import { type ReactNode, useId, useRef, useState } from "react";
 import type { MemoryList } from "../../src/routes/memory.js";
 import { post, useGet } from "../api.js";
 import { useKept } from "../kept.js";
-import { dateTime, joined } from "../model/format.js";
+import { dateTime, joined, startOf } from "../model/format.js";
 import { Confirm, Empty } from "../parts.js";
 import { hrefOf } from "../route.js";
 import { Unanswered } from "./unanswered.js";
@@ -15,7 +15,6 @@ const pageSize = 50;
 
 const isPrimer = (item: Item): item is Primer => !("metadata" in item);
 const keyOf = (item: Item): string => `${isPrimer(item) ? "primer" : "memory"} ${item.id}`;
-const start = (text: string, most: number): string => (text.length > most ? `${text.slice(0, most)}…` : text);
 
 function Entry({ item, forget }: { item: Item; forget?(): void }): ReactNode {
   const text = useId();
@@ -64,7 +63,7 @@ function Forgetting({ item, close }: { item: Item; close(forgotten: boolean): vo
   }
   return (
     <Confirm title="Forget this?" verb="Forget for good" danger submit={submit} close={() => close(forgotten.current)}>
-      <p className="prose">{start(item.text, 600)}</p>
+      <p className="prose">{startOf(item.text, 600)}</p>
       <p className="muted">No later run will recall it. The journals of earlier runs keep their own copies.</p>
     </Confirm>
   );
@@ -119,7 +118,7 @@ export function Entries({ search, readOnly, retry }: EntriesProps): ReactNode {
     <div ref={place} className="stack" tabIndex={-1}>
       <div role="status" className="muted memory-status">
         {data && !error && <p>{summaryOf(data)}</p>}
-        {gone && <p>Forgot “{start(gone.item.text, 80)}”</p>}
+        {gone && <p>Forgot “{startOf(gone.item.text, 80)}”</p>}
       </div>
       {items.length > 0 && (
         <ul className="memories">

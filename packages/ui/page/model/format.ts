@@ -23,3 +23,6 @@ export const joined = (...parts: (string | false | undefined)[]): string => part
 const colourCodes = new RegExp(`${"\u001b"}\\[[\\d;]*[A-Za-z]`, "g");
 
 export const uncoloured = (text: string): string => text.replace(colourCodes, "");
+
+/** The first `most` characters, with an ellipsis if there were more. */
+export const startOf = (text: string, most: number): string => (text.length > most ? `${text.slice(0, most)}…` : text);

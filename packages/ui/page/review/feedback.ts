@@ -1,5 +1,7 @@
 // A person's comments, and the one text that a revision is given.
 
+import { startOf } from "../model/format.js";
+
 export interface LineComment {
   /** From the run's folder. */
   path: string;
@@ -36,7 +38,7 @@ export function written(lines: readonly LineComment[]): LineComment[] {
 export function feedbackOf({ general, lines }: Comments): string {
   const onLines = written(lines).map((comment) => {
     const { code, removed } = comment;
-    const quoted = code.length > mostCode ? `${code.slice(0, mostCode)}…` : code;
+    const quoted = startOf(code, mostCode);
     return `${placeOf(comment)}${removed ? " of the old file" : ""}:\n> ${quoted}\n${wordsOf(comment)}`;
   });
   return [general.trim(), ...onLines].filter(Boolean).join("\n\n");

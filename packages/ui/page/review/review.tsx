@@ -12,7 +12,7 @@ import type { Setup, TrialStanding } from "../../src/wire.js";
 import { useKept } from "../kept.js";
 import { type RunState, useNow } from "../live-run.js";
 import { flowOf } from "../model/flow.js";
-import { joined } from "../model/format.js";
+import { joined, startOf } from "../model/format.js";
 import { stepsIn } from "../model/step.js";
 import { forPage } from "../model/wording.js";
 import { Badge, Bullets, Empty, Fold, Mark, numbered } from "../parts.js";
@@ -38,7 +38,7 @@ function Words({ title, text }: { title: string; text: string }): ReactNode {
   return (
     <section aria-label={title} className="stack tight">
       <h3>{title}</h3>
-      <p className="prose">{whole || text.length <= longText ? text : `${text.slice(0, longText)}…`}</p>
+      <p className="prose">{whole ? text : startOf(text, longText)}</p>
       {text.length > longText && (
         <button type="button" className="read-on" onClick={() => setWhole(!whole)}>
           {whole ? "Show less" : "Show all of it"}

@@ -4,7 +4,7 @@ import type { Relative } from "../../src/review-wire.js";
 import type { Setup, TrialStanding } from "../../src/wire.js";
 import { type RunState, useLiveRun } from "../live-run.js";
 import { flowOf, isTrellisRoot } from "../model/flow.js";
-import { dateTime, joined } from "../model/format.js";
+import { dateTime, joined, startOf } from "../model/format.js";
 import { type Step, stepsIn, toneOfRun } from "../model/step.js";
 import { Badge, Empty, Fold, Verbatim } from "../parts.js";
 import { noPosition, type ReviewRoute, reviewHref } from "../review/address.js";
@@ -39,7 +39,7 @@ function Heading({ state, family, doubt }: Shown): ReactNode {
   return (
     <div className="heading">
       <div className="stack tight">
-        <h1>{title.length > titleLength ? `${title.slice(0, titleLength)}…` : title}</h1>
+        <h1>{startOf(title, titleLength)}</h1>
         <div className="row small muted">
           <span role="status">
             <Badge
