@@ -52,8 +52,11 @@ export async function startRun(
 }
 
 /** Runs a command to its end, and resolves to what it printed. */
-export async function reportOf(args: string[], { stateDir }: CommandOptions): Promise<string> {
-  const ending = await detach(args, { stateDir });
+export async function reportOf(
+  args: string[],
+  { stateDir, stdin }: CommandOptions & { stdin?: string },
+): Promise<string> {
+  const ending = await detach(args, { stateDir, stdin });
   if (ending.code !== 0) throw refusal(ending);
   return ending.output.trim();
 }

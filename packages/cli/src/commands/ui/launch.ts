@@ -1,10 +1,9 @@
 import { newRunId } from "@espalier/trellis-runtime/internal";
 import type { LaunchActions } from "@espalier/ui";
-import { budgetFlags, type CommandOptions, flags, startRun, underWay } from "./command.js";
-import { detach } from "./detach.js";
+import { budgetFlags, type CommandOptions, flags, reportOf, startRun } from "./command.js";
 
 export function launchActions(options: CommandOptions): Required<LaunchActions> {
-  const { workflow, stateDir, toWorkers, uncommitted } = options;
+  const { workflow, toWorkers, uncommitted } = options;
   return {
     solve({ prompt, budget }) {
       const given = [...flags({ detach: toWorkers, uncommitted }), ...budgetFlags(budget)];
@@ -14,7 +13,7 @@ export function launchActions(options: CommandOptions): Required<LaunchActions> 
       const runId = newRunId();
       const args = ["queue", "add", "--file=-", ...flags({ "run-id": runId, uncommitted }), ...budgetFlags(budget)];
       // The journal has the run before its files are saved, which can still fail.
-      await underWay(detach(args, { stateDir, stdin: prompt }), async () => false);
+      await reportOf(args, { ...options, stdin: prompt });
       return runId;
     },
     launch({ input, maxConcurrency, budget, approvePlans }) {
